@@ -1,0 +1,5 @@
+import sys
+
+from spamfilter.cli import main
+
+sys.exit(main())

@@ -1,0 +1,78 @@
+"""examples:
+spamfilter check < msg.eml > stamped.eml   as a filter, for Procmail's :0fw
+spamfilter check --quiet < msg.eml         exit 0 for spam, 1 for ham, 2 for unsure
+spamfilter check --json ~/Maildir          one line for each message
+"""
+
+import argparse
+import json
+import os
+import sys
+
+from spamfilter.cli import options
+from spamfilter.cli.handoff import QUIET_STATUS, write_whole
+from spamfilter.cli.terminal import coloured, complain
+from spamfilter.errors import SpamfilterError, UsageError
+from spamfilter.mail import stamp
+from spamfilter.mailboxes import reading
+from spamfilter.verdict import UNSCORED, Verdict
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    doc = "the message (default: standard input); with --json, any number of files and folders"
+    options.add_paths(parser, "paths", doc, nargs="*")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("-q", "--quiet", action="store_true", help="answer by the exit status alone")
+    mode.add_argument("--json", action="store_true", help="print a line of JSON for each message")
+    options.add_settings(parser, *options.THRESHOLDS)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.json:
+        return _report(args)
+    if len(args.paths) > 1 or any(map(os.path.isdir, args.paths)):
+        raise UsageError("check takes one message; add --json for several")
+    options.settings_of(args)  # a wrong setting is an error, not a reason to be unsure
+    raw = reading.whole(args.paths[0] if args.paths else "-", args.stdin)
+    if args.quiet or os.isatty(1):
+        verdict = _classify(args, raw)
+        if not args.quiet:
+            category = f", category {verdict.category}" if verdict.category else ""
+            print(f"{coloured(verdict.verdict)} (probability {verdict.probability:.4f}{category})")
+        return QUIET_STATUS[verdict.verdict] if args.quiet else 0
+    try:
+        verdict = _classify(args, raw)
+    except Exception as error:
+        cause = str(error) if isinstance(error, SpamfilterError) else repr(error)
+        complain(f"passing the message on as Unsure: {cause}")
+        verdict = UNSCORED
+    return write_whole(*stamp.pieces(raw, verdict.headers))
+
+
+def _classify(args: argparse.Namespace, raw: bytes) -> Verdict:
+    with options.engine_of(args) as engine:
+        return engine.classify(raw)
+
+
+def _report(args: argparse.Namespace) -> int:
+    from spamfilter.cli import bulk
+
+    files = reading.files(args.paths or ["-"])
+    engine = options.engine_of(args)
+
+    def line_for(found: reading.Found) -> tuple[bool, str]:
+        if found.problem:
+            return False, f"skipped {found.name}: {found.problem}"
+        verdict = engine.classify(found.raw)
+        return True, json.dumps({"path": found.name, **verdict.as_json()})
+
+    status = 0
+    engine.close()
+    with engine:
+        for is_verdict, line in bulk.each_message(line_for, files):
+            if is_verdict:
+                sys.stdout.write(line + "\n")
+            else:
+                complain(line)
+                status = os.EX_NOINPUT
+    return status

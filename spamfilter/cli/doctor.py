@@ -1,0 +1,144 @@
+"""Run it as the user that runs the daemon. It sends no mail, and exits with 78 if
+anything is wrong.
+
+example:
+  spamfilter doctor
+"""
+
+import argparse
+import os
+import socket
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from spamfilter.addresses import Address
+from spamfilter.cli import options
+from spamfilter.cli.terminal import coloured, safe
+from spamfilter.errors import SpamfilterError
+
+if TYPE_CHECKING:
+    from spamfilter.engine import Engine
+
+Findings = Iterator[tuple[str, str]]  # "ok", "note" or "wrong", and what to say
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    doors = ("listen", "lmtp", "milter", "spamd", "web", "relay", "deliver")
+    options.add_settings(parser.add_argument_group("if these are not in the config file"), *doors)
+
+
+def run(args: argparse.Namespace) -> int:
+    levels = []
+    for level, text in _findings(args):
+        levels.append(level)
+        print(f"{coloured(level, 5)}  {safe(text)}")
+    return os.EX_CONFIG if "wrong" in levels else 0
+
+
+def _findings(args: argparse.Namespace) -> Findings:
+    try:
+        engine = options.engine_of(args)
+    except SpamfilterError as error:
+        yield "wrong", str(error)
+        return
+    with engine:
+        path = engine.settings.config
+        yield "ok", f"the config file {path} is valid" if path else "no config file; using defaults"
+        for check in (_permissions, _store, _folders, _listeners, _next_hop):
+            try:
+                yield from check(engine)
+            except (SpamfilterError, OSError) as error:
+                yield "wrong", str(error)
+
+
+def _permissions(engine: "Engine") -> Findings:
+    settings, root = engine.settings, engine.settings.data_dir
+    if not os.path.exists(root):
+        yield "note", f"there is no store in {root} yet; `spamfilter init` or `train` makes one"
+        return
+    paths = [root, *(entry.path for entry in os.scandir(root))]
+    if closed := [path for path in paths if not os.access(path, os.R_OK | os.W_OK)]:
+        remedy = f"run as its owner, or join its group and run `chmod -R g+rwX {root}`"
+        yield "wrong", f"this user cannot write {closed[0]}; {remedy}"
+    else:
+        yield "ok", f"this user can read and write {root}"
+    if os.stat(root).st_mode & 0o001 and any(os.stat(p).st_mode & 0o004 for p in paths[1:]):
+        yield "note", f"everyone can read the store; run `chmod -R o= {root}`"
+    secrets = [settings.relay_password_file, settings.imap_password_file, settings.tls_key]
+    for path in filter(None, secrets):
+        if os.stat(path).st_mode & 0o004:
+            yield "note", f"everyone can read {path}; run `chmod o= {path}`"
+
+
+def _store(engine: "Engine") -> Findings:
+    engine.store.follow()
+    engine.store.verify()
+    engine.classify(b"")  # which mends the snapshot, if need be
+    status = engine.status()
+    yield "ok", f"the ledger {status['ledger']} has {sum(status['messages'].values()):,} lessons"
+    for kind, count in status["needs"].items():
+        if count:
+            yield "note", f"verdicts need {count} more {kind}; run `spamfilter train --{kind} PATH`"
+
+
+def _folders(engine: "Engine") -> Findings:
+    from spamfilter.mailboxes.maildir import Maildirs
+
+    if maildirs := Maildirs(engine):
+        maildirs.verify()
+        yield "ok", f"folders to learn from: {len(maildirs.current())}"
+
+
+def _listeners(engine: "Engine") -> Findings:
+    from spamfilter.servers import daemon, running, sockets
+
+    wanted = sockets.configured(engine.settings)
+    daemon.check_listeners(engine.settings, wanted)
+    found = running.find(engine.store.folder)
+    live = {door: Address.parse(at) for door, at in found["listeners"].items()} if found else {}
+    for door, address in (wanted | live).items():
+        with socket.socket(socket.AF_UNIX) as probe:
+            try:
+                if address.path:
+                    probe.connect(address.path)
+                else:
+                    socket.create_connection(address[:2], 3).close()
+                answers = True
+            except OSError:
+                answers = False
+        if answers and door in live:
+            yield "ok", f"--{door} {address} is listening"
+        elif answers:
+            yield "wrong", f"another program has --{door} {address}; stop it, or choose another"
+        else:
+            remedy = "send the daemon SIGHUP" if found else "start `spamfilter serve`"
+            yield "wrong" if found else "note", f"nothing listens on --{door} {address}; {remedy}"
+
+
+def _next_hop(engine: "Engine") -> Findings:
+    import asyncio
+
+    from spamfilter.servers.relay import Relay
+    from spamfilter.servers.smtp import Proxy
+
+    settings = engine.settings
+    if settings.deliver:
+        place = settings.deliver
+        while not os.path.exists(place):
+            place = os.path.dirname(place)
+        if os.path.isdir(place) and os.access(place, os.W_OK):
+            yield "ok", f"mail can be stored in {settings.deliver}"
+        else:
+            yield "wrong", f"cannot store mail in {settings.deliver}; check its path and owner"
+    if route := Proxy.from_settings(settings).route:
+        relay = Relay(route)
+
+        async def greet() -> None:
+            await relay.connect()
+            relay.close()
+
+        asyncio.run(greet())
+        if relay.trouble:
+            yield "wrong", f"the next hop {route.address} failed: {relay.trouble}; start or mend it"
+        else:
+            yield "ok", f"the next hop {route.address} answers"

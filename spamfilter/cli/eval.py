@@ -1,0 +1,97 @@
+"""Each message is scored and then taught, oldest first, in a store that is thrown
+away. Yours is not touched.
+
+examples:
+  spamfilter eval --spam ~/Maildir/.Junk --ham ~/Maildir/.Archive --report report.html
+  spamfilter eval corpus/full/index --results results.txt --compare nb-count
+  spamfilter eval corpus/full/index --mistakes-only --mislabel 0.05
+"""
+
+import argparse
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from spamfilter.cli import options
+from spamfilter.cli.terminal import with_progress
+from spamfilter.errors import InputError, UsageError
+from spamfilter.settings import MODELS
+
+if TYPE_CHECKING:
+    from spamfilter.evaluation.measures import Summary
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    doc = "a TREC index: `spam PATH` or `ham PATH` on each line"
+    options.add_paths(parser, "index", doc, nargs="?", metavar="INDEX")
+    for label in ("spam", "ham"):
+        how = {"action": "extend", "nargs": "+", "dest": f"{label}_paths", "default": []}
+        options.add_paths(parser, f"--{label}", f"your own {label}, in place of an index", **how)
+    options.add_paths(parser, "--results", "write a line for each message", metavar="FILE")
+    options.add_paths(parser, "--report", "write charts to this HTML file", metavar="FILE")
+    doc = "other models to measure beside --model"
+    parser.add_argument(
+        "--compare", nargs="+", choices=MODELS, default=[], metavar="MODEL", help=doc
+    )
+    options.add_settings(parser, *options.THRESHOLDS)
+    user = parser.add_argument_group("a user who...")
+    doc = "stops teaching after N messages"
+    user.add_argument("--learn-first", type=int, default=sys.maxsize, metavar="N", help=doc)
+    doc = "teaches only mistakes and unsure mail"
+    user.add_argument("--mistakes-only", action="store_true", help=doc)
+    doc = "gives the wrong label to this share of messages"
+    user.add_argument("--mislabel", type=float, default=0, metavar="P", help=doc)
+    user.add_argument("--seed", type=int, default=0, metavar="N", help="picks which ones")
+
+
+def run(args: argparse.Namespace) -> None:
+    from spamfilter.evaluation import corpus, measures, replay
+
+    if not (args.index or (args.spam_paths and args.ham_paths)):
+        raise UsageError("nothing to measure on; give an INDEX, or both --spam and --ham")
+    if args.index and (args.spam_paths or args.ham_paths):
+        raise UsageError("give an INDEX or folders, not both")
+    if not 0 <= args.mislabel <= 1 or args.learn_first < 0:
+        raise UsageError("--mislabel is from 0 to 1, such as 0.05, and --learn-first is 0 or more")
+    settings = options.settings_of(args)
+    if args.index:
+        samples = corpus.from_index(args.index)
+    else:
+        folders = {"spam": args.spam_paths, "ham": args.ham_paths}
+        samples = corpus.from_folders(folders)
+    if len({sample.label == "spam" for sample in samples}) < 2:
+        raise InputError("measuring needs both spam and ham; check the index or the folders")
+
+    teacher = replay.Teacher(args.learn_first, args.mistakes_only, args.mislabel, args.seed)
+    with ExitStack() as stack:  # opened first, so that a bad path does not waste a long run
+        results_file, report_file = (
+            path and stack.enter_context(open(path, "w", encoding="utf-8", errors="replace"))
+            for path in (args.results, args.report)
+        )
+        runs = {}
+        for model in dict.fromkeys([settings.model, *args.compare]):
+            stream = with_progress(samples, len(samples), model)
+            runs[model] = list(replay.replay(replace(settings, model=model), stream, teacher))
+            _print(model, measures.summarise(runs[model]))
+        if results_file:
+            results_file.writelines(result.line() for result in runs[settings.model])
+        if report_file:
+            from spamfilter.evaluation import report
+
+            report_file.write(report.render(runs, samples, settings))
+
+
+def _print(model: str, summary: "Summary") -> None:
+    spam_threshold, ham_threshold = summary.suggested
+    print(
+        f"Model {model}, on {summary.ham:,} ham and {summary.spam:,} spam\n"
+        f"  (1-ROCA)%                     {summary.roca:.4f}\n"
+        f"  spam missed at 0.1% ham lost  {summary.missed_at_01:.2f}%\n"
+        f"  ham called spam               {summary.ham_lost:,}"
+        f" (and {summary.ham_unsure:,} called unsure)\n"
+        f"  spam not called spam          {summary.spam_missed:,}"
+        f" ({summary.spam_unsure:,} of them unsure)\n"
+        f"  suggested thresholds          spam_threshold = {spam_threshold},"
+        f" ham_threshold = {ham_threshold}"
+    )

@@ -1,0 +1,39 @@
+"""Weights are log odds: above 0 for spam, below for ham. They add up to the score.
+
+examples:
+  spamfilter explain msg.eml
+  spamfilter explain --json < msg.eml
+"""
+
+import argparse
+import json
+
+from spamfilter.cli import options
+from spamfilter.cli.terminal import coloured, counted, safe
+from spamfilter.mailboxes import reading
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    doc = "the message (default: standard input)"
+    options.add_paths(parser, "path", doc, nargs="?", default="-", metavar="FILE")
+    parser.add_argument("--json", action="store_true", help="print every feature, as JSON")
+    parser.add_argument("--top", type=int, default=20, metavar="N", help="features to show (20)")
+
+
+def run(args: argparse.Namespace) -> None:
+    with options.engine_of(args) as engine:
+        raw = reading.whole(args.path)
+        verdict, evidence = engine.classify(raw), engine.explain(raw)
+    if args.json:
+        features = [{"feature": name, "weight": weight} for name, weight in evidence]
+        print(json.dumps({**verdict.as_json(), "features": features}))
+        return
+    print(f"{coloured(verdict.verdict)} (probability {verdict.probability:.4f})\n")
+    for name, weight in evidence[: args.top]:
+        print(f"{weight:+8.3f}  {safe(name)}")
+    others: dict[str, list[float]] = {}
+    for name, weight in evidence[args.top :]:
+        others.setdefault(name.partition(":")[0], []).append(weight)
+    for kind, weights in sorted(others.items(), key=lambda item: -abs(sum(item[1]))):
+        print(f"{sum(weights):+8.3f}  {kind}, {counted(len(weights), 'weaker feature')}")
+    print(f"{verdict.score:+8.3f}  score")

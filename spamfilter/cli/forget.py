@@ -1,0 +1,26 @@
+"""The watcher does not teach a forgotten message again unless it is moved.
+
+examples:
+  spamfilter forget msg.eml
+  spamfilter forget ~/Maildir/.Old-Junk
+"""
+
+import argparse
+import os
+
+from spamfilter.cli import options
+from spamfilter.cli.terminal import counted
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_paths(parser, "paths", "a message, folder, maildir or mbox, or -", nargs="+")
+
+
+def run(args: argparse.Namespace) -> int:
+    from spamfilter.cli.teaching import teach_paths
+
+    with options.engine_of(args) as engine:
+        outcomes = teach_paths(engine, {None: args.paths})
+    unknown = f"; {outcomes['unknown']:,} had not been learned" if outcomes["unknown"] else ""
+    print(f"Forgot {counted(outcomes['forgotten'], 'message')}{unknown}.")
+    return os.EX_DATAERR if outcomes["skipped"] == outcomes.total() > 0 else 0

@@ -1,0 +1,79 @@
+"""Flags that stand for settings, and the settings that a command line comes to."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from spamfilter import config
+from spamfilter.settings import Settings
+
+if TYPE_CHECKING:
+    from spamfilter.engine import Engine
+
+WATCHER = ("spam", "ham", "inbox", "settle_days")
+THRESHOLDS = ("spam_threshold", "ham_threshold")
+
+
+def add_common(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("options of every command")
+    completes_paths(group.add_argument("--config", metavar="FILE", help="the config file"))
+    add_settings(group, "data_dir", "model")
+    group.add_argument("--user", metavar="NAME", help="use this person's model, not the site's")
+
+
+def add_settings(group: Any, *names: str, flags: dict[str, str] | None = None) -> None:
+    """`flags` gives the flags that are not simply their setting's name."""
+    for name in names:
+        field = config.FIELDS[name]
+        kind, doc = field.metadata["kind"], field.metadata["doc"]
+        how: dict[str, Any] = {"metavar": kind}
+        if kind == "SWITCH":
+            how = {"action": "store_true"}
+        elif isinstance(field.default, tuple):
+            how |= {"action": "extend", "nargs": "+"}
+        elif field.default:
+            doc += f" (default: {field.default})"
+        flag = (flags or {}).get(name) or "--" + name.replace("_", "-")
+        action = group.add_argument(flag, dest=name, default=None, help=doc, **how)
+        if kind in ("DIR", "FILE"):
+            completes_paths(action)
+
+
+def add_watcher(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("folders to learn from; a path may hold {user} and {domain}")
+    add_settings(group, *WATCHER)
+    add_label(group, "a category, and folders that people sort it into")
+
+
+def add_label(group: Any, doc: str) -> None:
+    group.add_argument("--label", action="append", nargs="+", metavar=("NAME", "PATH"), help=doc)
+
+
+def add_paths(parser: Any, flag: str, doc: str, **how: Any) -> None:
+    completes_paths(parser.add_argument(flag, help=doc, **{"metavar": "PATH", **how}))
+
+
+def completes_paths(action: Any) -> None:
+    action.complete = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
+
+
+def labelled(args: argparse.Namespace) -> dict[str, list[str]]:
+    from spamfilter.errors import UsageError
+
+    labels: dict[str, list[str]] = {}
+    for name, *paths in getattr(args, "label", None) or ():
+        if not paths:
+            raise UsageError(f"--label {name} needs a path: --label NAME PATH...")
+        labels.setdefault(name, []).extend(paths)
+    return labels
+
+
+def settings_of(args: argparse.Namespace) -> Settings:
+    return config.load({**vars(args), "labels": labelled(args) or None})
+
+
+def engine_of(args: argparse.Namespace) -> "Engine":
+    from spamfilter.engine import Engine
+
+    engine = Engine(settings_of(args), args.user)
+    engine.store.catch_up()
+    return engine

@@ -1,0 +1,22 @@
+"""This happens by itself after bulk training and now and then. Hosts that share a
+ledger give the very same scores once each has rebuilt.
+
+example:
+  spamfilter rebuild
+"""
+
+import argparse
+
+from spamfilter.cli import options
+from spamfilter.cli.terminal import counted
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It has only the common ones."""
+
+
+def run(args: argparse.Namespace) -> None:
+    with options.engine_of(args) as engine:
+        engine.store.follow()
+        engine.store.replayer.tidy(engine.owner(None), replay=True)
+        print(f"Rebuilt the model from {counted(sum(engine.counts().values()), 'lesson')}.")

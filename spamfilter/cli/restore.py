@@ -1,0 +1,23 @@
+"""Safe while the daemon runs, which changes over by itself.
+
+examples:
+  spamfilter restore backup.sqlite
+  SPAMFILTER_LEDGER=postgresql://db.example.org/spamfilter spamfilter restore backup.sqlite
+"""
+
+import argparse
+
+from spamfilter.cli import options
+from spamfilter.cli.terminal import counted
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_paths(parser, "file", "a file that `spamfilter backup` wrote", metavar="FILE")
+    parser.add_argument("--force", action="store_true", help="replace the store's own lessons")
+
+
+def run(args: argparse.Namespace) -> None:
+    with options.engine_of(args) as engine:
+        engine.store.restore(args.file, force=args.force)
+        total = sum(sum(counts.values()) for counts in engine.store.local.counts().values())
+    print(f"Restored {counted(total, 'lesson')}.")

@@ -1,0 +1,38 @@
+"""An ADDRESS is HOST:PORT or unix:PATH. SIGHUP reloads the settings; SIGTERM lets
+the mail under way finish, and stops.
+
+examples:
+  spamfilter serve --listen 127.0.0.1:10025 --relay 127.0.0.1:10026
+  spamfilter serve --listen 127.0.0.1:2525 --deliver ~/Maildir --spam ~/Maildir/.Junk
+  spamfilter serve --milter 127.0.0.1:11332 --spamd 127.0.0.1:783 --web 127.0.0.1:8025
+"""
+
+import argparse
+import os
+
+from spamfilter.cli import options
+from spamfilter.errors import UsageError
+
+_GROUPS = {
+    "listeners": "listen lmtp milter spamd web allow socket_mode spamd_teach tls_cert tls_key",
+    "where mail goes": "relay deliver relay_tls relay_ca relay_user relay_password_file",
+    "verdicts": "spam_threshold ham_threshold reject_threshold",
+    "running": "workers max_size max_connections idle_timeout relay_timeout log_format",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    for title, names in _GROUPS.items():
+        options.add_settings(parser.add_argument_group(title), *names.split())
+    options.add_watcher(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from spamfilter.servers.daemon import Daemon
+    from spamfilter.servers.sockets import DOORS
+
+    settings = options.settings_of(args)
+    has_work = any(getattr(settings, name) for name in (*DOORS, "spam", "ham", "inbox", "labels"))
+    if not has_work and "LISTEN_FDS" not in os.environ:
+        raise UsageError("nothing to serve; give --listen, --lmtp, --milter, --spamd or --web")
+    Daemon(lambda: options.settings_of(args), args.user).run()

@@ -1,0 +1,43 @@
+"""examples:
+spamfilter status
+spamfilter status --json --user ada@example.org
+"""
+
+import argparse
+import json
+
+from spamfilter.cli import options
+from spamfilter.cli.terminal import safe
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(args: argparse.Namespace) -> None:
+    from spamfilter.servers import running
+
+    with options.engine_of(args) as engine:
+        status = engine.status()
+        daemon = status["daemon"] = running.find(engine.store.folder)
+        page = running.page_link(engine.store.folder, daemon)
+        is_behind = engine.store.lag() > 5
+    if args.json:
+        print(json.dumps(status))
+        return
+    needs = " and ".join(f"{count} more {kind}" for kind, count in status["needs"].items() if count)
+    lines = {
+        "Store": status["data_dir"],
+        "Ledger": status["ledger"] + ("; it cannot be reached, so this may be old" * is_behind),
+        "Config": status["config"] or "none",
+        "Model": status["model"],
+        "User": status["user"],
+        "Learned": ", ".join(f"{count:,} {label}" for label, count in status["messages"].items()),
+        "Needs": needs and f"{needs}; until then every verdict is Unsure",
+        "Daemon": f"running as process {daemon['pid']}" if daemon else "not running",
+        "Listens": daemon and ", ".join(f"--{d} {at}" for d, at in daemon["listeners"].items()),
+        "Page": page,
+    }
+    for name, text in lines.items():
+        if text:
+            print(f"{name + ':':9}{safe(text)}")

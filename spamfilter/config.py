@@ -1,0 +1,174 @@
+"""Finding and checking settings. A flag beats the environment, which beats the TOML file."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from spamfilter.addresses import Address
+from spamfilter.errors import ConfigError, SpamfilterError, UsageError
+from spamfilter.settings import MODELS, Settings
+
+FIELDS = {field.name: field for field in fields(Settings) if field.metadata}
+LEDGER_NAME = "ledger.sqlite"
+_CHOICES = {"MODEL": MODELS, "TLS": ("none", "starttls", "tls"), "FORMAT": ("text", "json")}
+_SWITCH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+
+
+def config_places() -> list[str]:
+    """The user's file, then the site's."""
+    import platformdirs
+
+    folders = (platformdirs.user_config_dir, platformdirs.site_config_dir)
+    places = [os.path.join(folder("spamfilter"), "config.toml") for folder in folders]
+    return [*places, "/etc/spamfilter/config.toml"]
+
+
+def data_places() -> list[str]:
+    import platformdirs
+
+    return [platformdirs.user_data_dir("spamfilter"), "/var/lib/spamfilter"]
+
+
+def load(flags: Mapping[str, Any]) -> Settings:
+    """Settings from `flags` (where None means not given), the environment and the file."""
+    path = flags.get("config") or os.environ.get("SPAMFILTER_CONFIG")
+    path = os.fspath(path or next(filter(os.path.exists, config_places()), ""))
+    text = b""
+    if path:
+        try:
+            with open(path, "rb") as file:
+                text = file.read()
+        except OSError as error:
+            message = f"cannot read the config file {path}: {error.strerror}; check the path"
+            raise ConfigError(message) from None
+    return combine(os.path.abspath(path) if path else "", text, os.environ, flags)
+
+
+def combine(
+    path: str, text: bytes, environment: Mapping[str, str], flags: Mapping[str, Any]
+) -> Settings:
+    values: dict[str, Any] = {}
+    for name, value in _parse(path, text).items():
+        where = f"{path}: {name}"
+        values[name] = _checked(name, value, os.path.dirname(path), where, ConfigError)
+    for name in FIELDS:
+        variable = f"SPAMFILTER_{name.upper()}"
+        if environment.get(variable):
+            values[name] = _checked(name, environment[variable], "", variable, ConfigError)
+        if flags.get(name) is not None:
+            flag = "--" + name.replace("_", "-")
+            values[name] = _checked(name, flags[name], "", flag, UsageError)
+    for given, other in (("relay", "deliver"), ("deliver", "relay")):
+        if flags.get(given) and not flags.get(other):
+            values.pop(other, None)
+    settings = Settings(
+        **{"data_dir": values.get("data_dir") or _data_dir(), **values}, config=path
+    )
+    if settings.ham_threshold > settings.spam_threshold:
+        raise ConfigError("ham_threshold is above spam_threshold; lower it")
+    return settings
+
+
+def _data_dir() -> str:
+    """The user's own store if there is one, else the site's if it is open to them."""
+    own, site = data_places()
+    has_own = os.path.exists(os.path.join(own, LEDGER_NAME))
+    return site if not has_own and os.access(site, os.X_OK) else own
+
+
+def _parse(path: str, text: bytes) -> dict[str, Any]:
+    if not text:
+        return {}
+    import tomllib
+
+    try:
+        decoded = text.decode("utf-16" if text[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        decoded = os.fsdecode(text)  # an old editor's accents; in a path they stay as they are
+    try:
+        table = tomllib.loads(decoded.replace("\r\n", "\n").replace("\r", "\n"))
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}") from None
+    for name in table:
+        if name not in FIELDS:
+            import difflib
+
+            near = difflib.get_close_matches(name, FIELDS, 1)
+            remedy = f"did you mean {near[0]!r}?" if near else "docs/settings.md lists them all"
+            raise ConfigError(f"{path}: there is no setting {name!r}; {remedy}")
+    return table
+
+
+def _checked(name: str, value: Any, base: str, where: str, error: type[SpamfilterError]) -> Any:
+    kind = FIELDS[name].metadata["kind"]
+    try:
+        if isinstance(FIELDS[name].default, tuple):
+            return _each(kind, value, base)
+        return _one(kind, value, base)
+    except ValueError as problem:
+        raise error(f"{where} {problem}") from None
+
+
+def _each(kind: str, value: Any, base: str) -> tuple[Any, ...]:
+    items = value if isinstance(value, list | tuple) else [value]
+    return tuple(_one(kind, item, base) for item in items)
+
+
+def _one(kind: str, value: Any, base: str) -> Any:
+    if kind in ("N", "P", "DAYS"):
+        return _number(kind, value)
+    if kind == "SWITCH":
+        if str(value).lower() not in _SWITCH:
+            raise ValueError("must be true or false")
+        return _SWITCH[str(value).lower()]
+    if kind in ("NAMES", "FOLDERS"):
+        if not isinstance(value, dict):
+            raise ValueError('must be a table, such as { "name" = "value" }')
+        if kind == "NAMES":
+            return {key.casefold(): _one("NAME", item, base) for key, item in value.items()}
+        return {key: _each("DIR", item, base) for key, item in value.items()}
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if not isinstance(value, str) or "\0" in value:
+        raise ValueError("must be text in quotes")
+    return _text(kind, value, base)
+
+
+def _text(kind: str, value: str, base: str) -> str:
+    if kind in _CHOICES and value not in _CHOICES[kind]:
+        raise ValueError(f"must be one of {', '.join(_CHOICES[kind])}, not {value!r}")
+    if kind in ("DIR", "FILE"):
+        if not value:
+            raise ValueError("is empty; give a path")
+        return os.path.abspath(os.path.join(base, os.path.expanduser(value)))
+    if kind == "ADDRESS" and value:
+        Address.parse(value)
+    elif kind == "URL" and value and not value.startswith(("postgresql://", "postgres://")):
+        raise ValueError("must start with postgresql://; leave it out to use SQLite")
+    elif kind == "MODE" and (len(value) not in (3, 4) or value.strip("01234567")):
+        raise ValueError('must be octal, such as "660"')
+    elif kind == "NAME" and not value.isprintable():
+        raise ValueError("must not hold control characters")
+    elif kind == "NETWORK":
+        from ipaddress import ip_network
+
+        try:
+            ip_network(value, strict=False)
+        except ValueError:
+            raise ValueError(f"must be like 192.0.2.7 or 192.0.2.0/24, not {value!r}") from None
+    return value
+
+
+def _number(kind: str, value: Any) -> float:
+    try:
+        number = int(str(value)) if kind == "N" else float(str(value))
+    except ValueError:
+        number = -1
+    if kind == "N" and number < 1:
+        raise ValueError(f"must be a whole number above 0, not {value!r}")
+    if kind == "P" and not 0 < number < 1:
+        raise ValueError(f"must be a probability between 0 and 1, not {value!r}")
+    if not number >= 0:
+        raise ValueError(f"must be a number of days, not {value!r}")
+    return number

@@ -1,0 +1,1 @@
+"""Replaying labelled mail through the filter, and measuring how it did."""

@@ -1,0 +1,54 @@
+"""Labelled messages in order of arrival, from a TREC index or from folders."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from spamfilter.engine import Engine
+from spamfilter.errors import InputError
+from spamfilter.mail import identity, message
+from spamfilter.mailboxes import reading
+from spamfilter.store.lessons import in_order_of_arrival
+
+
+class Sample(NamedTuple):
+    name: str
+    label: str
+    source: str | bytes  # a path, or the message itself where it has no file of its own
+
+    def read(self) -> bytes:
+        return reading.whole(self.source) if isinstance(self.source, str) else self.source
+
+
+def from_index(index: str) -> list[Sample]:
+    samples = []
+    text = os.fsdecode(reading.whole(index)).removeprefix("\ufeff")
+    for number, line in enumerate(text.splitlines(), 1):
+        if not (words := line.strip().split(None, 1)):
+            continue
+        if len(words) != 2 or words[0].lower() not in ("spam", "ham"):
+            raise InputError(f"{index}, line {number}: expected `spam PATH` or `ham PATH`")
+        path = os.path.join(os.path.dirname(index), words[1])
+        if not os.path.isfile(path):
+            raise InputError(f"{index}, line {number}: there is no file {path}; mend the index")
+        samples.append(Sample(words[1], words[0].lower(), path))
+    return samples
+
+
+def from_folders(folders: Mapping[str, Sequence[str]], newest: int | None = None) -> list[Sample]:
+    """A message counts once: scoring a copy of one just learned would flatter the filter."""
+    samples: list[Sample] = []
+    rows = {}
+    for label, paths in folders.items():
+        files = reading.files(paths)
+        if newest:
+            files = sorted(files, key=os.path.getmtime)[-newest:]
+        for found in (found for file in files for found in reading.messages(file)):
+            name, _, problem = Engine.identify(found.raw)
+            if not found.problem and not problem:
+                arrival = found.arrival or identity.arrival(message.parse(found.raw))
+                rows[name] = (len(samples), name, label, arrival)
+                has_file = not found.number and found.file != "-"
+                samples.append(Sample(found.name, label, found.file if has_file else found.raw))
+    ordered = [samples[index] for index in in_order_of_arrival(rows.values())]
+    return ordered[-newest * len(folders) :] if newest else ordered

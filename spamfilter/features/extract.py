@@ -1,0 +1,72 @@
+"""A message to its hashed features, and those hashes back to names for `explain`."""
+
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_digest
+
+from spamfilter.features import groups, stems, words
+from spamfilter.features.groups import RUN_BYTES, Evidence, Group
+from spamfilter.features.record import GROUP_BITS, Features
+from spamfilter.mail.message import Content, Message
+
+_MIX = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio: Knuth's multiplicative hash
+_NUMBERS = np.array(list(Group), np.uint32)
+# A word is the same feature in the opening as after it; only its share of the vote differs.
+_SALTS = np.maximum(_NUMBERS, Group.WORD).astype(np.uint64) * _MIX
+_HASH_BITS = np.uint32(0xFFFFFFFF >> GROUP_BITS << GROUP_BITS)
+_NO_KEYS, _NO_STEMS = np.zeros(0, np.uint32), np.zeros(0, np.uint64)
+
+
+def extract(message: Message, content: Content, *, keys: bool, stemmed: bool) -> Features:
+    """Teaching needs both kinds; scoring needs the one that its model reads."""
+    found = _distinct(_keys(groups.gather(message, content))) if keys else _NO_KEYS
+    if not stemmed:
+        return Features(found, _NO_STEMS, _NO_KEYS)
+    return Features(found, *stems.count(_all_words(message, content)))
+
+
+def key_names(message: Message, content: Content) -> dict[int, tuple[Group, bytes]]:
+    evidence = groups.gather(message, content)
+    names = [(group, token) for group, tokens in evidence.tokens.items() for token in tokens]
+    for group, run in evidence.runs.items():
+        width = RUN_BYTES[group]
+        names += [(group, run[start : start + width]) for start in range(len(run) - width + 1)]
+    return dict(zip(_keys(evidence).tolist(), names, strict=True))
+
+
+def stem_names(message: Message, content: Content) -> dict[int, tuple[Group, bytes]]:
+    """A stem is named by its first word."""
+    return {stems.hash_of(w): (Group.WORD, w) for w in reversed(_all_words(message, content))}
+
+
+def _all_words(message: Message, content: Content) -> list[bytes]:
+    return words.split(words.normalise(f"{message.subject}\n{content.text}"))
+
+
+def _keys(evidence: Evidence) -> NDArray[np.uint32]:
+    """A key for each token and then for each run of bytes, in the order of their groups."""
+    tokens = evidence.tokens.values()
+    hashes = [np.frombuffer(b"".join(map(xxh3_64_digest, chain.from_iterable(tokens))), "<u8")]
+    for group, run in evidence.runs.items():
+        width = RUN_BYTES[group]
+        windows = np.ndarray(max(len(run) - width + 1, 0), "<u8", run + bytes(8), strides=1)
+        hashes.append(windows & np.uint64((1 << 8 * width) - 1))
+    sizes = [*map(len, tokens), *map(len, hashes[1:])]
+    mixed = np.concatenate(hashes)
+    mixed += _SALTS.repeat(sizes)
+    mixed *= _MIX
+    mixed >>= np.uint64(32)
+    keys = mixed.astype(np.uint32)
+    keys &= _HASH_BITS
+    keys |= _NUMBERS.repeat(sizes)
+    return keys
+
+
+def _distinct(keys: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    """Each hash once, in its lowest group."""
+    keys.sort()
+    is_first = np.ones(len(keys), bool)
+    np.greater_equal(keys[1:] ^ keys[:-1], 1 << GROUP_BITS, out=is_first[1:])
+    return keys[is_first]

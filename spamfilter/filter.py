@@ -1,0 +1,68 @@
+"""`Filter`: the public API. Whatever is added here is kept in every later release."""
+
+import os
+from typing import Self
+
+from spamfilter import config as configuration
+from spamfilter.engine import CHANGES, Engine
+from spamfilter.mail import stamp
+from spamfilter.verdict import Verdict
+
+__all__ = ["Filter", "Verdict"]
+
+
+class Filter:
+    """A store and its model. Threads may share one; after a fork, open another.
+
+    Settings not given here come from the environment and the config file, as for the command.
+    `user` names a personal model; without it, calls are for the site's.
+    """
+
+    def __init__(
+        self,
+        data_dir: str | os.PathLike[str] | None = None,
+        *,
+        config: str | os.PathLike[str] | None = None,
+        model: str | None = None,
+    ) -> None:
+        flags = {"data_dir": data_dir, "config": config, "model": model}
+        self._engine = Engine(configuration.load(flags))
+        self._engine.store.keep_following()
+
+    def classify(self, message: bytes, *, user: str | None = None) -> Verdict:
+        return self._engine.classify(_as_bytes(message), user=user)
+
+    def stamp(self, message: bytes, *, user: str | None = None) -> bytes:
+        """The message with its verdict in `X-Spam` headers."""
+        return stamp.stamp(_as_bytes(message), self.classify(message, user=user).headers)
+
+    def explain(self, message: bytes, *, user: str | None = None) -> list[tuple[str, float]]:
+        """Features and their weights, strongest first. The weights add up to the score."""
+        return self._engine.explain(_as_bytes(message), user=user)
+
+    def learn(self, message: bytes, label: str, *, user: str | None = None) -> bool:
+        """Teach "spam", "ham" or a category. False if it was known already."""
+        return self._engine.teach(_as_bytes(message), label or "", user) in CHANGES
+
+    def forget(self, message: bytes, *, user: str | None = None) -> bool:
+        """Take a lesson back. False if there was none."""
+        return self._engine.teach(_as_bytes(message), None, user) in CHANGES
+
+    def counts(self, *, user: str | None = None) -> dict[str, int]:
+        """Lessons by label."""
+        return self._engine.counts(user)
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _as_bytes(raw: bytes) -> bytes:
+    if not isinstance(raw, bytes | bytearray | memoryview):
+        raise TypeError(f"a message is bytes, not {type(raw).__name__}; read it in binary mode")
+    return bytes(raw)

@@ -1,0 +1,1 @@
+"""Bytes to text and back. Nothing here does I/O, and no parse is ever written back."""

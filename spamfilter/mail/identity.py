@@ -1,0 +1,64 @@
+"""Which message this is, when it came, and whether it is mail at all."""
+
+import time
+
+from spamfilter.mail import limits
+from spamfilter.mail.message import Message
+
+_NAMING_FIELDS = (b"from", b"to", b"cc", b"date", b"message-id")
+_MAIL_FIELDS = {*_NAMING_FIELDS, b"subject", b"received", b"content-type", b"mime-version"}
+_SPACE = b" \t\r\n\v\f"
+_SIGNATURES = {
+    b"\xd0\xcf\x11\xe0": "an Outlook .msg file; save it as .eml",
+    b"!BDN": "an Outlook .pst file; export it as mbox",
+    b"CRYPTED": "encrypted by Dovecot; teach it through IMAP or Sieve",
+    b"-----BEGIN PGP": "encrypted; decrypt it first",
+    b"PK\x03\x04": "a zip archive; unpack it first",
+    b"%PDF": "a PDF file",
+}
+
+
+def identity(message: Message) -> bytes:
+    """Sixteen bytes that survive relaying, stamping and delivery. They are stored: never change."""
+    from hashlib import sha256  # only teaching needs it
+
+    pieces = [message.header(name).encode(errors="replace") for name in _NAMING_FIELDS]
+    pieces.append(message.subject.encode(errors="replace"))
+    pieces += [part.content()[: limits.TEXT_BYTES * 2] for part in message.parts]
+    digest = sha256()
+    for piece in pieces:
+        digest.update(piece.translate(None, _SPACE)[: limits.TEXT_BYTES] + b"\n")
+    return digest.digest()[:16]
+
+
+def arrival(message: Message) -> float | None:
+    """The time in the top `Received` field. Senders forge `Date`, so that is never used."""
+    from email.utils import mktime_tz, parsedate_tz
+
+    text = message.first.get(b"received", b"").rpartition(b";")[2][:100].decode("latin-1")
+    try:
+        parsed = parsedate_tz(text)
+        seconds = mktime_tz((*parsed[:9], parsed[9] or 0)) if parsed else 0
+    except (ValueError, OverflowError, IndexError):
+        return None
+    return seconds if 0 < seconds < time.time() + 86_400 else None
+
+
+def why_not_mail(raw: bytes, message: Message) -> str | None:
+    """What these bytes are, if they must not be learned."""
+    for signature, kind in _SIGNATURES.items():
+        if raw.startswith(signature):
+            return f"it is {kind}"
+    if raw[257:262] == b"ustar":
+        return "it is a tar archive; unpack it first"
+    if not raw or raw.isspace():
+        return "it is empty"
+    if b"\0" in raw[:16] and not raw.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "it is a binary file"
+    if _MAIL_FIELDS.isdisjoint(message.first):
+        return "it has no mail headers"
+    if message.first.get(b"subject", b"").startswith(b"[placeholder]"):
+        return "it is a stub that mbsync left for a large message"
+    if b"FOLDER INTERNAL DATA" in message.first.get(b"subject", b""):
+        return "it is the mailbox's own bookkeeping"
+    return None

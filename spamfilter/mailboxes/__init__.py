@@ -1,0 +1,1 @@
+"""Reading and watching maildirs, mboxes and IMAP folders."""

@@ -1,0 +1,171 @@
+"""A PATH to its messages: a file, a folder, a maildir, an mbox or `-`, compressed or not."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple
+
+from spamfilter.errors import InputError
+from spamfilter.mail import headers
+
+MAX_UNPACKED = 128 << 20  # of one message; an mbox may be any size
+_BLOCK = 1 << 20
+COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd")
+# A line in a body may start with "From " too. A separator has a time, or "-", and a header next.
+_SEPARATOR = re.compile(
+    rb"\n(?=From (?:[^\n]{0,300}\d\d?:\d\d[^\n]{0,60}|\S* ?\r?)\n(?:>From .*\n)?[!-9;-~]+:)"
+)
+_MOZILLA_STATUS = re.compile(rb"^X-Mozilla-Status: *([0-9a-f]{4})", re.I | re.M)
+_BOOKKEEPING = ("dovecot", "courier", "maildirfolder", "maildirsize", "subscriptions")
+
+
+class Found(NamedTuple):
+    file: str
+    raw: bytes = b""
+    arrival: float | None = None  # the mailbox's time, where it keeps one
+    problem: str = ""
+    number: int = 0  # its place in an mbox
+
+    @property
+    def name(self) -> str:
+        return f"{self.file}:{self.number}" if self.number else self.file
+
+
+def files(paths: Iterable[str]) -> list[str]:
+    """The files under `paths`. All are checked first, so a slip of the hand changes nothing."""
+    found: list[str] = []
+    for path in paths:
+        try:
+            found += _files_in(path) if path != "-" and _is_folder(path) else [path]
+        except OSError as error:
+            raise unreadable(error.filename or path, error) from None
+    return found
+
+
+def unreadable(path: str, error: OSError) -> InputError:
+    return InputError(f"cannot read {path}: {error.strerror}; check the path and its permissions")
+
+
+def messages(path: str) -> Iterator[Found]:
+    """The messages of one file. Trouble with it is yielded, so that the rest of a folder goes on."""
+    try:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+            in_maildir = os.path.dirname(path)[-4:] in ("/cur", "/new", "cur", "new")
+            arrival = os.fstat(file.fileno()).st_mtime if in_maildir else None
+            stream = _unpacked(file)
+            start = stream.read(_BLOCK)
+            if not in_maildir and start.lstrip(b"\xef\xbb\xbf\r\n").startswith(b"From "):
+                yield from _mbox(path, start, stream)
+            elif len(start) < _BLOCK:
+                yield Found(path, start, arrival)
+            else:
+                yield Found(path, start + stream.read(MAX_UNPACKED - _BLOCK), arrival)
+                while path == "-" and file.read(_BLOCK):  # the program that pipes expects it
+                    pass
+    except _read_errors() as error:
+        yield Found(path, problem=getattr(error, "strerror", None) or f"it is damaged ({error})")
+
+
+def whole(path: str, already_read: bytes | None = None) -> bytes:
+    """A file that is one message. None of it is ever left out, since it may be passed on."""
+    raw = already_read
+    if raw is None:
+        try:
+            with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+                raw = file.read()
+        except OSError as error:
+            raise unreadable(path, error) from None
+    unpacked = unpack(raw)
+    if unpacked is not raw and len(unpacked) >= MAX_UNPACKED:
+        raise InputError(f"{path} unpacks to over {MAX_UNPACKED >> 20} MiB; unpack it first")
+    return unpacked
+
+
+def unpack(raw: bytes) -> bytes:
+    """One message, no longer compressed. Anything that will not unpack is returned as it is."""
+    if not raw.startswith(COMPRESSED):
+        return raw
+    try:
+        return _unpacked(io.BufferedReader(io.BytesIO(raw))).read(MAX_UNPACKED)
+    except _read_errors():
+        return raw
+
+
+def flags_of(name: str) -> str:
+    """The flags in a maildir file's name."""
+    return name.partition(":2,")[2]
+
+
+def _is_folder(path: str) -> bool:
+    return os.stat(path).st_mode & 0o170000 == 0o040000
+
+
+def _files_in(folder: str) -> list[str]:
+    """A maildir's other folders are not its mail: `.Junk` lies inside the inbox."""
+    maildir = [p for name in ("cur", "new") if os.path.isdir(p := os.path.join(folder, name))]
+    found: list[str] = []
+    for place in maildir or [folder]:
+        for entry in sorted(os.scandir(place), key=lambda entry: entry.name):
+            if entry.name.startswith((".", *_BOOKKEEPING)) or "T" in flags_of(entry.name):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                found += [] if maildir else _files_in(entry.path)
+            elif entry.is_file():
+                found.append(entry.path)
+    return found
+
+
+def _unpacked(file: io.BufferedReader) -> IO[bytes] | io.BufferedIOBase:
+    magic = file.peek(6)
+    if not magic.startswith(COMPRESSED):
+        return file
+    import bz2
+    import gzip
+    import lzma
+
+    if magic.startswith(b"\x1f"):
+        return gzip.GzipFile(fileobj=file)
+    if magic.startswith(b"B"):
+        return bz2.BZ2File(file)
+    if magic.startswith(b"\xfd"):
+        return lzma.LZMAFile(file)
+    import zstandard
+
+    return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+
+
+def _read_errors() -> tuple[type[Exception], ...]:
+    """What the decompressors that are loaded can raise."""
+    kinds = (("zlib", "error"), ("lzma", "LZMAError"), ("zstandard", "ZstdError"))
+    return OSError, EOFError, *(getattr(sys.modules[m], e) for m, e in kinds if m in sys.modules)
+
+
+def _mbox(path: str, start: bytes, stream: IO[bytes] | io.BufferedIOBase) -> Iterator[Found]:
+    """`mailbox.mbox` needs a plain file, and refuses a `From ` line that is not ASCII."""
+    pending = bytearray(start)
+    searched = number = 0
+    while True:
+        if separator := _SEPARATOR.search(pending, searched):
+            number += 1
+            yield from _unless_deleted(
+                Found(path, bytes(pending[: separator.end()]), number=number)
+            )
+            del pending[: separator.end()]
+            searched = 0
+        elif more := stream.read(_BLOCK):
+            del pending[MAX_UNPACKED:-_BLOCK]
+            searched = max(len(pending) - 1_000, 0)
+            pending += more
+        else:
+            yield from _unless_deleted(Found(path, bytes(pending), number=number and number + 1))
+            return
+
+
+def _unless_deleted(found: Found) -> Iterator[Found]:
+    """Thunderbird keeps deleted mail in the file until it compacts the folder."""
+    head = found.raw[: headers.end_of(found.raw)]
+    status = _MOZILLA_STATUS.search(head) if b"X-Mozilla-" in head else None
+    if not (status and int(status[1], 16) & 0x0008):
+        yield found

@@ -1,0 +1,65 @@
+"""Naive Bayes with add-one smoothing, in log space.
+
+nb-set:    P(w|C) = (messages in C with w + 1) / (messages in C + k), each distinct word once
+nb-count:  P(w|C) = (occurrences of w in C + 1) / (all words in C + k), every occurrence
+
+where k is the number of distinct words learned. Words never learned are left out.
+"""
+
+import numpy as np
+
+from spamfilter.features.record import Features
+from spamfilter.models.memory import Floats, Memory, Shape, keys_by_label
+
+_COUNTS = Shape("counts", 1, dtype="<f8")
+_SEEN = Shape("seen", 1)
+
+
+class TextbookModel:
+    parameters = "1"
+    reads_stems = True
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def learn(self, memory: Memory, features: Features, label: str) -> None:
+        new = features.stems[memory.read(_SEEN, features.stems)[:, 0] == 0]
+        memory.add(_SEEN, new, np.ones((len(new), 1)))
+        memory.raise_total("vocabulary", len(new))
+        times = self._times(features)
+        memory.add(_COUNTS, keys_by_label(features.stems, [label])[0], times[:, None])
+        memory.raise_total(f"size of {label}", 1 if self.name == "nb-set" else int(times.sum()))
+        memory.count_lesson(label)
+
+    def score(self, memory: Memory, features: Features) -> tuple[float, str]:
+        labels, _, joint = self._terms(memory, features)
+        best = labels[int(joint.argmax())] if labels else "ham"
+        if "spam" not in labels or len(labels) < 2:
+            return 0.0, best
+        spam = labels.index("spam")
+        return float(joint[spam] - np.logaddexp.reduce(np.delete(joint, spam))), best
+
+    def weights(self, memory: Memory, features: Features) -> Floats:
+        """Spam against its nearest rival."""
+        labels, terms, joint = self._terms(memory, features)
+        if "spam" not in labels or len(labels) < 2:
+            return np.zeros(len(features.stems))
+        spam = labels.index("spam")
+        joint[spam] = -np.inf
+        weights: Floats = terms[spam] - terms[joint.argmax()]
+        return weights
+
+    def _times(self, features: Features) -> Floats:
+        return np.ones(len(features.stems)) if self.name == "nb-set" else features.counts * 1.0
+
+    def _terms(self, memory: Memory, features: Features) -> tuple[list[str], Floats, Floats]:
+        """The labels; log P(w|C) for each label and word; and log P(C) + their sum."""
+        lessons = memory.all_lessons()
+        labels = list(lessons)
+        keys = keys_by_label(features.stems, labels)
+        counts = memory.read(_COUNTS, keys.ravel()).reshape(keys.shape)
+        sizes = np.array([memory.total(f"size of {label}") for label in labels], float)
+        sizes += max(memory.total("vocabulary"), 1)
+        terms = np.log((counts + 1) / sizes[:, None]) * self._times(features) * counts.any(axis=0)
+        messages = np.array(list(lessons.values()), float)
+        return labels, terms, np.log(messages / messages.sum()) + terms.sum(axis=1)

@@ -1,0 +1,213 @@
+"""Recent mail, for the review page and `spamfilter log`.
+
+It holds senders, subjects and the strongest words, so it is written only while the page is on, and
+rows expire. It is no part of the store: losing it loses no lesson. Rows are written by a thread,
+from a bounded queue; when that is full they are dropped, and mail never waits.
+"""
+
+import json
+import logging
+import os
+import queue
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any, NamedTuple
+
+from spamfilter.engine import Engine, Lesson
+from spamfilter.errors import TemporaryError
+from spamfilter.verdict import Verdict
+
+log = logging.getLogger("spamfilter")
+
+_FILE = "history.sqlite"
+_SCHEMA = """
+PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS mail (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, owner TEXT, identity BLOB, sender TEXT,
+    subject TEXT, verdict TEXT, probability REAL, score REAL, door TEXT, outcome TEXT, words TEXT);
+CREATE TABLE IF NOT EXISTS details (
+    id INTEGER PRIMARY KEY, evidence TEXT, recipe INTEGER, features BLOB);
+CREATE INDEX IF NOT EXISTS by_time ON mail (time, verdict, score);
+CREATE INDEX IF NOT EXISTS by_doubt ON mail (abs(score)) WHERE verdict = 'unsure' OR abs(score) < 5;
+CREATE TRIGGER IF NOT EXISTS with_details AFTER DELETE ON mail
+    BEGIN DELETE FROM details WHERE id = old.id; END;
+"""
+_MOST_ROWS = 250_000
+_MOST_QUEUED_BYTES = 32 << 20
+_KEPT_EVIDENCE = 16
+
+
+class Mail(NamedTuple):
+    id: int
+    time: float
+    owner: str
+    identity: bytes
+    sender: str
+    subject: str
+    verdict: str
+    probability: float
+    score: float
+    door: str
+    outcome: str
+
+    def as_json(self) -> dict[str, object]:
+        facts = self._asdict()
+        del facts["identity"]
+        return {"user": facts.pop("owner") or None, **facts}
+
+
+class Search(NamedTuple):
+    text: str = ""  # in the sender or the subject
+    sender: str = ""
+    verdict: str = ""
+    owner: str = ""
+    before: int = 0  # an id
+    limit: int = 50
+
+
+_SELECT = f"SELECT {', '.join(Mail._fields)} FROM mail"
+
+
+class History:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._path = engine.store.folder.path(_FILE)
+
+    def exists(self) -> bool:
+        return os.path.exists(self._path)
+
+    def delete(self) -> None:
+        for suffix in ("", "-wal", "-shm"):
+            with suppress(FileNotFoundError):
+                os.unlink(self._path + suffix)
+
+    @contextmanager
+    def open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            is_new = not os.path.getsize(self._engine.store.folder.create(_FILE))
+            with closing(sqlite3.connect(self._path, timeout=10)) as database:
+                database.executescript(("PRAGMA journal_mode = WAL;" if is_new else "") + _SCHEMA)
+                database.execute("PRAGMA synchronous = NORMAL")
+                with database:
+                    yield database
+        except (OSError, sqlite3.Error) as error:
+            remedy = "check the disk, or delete that file"
+            raise TemporaryError(
+                f"cannot use the history {self._path}: {error}; {remedy}"
+            ) from None
+
+    def expire(self) -> None:
+        with self.open() as database:
+            database.execute("DELETE FROM mail WHERE time < ?", (self._oldest(),))
+            database.execute(
+                "DELETE FROM mail WHERE id <= (SELECT max(id) FROM mail) - ?", (_MOST_ROWS,)
+            )
+
+    def erase(self, owner: str) -> int:
+        if not self.exists():
+            return 0
+        with self.open() as database:
+            count = database.execute("DELETE FROM mail WHERE owner = ?", (owner,)).rowcount
+            database.commit()
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return count
+
+    def recent(self, search: Search) -> list[Mail]:
+        tests = {
+            "instr(words, ?)": search.text.casefold(),
+            "instr(substr(words, 1, instr(words, char(10))), ?)": search.sender.casefold(),
+            "verdict = ?": search.verdict,
+            "owner = ?": search.owner,
+            "id < ?": search.before,
+            "+time >= ?": self._oldest(),
+        }
+        used = {test: value for test, value in tests.items() if value}
+        sql = f"{_SELECT} WHERE {' AND '.join(used)} ORDER BY id DESC LIMIT ?"
+        return [Mail(*row) for row in self._query(sql, *used.values(), search.limit)]
+
+    def doubtful(self, limit: int) -> list[Mail]:
+        """The least sure first."""
+        where = "(verdict = 'unsure' OR abs(score) < 5) AND +time >= ?"
+        sql = f"{_SELECT} WHERE {where} ORDER BY abs(score), id DESC LIMIT ?"
+        return [Mail(*row) for row in self._query(sql, self._oldest(), limit)]
+
+    def one(self, number: int) -> tuple[Mail, list[tuple[str, float]], Lesson] | None:
+        """The row, its strongest evidence, and its lesson, which has no label yet."""
+        rows = self._query(f"{_SELECT} WHERE id = ? AND time >= ?", number, self._oldest())
+        details = self._query("SELECT evidence, recipe, features FROM details WHERE id = ?", number)
+        if not rows or not details:
+            return None
+        mail, (evidence, recipe, features) = Mail(*rows[0]), details[0]
+        lesson = Lesson(mail.owner, mail.identity, None, mail.time, "told", 0, 0, recipe, features)
+        return mail, json.loads(evidence), lesson
+
+    def verdicts_by_day(self) -> list[tuple[str, str, int]]:
+        day = "date(time + ?, 'unixepoch')"
+        sql = f"SELECT {day}, verdict, count(*) FROM mail WHERE time >= ? GROUP BY 1, 2"
+        return self._query(sql, time.localtime().tm_gmtoff, self._oldest())
+
+    def scores(self, widest: int) -> list[tuple[int, str, int]]:
+        """How many of each verdict fall on each whole log odds."""
+        step = f"CAST(max(min(score, {widest - 1}), -{widest}) + {widest} AS INTEGER) - {widest}"
+        sql = f"SELECT {step}, verdict, count(*) FROM mail WHERE time >= ? GROUP BY 1, 2"
+        return self._query(sql, self._oldest())
+
+    def _oldest(self) -> float:
+        return time.time() - self._engine.settings.history_days * 86_400
+
+    def _query(self, sql: str, *values: object) -> list[Any]:
+        with self.open() as database:
+            return database.execute(sql, values).fetchall()
+
+
+def insert(database: sqlite3.Connection, mail: Mail, evidence: object, lesson: Lesson) -> None:
+    words = f"{mail.sender}\n{mail.subject}".casefold()
+    row = database.execute(f"INSERT INTO mail VALUES (NULL{', ?' * 11})", (*mail[1:], words))
+    details = (row.lastrowid, json.dumps(evidence), lesson.recipe, lesson.features)
+    database.execute("INSERT INTO details VALUES (?, ?, ?, ?)", details)
+
+
+class Recorder:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._queue: queue.Queue[tuple[bytes, Mail] | None] = queue.Queue()
+        self._added = self._taken = 0  # bytes; each is changed by one thread only
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def add(self, raw: bytes, verdict: Verdict, user: str | None, door: str, outcome: str) -> None:
+        if self._added - self._taken < _MOST_QUEUED_BYTES and self._queue.qsize() < 10_000:
+            self._added += len(raw)
+            judged = (verdict.verdict, verdict.probability, verdict.score, door, outcome)
+            self._queue.put((raw, Mail(0, time.time(), user or "", b"", "", "", *judged)))
+
+    def close(self) -> None:
+        self._queue.put(None)
+        self._thread.join(5)
+
+    def _run(self) -> None:
+        while True:
+            batch = [self._queue.get()]
+            time.sleep(0.1)  # so that a burst of mail goes first, and shares one commit
+            while len(batch) < 200 and not self._queue.empty():
+                batch.append(self._queue.get())
+            try:
+                rows = [row for item in batch if item and (row := self._describe(*item))]
+                with History(self._engine).open() as database:
+                    for row in rows:
+                        insert(database, *row)
+            except Exception as error:
+                log.warning("cannot write the history", extra={"facts": {"reason": error}})
+            self._taken += sum(len(item[0]) for item in batch if item)
+            if None in batch:
+                return
+
+    def _describe(self, raw: bytes, mail: Mail) -> tuple[Mail, object, Lesson]:
+        lesson = self._engine.prepare(raw, "ham", mail.owner, strict=False)
+        sender, subject = self._engine.describe(raw)
+        evidence = self._engine.explain(raw, user=mail.owner)[:_KEPT_EVIDENCE]
+        mail = mail._replace(identity=lesson.identity, sender=sender, subject=subject)
+        return mail, evidence, lesson

@@ -1,0 +1,164 @@
+"""The milter protocol, version 6, as Sendmail's `mfdef.h` defines it and Postfix speaks it.
+
+A packet is a 32-bit length, a command byte and data. `Conversation` does no I/O. It is our own
+because libmilter's bindings need a compiler and bring their own threads and main loop.
+"""
+
+import asyncio
+import struct
+from collections import Counter
+
+from spamfilter.mail import stamp
+from spamfilter.servers.service import Service
+from spamfilter.verdict import Verdict
+
+_MOST_PACKET = 2 << 20
+_KEPT_BYTES = 9 << 20  # as much as the parser looks at; the MTA keeps the message itself
+_ADD_AND_CHANGE_HEADERS = 0x01 | 0x10
+_NO_CONNECT_HELO_UNKNOWN_DATA = 0x01 | 0x02 | 0x100 | 0x200
+_NO_REPLY_TO = {b"L": 0x80, b"B": 0x80000}  # headers and body chunks
+_LEADING_SPACE = 0x100000
+
+
+def packet(command: bytes, data: bytes = b"") -> bytes:
+    return struct.pack(">I", len(data) + 1) + command + data
+
+
+_CONTINUE, _ACCEPT, TRY_AGAIN = packet(b"c"), packet(b"a"), packet(b"t")
+_REJECT = packet(b"y", b"550 5.7.1 This message was judged to be spam\0")
+
+
+class ProtocolError(Exception):
+    """The MTA sent something that is not the milter protocol."""
+
+
+async def read_packet(reader: asyncio.StreamReader) -> tuple[bytes, bytes]:
+    (length,) = struct.unpack(">I", await reader.readexactly(4))
+    if not 0 < length <= _MOST_PACKET:
+        raise ProtocolError(f"a packet of {length} bytes")
+    data = await reader.readexactly(length)
+    return data[:1], data[1:]
+
+
+class Conversation:
+    def __init__(self) -> None:
+        self._options = 0
+        self._is_authenticated = False
+        self.reset()
+
+    def reset(self) -> None:
+        self.sender: str | None = None
+        self.recipients: list[str] = []
+        self.message = bytearray()
+        self._verdicts: list[tuple[bytes, bytes, int]] = []
+        self._names = Counter[bytes]()
+
+    def receive(self, command: bytes, data: bytes) -> bytes:
+        """The reply to anything but the end of a message. Macros and aborts get none."""
+        if command == b"O":
+            return self._negotiate(data)
+        if command == b"D":
+            words = data[1:].split(b"\0")
+            if data[:1] == b"M":
+                macros = dict(zip(words[::2], words[1::2], strict=False))
+                self._is_authenticated = bool(macros.get(b"{auth_authen}"))
+            return b""
+        if command in (b"A", b"K"):
+            self.reset()
+            return b""
+        if command == b"M":
+            self.reset()
+            is_ours, self._is_authenticated = self._is_authenticated, False
+            self.sender = None if is_ours else _address(data)
+            return _ACCEPT if is_ours else _CONTINUE
+        if command == b"R":
+            if len(self.recipients) < 10_000:
+                self.recipients.append(_address(data))
+        elif command == b"L":
+            self._header(data)
+        elif command in (b"N", b"B"):
+            self.keep(b"\r\n" if command == b"N" else data)
+        elif command not in (b"C", b"H", b"T", b"U"):
+            raise ProtocolError(f"the command {command!r}")
+        return b"" if self._options & _NO_REPLY_TO.get(command, 0) else _CONTINUE
+
+    def keep(self, data: bytes) -> None:
+        self.message += data[: max(_KEPT_BYTES - len(self.message), 0)]
+
+    def changes(self, verdict: Verdict) -> bytes:
+        """A milter cannot rename a header, so each incoming verdict is deleted and added anew."""
+        space = b" " if self._options & _LEADING_SPACE else b""
+        # Indexes count from 1 for each name, and shift on a delete, so the last goes first.
+        packets = [
+            packet(b"m", struct.pack(">I", index) + name + b"\0\0")
+            for name, _, index in reversed(self._verdicts)
+        ]
+        ours = [(name.encode(), space + value.encode()) for name, value in verdict.headers]
+        theirs = [(stamp.renamed(name + b":")[:-1], value) for name, value, _ in self._verdicts]
+        # Index 0 is above the MTA's own Received field, which a milter is not shown. Going in
+        # below it marks that hop as one that came after scoring.
+        for name, value in reversed(ours + theirs):
+            packets.append(packet(b"i", struct.pack(">I", 1) + name + b"\0" + value + b"\0"))
+        return b"".join(packets) + _CONTINUE
+
+    def _negotiate(self, data: bytes) -> bytes:
+        if len(data) < 12:
+            raise ProtocolError("a short negotiation")
+        version, actions, offered = struct.unpack_from(">III", data)
+        if actions & _ADD_AND_CHANGE_HEADERS != _ADD_AND_CHANGE_HEADERS:
+            raise ProtocolError("no leave to change headers")
+        wanted = _NO_CONNECT_HELO_UNKNOWN_DATA | _LEADING_SPACE | sum(_NO_REPLY_TO.values())
+        self._options = offered & wanted
+        agreed = struct.pack(">III", min(version, 6), _ADD_AND_CHANGE_HEADERS, self._options)
+        return packet(b"O", agreed)
+
+    def _header(self, data: bytes) -> None:
+        name, _, value = data.removesuffix(b"\0").partition(b"\0")
+        if name.lower().startswith(b"x-spam"):
+            if len(self.message) >= _KEPT_BYTES:
+                raise ProtocolError("more headers than can be kept")
+            self._names[name.lower()] += 1
+            self._verdicts.append((name, value, self._names[name.lower()]))
+        colon = b":" if self._options & _LEADING_SPACE else b": "
+        self.keep(name + colon + value + b"\r\n")
+
+
+def _address(data: bytes) -> str:
+    return data.partition(b"\0")[0].decode(errors="replace").strip("<>")
+
+
+class Milter:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        conversation = Conversation()
+        try:
+            while True:
+                # The MTA holds this connection for as long as its own client takes to send.
+                async with asyncio.timeout(max(self._service.settings.idle_timeout * 12, 1)):
+                    await writer.drain()
+                    command, data = await read_packet(reader)
+                if command == b"Q":
+                    return
+                if command == b"E":
+                    conversation.keep(data)
+                    writer.write(await self._finish(conversation))
+                    conversation.reset()
+                else:
+                    writer.write(conversation.receive(command, data))
+                self._service.set_busy(writer, conversation.sender is not None)
+        except ProtocolError as error:
+            self._service.refused("milter", f"the client sent {error}")
+            writer.write(TRY_AGAIN)
+
+    async def _finish(self, conversation: Conversation) -> bytes:
+        users = {self._service.user_for(address) for address in conversation.recipients}
+        user = users.pop() if len(users) == 1 else None
+        raw = bytes(conversation.message)
+        verdict = await self._service.judge(raw, user)
+        rejects = self._service.rejects(verdict)
+        envelope = {"sender": conversation.sender, "to": ",".join(conversation.recipients)}
+        outcome = "refused" if rejects else "stamped"
+        self._service.report("milter", raw, verdict, user, outcome, **envelope)
+        return _REJECT if rejects else conversation.changes(verdict)

@@ -1,0 +1,140 @@
+"""What each of the daemon's child processes does until it is told to stop.
+
+Workers handle mail. The keeper does what is slow or can wait: it watches folders, follows a shared
+ledger and replays models. The page has a process to itself.
+"""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from spamfilter.engine import SITE, Engine
+from spamfilter.errors import SpamfilterError
+from spamfilter.mailboxes.maildir import Maildirs
+from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.servers import milter, spamd
+from spamfilter.servers.handoff import Handoff
+from spamfilter.servers.history import History, Recorder
+from spamfilter.servers.metrics import Counters
+from spamfilter.servers.service import Service
+from spamfilter.servers.smtp import Proxy
+from spamfilter.settings import Settings
+
+log = logging.getLogger("spamfilter")
+
+Listeners = dict[str, socket.socket]
+_TICK, _LONGEST_TICK = 0.25, 1.0  # seconds between the keeper's rounds
+_EXPIRY_EVERY = 600
+_COMPLAINT_EVERY = 60
+
+
+def worker(
+    settings: Settings, user: str | None, listeners: Listeners, counters: Counters, proxy: Proxy
+) -> None:
+    with Engine(settings, user) as engine:
+        engine.store.replayer.is_tidied_elsewhere = True
+        service = Service(engine, counters, Recorder(engine) if "web" in listeners else None)
+        with suppress(SpamfilterError):  # loads the parsers before the first message needs them
+            engine.classify(b"Content-Type: text/html\nContent-Disposition: inline\n\n<p>")
+        asyncio.run(_serve_mail(service, listeners, proxy))
+
+
+async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> None:
+    loop = asyncio.get_running_loop()
+    handlers = {
+        "spamd": service.guarded(spamd.Spamd(service).handle, spamd.BUSY),
+        "milter": service.guarded(milter.Milter(service).handle, milter.TRY_AGAIN),
+        "check": service.guarded(Handoff(service).handle, b""),
+    }
+    servers = []
+    for door, listener in listeners.items():
+        if door in handlers:
+            servers.append(await asyncio.start_server(handlers[door], sock=listener, backlog=1_024))
+        elif door != "web":
+            sessions = proxy.sessions(service, is_lmtp=door == "lmtp")
+            servers.append(await loop.create_server(sessions, sock=listener, backlog=1_024))
+    stop = stop_event()
+    while not stop.is_set():
+        service.counters.beat()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), 1)
+    for listener in listeners.values():  # asyncio drops what it has accepted if a server closes
+        loop.remove_reader(listener)
+    await service.stop()
+    for server in servers:
+        server.close()
+
+
+def stop_event() -> asyncio.Event:
+    stop = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    return stop
+
+
+def page(settings: Settings, user: str | None, listeners: Listeners, counters: Counters) -> None:
+    from spamfilter.servers.web import app
+
+    async def serve(service: Service) -> None:
+        await app.serve(service, listeners["web"], stop_event())
+
+    with Engine(settings, user) as engine:
+        asyncio.run(serve(Service(engine, counters, Recorder(engine))))
+
+
+def keeper(settings: Settings, user: str | None, *, has_history: bool) -> None:
+    """SIGTERM just ends it: all that it does is safe to cut short."""
+    os.nice(5)
+    with Engine(settings, user) as engine, closing(_Keeper(engine)) as chores:
+        rounds = [chores.follow, chores.watch, chores.tidy]
+        rounds += [chores.expire] if has_history else []
+        while True:
+            started = time.process_time()
+            for chore in rounds:
+                chores.attempt(chore)
+            # With thousands of folders a round takes a while, so the pause grows with it.
+            time.sleep(min(max(_TICK, 10 * (time.process_time() - started)), _LONGEST_TICK))
+
+
+class _Keeper:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._maildirs = Maildirs(engine)
+        self._watcher: Watcher | None = None
+        self._complaints: dict[str, float] = {}
+        self._next_expiry = 0.0
+
+    def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
+
+    def attempt(self, chore: Callable[[], None]) -> None:
+        try:
+            chore()
+        except (SpamfilterError, OSError, sqlite3.Error) as error:
+            if time.monotonic() >= self._complaints.get(chore.__name__, 0):
+                self._complaints[chore.__name__] = time.monotonic() + _COMPLAINT_EVERY
+                log.error(
+                    f"cannot {chore.__name__}; will retry", extra={"facts": {"reason": error}}
+                )
+
+    def follow(self) -> None:
+        self._engine.store.follow()
+
+    def watch(self) -> None:
+        if self._maildirs:
+            self._watcher = self._watcher or Watcher(self._engine)
+            self._watcher.look(self._maildirs.current())
+
+    def tidy(self) -> None:
+        self._engine.store.replayer.tidy(SITE)
+
+    def expire(self) -> None:
+        if time.monotonic() >= self._next_expiry:
+            self._next_expiry = time.monotonic() + _EXPIRY_EVERY
+            History(self._engine).expire()

@@ -1,0 +1,74 @@
+"""Every setting, with its default and its documentation.
+
+Flags, `SPAMFILTER_*` variables, the config file and docs/settings.md all follow this one class.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+MODELS = ("default", "nb-set", "nb-count")
+
+
+def _setting(default: Any, kind: str, doc: str) -> Any:
+    metadata = {"kind": kind, "doc": doc}
+    if isinstance(default, dict):
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+# No generated __repr__, which would show the password in `ledger`.
+@dataclass(frozen=True, repr=False, eq=False)
+class Settings:
+    config: str = ""  # the file that was read
+
+    data_dir: str = _setting("", "DIR", "where the store is")
+    ledger: str = _setting("", "URL", "a postgresql:// URL, where hosts share one ledger")
+    model: str = _setting("default", "MODEL", "default, nb-set or nb-count")
+    spam_threshold: float = _setting(0.9, "P", "mail at or above this probability is spam")
+    ham_threshold: float = _setting(0.1, "P", "mail at or below this probability is ham")
+    min_lessons: int = _setting(5, "N", "spam, and ham, to learn before giving verdicts")
+    max_lessons: int = _setting(50_000, "N", "lessons kept for each user and label")
+    aliases: dict[str, str] = _setting({}, "NAMES", "addresses, and the users that they mean")
+
+    listen: str = _setting("", "ADDRESS", "receive SMTP here")
+    lmtp: str = _setting("", "ADDRESS", "receive LMTP here")
+    milter: str = _setting("", "ADDRESS", "be a milter here")
+    spamd: str = _setting("", "ADDRESS", "answer spamc and Exim here")
+    web: str = _setting("", "ADDRESS", "serve the review page, JSON routes and metrics here")
+    relay: str = _setting("", "ADDRESS", "pass mail on to here; lmtp:ADDRESS speaks LMTP")
+    deliver: str = _setting("", "DIR", "store mail in this maildir, in place of a relay")
+    allow: tuple[str, ...] = _setting((), "NETWORK", "clients that may connect, beside loopback")
+    workers: int = _setting(1, "N", "processes that handle mail")
+    reject_threshold: float | None = _setting(None, "P", "refuse spam at or above this probability")
+    hostname: str = _setting("", "NAME", "our name in SMTP, if not the machine's")
+    tls_cert: str = _setting("", "FILE", "offer STARTTLS with this PEM certificate")
+    tls_key: str = _setting("", "FILE", "its key, if that is in a file of its own")
+    relay_tls: str = _setting("none", "TLS", "none, starttls or tls; the certificate is verified")
+    relay_ca: str = _setting("", "FILE", "trust these certificates, in place of the system's")
+    relay_user: str = _setting("", "NAME", "log in to the next hop with this name")
+    relay_password_file: str = _setting("", "FILE", "and with the password in this file")
+    relay_timeout: int = _setting(600, "N", "seconds to wait for the next hop")
+    spamd_teach: bool = _setting(False, "SWITCH", "let spamc -L teach over TCP too")
+    socket_mode: str = _setting("660", "MODE", "permissions of unix: listeners")
+    max_size: int = _setting(64 << 20, "N", "the largest message, in bytes")
+    max_connections: int = _setting(200, "N", "open connections for each worker")
+    idle_timeout: int = _setting(300, "N", "seconds that a client may keep us waiting")
+    web_hosts: tuple[str, ...] = _setting((), "NAME", "host names by which the page is reached")
+    history_days: int = _setting(30, "N", "days that the review page remembers mail")
+    log_format: str = _setting("text", "FORMAT", "text or json")
+
+    spam: tuple[str, ...] = _setting((), "DIR", "a folder that people sort spam into")
+    ham: tuple[str, ...] = _setting((), "DIR", "a folder that people sort good mail into")
+    inbox: tuple[str, ...] = _setting((), "DIR", "an inbox, watched for rescued and read mail")
+    labels: dict[str, tuple[str, ...]] = _setting({}, "FOLDERS", "categories, and their folders")
+    settle_days: float = _setting(7, "DAYS", "days after which mail left in place is learned")
+
+    imap_server: str = _setting("", "NAME", "the IMAP server, as HOST or HOST:PORT")
+    imap_user: str = _setting("", "NAME", "the name to log in with")
+    imap_password_file: str = _setting("", "FILE", "a file that holds the password")
+    imap_password_command: str = _setting("", "COMMAND", "or a command that prints it")
+    imap_token_command: str = _setting("", "COMMAND", "or one that prints an XOAUTH2 token")
+    imap_tls: str = _setting("tls", "TLS", "tls, starttls, or none for a server on loopback")
+    imap_ca: str = _setting("", "FILE", "trust these certificates, in place of the system's")
+    imap_junk: str = _setting("", "NAME", "the spam folder, if the server does not mark one")
+    imap_ham: tuple[str, ...] = _setting((), "NAME", "a folder on the server that holds good mail")

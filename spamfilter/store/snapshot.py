@@ -1,0 +1,95 @@
+"""A model's memory as one file that readers map.
+
+The file is MAGIC, a header's length and checksum, the JSON header, and then the arrays, each at a
+multiple of 64 bytes. It is written beside its place and renamed, and never changed afterwards.
+"""
+
+import json
+import mmap
+import os
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from spamfilter.models.memory import Arrays, DenseTable, Memory, SparseTable
+from spamfilter.store.files import DataFolder
+from spamfilter.store.ledger import Head
+
+_MAGIC = b"spamfilter model"
+_START = struct.Struct("<16sQQ")
+
+
+@dataclass
+class Snapshot:
+    memory: Memory
+    parameters: str
+    head: Head  # the ledger, as far as the memory reflects it
+    base: int = 0  # the position at which the site's model was replayed
+    provisional: int = 0  # lessons added since the replay, out of their order
+    revised: int = 0  # lessons replaced or forgotten since, whose traces remain
+
+
+def write(folder: DataFolder, name: str, snapshot: Snapshot) -> None:
+    """The caller holds the snapshot lock, so any other draft was left by a crash."""
+    memory = snapshot.memory
+    layout: dict[str, dict[str, Any]] = {}
+    arrays = []
+    size = 0
+    for table_name, table in memory.tables.items():
+        for part, array in table.arrays().items():
+            layout.setdefault(table_name, {})[part] = (array.dtype.str, array.shape, size)
+            arrays.append((size, array))
+            size = _aligned(size + array.nbytes)
+    facts = {**vars(snapshot), "memory": (memory.lessons, memory.totals, layout), "size": size}
+    header = json.dumps(facts).encode()
+    start = _aligned(_START.size + len(header))
+    remove(folder, os.path.dirname(name), ".draft")
+    with folder.draft(name, replace=True) as path, open(path, "wb") as file:
+        file.write(_START.pack(_MAGIC, len(header), xxh3_64_intdigest(header)) + header)
+        for offset, array in arrays:
+            file.seek(start + offset)
+            file.write(array.reshape(-1).view(np.uint8).data)
+        file.truncate(start + size)
+
+
+def read(path: str) -> Snapshot | None:
+    """None if the file is missing, cut or not ours. What is learned later stays in this process."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        magic, length, checksum = _START.unpack_from(data)
+        header = data[_START.size : _START.size + length]
+        if magic != _MAGIC or checksum != xxh3_64_intdigest(header):
+            return None
+        facts = json.loads(header)
+        start = _aligned(_START.size + length)
+        if len(data) != start + facts.pop("size"):
+            return None
+        memory = Memory()
+        memory.lessons, memory.totals, layout = facts.pop("memory")
+        for name, parts in layout.items():
+            arrays: Arrays = {
+                part: np.ndarray(shape, dtype, data, start + offset)
+                for part, (dtype, shape, offset) in parts.items()
+            }
+            memory.tables[name] = (
+                SparseTable(**arrays) if "keys" in arrays else DenseTable(**arrays)
+            )
+        return Snapshot(memory, head=Head(*facts.pop("head")), **facts)
+    except (OSError, ValueError, KeyError, TypeError, struct.error):
+        return None
+
+
+def remove(folder: DataFolder, inside: str, containing: str) -> None:
+    with suppress(FileNotFoundError):
+        for name in os.listdir(folder.path(inside)):
+            if containing in name:
+                os.unlink(folder.path(f"{inside}/{name}"))
+
+
+def _aligned(size: int) -> int:
+    return -(-size // 64) * 64

@@ -1,0 +1,180 @@
+"""A ledger in one SQLite file, in WAL mode so that readers never wait for a writer.
+
+Reading creates nothing. A file that is damaged, foreign or newer is reported and left alone.
+"""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+from spamfilter.errors import SpamfilterError, StoreError, TemporaryError
+from spamfilter.store.files import DataFolder, signature
+from spamfilter.store.ledger import FORMAT, Query, create_tables
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+class _Link:
+    """One connection, for one thread at a time."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.connection: sqlite3.Connection | None = None
+        self.file: tuple[int, ...] = ()  # as much of the file's signature as must stay the same
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        return self.connection.execute(sql, values).fetchall() if self.connection else []
+
+    def close(self) -> None:
+        with self.lock:
+            if self.connection:
+                self.connection.close()
+            self.connection = None
+
+
+class SqliteDatabase:
+    def __init__(self, folder: DataFolder, name: str) -> None:
+        self.name = folder.path(name)
+        self._folder = folder
+        self._file_name = name
+        self._reader = _Link()
+        self._writer = _Link()
+
+    def read(self, sql: str, *values: object) -> list[Any]:
+        with self._reader.lock:
+            try:
+                self._connect(self._reader)
+                return self._reader.query(sql, *values)
+            except (sqlite3.Error, OSError) as error:
+                self._reader.close()
+                raise self._explain(error) from None
+
+    @contextmanager
+    def reading(self) -> Iterator[Query]:
+        with self._transaction(self._reader, "BEGIN") as query:
+            yield query
+
+    @contextmanager
+    def writing(self) -> Iterator[Query]:
+        with self._transaction(self._writer, "BEGIN IMMEDIATE") as query:
+            yield query
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+
+    def verify(self) -> None:
+        """Read every page."""
+        for (finding,) in self.read("PRAGMA quick_check(1)"):
+            if finding != "ok":
+                raise self._damaged(" ".join(finding.split()))
+
+    def flush(self) -> None:
+        """Fold the write-ahead log into the file, so that nothing deleted lingers there."""
+        with self._writer.lock, suppress(sqlite3.Error):
+            self._writer.query("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    @contextmanager
+    def _transaction(self, link: _Link, begin: str) -> Iterator[Query]:
+        with link.lock:
+            try:
+                self._connect(link)
+                link.query(begin)
+                yield link.query
+                link.query("COMMIT")
+            except BaseException as error:
+                link.close()  # which rolls back
+                if isinstance(error, sqlite3.Error | OSError):
+                    raise self._explain(error) from None
+                raise
+
+    def _connect(self, link: _Link) -> None:
+        file = signature(self.name)
+        if link.connection and file and file[: len(link.file)] == link.file:
+            return
+        link.close()
+        if file is None:
+            if link is self._reader:
+                return
+            with self._folder.draft(self._file_name, replace=False) as draft:
+                start_ledger(draft)
+        file = signature(self.name) or (0, 0, 0)
+        if not file[1]:  # a ledger appears whole, so an empty one has been cut
+            raise self._damaged("it is empty")
+        try:
+            link.connection, link.file = self._open_shared(), file[:1]
+        except sqlite3.OperationalError as error:
+            if link is self._writer or error.sqlite_errorcode & 0xFF in _DAMAGE:
+                raise
+            # A full or read-only disk has no room for WAL's index. The file alone can be read.
+            link.connection, link.file = self._open("immutable=1"), file
+
+    def _open_shared(self) -> sqlite3.Connection:
+        # Another user's WAL files have that user's group for a moment, until they are adopted.
+        for _ in range(10):
+            sides = [self.name + suffix for suffix in ("-wal", "-shm")]
+            try:
+                connection = self._open("mode=rw")
+            except sqlite3.OperationalError:
+                if not os.access(self._folder.root, os.W_OK):
+                    raise
+            else:
+                if not os.access(self.name, os.W_OK) or all(os.access(s, os.W_OK) for s in sides):
+                    for side in sides:
+                        with suppress(OSError):
+                            if os.stat(side).st_gid != os.stat(self.name).st_gid:
+                                self._folder.adopt(side)
+                    return connection
+                connection.close()
+            time.sleep(0.01)
+        return self._open("mode=rw")
+
+    def _open(self, option: str) -> sqlite3.Connection:
+        path = "".join(f"%{byte:02X}" if byte != 47 else "/" for byte in os.fsencode(self.name))
+        connection = sqlite3.connect(
+            f"file:{path}?{option}", 60, isolation_level=None, check_same_thread=False, uri=True
+        )
+        try:
+            found = connection.execute("SELECT format FROM spamfilter_ledger").fetchone()
+            if found is None:
+                raise self._damaged("its head is missing")
+            check_format(self.name, found[0])
+            sync = "FULL" if self._folder.is_durable else "OFF"
+            for pragma in (f"synchronous={sync}", "secure_delete=ON", "journal_size_limit=4194304"):
+                connection.execute(f"PRAGMA {pragma}")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _damaged(self, cause: object) -> StoreError:
+        remedy = "move it aside, then run `spamfilter restore BACKUP` or train again"
+        return StoreError(f"the ledger {self.name} is damaged ({cause}); {remedy}")
+
+    def _explain(self, error: Exception) -> SpamfilterError:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+            return self._damaged(error)
+        cause = error.strerror if isinstance(error, OSError) else error
+        remedy = "check its folder's permissions and free space"
+        return TemporaryError(f"cannot use the ledger {self.name}: {cause}; {remedy}")
+
+
+def check_format(name: str, found: int) -> None:
+    if found != FORMAT:
+        problem = f"is from a newer release (format {found}; this one reads {FORMAT})"
+        raise StoreError(f"the ledger {name} {problem}; upgrade spamfilter")
+
+
+def start_ledger(path: str) -> None:
+    """Make an empty ledger of an empty file, which the caller syncs or throws away."""
+    link = _Link()
+    with closing(link):
+        link.connection = sqlite3.connect(path, isolation_level=None)
+        link.query("PRAGMA journal_mode=OFF")
+        link.query("PRAGMA synchronous=OFF")
+        create_tables(link.query, key="INTEGER", bytes="BLOB")
+        link.query("PRAGMA journal_mode=WAL")

@@ -1,0 +1,172 @@
+"""One data folder: its ledger and models, and the shared ledger that it follows, if any.
+
+With PostgreSQL, lessons are written there and copied into the local SQLite ledger. Everything that
+reads uses the local one, so scoring never touches the network.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import closing, suppress
+
+from spamfilter.config import LEDGER_NAME
+from spamfilter.errors import (
+    ConfigError,
+    InputError,
+    SpamfilterError,
+    StoreError,
+    TemporaryError,
+    UsageError,
+)
+from spamfilter.models import Model
+from spamfilter.store import copying
+from spamfilter.store.files import DataFolder
+from spamfilter.store.ledger import Ledger
+from spamfilter.store.lessons import CHANGES, SITE, Lesson, Outcome
+from spamfilter.store.replay import Replayer
+from spamfilter.store.sqlite import SqliteDatabase, start_ledger
+
+_COPY_NAME = "ledger-copy.sqlite"  # apart from LEDGER_NAME, which following must never overwrite
+_FOLLOWED = "followed"  # its mtime is when the copy was last known to be level
+_UNREACHABLE = "unreachable"
+_FRESH, _RETRY = 1.0, 10.0  # seconds
+
+
+class Store:
+    def __init__(self, root: str, url: str, model: Model, max_lessons: int) -> None:
+        if os.path.exists(root) and not os.path.isdir(root):
+            raise ConfigError(f"the data folder {root} is a file; give a folder with --data-dir")
+        self.folder = DataFolder(root)
+        self._database = SqliteDatabase(self.folder, _COPY_NAME if url else LEDGER_NAME)
+        self.local = Ledger(self._database)
+        self.replayer = Replayer(self.folder, self.local, model)
+        self._url = url
+        self._shared: Ledger | None = None
+        self._max_lessons = max_lessons
+        self._closed = threading.Event()
+        self._follower: threading.Thread | None = None
+
+    @property
+    def truth(self) -> Ledger:
+        """The ledger that lessons are written to."""
+        if self._url and self._shared is None:
+            from spamfilter.store.postgresql import PostgresqlDatabase
+
+            self._shared = Ledger(PostgresqlDatabase(self._url))
+        return self._shared or self.local
+
+    def record(self, lessons: Iterable[Lesson]) -> list[Outcome]:
+        outcomes = self.truth.record(lessons)
+        if any(outcome in CHANGES for outcome in outcomes):
+            with suppress(TemporaryError):  # the lessons are safe, and will be copied later
+                self.follow()
+        return outcomes
+
+    def follow(self) -> None:
+        if self._url:
+            copying.mirror(self.truth, self.local)
+            with suppress(OSError):
+                os.utime(self.folder.create(_FOLLOWED))
+
+    def catch_up(self) -> None:
+        """Follow the shared ledger, unless a daemon just did or it was down a moment ago."""
+        if self.lag() > _FRESH and self._age_of(_UNREACHABLE) > _RETRY:
+            try:
+                self.follow()
+            except TemporaryError:
+                with suppress(OSError):
+                    os.utime(self.folder.create(_UNREACHABLE))
+
+    def keep_following(self) -> None:
+        """For a long-lived program with no keeper. Scoring still never waits for the network."""
+
+        def run() -> None:
+            while not self._closed.wait(_FRESH / 2):
+                with suppress(SpamfilterError):
+                    self.follow()
+
+        if self._url:
+            self.catch_up()
+            self._follower = threading.Thread(target=run, daemon=True)
+            self._follower.start()
+
+    def lag(self) -> float:
+        """Seconds since this host was last known to be level with the shared ledger."""
+        return self._age_of(_FOLLOWED) if self._url else 0.0
+
+    def tidy(self, owner: str, *, replay: bool = False) -> None:
+        """Keep to the cap on lessons, and write a snapshot if one is due."""
+        # Counting takes time in proportion to the ledger, so single lessons do it only seldom.
+        if replay or self.local.head().position % 64 == 0:
+            self._keep_to_cap(owner, slack=0 if replay else self._max_lessons // 50)
+        with suppress(OSError):  # only a cache is lost, and readers manage without it
+            self.replayer.tidy(owner, replay=replay)
+
+    def verify(self) -> None:
+        self._database.verify()
+
+    def give_up_durability(self) -> None:
+        """For a store that is about to be thrown away."""
+        self.folder.is_durable = False
+
+    def erase(self, owner: str) -> int:
+        count = self.truth.erase(owner)
+        self.follow()
+        self.replayer.discard(owner)
+        self._database.flush()
+        return count
+
+    def backup(self, path: str) -> None:
+        """Write a SQLite ledger that holds every lesson as of one moment."""
+        if os.path.lexists(path):
+            raise UsageError(f"{path} exists; choose another name, or remove it first")
+        if not self.truth.head().id:
+            raise InputError(f"there is no store in {self.folder.root}; check --data-dir")
+        target = DataFolder(os.path.dirname(os.path.abspath(path)))
+        with target.draft(os.path.basename(path), replace=False) as draft:
+            os.chmod(draft, 0o600)
+            start_ledger(draft)
+            with closing(SqliteDatabase(target, os.path.basename(draft))) as database:
+                copying.replace(self.truth, Ledger(database))
+
+    def restore(self, path: str, *, force: bool) -> None:
+        if not os.path.isfile(path):
+            raise InputError(f"there is no backup at {path}; check the path")
+        if os.path.exists(self._database.name) and os.path.samefile(path, self._database.name):
+            raise UsageError(f"{path} is the store's own ledger; name a backup")
+        beside, name = os.path.split(os.path.abspath(path))
+        with closing(SqliteDatabase(DataFolder(beside), name)) as database:
+            try:
+                Ledger(database).counts()
+            except StoreError as error:
+                raise InputError(f"cannot restore: {str(error).partition(';')[0]}") from None
+            if self.truth.counts() and not force:
+                raise UsageError("the store has lessons already; add --force to replace them")
+            copying.replace(Ledger(database), self.truth)
+        self.follow()
+        self.replayer.discard(None)
+        self.tidy(SITE, replay=True)
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._follower:
+            self._follower.join()
+        self.replayer.forget_mappings()
+        self._database.close()
+        if self._shared:
+            self._shared.database.close()
+
+    def _age_of(self, name: str) -> float:
+        try:
+            return time.time() - os.path.getmtime(self.folder.path(name))
+        except OSError:
+            return float("inf")
+
+    def _keep_to_cap(self, owner: str, slack: int) -> None:
+        for label, count in self.local.counts(owner).get(owner, {}).items():
+            if count > self._max_lessons + slack:
+                with suppress(TemporaryError):
+                    self.truth.drop_oldest(owner, label, self._max_lessons)
+                    self.truth.drop_oldest(owner, None, self._max_lessons)
+                    self.follow()
