@@ -58,18 +58,15 @@ class Engine:
         content = message.content(parsed)
         features = extract.extract(parsed, content, keys=not stemmed, stemmed=stemmed)
         with self.store.replayer.memory(self.owner(user)) as memory:
-            score, _ = self.model.score(memory, features)
-            weights = self.model.weights(memory, features).tolist()
+            weights, others = self.model.weights(memory, features)
         names = (extract.stem_names if stemmed else extract.key_names)(parsed, content)
-        evidence = []
+        evidence = [(name, weight) for name, weight in others.items() if weight]
         hashes = features.stems if stemmed else features.keys
-        for key, weight in zip(hashes.tolist(), weights, strict=True):
+        for key, weight in zip(hashes.tolist(), weights.tolist(), strict=True):
             group, token = names[key]
             kind = _KINDS.get(group) or group.name.lower().replace("_", " ")
             if weight:
                 evidence.append((f"{kind}: {token.decode(errors='replace')}", weight))
-        if stemmed:
-            evidence.append(("prior: how common each label is", score - sum(weights)))
         return sorted(evidence, key=lambda item: -abs(item[1]))
 
     def prepare(

@@ -24,9 +24,9 @@ class Settings:
     data_dir: str = _setting("", "DIR", "where the store is")
     ledger: str = _setting("", "URL", "a postgresql:// URL, where hosts share one ledger")
     model: str = _setting("default", "MODEL", "default, nb-set or nb-count")
-    spam_threshold: float = _setting(0.9, "P", "mail at or above this probability is spam")
-    ham_threshold: float = _setting(0.1, "P", "mail at or below this probability is ham")
-    min_lessons: int = _setting(5, "N", "spam, and ham, to learn before giving verdicts")
+    spam_threshold: float = _setting(0.97, "P", "mail at or above this probability is spam")
+    ham_threshold: float = _setting(0.2, "P", "mail at or below this probability is ham")
+    min_lessons: int = _setting(10, "N", "spam, and ham, to learn before giving verdicts")
     max_lessons: int = _setting(50_000, "N", "lessons kept for each user and label")
     aliases: dict[str, str] = _setting({}, "NAMES", "addresses, and the users that they mean")
 

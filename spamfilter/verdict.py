@@ -7,6 +7,7 @@ from spamfilter.settings import Settings
 
 REQUIRED_POINTS = 5.0  # SpamAssassin's threshold, so that rules written for it keep working
 _MOST_STARS = 50
+_AMPLE_HAM = 200
 _WORDS = {"spam": "Yes", "ham": "No", "unsure": "Unsure"}
 
 
@@ -42,11 +43,12 @@ UNSCORED = Verdict("unsure", 0.5, 0.0, "ham")
 def decide(score: float, label: str, lessons: dict[str, int], settings: Settings) -> Verdict:
     probability = math.exp(min(score, 0)) / (1 + math.exp(-abs(score)))
     is_ready = not any(lessons_needed(lessons, settings).values())
-    if is_ready and probability >= settings.spam_threshold:
+    required = log_odds(settings.spam_threshold) + _caution(lessons)
+    if is_ready and score >= required:
         verdict = "spam"
     else:
         verdict = "ham" if is_ready and probability <= settings.ham_threshold else "unsure"
-    points = round(score - log_odds(settings.spam_threshold) + REQUIRED_POINTS, 1)
+    points = round(score - required + REQUIRED_POINTS, 1)
     if verdict == "spam":
         points = max(points, REQUIRED_POINTS)
     else:
@@ -60,6 +62,17 @@ def lessons_needed(lessons: dict[str, int], settings: Settings) -> dict[str, int
     spam = lessons.get("spam", 0)
     have = {"spam": spam, "ham": sum(lessons.values()) - spam}
     return {kind: max(settings.min_lessons - count, 0) for kind, count in have.items()}
+
+
+def _caution(lessons: dict[str, int]) -> float:
+    """Extra log odds that a spam verdict needs while good mail is the scarcer kind.
+
+    A model that knows little good mail finds all of it strange: after 200 spam and 10 ham, it
+    would otherwise call up to a tenth of good mail spam.
+    """
+    spam = lessons.get("spam", 0)
+    ham = max(sum(lessons.values()) - spam, 1)
+    return 1.2 * math.log(max(min(spam, _AMPLE_HAM) / ham, 1))
 
 
 def log_odds(probability: float) -> float:

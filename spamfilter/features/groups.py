@@ -22,9 +22,8 @@ class Group(IntEnum):
     ROUTE = 4
     HEADER_SHAPE = 5
     STRUCTURE = 6
-    LINE_LENGTH = 7
-    LETTERS = 8
-    TEXT_SHAPE = 9
+    LETTERS = 7
+    TEXT_SHAPE = 8
 
 
 class Evidence(NamedTuple):
@@ -33,7 +32,7 @@ class Evidence(NamedTuple):
 
 
 RUN_BYTES = {Group.LETTERS: 4, Group.TEXT_SHAPE: 6}
-_OPENING_WORDS = 24
+_OPENING_WORDS = 32
 _MOST_WORDS = 1_000
 _MOST_TEXT = 8_000
 _MOST_LETTERS = 400
@@ -61,7 +60,6 @@ _SHAPE_BYTES = bytes.maketrans(
 _SHAPE_RUN = re.compile(rb"(?<=a)a+|(?<=A)A+|(?<=9)9+|(?<= ) +")
 _SIGNER = re.compile(rb"\bd=([\w.-]+)")
 _CHECK = re.compile(rb"\b(?:spf|dkim|dmarc)=\w+")
-_LINE_LENGTHS = [b"%d" % length for length in range(101)]
 
 
 def gather(message: Message, content: Content) -> Evidence:
@@ -71,7 +69,6 @@ def gather(message: Message, content: Content) -> Evidence:
         flat = words.normalise(flat.encode(errors="replace")[:_MOST_TEXT].decode(errors="ignore"))
     subject_words = words.split(subject)[:_MOST_TOKENS]
     all_words = (subject_words + words.split(flat))[:_MOST_WORDS]
-    lines = content.text[: _MOST_TEXT // 2].split("\n")
     start = f"{subject[: _MOST_LETTERS // 2]} {flat[:_MOST_LETTERS]}".encode(errors="replace")
     tokens = {
         Group.OPENING: all_words[:_OPENING_WORDS],
@@ -81,7 +78,6 @@ def gather(message: Message, content: Content) -> Evidence:
         Group.ROUTE: _route(message)[:_MOST_TOKENS],
         Group.HEADER_SHAPE: _header_shape(message, subject)[:_MOST_TOKENS],
         Group.STRUCTURE: _structure(message, content, len(all_words))[:_MOST_TOKENS],
-        Group.LINE_LENGTH: [_LINE_LENGTHS[min(length, 100)] for length in set(map(len, lines))],
     }
     letters = start[:_MOST_LETTERS]
     return Evidence(tokens, {Group.LETTERS: letters, Group.TEXT_SHAPE: _shape(letters)})

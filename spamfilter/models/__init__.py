@@ -21,8 +21,8 @@ class Model(Protocol):
     def score(self, memory: Memory, features: Features) -> tuple[float, str]:
         """The log odds of spam, and the best label."""
 
-    def weights(self, memory: Memory, features: Features) -> Floats:
-        """What each feature adds to the log odds."""
+    def weights(self, memory: Memory, features: Features) -> tuple[Floats, dict[str, float]]:
+        """What each feature adds to the log odds, and by name what else does."""
 
 
 def by_name(name: str) -> Model:

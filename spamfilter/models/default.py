@@ -1,26 +1,32 @@
 """The default model: Naive Bayes, corrected by an online discriminative learner.
 
 Each feature has a Naive Bayes log ratio, from the counts of spam and ham that had it. The size of
-that ratio sets the feature's share in a vector of unit length, group by group. The margin is then
+that ratio sets the feature's share in a vector of unit length, group by group. The margin is
 
     sum of share^2 * Bayes' vote  +  sum of share * learned weight
 
 A lesson whose margin falls short moves the weights by a passive-aggressive step (Crammer et al.,
-2006). The step is capped, so a wrong label does bounded harm. Every label but "spam" counts as ham
-here; categories.py tells those apart.
+2006). The step is capped, so a wrong label does bounded harm.
+
+A message is read twice: whole, and without the words after its opening. The second reading wins if
+it is clearly the more damning, so that spam cannot hide behind pages of innocent text.
+
+Every label but "spam" counts as ham here; categories.py tells those apart.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS, Features
-from spamfilter.models import categories
+from spamfilter.models import categories, corrections
 from spamfilter.models.memory import Floats, Keys, Memory, Shape
 
 _TABLE = Shape("features", 3, key_bits=32 - GROUP_BITS)
 _HAM, _SPAM, _WEIGHT = range(3)
+_GROUPS = 1 << GROUP_BITS
 
 GROUP_WEIGHTS = {
     Group.OPENING: 1.5,
@@ -30,7 +36,6 @@ GROUP_WEIGHTS = {
     Group.ROUTE: 1.5,
     Group.HEADER_SHAPE: 1.0,
     Group.STRUCTURE: 0.7,
-    Group.LINE_LENGTH: 0.7,
     Group.LETTERS: 2.0,
     Group.TEXT_SHAPE: 0.7,
 }
@@ -39,10 +44,23 @@ _MOST_HAMMY = -2.5  # spammers borrow good words, so no feature vouches for more
 _LEAST_SIZE = 0.4  # gives a new feature a share, so that a lesson can teach it
 _GROUP_FLOOR = 30.0  # keeps a group with little to say from being scaled up to a full vote
 _GROUP_POWER = 0.75  # above one half, a long group counts for less than a short one
-_BAYES_IN_LEARNING, _BAYES_IN_SCORING = 1.2, 1.5  # the weights have had less time to settle
-_LARGEST_STEP = 0.8
-_LOG_ODDS_A_MARGIN = 6.0
-_HALF_SURE_AT = 6  # lessons of the rarer kind
+_BAYES_IN_LEARNING, _BAYES_IN_SCORING = 1.0, 1.3  # counts mislead less on mail unlike the lessons
+_LARGEST_STEP = 0.65
+_HANDICAPS = np.array([0.0, 0.25])  # of the whole reading, and of the opening alone
+_SLOPE, _BASELINE = 5.3, -0.4  # margin to log odds, fitted by logistic regression
+_BEYOND_A_STEP = -0.1  # a lesson with a margin below this may still be misjudged afterwards
+_CORRECTED_TO_SPAM, _CORRECTED_TO_HAM = 4.0, 0.0  # the least and the most log odds of a copy
+
+
+class _Reading(NamedTuple):
+    """One entry for each feature, and in `scales` a row for each reading and a column a group."""
+
+    keys: Keys
+    groups: Keys
+    sizes: Floats
+    learned: Floats  # size times weight
+    votes: Floats  # size times log ratio
+    scales: Floats
 
 
 class DefaultModel:
@@ -51,50 +69,76 @@ class DefaultModel:
     reads_stems = False
 
     def __init__(self) -> None:
-        self._group_weights = np.zeros(1 << GROUP_BITS)  # a retired group counts for nothing
-        self._group_weights[list(GROUP_WEIGHTS)] = list(GROUP_WEIGHTS.values())
+        self._group_weights = np.zeros((2, _GROUPS))  # a retired group counts for nothing
+        self._group_weights[:, list(GROUP_WEIGHTS)] = list(GROUP_WEIGHTS.values())
+        self._group_weights[1, Group.WORD] = 0
 
     def learn(self, memory: Memory, features: Features, label: str) -> None:
-        keys, rows, shares, votes = self._vector(memory, features)
+        reading = self._read(memory, features)
         sign, side = (1, _SPAM) if label == "spam" else (-1, _HAM)
-        margin = float(shares @ rows[:, _WEIGHT] + _BAYES_IN_LEARNING * (shares @ votes))
-        amounts = np.zeros(rows.shape, np.float32)
+        scales = reading.scales[0].take(reading.groups)
+        margin = scales @ (reading.learned + _BAYES_IN_LEARNING * scales * reading.votes)
+        amounts = np.zeros((len(scales), _TABLE.columns), np.float32)
         amounts[:, side] = 1
         if sign * margin < 1:
-            amounts[:, _WEIGHT] = shares * (sign * min(1 - sign * margin, _LARGEST_STEP))
+            step = sign * min(1 - sign * margin, _LARGEST_STEP)
+            amounts[:, _WEIGHT] = step * scales * reading.sizes
+        corrections.note(memory, features, sign, is_needed=sign * margin < _BEYOND_A_STEP)
         if label != "spam":
             categories.learn(memory, features, label)
-        memory.add(_TABLE, keys, amounts)
-        memory.raise_total("spam features" if label == "spam" else "ham features", len(keys))
+        memory.add(_TABLE, reading.keys, amounts)
+        memory.raise_total("spam features" if label == "spam" else "ham features", len(scales))
         memory.count_lesson(label)
 
     def score(self, memory: Memory, features: Features) -> tuple[float, str]:
-        log_odds = float(self.weights(memory, features).sum(dtype=float))
+        if not memory.all_lessons():
+            return 0.0, "ham"
+        margin = float(_margins(self._read(memory, features)).max())
+        log_odds = _SLOPE * margin + _BASELINE
+        log_odds += _correction(memory, features, log_odds)
         return log_odds, "spam" if log_odds > 0 else categories.best(memory, features)
 
-    def weights(self, memory: Memory, features: Features) -> Floats:
-        _, rows, shares, votes = self._vector(memory, features)
-        lessons = memory.all_lessons()
-        spam = lessons.get("spam", 0)
-        rarer = min(spam, sum(lessons.values()) - spam)
-        scale = _LOG_ODDS_A_MARGIN * rarer / (rarer + _HALF_SURE_AT)
-        return (rows[:, _WEIGHT] + _BAYES_IN_SCORING * votes) * shares * scale
+    def weights(self, memory: Memory, features: Features) -> tuple[Floats, dict[str, float]]:
+        if not memory.all_lessons():
+            return np.zeros(len(features.keys)), {}
+        reading = self._read(memory, features)
+        margins = _margins(reading)
+        scales = reading.scales[margins.argmax()].take(reading.groups)
+        weights = _SLOPE * scales * (reading.learned + _BAYES_IN_SCORING * scales * reading.votes)
+        log_odds = _SLOPE * float(margins.max()) + _BASELINE
+        return weights, {
+            "baseline: before any evidence": _BASELINE,
+            "baseline: judged by its opening alone": -_SLOPE * float(_HANDICAPS[margins.argmax()]),
+            "correction: you corrected a near copy": _correction(memory, features, log_odds),
+        }
 
-    def _vector(self, memory: Memory, features: Features) -> tuple[Keys, Floats, Floats, Floats]:
-        """The features' keys, their rows, their shares, and Bayes' vote times the share."""
+    def _read(self, memory: Memory, features: Features) -> _Reading:
         keys = features.keys >> GROUP_BITS
-        groups = (features.keys & (1 << GROUP_BITS) - 1).astype(np.intp)
+        groups = (features.keys & _GROUPS - 1).astype(np.intp)
         rows = memory.read(_TABLE, keys)
         # Both kinds are scaled to the same number of features, as in multinomial Naive Bayes.
-        balance = math.sqrt(
-            (memory.total("ham features") + 1) / (memory.total("spam features") + 1)
-        )
+        ham, spam = memory.total("ham features"), memory.total("spam features")
+        balance = math.sqrt((ham + 1) / (spam + 1))
         ratios = rows[:, _SPAM] * balance + _SMOOTHING
         ratios /= rows[:, _HAM] / balance + _SMOOTHING
-        ratios = np.maximum(np.log(ratios), _MOST_HAMMY)
+        ratios = np.maximum(np.log(ratios), _MOST_HAMMY, dtype=float)
         sizes = np.abs(ratios) + _LEAST_SIZE
-        energy = np.bincount(groups, sizes * sizes, len(self._group_weights))
+        energy = np.bincount(groups, sizes * sizes, _GROUPS)
         scales = self._group_weights * (energy + _GROUP_FLOOR) ** -_GROUP_POWER
-        scales /= math.sqrt(energy @ (scales * scales)) or 1.0
-        each = scales.astype(np.float32).take(groups)
-        return keys, rows, sizes * each, ratios * each
+        scales /= np.sqrt((scales * scales) @ energy + 1e-12)[:, None]
+        return _Reading(keys, groups, sizes, sizes * rows[:, _WEIGHT], sizes * ratios, scales)
+
+
+def _margins(reading: _Reading) -> Floats:
+    learned = np.bincount(reading.groups, reading.learned, _GROUPS)
+    votes = np.bincount(reading.groups, reading.votes, _GROUPS)
+    scales = reading.scales
+    margins: Floats = scales @ learned + _BAYES_IN_SCORING * ((scales * scales) @ votes)
+    return margins - _HANDICAPS
+
+
+def _correction(memory: Memory, features: Features, log_odds: float) -> float:
+    taught = corrections.recall(memory, features)
+    if taught > 0:
+        return max(_CORRECTED_TO_SPAM - log_odds, 0.0)
+    return min(_CORRECTED_TO_HAM - log_odds, 0.0) if taught else 0.0

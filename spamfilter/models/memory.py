@@ -14,7 +14,7 @@ Floats = NDArray[np.floating[Any]]
 Keys = NDArray[np.integer[Any]]
 Arrays = dict[str, NDArray[Any]]
 # A lesson brings some fifty features never seen before. More rows than this gain nothing measurable.
-_ROWS_A_LESSON, _FEWEST_BITS, _MOST_BITS = 100, 18, 22
+_ROWS_A_LESSON, _FEWEST_BITS, _MOST_BITS = 100, 19, 22
 
 
 class Shape(NamedTuple):

@@ -39,15 +39,16 @@ class TextbookModel:
         spam = labels.index("spam")
         return float(joint[spam] - np.logaddexp.reduce(np.delete(joint, spam))), best
 
-    def weights(self, memory: Memory, features: Features) -> Floats:
-        """Spam against its nearest rival."""
+    def weights(self, memory: Memory, features: Features) -> tuple[Floats, dict[str, float]]:
+        """Words are weighed for spam against its nearest rival."""
         labels, terms, joint = self._terms(memory, features)
         if "spam" not in labels or len(labels) < 2:
-            return np.zeros(len(features.stems))
+            return np.zeros(len(features.stems)), {}
         spam = labels.index("spam")
         joint[spam] = -np.inf
-        weights: Floats = terms[spam] - terms[joint.argmax()]
-        return weights
+        weights = terms[spam] - terms[joint.argmax()]
+        prior = self.score(memory, features)[0] - float(weights.sum())
+        return weights, {"baseline: how common each label is": prior}
 
     def _times(self, features: Features) -> Floats:
         return np.ones(len(features.stems)) if self.name == "nb-set" else features.counts * 1.0

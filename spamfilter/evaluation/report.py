@@ -1,0 +1,70 @@
+"""One self-contained HTML file that shows how one model, or several, did."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from spamfilter import pages
+from spamfilter.engine import Engine
+from spamfilter.evaluation.corpus import Sample
+from spamfilter.evaluation.measures import Result, scores_of, summarise
+from spamfilter.pages import charts
+from spamfilter.settings import Settings
+from spamfilter.verdict import log_odds
+
+_WORST = 10
+_WIDEST_SCORE = 15
+
+
+def render(
+    runs: Mapping[str, Sequence[Result]], samples: Sequence[Sample], settings: Settings
+) -> str:
+    thresholds = log_odds(settings.ham_threshold), log_odds(settings.spam_threshold)
+    drawn = [
+        charts.lines(
+            "ROC curve: spam missed",
+            "Each point is one threshold. Nearer the lower left is better.",
+            "ham called spam",
+            {model: _roc(results) for model, results in runs.items()},
+        ),
+        charts.lines(
+            "Learning curve: (1-ROCA)% so far",
+            "How often a spam has scored below a ham.",
+            "messages seen",
+            {model: _learning(results) for model, results in runs.items()},
+            x_limit=len(samples),
+        ),
+    ]
+    for model, results in runs.items():
+        counts = ((math.floor(r.score), "spam" if r.is_spam else "ham", 1) for r in results)
+        title = f"Scores from {model}, by true label"
+        drawn.append(charts.score_spread(title, counts, ("ham", "spam"), thresholds, _WIDEST_SCORE))
+    return pages.render(
+        "report.html",
+        summaries={model: summarise(results) for model, results in runs.items()},
+        charts=drawn,
+        mistakes={model: _worst(results, samples) for model, results in runs.items()},
+    )
+
+
+def _roc(results: Sequence[Result]) -> list[tuple[float, float]]:
+    ham, spam = scores_of(results)
+    cuts = np.unique(np.concatenate([ham, spam]))
+    lost = 100 - 100 * ham.searchsorted(cuts, "right") / len(ham)
+    missed = 100 * spam.searchsorted(cuts, "right") / len(spam)
+    return [(100.0, 0.0), *zip(lost.tolist(), missed.tolist(), strict=True)]
+
+
+def _learning(results: Sequence[Result]) -> list[tuple[float, float]]:
+    ends = sorted({math.ceil(len(results) * step / 60) for step in range(1, 61)})
+    has_both = (end for end in ends if len({result.is_spam for result in results[:end]}) == 2)
+    return [(end, summarise(results[:end]).roca) for end in has_both]
+
+
+def _worst(results: Sequence[Result], samples: Sequence[Sample]) -> list[tuple[Result, str, str]]:
+    """Good mail first, since losing it is worse."""
+    pairs = sorted(zip(results, samples, strict=True), key=lambda pair: pair[0].score)
+    ham = [pair for pair in reversed(pairs) if not pair[0].is_spam and pair[0].score > 0]
+    spam = [pair for pair in pairs if pair[0].is_spam and pair[0].score < 0]
+    return [(r, *Engine.describe(sample.read())) for r, sample in ham[:_WORST] + spam[:_WORST]]

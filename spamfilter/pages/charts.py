@@ -1,0 +1,110 @@
+"""The geometry of bar and line charts. templates/chart.html draws them as SVG."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+WIDTH, HEIGHT = 480, 240
+LEFT, RIGHT, TOP, BOTTOM = 48, 462, 22, 198
+
+Tick = tuple[float, str]
+
+
+@dataclass
+class Chart:
+    title: str
+    caption: str
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+    x_title: str = ""
+    legend: list[tuple[str, str]] = field(default_factory=list)  # CSS class and name
+    bars: list[tuple[str, float, float, float, float, str]] = field(default_factory=list)
+    lines: list[tuple[str, str]] = field(default_factory=list)  # CSS class and points
+    marks: list[Tick] = field(default_factory=list)
+    frame = (WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM)
+
+
+def bars(
+    title: str, caption: str, names: Sequence[str], series: Mapping[str, Sequence[int]]
+) -> Chart:
+    """Stacked. Each series is named by its CSS class."""
+    ticks = _round_steps(max(map(sum, zip(*series.values(), strict=True))))
+    slot = (RIGHT - LEFT) / len(names)
+    every = math.ceil(len(names) / 6)
+    x_ticks = [(LEFT + (i + 0.5) * slot, names[i]) for i in range(len(names) - 1, -1, -every)]
+    chart = Chart(title, caption, x_ticks, [(_y(t / ticks[-1]), f"{t:,}") for t in ticks])
+    chart.legend = [(kind, kind) for kind in series] if len(series) > 1 else []
+    for index, name in enumerate(names):
+        below = 0
+        for kind, counts in series.items():
+            if counts[index]:
+                height = max((BOTTOM - TOP) * counts[index] / ticks[-1], 1)
+                below += counts[index]
+                box = (LEFT + (index + 0.1) * slot, _y(below / ticks[-1]), 0.8 * slot, height)
+                chart.bars.append((kind, *box, f"{name}: {counts[index]:,} {kind}"))
+    return chart
+
+
+def score_spread(
+    title: str,
+    counts: Iterable[tuple[int, str, int]],
+    kinds: Sequence[str],
+    thresholds: tuple[float, float],
+    widest: int,
+) -> Chart:
+    """`counts` has a score rounded down, a kind and a count. `thresholds` are ham's and spam's."""
+    series = {kind: [0] * (2 * widest) for kind in kinds}
+    for step, kind, count in counts:
+        series[kind][min(max(step, -widest), widest - 1) + widest] += count
+    caption = "The further a score is from the dashed thresholds, the surer the filter."
+    names = [f"{step} to {step + 1}" for step in range(-widest, widest)]
+    chart = bars(title, caption, names, series)
+
+    def x(score: float) -> float:
+        return _x((min(max(score, -widest), widest) + widest) / (2 * widest))
+
+    chart.x_ticks = [(x(score), str(score)) for score in range(-widest, widest + 1, 5)]
+    chart.x_title = "score (log odds of spam)"
+    chart.marks = [(x(thresholds[0]), "ham"), (x(thresholds[1]), "spam")]
+    return chart
+
+
+def lines(
+    title: str,
+    caption: str,
+    x_title: str,
+    series: Mapping[str, Sequence[tuple[float, float]]],
+    *,
+    x_limit: int | None = None,
+) -> Chart:
+    """Percentages on a log scale, against counts up to `x_limit` or else against percentages too."""
+    decades = [(step / 4, f"{10.0 ** (step - 2):g}%") for step in range(5)]
+    steps = _round_steps(x_limit or 1)
+    along = [(step / steps[-1], f"{step:,}") for step in steps] if x_limit else decades
+    x_ticks = [(_x(share), name) for share, name in along]
+    chart = Chart(title, caption, x_ticks, [(_y(share), name) for share, name in decades], x_title)
+    for index, (name, points) in enumerate(series.items()):
+        places = (
+            f"{_x(x / steps[-1] if x_limit else _log_share(x)):.1f},{_y(_log_share(y)):.1f}"
+            for x, y in points
+        )
+        chart.lines.append((f"model{index}", " ".join(dict.fromkeys(places))))
+        chart.legend.append((f"model{index}", name))
+    return chart
+
+
+def _log_share(percent: float) -> float:
+    return (math.log10(max(percent, 0.01)) + 2) / 4
+
+
+def _round_steps(highest: int) -> list[int]:
+    step = next(m * 10**e for e in range(19) for m in (1, 2, 5) if 4 * m * 10**e >= highest)
+    return list(range(0, max(highest, 1) + step, step))
+
+
+def _x(share: float) -> float:
+    return LEFT + share * (RIGHT - LEFT)
+
+
+def _y(share: float) -> float:
+    return BOTTOM - share * (BOTTOM - TOP)

@@ -1,0 +1,1 @@
+"""The review page, the JSON routes and the metrics."""
