@@ -1,4 +1,4 @@
-"""From the command line to one command's module, and from its errors to one line and an exit code."""
+"""From the command line to one command's module, and from errors to one line and an exit code."""
 
 import argparse
 import os

@@ -18,6 +18,7 @@ from spamfilter.cli import options
 from spamfilter.cli.terminal import counted, safe
 from spamfilter.errors import InputError
 from spamfilter.mailboxes import finding, reading
+from spamfilter.settings import Settings
 
 if TYPE_CHECKING:
     from spamfilter.engine import Engine
@@ -101,7 +102,7 @@ def _write_config(args: argparse.Namespace, folders: dict[str, list[str]]) -> st
     chosen |= {name: getattr(given, name) for name in ("data_dir", "model") if getattr(args, name)}
     lines = ["# Settings for spamfilter. A line that starts with # shows the default."]
     for name, field in config.FIELDS.items():
-        value = chosen.get(name) or getattr(config.Settings(), name)
+        value = chosen.get(name) or getattr(Settings(), name)
         text = json.dumps("" if value is None else value, ensure_ascii=False)
         lines += [
             "",

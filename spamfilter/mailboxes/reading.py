@@ -49,7 +49,7 @@ def unreadable(path: str, error: OSError) -> InputError:
 
 
 def messages(path: str) -> Iterator[Found]:
-    """The messages of one file. Trouble with it is yielded, so that the rest of a folder goes on."""
+    """The messages of one file. Trouble is yielded, so that the rest of a folder goes on."""
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             in_maildir = os.path.dirname(path)[-4:] in ("/cur", "/new", "cur", "new")

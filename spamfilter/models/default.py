@@ -134,7 +134,8 @@ def _margins(reading: _Reading) -> Floats:
     votes = np.bincount(reading.groups, reading.votes, _GROUPS)
     scales = reading.scales
     margins: Floats = scales @ learned + _BAYES_IN_SCORING * ((scales * scales) @ votes)
-    return margins - _HANDICAPS
+    margins -= _HANDICAPS
+    return margins
 
 
 def _correction(memory: Memory, features: Features, log_odds: float) -> float:

@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 Floats = NDArray[np.floating[Any]]
 Keys = NDArray[np.integer[Any]]
 Arrays = dict[str, NDArray[Any]]
-# A lesson brings some fifty features never seen before. More rows than this gain nothing measurable.
+# A lesson brings some fifty features never seen before. More rows gain nothing measurable.
 _ROWS_A_LESSON, _FEWEST_BITS, _MOST_BITS = 100, 19, 22
 
 
@@ -54,7 +54,7 @@ class DenseTable:
 
 
 class SparseTable:
-    """Rows under sorted keys. Additions gather in a small run, so the large one is seldom copied."""
+    """Rows under sorted keys. Additions gather in a small run, so the large is seldom copied."""
 
     def __init__(self, keys: Keys, cells: Floats) -> None:
         self._runs = [(keys, cells)]

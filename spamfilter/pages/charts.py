@@ -77,7 +77,7 @@ def lines(
     *,
     x_limit: int | None = None,
 ) -> Chart:
-    """Percentages on a log scale, against counts up to `x_limit` or else against percentages too."""
+    """Percentages on a log scale, against counts up to `x_limit` or else against percentages."""
     decades = [(step / 4, f"{10.0 ** (step - 2):g}%") for step in range(5)]
     steps = _round_steps(x_limit or 1)
     along = [(step / steps[-1], f"{step:,}") for step in steps] if x_limit else decades

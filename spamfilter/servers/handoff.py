@@ -1,4 +1,4 @@
-"""The socket by which `spamfilter check` hands a message to the daemon; cli/handoff.py is the client.
+"""The socket by which `spamfilter check` hands over a message; cli/handoff.py is the client.
 
 Request: "VERSION CONTEXT_LENGTH MESSAGE_LENGTH" LF, the context, the message. The context is NUL-
 separated: the user, the model flag, the config file's text, and `SPAMFILTER_*=value` pairs.

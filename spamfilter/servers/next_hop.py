@@ -1,7 +1,7 @@
 """Where the proxy's mail goes: a maildir, here, or another server, in relay.py.
 
-A delivery is `start`, `add_recipient` for each, then `send` or `reset`. None of them raises: trouble
-is a 4xx reply.
+A delivery is `start`, `add_recipient` for each, then `send` or `reset`. None of them raises:
+trouble is a 4xx reply.
 """
 
 import asyncio

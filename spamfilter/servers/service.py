@@ -76,7 +76,7 @@ class Service:
         log.warning("refused", extra={"facts": {"door": door, "reason": reason, **more}})
 
     def user_for(self, name: str) -> str | None:
-        """The user that a client's word stands for. A word that is no name gets the site's model."""
+        """The user that a client's word stands for. What is no name gets the site's model."""
         try:
             return self.engine.owner(name) or None
         except SpamfilterError:

@@ -158,7 +158,7 @@ class Session(SMTP):
 
     async def smtp_EHLO(self, hostname: str) -> None:
         if not hostname or self.session is None:
-            return await self.push("501 5.5.4 Give your host name")
+            return await self._answer(Reply(501, b"5.5.4 Give your host name"))
         self._set_rset_state()
         self.session.host_name, self.session.extended_smtp = hostname, True
         offers = [self.hostname, "PIPELINING", f"SIZE {self._service.settings.max_size}"]
@@ -171,10 +171,10 @@ class Session(SMTP):
     async def smtp_XFORWARD(self, arg: str | None) -> None:
         pairs = [word.partition("=") for word in (arg or "").split(" ") if word]
         if self._transaction:
-            return await self.push("503 5.5.1 XFORWARD must come before MAIL")
+            return await self._answer(Reply(503, b"5.5.1 XFORWARD must come before MAIL"))
         is_known = all(name.upper() in _XFORWARD and equals for name, equals, _ in pairs)
         if not pairs or not is_known or _CONTROL.search(arg or ""):
-            return await self.push("501 5.5.4 Syntax: XFORWARD attribute=value")
+            return await self._answer(Reply(501, b"5.5.4 Syntax: XFORWARD attribute=value"))
         self._client |= {name.upper(): value for name, _, value in pairs}
         await self.push("250 2.0.0 OK")
 
@@ -182,10 +182,10 @@ class Session(SMTP):
         if await self.check_helo_needed("LHLO" if self._is_lmtp else "HELO"):
             return
         if self._transaction:
-            return await self.push("503 5.5.1 A message is already under way")
+            return await self._answer(Reply(503, b"5.5.1 A message is already under way"))
         sender = _path("FROM:", arg)
         if sender is None:
-            return await self.push("501 5.5.4 Syntax: MAIL FROM:<address>")
+            return await self._answer(Reply(501, b"5.5.4 Syntax: MAIL FROM:<address>"))
         sizes = [p[5:] for p in sender.parameters if p.upper().startswith("SIZE=")]
         if any(size.isdecimal() and int(size) > self._service.settings.max_size for size in sizes):
             return await self._answer(_TOO_BIG)
@@ -206,9 +206,9 @@ class Session(SMTP):
             return await self._answer(self._out_of_order("MAIL"))
         recipient = _path("TO:", arg)
         if recipient is None or not recipient.address:
-            return await self.push("501 5.5.4 Syntax: RCPT TO:<address>")
+            return await self._answer(Reply(501, b"5.5.4 Syntax: RCPT TO:<address>"))
         if len(self._transaction.recipients) >= _MOST_RECIPIENTS:
-            return await self.push("452 4.5.3 Too many recipients")
+            return await self._answer(Reply(452, b"4.5.3 Too many recipients"))
         self._stop_idle_timer()
         reply = await self._delivery.add_recipient(recipient)
         if reply.is_ok:

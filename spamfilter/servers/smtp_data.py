@@ -74,7 +74,7 @@ class Decoder:
 def _mend_headers(block: bytes) -> bytes:
     """A bare CR or LF among CRLF lines becomes a space, as it must not start a header.
 
-    Where the blank line too ends in a bare LF, that is the sender's line end, and is left for later.
+    Where the blank line too ends in a bare LF, that is the sender's line end, and stays one.
     """
     uses_crlf = block.endswith(b"\r\n\r\n") or (block.endswith(b"\r\n") and b"\n\r\n" not in block)
     return (_STRAY if uses_crlf else _STRAY_CR).sub(b" ", block)

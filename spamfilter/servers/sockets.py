@@ -32,7 +32,7 @@ def open_listener(door: str, address: Address, mode: int) -> socket.socket:
         if error.errno == errno.EADDRINUSE:
             remedy = "stop the program that has it, or choose another"
             raise TemporaryError(f"{problem}: the address is already in use; {remedy}") from None
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or error
+        cause = str(error.strerror or error).partition(" (while")[0]
         raise ConfigError(f"{problem}: {cause}; choose another address") from None
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from email.utils import formatdate
 
 from spamfilter.mail import headers, stamp
-from spamfilter.servers.next_hop import Delivery, Path, Reply
+from spamfilter.servers.next_hop import Delivery, Path, Pieces, Reply
 from spamfilter.servers.service import Service
 from spamfilter.verdict import Verdict
 
@@ -51,7 +51,8 @@ class Transaction:
             if self.service.rejects(verdict):
                 answers = [_SPAM] * len(indexes)
             else:
-                pieces = [received, *stamp.pieces(head, verdict.headers, on_wire=True), *rest]
+                block, body = stamp.pieces(head, verdict.headers, on_wire=True)
+                pieces: Pieces = [received, block, body, *rest]
                 answers = await self._send(pieces, verdict, indexes, is_begun=len(copies) == 1)
             replies.update(zip(indexes, answers, strict=True))
             size = len(head) + sum(map(len, rest))
@@ -64,7 +65,7 @@ class Transaction:
         return users if self.is_lmtp or len(set(users)) == 1 else [None] * len(users)
 
     async def _send(
-        self, pieces: list[bytes | memoryview], verdict: Verdict, indexes: list[int], is_begun: bool
+        self, pieces: Pieces, verdict: Verdict, indexes: list[int], is_begun: bool
     ) -> list[Reply]:
         is_spam = verdict.verdict == "spam"
         if is_begun:

@@ -68,7 +68,7 @@ class Review:
     def _apply(self, number: str, form: Mapping[str, str]) -> str:
         """Returns where to go next. Undoing teaches the label from before, or forgets."""
         mail, _, lesson = self._find(number)
-        before, label = self._label_of(mail), form["label"] if "label" in form else "?"
+        before, label = self._label_of(mail), form.get("label", "")
         if label not in ("spam", "ham") and "undo" not in form:
             raise UsageError("choose Spam or Good")
         lesson = lesson._replace(decided=time.time())

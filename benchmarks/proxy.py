@@ -1,0 +1,153 @@
+"""The proxy's throughput, latency and memory, with corpus mail and Postfix's `smtp-sink`."""
+
+import argparse
+import asyncio
+import base64
+import os
+import re
+import smtplib
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import cycle, islice, takewhile
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import (
+    SPAMFILTER,
+    engine_in,
+    family,
+    free_port,
+    load,
+    private_mib,
+    row,
+    server,
+    teach,
+)
+
+ENVELOPE = (
+    b"EHLO client.example",
+    b"MAIL FROM:<a@example.org>",
+    b"RCPT TO:<b@example.net>",
+    b"DATA",
+)
+
+
+def on_wire(raw):
+    lines = re.sub(rb"\r\n|\r|\n", b"\r\n", raw.partition(b"\n")[2] if raw[:5] == b"From " else raw)
+    return lines.replace(b"\n.", b"\n..").removesuffix(b"\r\n") + b"\r\n."
+
+
+def send_all(port, messages):
+    """Twenty clients, with a connection for each message. Returns the rate, p50 and p99."""
+    latencies = []
+
+    async def client():
+        for message in messages:
+            started = time.perf_counter()
+            reader, writer = await asyncio.open_connection("127.0.0.1", port)
+            for line in (*ENVELOPE, message, b"QUIT"):
+                while (reply := await reader.readline())[3:4] == b"-":
+                    pass
+                if reply[:1] not in (b"2", b"3"):
+                    raise SystemExit(f"the relay said {reply}")
+                writer.write(line + b"\r\n")
+            latencies.append(1000 * (time.perf_counter() - started))
+            await reader.readline()
+            writer.close()
+
+    async def clients():
+        await asyncio.gather(*(client() for _ in range(20)))
+
+    started = time.perf_counter()
+    asyncio.run(clients())
+    return len(latencies) / (time.perf_counter() - started), *np.percentile(latencies, [50, 99])
+
+
+def send_large(port, message, times):
+    for _ in range(times):
+        with smtplib.SMTP("127.0.0.1", port, "client.example") as client:
+            codes = [client.docmd(line.decode())[0] for line in ENVELOPE]
+            client.send(message)
+            if [*codes, client.getreply()[0]] != [250, 250, 250, 354, 250]:
+                raise SystemExit("the large message was refused")
+
+
+def p99_during(port, wire, target, *arguments):
+    process = get_context("fork").Process(target=target, args=arguments)
+    process.start()
+    p99 = send_all(port, takewhile(lambda _: process.is_alive(), cycle(wire)))[2]
+    if process.exitcode:
+        raise SystemExit("the disturbance failed")
+    return p99
+
+
+def rebuild(store):
+    for _ in range(3):
+        subprocess.run(
+            [SPAMFILTER, "rebuild", "--data-dir", store], check=True, capture_output=True
+        )
+
+
+def peak_mib(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def measure(wire, store, sink):
+    ours, bare = free_port(), free_port()
+    serve = [SPAMFILTER, "serve", "--data-dir", store, "--listen", f"127.0.0.1:{ours}"]
+    serve += ["--relay", f"127.0.0.1:{sink}"]
+    peer = [sys.executable, "-m", "benchmarks.bare_relay", bare, sink]
+    with server(serve, ours) as daemon, server(peer, bare):
+        runs = np.median(
+            [[send_all(p, iter(wire)) for p in (ours, bare)] for _ in range(3)], axis=0
+        )
+        row("serve, 20 connections, beside a bare relay", *runs[:, 0], at_least=1, unit="/s")
+        row("  p50", *runs[:, 1], unit=" ms")
+        row("  p99", *runs[:, 2], unit=" ms")
+
+        worker = family(daemon.pid)[1]
+        before = private_mib(worker)
+        send_all(ours, islice(cycle(wire), 100_000))
+        row(
+            "worker after 100,000 messages, beside before", private_mib(worker), before, unit=" MiB"
+        )
+        most = max(map(private_mib, family(daemon.pid)))
+        row("largest process, less mapped files", most, at_most=150, unit=" MiB")
+
+        encoded = base64.encodebytes(os.urandom(37 << 20)).replace(b"\n", b"\r\n")
+        head = b"Subject: large\r\nContent-Type: video/mp4\r\nContent-Transfer-Encoding: base64\r\n\r\n"
+        small = [message for message in wire if len(message) < 20_000]
+        calm = send_all(ours, iter(small))[2]
+        busy = p99_during(ours, small, send_large, ours, head + encoded + b".\r\n", 3)
+        row("p99 of small mail while 50 MiB passes, beside calm", busy, calm, at_most=3, unit=" ms")
+        row("  the worker's peak, mapped files and all", peak_mib(worker), at_most=250, unit=" MiB")
+        busy = p99_during(ours, small, rebuild, store)
+        row("p99 while the model is rebuilt", busy, calm, at_most=3, unit=" ms")
+    with server([*serve, "--workers", 2], ours):
+        row("serve --workers 2, beside one", send_all(ours, iter(wire))[0], runs[0, 0], unit="/s")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("index", type=Path, metavar="INDEX")
+    parser.add_argument("--copies", type=int, default=10, help="of the corpus to learn (10)")
+    args = parser.parse_args()
+    mail, sink = load(args.index), free_port()
+    user = ["-u", "nobody"] if os.geteuid() == 0 else []
+    with (
+        tempfile.TemporaryDirectory() as store,
+        server(["smtp-sink", *user, f"127.0.0.1:{sink}", 256], sink),
+    ):
+        with engine_in(store) as engine:
+            for copy in range(args.copies):
+                tag = b"Subject: copy%d " % copy
+                teach(engine, [(label, raw.replace(b"Subject: ", tag, 1)) for label, raw in mail])
+        measure([on_wire(raw) for _, raw in mail], store, sink)
+
+
+if __name__ == "__main__":
+    main()
