@@ -45,21 +45,24 @@ class Engine:
         return _without_detail(aliases.get(name) or aliases.get(_without_detail(name)) or name)
 
     def classify(self, raw: bytes, *, user: str | None = None) -> Verdict:
-        parsed, stemmed = message.parse(raw), self.model.reads_stems
-        features = extract.extract(
-            parsed, message.content(parsed), keys=not stemmed, stemmed=stemmed
-        )
+        return self.classify_all([raw], user=user)[0]
+
+    def classify_all(self, raws: Sequence[bytes], *, user: str | None = None) -> list[Verdict]:
+        """Taking each step for many messages at a time keeps the processor's caches warm."""
+        stemmed = self.model.reads_stems
+        found = extract.extract([*map(message.parse, raws)], keys=not stemmed, stemmed=stemmed)
         with self.store.replayer.memory(self.owner(user)) as memory:
-            return decide(*self.model.score(memory, features), memory.all_lessons(), self.settings)
+            scores = [self.model.score(memory, features) for features in found]
+            lessons = memory.all_lessons()
+        return [decide(score, label, lessons, self.settings) for score, label in scores]
 
     def explain(self, raw: bytes, *, user: str | None = None) -> list[tuple[str, float]]:
         """Named weights that add up to the score, strongest first."""
         parsed, stemmed = message.parse(raw), self.model.reads_stems
-        content = message.content(parsed)
-        features = extract.extract(parsed, content, keys=not stemmed, stemmed=stemmed)
+        (features,) = extract.extract([parsed], keys=not stemmed, stemmed=stemmed)
         with self.store.replayer.memory(self.owner(user)) as memory:
             weights, others = self.model.weights(memory, features)
-        names = (extract.stem_names if stemmed else extract.key_names)(parsed, content)
+        names = (extract.stem_names if stemmed else extract.key_names)(parsed)
         evidence = [(name, weight) for name, weight in others.items() if weight]
         hashes = features.stems if stemmed else features.keys
         for key, weight in zip(hashes.tolist(), weights.tolist(), strict=True):
@@ -79,23 +82,38 @@ class Engine:
         strict: bool = True,
     ) -> Lesson:
         """The lesson that `raw` would give; with no label, its retraction. Touches no store."""
-        parsed = message.parse(raw)
-        if strict and (problem := identity.why_not_mail(raw, parsed)):
-            raise NotMailError(f"not a mail message: {problem}")
-        lesson = Lesson(
-            self.owner(user), identity.identity(parsed), None, None, "told", time.time()
-        )
-        if label is None:
-            return lesson
-        label = self.check_label(label)
-        features = extract.extract(parsed, message.content(parsed), keys=True, stemmed=True)
-        stamped = stamp.verdict_in(parsed.first)
-        return lesson._replace(
-            label=label,
-            arrival=identity.arrival(parsed) if arrival is None else arrival,
-            corrects=int(stamped not in (None, "spam" if label == "spam" else "ham")),
-            features=features.pack(),
-        )
+        (lesson,) = self.prepare_all([(raw, label, arrival)], user, strict=strict)
+        if isinstance(lesson, NotMailError):
+            raise lesson
+        return lesson
+
+    def prepare_all(
+        self,
+        mail: Sequence[tuple[bytes, str | None, float | None]],
+        user: str | None = None,
+        *,
+        strict: bool = True,
+    ) -> list[Lesson | NotMailError]:
+        """The same for each message, label and time of arrival."""
+        owner, messages = self.owner(user), [message.parse(raw) for raw, _, _ in mail]
+        found = extract.extract(messages, keys=True, stemmed=True)
+        lessons: list[Lesson | NotMailError] = []
+        for (raw, label, arrival), parsed, features in zip(mail, messages, found, strict=True):
+            if strict and (problem := identity.why_not_mail(raw, parsed)):
+                lessons.append(NotMailError(f"not a mail message: {problem}"))
+                continue
+            lesson = Lesson(owner, identity.identity(parsed), None, None, "told", time.time())
+            if label is not None:
+                label = self.check_label(label)
+                agreeing = (None, "spam" if label == "spam" else "ham")
+                lesson = lesson._replace(
+                    label=label,
+                    arrival=identity.arrival(parsed) if arrival is None else arrival,
+                    corrects=int(stamp.verdict_in(parsed.first) not in agreeing),
+                    features=features.pack(),
+                )
+            lessons.append(lesson)
+        return lessons
 
     def record(self, lessons: Sequence[Lesson]) -> list[Outcome]:
         """Commit lessons. The caller then calls `store.tidy`."""
@@ -163,7 +181,7 @@ class Engine:
 
     @staticmethod
     def text_of(raw: bytes) -> str:
-        return message.content(message.parse(raw)).text
+        return message.content_of(message.parse(raw)).text
 
     def close(self) -> None:
         self.store.close()

@@ -60,16 +60,19 @@ def _report(args: argparse.Namespace) -> int:
     files = reading.files(args.paths or ["-"])
     engine = options.engine_of(args)
 
-    def line_for(found: reading.Found) -> tuple[bool, str]:
-        if found.problem:
-            return False, f"skipped {found.name}: {found.problem}"
-        verdict = engine.classify(found.raw)
-        return True, json.dumps({"path": found.name, **verdict.as_json()})
+    def lines_for(some: list[reading.Found]) -> list[tuple[bool, str]]:
+        verdicts = engine.classify_all([found.raw for found in some])
+        return [
+            (False, f"skipped {found.name}: {found.problem}")
+            if found.problem
+            else (True, json.dumps({"path": found.name, **verdict.as_json()}))
+            for found, verdict in zip(some, verdicts, strict=True)
+        ]
 
     status = 0
     engine.close()
     with engine:
-        for is_verdict, line in bulk.each_message(line_for, files):
+        for is_verdict, line in bulk.each_message(lines_for, files):
             if is_verdict:
                 sys.stdout.write(line + "\n")
             else:

@@ -7,7 +7,7 @@ from itertools import islice
 from spamfilter.cli import bulk
 from spamfilter.cli.terminal import complain, with_progress
 from spamfilter.engine import CHANGES, Engine, Lesson
-from spamfilter.errors import NotMailError, UsageError
+from spamfilter.errors import UsageError
 from spamfilter.mailboxes import reading
 
 _BATCH = 500
@@ -21,13 +21,16 @@ def teach_paths(engine: Engine, paths: Mapping[str | None, Sequence[str]]) -> Co
     if sum("-" in some for some in files) > 1:
         raise UsageError("standard input can be read once; give `-` for one label")
 
-    def prepare(found: reading.Found) -> Lesson | str:
-        try:
-            if not found.problem:
-                return engine.prepare(found.raw, label_of[found.file], arrival=found.arrival)
-        except NotMailError as error:
-            return f"skipped {found.name}: {error}"
-        return f"skipped {found.name}: {found.problem}"
+    def prepare(some: list[reading.Found]) -> list[Lesson | str]:
+        lessons = engine.prepare_all(
+            [(each.raw, label_of[each.file], each.arrival) for each in some]
+        )
+        return [
+            lesson
+            if isinstance(lesson, Lesson)
+            else f"skipped {each.name}: {each.problem or lesson}"
+            for each, lesson in zip(some, lessons, strict=True)
+        ]
 
     engine.close()
     prepared = bulk.each_message(prepare, list(label_of))

@@ -1,5 +1,6 @@
 """A message to its hashed features, and those hashes back to names for `explain`."""
 
+from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
@@ -9,7 +10,7 @@ from xxhash import xxh3_64_digest
 from spamfilter.features import groups, stems, words
 from spamfilter.features.groups import RUN_BYTES, Evidence, Group
 from spamfilter.features.record import GROUP_BITS, Features
-from spamfilter.mail.message import Content, Message
+from spamfilter.mail.message import Content, Message, content_of
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio: Knuth's multiplicative hash
 _NUMBERS = np.array(list(Group), np.uint32)
@@ -19,16 +20,21 @@ _HASH_BITS = np.uint32(0xFFFFFFFF >> GROUP_BITS << GROUP_BITS)
 _NO_KEYS, _NO_STEMS = np.zeros(0, np.uint32), np.zeros(0, np.uint64)
 
 
-def extract(message: Message, content: Content, *, keys: bool, stemmed: bool) -> Features:
-    """Teaching needs both kinds; scoring needs the one that its model reads."""
-    found = _distinct(_keys(groups.gather(message, content))) if keys else _NO_KEYS
-    if not stemmed:
-        return Features(found, _NO_STEMS, _NO_KEYS)
-    return Features(found, *stems.count(_all_words(message, content)))
+def extract(messages: Sequence[Message], *, keys: bool, stemmed: bool) -> list[Features]:
+    """Teaching needs both kinds of feature; scoring needs the one that its model reads."""
+    contents = list(map(content_of, messages))
+    grouped, counted = [_NO_KEYS] * len(messages), [(_NO_STEMS, _NO_KEYS)] * len(messages)
+    if keys:
+        grouped = [
+            _distinct(_keys(found)) for found in list(map(groups.gather, messages, contents))
+        ]
+    if stemmed:
+        counted = [stems.count(found) for found in map(_all_words, messages, contents)]
+    return [Features(found, *pair) for found, pair in zip(grouped, counted, strict=True)]
 
 
-def key_names(message: Message, content: Content) -> dict[int, tuple[Group, bytes]]:
-    evidence = groups.gather(message, content)
+def key_names(message: Message) -> dict[int, tuple[Group, bytes]]:
+    evidence = groups.gather(message, content_of(message))
     names = [(group, token) for group, tokens in evidence.tokens.items() for token in tokens]
     for group, run in evidence.runs.items():
         width = RUN_BYTES[group]
@@ -36,9 +42,10 @@ def key_names(message: Message, content: Content) -> dict[int, tuple[Group, byte
     return dict(zip(_keys(evidence).tolist(), names, strict=True))
 
 
-def stem_names(message: Message, content: Content) -> dict[int, tuple[Group, bytes]]:
+def stem_names(message: Message) -> dict[int, tuple[Group, bytes]]:
     """A stem is named by its first word."""
-    return {stems.hash_of(w): (Group.WORD, w) for w in reversed(_all_words(message, content))}
+    found = _all_words(message, content_of(message))
+    return {stems.hash_of(word): (Group.WORD, word) for word in reversed(found)}
 
 
 def _all_words(message: Message, content: Content) -> list[bytes]:
@@ -53,7 +60,7 @@ def _keys(evidence: Evidence) -> NDArray[np.uint32]:
         width = RUN_BYTES[group]
         windows = np.ndarray(max(len(run) - width + 1, 0), "<u8", run + bytes(8), strides=1)
         hashes.append(windows & np.uint64((1 << 8 * width) - 1))
-    sizes = [*map(len, tokens), *map(len, hashes[1:])]
+    sizes = np.array([*map(len, tokens), *map(len, hashes[1:])])
     mixed = np.concatenate(hashes)
     mixed += _SALTS.repeat(sizes)
     mixed *= _MIX
@@ -67,6 +74,7 @@ def _keys(evidence: Evidence) -> NDArray[np.uint32]:
 def _distinct(keys: NDArray[np.uint32]) -> NDArray[np.uint32]:
     """Each hash once, in its lowest group."""
     keys.sort()
-    is_first = np.ones(len(keys), bool)
+    is_first = np.empty(len(keys), bool)
+    is_first[:1] = True
     np.greater_equal(keys[1:] ^ keys[:-1], 1 << GROUP_BITS, out=is_first[1:])
     return keys[is_first]

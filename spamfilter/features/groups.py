@@ -6,6 +6,7 @@ among them, so it cannot move a score or leak a label.
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from spamfilter.features import words
@@ -64,15 +65,18 @@ _CHECK = re.compile(rb"\b(?:spf|dkim|dmarc)=\w+")
 
 def gather(message: Message, content: Content) -> Evidence:
     subject = words.normalise(message.subject)
-    flat = " ".join(content.text.split(None, _MOST_WORDS)[:_MOST_WORDS])[:_MOST_TEXT]
-    if not flat.isascii():
-        flat = words.normalise(flat.encode(errors="replace")[:_MOST_TEXT].decode(errors="ignore"))
+    text = content.text
+    if len(text) > _MOST_TEXT:  # white space must not use up the allowance
+        text = " ".join(text.split(None, _MOST_WORDS)[:_MOST_WORDS])[:_MOST_TEXT]
+    if not text.isascii():
+        text = words.normalise(text.encode(errors="replace")[:_MOST_TEXT].decode(errors="ignore"))
+    flat = " ".join(text.split(None, _MOST_LETTERS // 4))
     subject_words = words.split(subject)[:_MOST_TOKENS]
-    all_words = (subject_words + words.split(flat))[:_MOST_WORDS]
+    all_words = (subject_words + words.split(text))[:_MOST_WORDS]
     start = f"{subject[: _MOST_LETTERS // 2]} {flat[:_MOST_LETTERS]}".encode(errors="replace")
     tokens = {
         Group.OPENING: all_words[:_OPENING_WORDS],
-        Group.WORD: list(set(all_words[_OPENING_WORDS:])),
+        Group.WORD: all_words[_OPENING_WORDS:],
         Group.SUBJECT: subject_words,
         Group.FIELD: _fields(message)[:_MOST_TOKENS],
         Group.ROUTE: _route(message)[:_MOST_TOKENS],
@@ -92,6 +96,11 @@ def _shape(text: bytes) -> bytes:
     return text.translate(_SHAPE_BYTES)
 
 
+@lru_cache(maxsize=2_048)
+def _outline(name: bytes, shape: bytes) -> bytes:
+    return name + b" like " + _SHAPE_RUN.sub(b"", shape)
+
+
 def _fields(message: Message) -> list[bytes]:
     tokens: list[bytes] = []
     for name in _WORDY_FIELDS:
@@ -107,7 +116,7 @@ def _fields(message: Message) -> list[bytes]:
 def _route(message: Message) -> list[bytes]:
     """Hops within one machine say nothing of the sender, and differ by how we are plugged in."""
     hops = [
-        value.rpartition(b";")[0][: 2 * _FIELD_BYTES]
+        value[: value.rfind(b";")][: 2 * _FIELD_BYTES]
         for name, value in message.fields
         if name == b"received" and b"[127.0.0.1]" not in value and b"::1]" not in value
     ]
@@ -118,9 +127,8 @@ def _route(message: Message) -> list[bytes]:
 def _header_shape(message: Message, subject: str) -> list[bytes]:
     """Which program wrote the message: the order of its fields, and how they are punctuated."""
     values = [message.first.get(name, b"").strip()[:100] for name in _SHAPED_FIELDS]
-    joined = b"\0".join([*values, subject[:100].encode(errors="replace")])
-    shapes = _SHAPE_RUN.sub(b"", _shape(joined)).split(b"\0")
-    tokens = list(map(b" like ".join, zip((*_SHAPED_FIELDS, b"subject"), shapes, strict=False)))
+    shapes = map(_shape, [*values, subject[:100].encode(errors="replace")])
+    tokens = list(map(_outline, (*_SHAPED_FIELDS, b"subject"), shapes))
     tokens.append(b"time zone " + values[1].rpartition(b" ")[2])
     order = [name for name, _ in message.fields if name in _ORDERED_FIELDS]
     return tokens + list(map(b" then ".join, zip([b"start", *order], order, strict=False)))

@@ -1,5 +1,8 @@
 """The textbook models' vocabulary: words less stop words, stemmed, hashed to 64 bits, counted."""
 
+import threading
+from itertools import chain
+
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
@@ -16,13 +19,17 @@ STOP_WORDS = frozenset(
     with would wouldn you your yours yourself yourselves""".split()
 )
 _LONGEST = 40  # longer runs are encoded data, not words
+_thread = threading.local()
 
 
-def stem(word: bytes) -> bytes:
-    import Stemmer
+def _stem(word: bytes) -> bytes:
+    """A stemmer keeps state, so each thread has its own."""
+    if not hasattr(_thread, "stem"):
+        import Stemmer
 
-    # A stemmer keeps state and takes under a microsecond to make, so threads share none.
-    return bytes(Stemmer.Stemmer("english", 0).stemWord(word))
+        _thread.stem = Stemmer.Stemmer("english", 0).stemWord
+    stem: bytes = _thread.stem(word)
+    return stem
 
 
 class _Hashes(dict[bytes, int]):
@@ -32,7 +39,7 @@ class _Hashes(dict[bytes, int]):
         if word in STOP_WORDS or len(word) > _LONGEST:
             value = 0
         else:
-            value = xxh3_64_intdigest(stem(word) if word.isalpha() else word)
+            value = xxh3_64_intdigest(_stem(word) if word.isalpha() else word)
         if len(self) >= 100_000:
             self.clear()
         if len(word) <= _LONGEST:
@@ -45,6 +52,7 @@ hash_of = _Hashes().__getitem__
 
 def count(words: list[bytes]) -> tuple[NDArray[np.uint64], NDArray[np.uint32]]:
     """The distinct stems in rising order, and how often each occurs."""
-    hashes = np.fromiter(map(hash_of, words), np.uint64, len(words))
-    stems, counts = np.unique(hashes[hashes != 0], return_counts=True)
-    return stems, counts.astype(np.uint32)
+    hashes = np.fromiter(chain([0], map(hash_of, words)), np.uint64, len(words) + 1)
+    hashes.sort()
+    starts = np.concatenate([(hashes[1:] != hashes[:-1]).nonzero()[0] + 1, [len(hashes)]])
+    return hashes[starts[:-1]], (starts[1:] - starts[:-1]).astype(np.uint32)

@@ -52,7 +52,7 @@ def parse(raw: bytes) -> Message:
     return Message(fields, first, mime.parts(first, body[: limits.BODY_BYTES]))
 
 
-def content(message: Message) -> Content:
+def content_of(message: Message) -> Content:
     """The text and links of every text part."""
     texts: list[str] = []
     links: list[str] = []

@@ -11,7 +11,7 @@ from spamfilter.errors import InputError
 from spamfilter.mail import headers
 
 MAX_UNPACKED = 128 << 20  # of one message; an mbox may be any size
-_BLOCK = 1 << 20
+_BLOCK = 1 << 15
 COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd")
 # A line in a body may start with "From " too. A separator has a time, or "-", and a header next.
 _SEPARATOR = re.compile(
@@ -52,7 +52,7 @@ def messages(path: str) -> Iterator[Found]:
     """The messages of one file. Trouble is yielded, so that the rest of a folder goes on."""
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            in_maildir = os.path.dirname(path)[-4:] in ("/cur", "/new", "cur", "new")
+            in_maildir = path.rpartition("/")[0][-4:] in ("/cur", "/new", "cur", "new")
             arrival = os.fstat(file.fileno()).st_mtime if in_maildir else None
             stream = _unpacked(file)
             start = stream.read(_BLOCK)
