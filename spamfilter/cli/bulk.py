@@ -23,7 +23,7 @@ def each_message(work: Callable[[list[Found]], list[T]], files: list[str]) -> It
     """`work` must have no database open when this is called: a connection cannot cross a fork."""
     global _work
     _work = work
-    gc.freeze()  # so that the collector does not keep going over what was imported
+    gc.set_threshold(100_000)  # a chunk makes many objects and next to no cycles
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     chunks = _chunks(_sources(files))
     first = list(islice(chunks, _WORTH_FORKING // _CHUNK))
