@@ -19,6 +19,9 @@ _BREAK = re.compile(
 _FORMATTING = re.compile(
     r"<(/?)(?=(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/>])", re.I
 )
+_ATTRIBUTE = r"""(?:[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?+)"""
+_TAG = rf"(</?[a-zA-Z][^\s/>]*+{_ATTRIBUTE}{{0,{limits.HTML_ATTRIBUTES}}}+){_ATTRIBUTE}*+"
+_MAY_BE_SLOW = 64_000  # characters
 _HIDING = re.compile(
     r"(?:^|;)(?:display:none|visibility:(?:hidden|collapse)|opacity:0*\.?0+(?![.\d])"
     r"|font(?:-size)?:(?:0+(?:\.0+)?(?![.\d])|[0-2]?(?:\.\d+)?p[xt])"
@@ -50,6 +53,8 @@ def read(source: str) -> Page:
         # The standard re-opens every unclosed formatting tag in every paragraph, so their number
         # squared could be built. Under other names they are ordinary inline elements.
         source = _FORMATTING.sub(r"<\1x-", source)
+    if len(source) > _MAY_BE_SLOW:
+        source = re.sub(_TAG, r"\1", source, flags=re.A)
     tree = LexborHTMLParser(_BREAK.sub("\n<", source).encode(errors="replace"))
     links = [
         node.attrs.get("href") or node.attrs.get("src") or node.attrs.get("action") or ""

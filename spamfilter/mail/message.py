@@ -82,8 +82,7 @@ def content_of(message: Message) -> Content:
 
 
 def _view(raw: bytes) -> bytes:
-    # Twice the limit, so that the later cut falls in one place with either line end.
-    raw = raw[: 2 * limits.BODY_BYTES + limits.HEADER_BYTES]
+    raw = raw[: limits.MESSAGE_BYTES]
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raw = raw.decode("utf-16", "replace").encode()
     if b"\r" in raw:

@@ -5,6 +5,7 @@ which is some twenty times slower.
 """
 
 import binascii
+import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
     from email.message import Message
 
     from fast_mail_parser import PyLazyMimePart
+
+_MAY_NEST = re.compile(
+    rb"content-type\s*+:\s*+(?!text/|image/|audio/|video/|application/"
+    rb"|multipart/(?:mixed|alternative|related|signed|report))"
+)
 
 
 class Part(NamedTuple):
@@ -41,7 +47,7 @@ def parts(fields: dict[bytes, bytes], body: bytes) -> list[Part]:
 
     names = (b"content-type", b"content-transfer-encoding", b"content-disposition")
     head = [b"%s: %s\n" % (name, fields[name]) for name in names if name in fields]
-    entity = _within_part_limit(b"".join([*head, b"\n", body]))
+    entity = _within_limits(b"".join([*head, b"\n", body]))
     try:
         found = list(islice(_walk(parse_email_tree(entity, mode="lazy"), 0), limits.MIME_PARTS))
     except ParseError:
@@ -69,8 +75,10 @@ def _undo(encoding: bytes, body: bytes) -> bytes:
     return charsets.from_base64(encoded) + (b"\n" + footer if footer else b"")
 
 
-def _within_part_limit(entity: bytes) -> bytes:
-    """Cut off a flood of boundaries before a parser builds a node for each."""
+def _within_limits(entity: bytes) -> bytes:
+    """Cut off what would make a parser build a flood of nodes or copies."""
+    if len(entity) > limits.ATTACHED_BYTES and (found := _MAY_NEST.search(entity.lower())):
+        entity = entity[: found.start() + limits.ATTACHED_BYTES]
     most = 10 * limits.MIME_PARTS  # rules in plain text look like boundaries too
     if len(entity) < 3 * most:
         return entity

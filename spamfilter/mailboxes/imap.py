@@ -12,13 +12,12 @@ from imapclient import IMAPClient
 from imapclient.imapclient import JUNK
 
 from spamfilter.errors import ConfigError
+from spamfilter.mail import limits
 from spamfilter.mailboxes.finding import SPAM_NAMES
 from spamfilter.mailboxes.rules import INBOX, role_of
 from spamfilter.mailboxes.watcher import Entry, Fetched, Watcher
 
 log = logging.getLogger("spamfilter")
-
-_FETCHED_BYTES = 9 << 20  # as much as the parser looks at
 
 
 class Account:
@@ -99,7 +98,7 @@ class ImapFolder:
         if not self.account.has_open(self.path) and self.account.open(self.path) != self._validity:
             return None
         uid = self._uid(key)
-        wanted = [f"BODY.PEEK[]<0.{_FETCHED_BYTES}>", "INTERNALDATE"]
+        wanted = [f"BODY.PEEK[]<0.{limits.MESSAGE_BYTES}>", "INTERNALDATE"]
         data = self.account.client.fetch([uid], wanted).get(uid, {}) if uid else {}
         raw = data.get(b"BODY[]<0>", data.get(b"BODY[]"))
         if raw is None:

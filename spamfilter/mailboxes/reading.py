@@ -56,6 +56,8 @@ def messages(path: str) -> Iterator[Found]:
             arrival = os.fstat(file.fileno()).st_mtime if in_maildir else None
             stream = _unpacked(file)
             start = stream.read(_BLOCK)
+            if not start and stream is not file:
+                raise EOFError("nothing could be unpacked")
             if not in_maildir and start.lstrip(b"\xef\xbb\xbf\r\n").startswith(b"From "):
                 yield from _mbox(path, start, stream)
             elif len(start) < _BLOCK:

@@ -8,12 +8,11 @@ import asyncio
 import struct
 from collections import Counter
 
-from spamfilter.mail import stamp
+from spamfilter.mail import limits, stamp
 from spamfilter.servers.service import Service
 from spamfilter.verdict import Verdict
 
 _MOST_PACKET = 2 << 20
-_KEPT_BYTES = 9 << 20  # as much as the parser looks at; the MTA keeps the message itself
 _ADD_AND_CHANGE_HEADERS = 0x01 | 0x10
 _NO_CONNECT_HELO_UNKNOWN_DATA = 0x01 | 0x02 | 0x100 | 0x200
 _NO_REPLY_TO = {b"L": 0x80, b"B": 0x80000}  # headers and body chunks
@@ -83,7 +82,8 @@ class Conversation:
         return b"" if self._options & _NO_REPLY_TO.get(command, 0) else _CONTINUE
 
     def keep(self, data: bytes) -> None:
-        self.message += data[: max(_KEPT_BYTES - len(self.message), 0)]
+        """As much as is scored; the MTA keeps the message itself."""
+        self.message += data[: max(limits.MESSAGE_BYTES - len(self.message), 0)]
 
     def changes(self, verdict: Verdict) -> bytes:
         """A milter cannot rename a header, so each incoming verdict is deleted and added anew."""
@@ -115,7 +115,7 @@ class Conversation:
     def _header(self, data: bytes) -> None:
         name, _, value = data.removesuffix(b"\0").partition(b"\0")
         if name.lower().startswith(b"x-spam"):
-            if len(self.message) >= _KEPT_BYTES:
+            if len(self.message) >= limits.MESSAGE_BYTES:
                 raise ProtocolError("more headers than can be kept")
             self._names[name.lower()] += 1
             self._verdicts.append((name, value, self._names[name.lower()]))

@@ -8,8 +8,9 @@ copy of a large one would hold up every other connection.
 import re
 from collections.abc import Iterable, Iterator
 
+from spamfilter.mail import limits
+
 PIECE = 1 << 18
-_HEAD = 9 << 20  # at least as much as the parser looks at
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _STRAY = re.compile(rb"\r(?!\n)|(?<!\r)\n")
 _STRAY_CR = re.compile(rb"\r(?!\n)")
@@ -44,7 +45,7 @@ class Decoder:
     def message(self) -> tuple[bytes, list[bytes]]:
         """The start, which holds every header and all that is scored, and the rest in pieces."""
         count = size = 0
-        while count < len(self._pieces) and size < _HEAD:
+        while count < len(self._pieces) and size < limits.MESSAGE_BYTES:
             size += len(self._pieces[count])
             count += 1
         pieces, self._pieces = self._pieces, []

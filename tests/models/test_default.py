@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spamfilter import Filter
+from spamfilter.models.memory import Memory, Shape
+from spamfilter.settings import MODELS, Settings
+from spamfilter.verdict import decide
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, header, note
+
+
+@pytest.fixture
+def spamfilter(store):
+    with Filter() as opened:
+        yield opened
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_works_from_one_ledger_and_its_weights_add_up(store, model):
+    with Filter(model=model) as spamfilter:
+        assert [spamfilter.classify(raw).verdict for raw in (SPAM, HAM)] == ["spam", "ham"]
+        spamfilter.learn(HAM, "spam")
+        for raw in (SPAM, HAM, DOUBTFUL, b""):
+            total = sum(weight for _, weight in spamfilter.explain(raw))
+            assert total == pytest.approx(spamfilter.classify(raw).score)
+        assert dict(spamfilter.explain(SPAM))["word: bank"] > 0
+
+
+@pytest.mark.parametrize(("raw", "label", "wrong"), [(SPAM, "ham", "spam"), (HAM, "spam", "ham")])
+def test_one_correction_holds_for_a_near_copy_until_it_is_overruled(spamfilter, raw, label, wrong):
+    copy = raw.replace(b"Subject: ", b"Subject: Fwd: ") + b"Ref 5512\n"
+    spamfilter.learn(raw, label)
+    assert wrong not in {spamfilter.classify(each).verdict for each in (raw, copy)}
+    spamfilter.learn(raw, wrong)
+    assert spamfilter.classify(copy).verdict == wrong
+
+
+def test_good_words_at_the_end_do_not_save_spam(spamfilter):
+    good = [
+        path.read_bytes().partition(b"\n\n")[2] for path in sorted(SAMPLES.glob("Ham/cur/[a-c]*"))
+    ]
+    assert spamfilter.classify(SPAM + b"".join(good)).verdict == "spam"
+
+
+def test_categories_are_told_apart_and_move_no_spam_score(spamfilter):
+    receipts = [note(f"Total paid: {n}.50, with tax. Keep this.", f"Receipt {n}") for n in range(4)]
+    for raw in receipts[:3]:
+        spamfilter.learn(raw, "ham")
+    assert header(spamfilter.stamp(receipts[3]), "X-Spam-Category") is None
+    spamfilter.learn(SPAM, "spam"), spamfilter.forget(SPAM)  # which replays
+    before = spamfilter.classify(DOUBTFUL).score
+    for raw in receipts[:3]:
+        spamfilter.learn(raw, "receipts")
+    stamps = [header(spamfilter.stamp(raw), "X-Spam-Category") for raw in (receipts[3], HAM, SPAM)]
+    assert stamps == ["receipts", "ham", "spam"]
+    assert spamfilter.classify(DOUBTFUL).score == pytest.approx(before, abs=0.2)
+
+
+@given(st.floats(-1e6, 1e6) | st.floats(3.4, 3.6), st.integers(0, 300), st.integers(0, 300))
+def test_headers_say_spam_exactly_for_spam(score, spam, ham):
+    verdict = decide(score, "ham", {"spam": spam, "ham": ham}, Settings())
+    fields = dict(verdict.headers)
+    printed = float(fields["X-Spam-Status"].split("score=")[1].split()[0])
+    is_spam = verdict.verdict == "spam"
+    assert (printed >= 5) == (len(fields["X-Spam-Level"]) >= 5) == is_spam
+    assert ("yes" in str(fields).lower()) == is_spam
+    assert min(spam, ham) >= 10 or verdict.verdict == "unsure"
+
+
+def test_a_spam_verdict_needs_more_while_ham_is_scarce():
+    verdicts = [decide(5, "spam", {"spam": 500, "ham": n}, Settings()).verdict for n in (10, 200)]
+    assert verdicts == ["unsure", "spam"]
+
+
+@given(st.lists(st.sets(st.integers(0, 5_000), max_size=40), max_size=12))
+def test_a_sparse_table_adds_like_an_array(batches):
+    memory, shape, expected = Memory(), Shape("table", 2), np.zeros((5_001, 2))
+    for batch in [set(range(0, 5_000, 3)), *batches]:
+        keys = np.array(list(batch), np.uint64)
+        amounts = np.stack([keys, keys % 7], axis=1).astype(np.float32)
+        memory.add(shape, keys, amounts)
+        expected[keys] += amounts
+    assert (memory.read(shape, np.arange(5_001, dtype=np.uint64)) == expected).all()

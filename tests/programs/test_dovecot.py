@@ -1,0 +1,106 @@
+import pytest
+
+from spamfilter import Filter
+from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, recipe, stored_in
+from tests.support.programs import Dovecot, Postfix, give, need
+from tests.support.running import eventually, free_port
+
+PAGE = "docs/dovecot.md"
+
+
+@pytest.fixture
+def site(store, folder, serve):
+    """Dovecot and the daemon, with every recipe of the page."""
+    need("spamc"), need("dovecot", root=True)
+    scripts = give(folder / "sieve", "nobody")
+    changes = {"/etc/dovecot/spamfilter": scripts, "/run/spamfilter": folder, "10024": free_port()}
+    for heading, name in [
+        ("File spam", "file.sieve"),
+        *(("Learn from moves", name) for name in ("spam.sieve", "ham.sieve", "teach")),
+    ]:
+        (scripts / name).write_text(
+            recipe(PAGE, heading, f"# /etc/dovecot/spamfilter/{name}", changes)
+        )
+    (scripts / "teach").chmod(0o755)
+    more = [recipe(PAGE, h, "# dovecot.conf", changes) for h in ("File spam", "Learn from moves")]
+    with Dovecot("".join(more)) as dovecot:
+        changes["/run/dovecot/lmtp"] = dovecot.lmtp
+        settings = recipe(PAGE, "Stamp on delivery", "relay =", changes)
+        settings += recipe(PAGE, "Learn from moves", "spamd =", changes)
+        (folder / "config.toml").write_text(settings)
+        dovecot.daemon = serve("--config", folder / "config.toml", "--socket-mode", "666")
+        dovecot.postfix_lines = recipe(PAGE, "Stamp on delivery", "# main.cf", changes)
+        yield dovecot
+
+
+def lessons():
+    with Filter() as spamfilter:
+        return spamfilter.counts()
+
+
+def test_a_message_moved_to_junk_sends_the_next_like_it_there(site):
+    inbox, junk = site.mail / "sam", site.mail / "sam/.Junk"
+    with Postfix(site.postfix_lines) as postfix:
+        postfix.send(crlf(DOUBTFUL))
+        eventually(lambda: stored_in(inbox))
+        client = site.client()
+        client.select_folder("INBOX")
+        client.move(client.search(), "Junk")
+        eventually(lambda: lessons()["spam"] == 33)
+        postfix.send(
+            crlf(DOUBTFUL.replace(b"next month", b"in the autumn").replace(b"ID: <", b"ID: <2"))
+        )
+        eventually(lambda: len(stored_in(junk)) == 2)
+    assert sorted(header(raw, "X-Spam") for raw in stored_in(junk)) == ["Unsure", "Yes"]
+    assert not stored_in(inbox)
+
+
+def test_append_teaches_and_trash_does_not(site):
+    client = site.client()
+    client.append("INBOX", crlf(HAM))
+    client.append("Junk", crlf(SPAM))
+    client.append("Junk", crlf(DOUBTFUL))
+    assert lessons() == {"spam": 34, "ham": 32}
+    client.select_folder("Junk")
+    first, second = client.search()
+    client.move([first], "Trash")
+    assert lessons() == {"spam": 34, "ham": 32}
+    client.move([second], "Archive")
+    assert lessons() == {"spam": 33, "ham": 33}
+    client.append("INBOX", b"X-Spam: Yes\r\n" + crlf(SPAM))
+    assert lessons() == {"spam": 32, "ham": 34}
+
+
+def test_lmtp_gives_each_recipient_their_own_reply_and_verdict(site):
+    with Filter() as spamfilter:
+        spamfilter.learn(DOUBTFUL, "spam", user="kim@example.net")
+    recipients = b"".join(b"RCPT TO:<%s@example.net>\r\n" % x for x in (b"sam", b"nobody", b"Kim"))
+    dialogue = b"LHLO a\r\nMAIL FROM:<>\r\n%sDATA\r\n%s.\r\nQUIT\r\n" % (recipients, crlf(DOUBTFUL))
+    replies = site.daemon.talk(dialogue, "lmtp").split(b"354 ")
+    assert b"550 5.1.1 <nobody@example.net>" in replies[0]
+    _, sam, kim, _ = replies[1].splitlines()
+    assert sam.startswith(b"250 2.0.0 <sam@") and kim.startswith(b"250 2.0.0 <Kim@")
+    assert [header(raw, "X-Spam") for raw in stored_in(site.mail / "sam")] == ["Unsure"]
+    assert [header(raw, "X-Spam") for raw in stored_in(site.mail / "kim/.Junk")] == ["Yes"]
+
+
+def test_one_mailbox_in_trouble_fails_alone_over_lmtp_and_defers_smtp(site, serve):
+    (site.mail / "kim").mkdir(0o700)
+    envelope = b"MAIL FROM:<>\r\nRCPT TO:<kim@example.net>\r\nRCPT TO:<sam@example.net>\r\nDATA\r\n"
+    message = envelope + crlf(HAM) + b".\r\nQUIT\r\n"
+    replies = site.daemon.talk(b"LHLO a\r\n" + message, "lmtp").splitlines()
+    assert [reply[:1] for reply in replies[-3:-1]] == [b"4", b"2"]
+    smtp = serve("--listen", "127.0.0.1:0", "--relay", f"lmtp:unix:{site.lmtp}")
+    replies = smtp.talk(b"EHLO a\r\n" + message).splitlines()
+    assert [reply[:2] for reply in replies[-3:]] == [b"35", b"45", b"22"]
+
+
+def test_the_watcher_reads_dovecots_junk_keywords(site, serve):
+    client = site.client()
+    client.append("INBOX", crlf(DOUBTFUL))
+    serve("--inbox", site.mail / "sam")
+    client.select_folder("INBOX")
+    client.add_flags(client.search(), ["Junk"])
+    eventually(lambda: lessons() == {"spam": 33, "ham": 32})
+    client.set_flags(client.search(), ["NonJunk"])
+    eventually(lambda: lessons() == {"spam": 32, "ham": 33})

@@ -1,0 +1,179 @@
+import http.client
+import json
+import os
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, note, recipe
+from tests.support.programs import need
+from tests.support.running import counts, eventually, run
+
+MARKUP = "<img src=x onerror=alert(1)> \x1b[2J"
+
+
+@pytest.fixture
+def site(store, serve, sink):
+    flags = ("--listen", "127.0.0.1:0", "--relay", sink.address, "--web", "127.0.0.1:0")
+    daemon = serve(*flags, "--workers", 2)
+    for raw in (SPAM, HAM, DOUBTFUL, note(subject=MARKUP, text="Hi Sam, thanks for the notes.")):
+        daemon.send(crlf(raw), ["sam@example.net", "kim@example.net"])
+    eventually(lambda: run("log", status=None).stdout.count(b"\n") == 4)
+    daemon.token = (store / "web-token").read_text().strip()
+    return daemon
+
+
+def ask(site, path, body=None, **headers):
+    with closing(http.client.HTTPConnection("127.0.0.1", site.port("web"), timeout=30)) as link:
+        link.request("GET" if body is None else "POST", path, body, headers)
+        response = link.getresponse()
+        return response.status, response.read().decode()
+
+
+@pytest.fixture
+def page():
+    path, requests = need("chromium"), []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=path, chromium_sandbox=os.geteuid() != 0
+        )
+        opened = browser.new_page()
+        opened.on("request", lambda request: requests.append(request.url))
+        opened.on("pageerror", lambda error: requests.append(str(error)))
+        opened.on("dialog", lambda dialog: requests.append(dialog.message))
+        yield opened
+        browser.close()
+    assert all(url.startswith(("http://127.0.0.1:", "file:")) for url in requests), requests
+
+
+def sign_in(page):
+    page.goto(run("status").stdout.decode().split("Page:")[1].strip())
+    assert "token" not in page.url
+
+
+def test_teaching_and_undoing_from_the_keyboard(site, page):
+    sign_in(page)
+    expect(page.locator("#doubtful li").first).to_contain_text("Invitation to speak")
+    page.keyboard.press("j"), page.keyboard.press("s")
+    expect(page.get_by_role("status")).to_contain_text("Learned as spam")
+    expect(page.locator("#doubtful", has_text="Invitation")).to_have_count(0)
+    assert counts()["spam"] == 33
+    assert b"already known" in run("train", "--spam", "-", stdin=DOUBTFUL).stdout
+    page.keyboard.press("u")
+    expect(page.locator("#doubtful li").first).to_contain_text("Invitation to speak")
+    assert counts() == {"spam": 32, "ham": 32}
+
+    page.wait_for_load_state()
+    page.keyboard.press("/"), page.keyboard.type("LOTTERY agent"), page.keyboard.press("Enter")
+    expect(page.locator("li")).to_have_count(1)
+    page.wait_for_load_state()
+    page.keyboard.press("j"), page.keyboard.press("Enter")
+    expect(page.locator(".evidence tr")).to_have_count(17)
+
+
+def test_undo_brings_back_the_label_from_before(site, page):
+    run("train", "--ham", "-", stdin=SPAM)
+    sign_in(page)
+    page.locator("#recent li", has_text="YOU HAVE WON").get_by_role("button", name="Spam").click()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_role("status")).to_have_count(0)
+    assert counts() == {"spam": 32, "ham": 33}
+
+
+def test_mails_markup_stays_text_and_words_are_shaded(site, page):
+    sign_in(page)
+    expect(page.locator("#recent")).to_contain_text("<img src=x onerror=alert(1)>")
+    assert b"\x1b" not in run("log").stdout and rb"\x1b[2J" in run("log").stdout
+    page.get_by_role("link", name="Why", exact=True).click()
+    page.locator("[type=file]").set_input_files(SAMPLES / "untaught/spam-phish.eml")
+    page.get_by_role("button", name="Explain").click()
+    expect(page.locator(".text mark.spam", has_text="account").first).to_be_visible()
+    page.locator("textarea").fill(note(MARKUP).decode())
+    page.get_by_role("button", name="Explain").click()
+    expect(page.locator(".text")).to_contain_text("<img src=x")
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_every_page_fits_a_phone(site, page):
+    sign_in(page)
+    page.set_viewport_size({"width": 360, "height": 700})
+    for path in ("", "mail/1", "why", "trends"):
+        assert page.goto(f"http://127.0.0.1:{site.port('web')}/{path}").ok
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    expect(page.locator("svg")).to_have_count(3)
+    expect(page.locator(".threshold")).to_have_count(2)
+
+
+def test_the_report_is_one_file_with_its_charts(empty_store, folder, page):
+    folders = ("--spam", SAMPLES / "Spam", "--ham", SAMPLES / "Ham")
+    run("eval", *folders, "--compare", "nb-set", "--report", folder / "report.html")
+    page.goto((folder / "report.html").as_uri())
+    expect(page.locator("polyline")).to_have_count(4)
+    expect(page.get_by_role("heading", name="The worst mistakes")).to_have_count(2)
+    expect(page.locator("[src], link[rel=stylesheet]")).to_have_count(0)
+
+
+def test_the_curl_examples(site, store, folder):
+    need("curl")
+    (folder / "msg.eml").write_bytes(SPAM)
+    changes = {"8025": site.port("web"), "/var/lib/spamfilter": store, "curl ": "echo; curl -s "}
+    script = recipe("docs/web.md", "Routes", "curl", changes)
+    output = subprocess.check_output(["sh", "-c", script], cwd=folder)
+    check, teach, forget, status = map(json.loads, output.strip().splitlines())
+    assert (check["verdict"], teach["outcome"], forget["outcome"]) == (
+        "spam",
+        "learned",
+        "forgotten",
+    )
+    assert status["messages"] == {"spam": 32, "ham": 32}
+
+
+def test_access_needs_the_token_our_host_and_our_origin(site):
+    bearer, cookie = (
+        {"Authorization": f"Bearer {site.token}"},
+        {"Cookie": f"spamfilter={site.token}"},
+    )
+    assert ask(site, "/", **cookie)[0] == 200
+    assert ask(site, "/")[0] == ask(site, "/?token=%C3%A9")[0] == ask(site, "/api/status")[0] == 401
+    assert ask(site, "/", Host="rebound.example", **cookie)[0] == 403
+    assert ask(site, "/api/teach?label=ham", SPAM, Origin="http://127.0.0.1:1", **cookie)[0] == 403
+    assert ask(site, "/api/teach?label=ham", SPAM, **cookie)[0] == 403
+    for path, body in [("/api/teach", SPAM), ("/api/teach?label=ham", b"x"), ("/?before=x", None)]:
+        assert ask(site, path, body, **bearer)[0] == 400
+    assert counts() == {"spam": 32, "ham": 32}
+
+
+def test_metrics_are_summed_over_workers(site, sink):
+    run("train", "--ham", "-", stdin=sink.messages[0])
+    sink.replies = {b"MAIL": None}
+    with site.smtp() as client:
+        client.mail("a@example.org")
+    families = text_string_to_metric_families(ask(site, "/metrics")[1])
+    found = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    assert found["spamfilter_verdicts_total", "spam"] == 1
+    assert found["spamfilter_scoring_seconds_count",] == 4
+    assert found["spamfilter_lessons", "ham"] == 33
+    assert found["spamfilter_corrections",] == found["spamfilter_relay_failures_total",] == 1
+    assert ask(site, "/healthz") == (200, "ok\n")
+
+
+def test_history_answers_expires_and_goes_with_the_page(site, store, serve):
+    (line,) = run("log", "--from", "priya").stdout.decode().splitlines()
+    assert "ham" in line and "delivered" in line
+    with closing(sqlite3.connect(store / "history.sqlite")) as database, database:
+        database.execute("UPDATE mail SET time = time - 31 * 86400 WHERE verdict = 'spam'")
+    assert run("log").stdout.count(b"\n") == 3
+    site.stop()
+    serve("--spamd", "127.0.0.1:0")
+    assert not list(store.glob("history*"))
+
+
+def test_a_broken_history_does_not_touch_delivery(site, store, sink):
+    (store / "history.sqlite").write_bytes(b"garbage" * 999)
+    site.send(crlf(HAM))
+    assert len(sink.messages) == 5
+    eventually(lambda: "cannot write the history" in site.log)

@@ -1,0 +1,24 @@
+"""Runs the command as UID:GID:OTHER_GROUP. It loads first, since Python may be in root's home."""
+
+import encodings.idna  # noqa: F401
+import importlib
+import os
+import pkgutil
+import sys
+
+import spamfilter
+from spamfilter.cli import main
+
+for name in ("Stemmer", "fast_mail_parser", "webencodings", "hashlib", "tomllib", "platformdirs"):
+    importlib.import_module(name)
+for name in ("shutil", "locale", "email.parser", "numpy.ma", "encodings.cp1252"):
+    importlib.import_module(name)
+for module in pkgutil.walk_packages(spamfilter.__path__, "spamfilter."):
+    if not module.name.startswith(("spamfilter.__main__", "spamfilter.servers.web")):
+        importlib.import_module(module.name)
+
+user, group, other_group = map(int, sys.argv.pop(1).split(":"))
+os.setgroups([other_group])
+os.setgid(group)
+os.setuid(user)
+sys.exit(main())

@@ -1,0 +1,50 @@
+"""Model-written mail for tests, and the recipes in the docs."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SAMPLES = ROOT / "sample_mail"
+SPAM = (SAMPLES / "untaught/spam-prize.eml").read_bytes()
+HAM = (SAMPLES / "untaught/ham-colleague.eml").read_bytes()
+DOUBTFUL = (SAMPLES / "untaught/spam-conference.eml").read_bytes()
+_ADDED = re.compile(
+    rb"\A(?:Return-Path: .*\n)?(?:Received: from .*\n\tby .*spamfilter.*\n\t.*\n)?(?:X-Spam[\w-]*:.*\n)+"
+)
+
+
+def note(text="The pears are ripe.", subject="Orchard", headers=""):
+    return f"From: ada@example.org\nSubject: {subject}\n{headers}\n{text}\n".encode()
+
+
+def crlf(raw):
+    return raw.replace(b"\n", b"\r\n")
+
+
+def unstamped(raw):
+    original, count = _ADDED.subn(b"", raw)
+    assert count == 1, raw[:300]
+    return original
+
+
+def header(raw, name):
+    found = re.search(rb"^%s: ?(.*?)\r?$" % name.encode(), raw, re.M)
+    return found and found[1].decode()
+
+
+def maildir(path):
+    for name in ("cur", "new", "tmp"):
+        (path / name).mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def stored_in(path):
+    return [file.read_bytes() for name in ("new", "cur") for file in sorted(path.glob(f"{name}/*"))]
+
+
+def recipe(page, heading, containing, changes=None):
+    """The one code block under `heading` that holds `containing`, with its ports and paths changed."""
+    section = (ROOT / page).read_text().split(f"# {heading}\n")[1].split("\n## ")[0]
+    (block,) = [b for b in re.findall(r"```\w*\n(.*?)```", section, re.S) if containing in b]
+    pattern = "|".join(map(re.escape, changes or ()))
+    return re.sub(pattern, lambda found: str(changes[found[0]]), block) if changes else block

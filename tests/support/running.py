@@ -1,0 +1,107 @@
+"""Running the real command and the real daemon."""
+
+import json
+import os
+import re
+import smtplib
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+SPAMFILTER = str(Path(sys.executable).with_name("spamfilter"))
+
+
+def run(*arguments, stdin=b"", status=0, command=(SPAMFILTER,), **options):
+    line = [*command, *map(str, arguments)]
+    result = subprocess.run(line, input=stdin, capture_output=True, timeout=120, **options)
+    assert status in (None, result.returncode), (result.returncode, result.stdout, result.stderr)
+    assert b"Traceback" not in result.stderr, result.stderr.decode()
+    return result
+
+
+def counts(*arguments):
+    return json.loads(run("status", "--json", *arguments).stdout)["messages"]
+
+
+def judged(raw, *arguments):
+    return json.loads(run("check", "--json", *arguments, stdin=raw).stdout)
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return result
+
+
+def free_port():
+    """Below the range that the kernel hands out, and apart from other test processes' ports."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+    for step in _STEPS:
+        port = 12_000 + worker % 40 * 500 + step % 500
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        return port
+    raise AssertionError("no free port")
+
+
+_STEPS = iter(range(100_000))
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Daemon:
+    def __init__(self, log_path, *arguments, command=(SPAMFILTER, "serve"), **options):
+        self._log_path = log_path
+        with open(log_path, "wb") as log:
+            self.process = subprocess.Popen([*command, *map(str, arguments)], stderr=log, **options)
+
+    @property
+    def log(self):
+        return self._log_path.read_text()
+
+    def wait_until_ready(self):
+        eventually(
+            lambda: re.search(r'ready store|ready \w+=|"ready"', self.log) or self.process.poll()
+        )
+        assert self.process.poll() is None, self.log
+        return self
+
+    def port(self, door="listen"):
+        return int(re.findall(rf'\b{door}(?:=|": ")127.0.0.1:(\d+)', self.log)[-1])
+
+    def children(self):
+        pid = self.process.pid
+        return [*map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+
+    def smtp(self):
+        client = smtplib.SMTP("127.0.0.1", self.port(), "client.example", timeout=60)
+        client.ehlo()
+        return client
+
+    def send(self, raw, to=("sam@example.net",), sender="ada@example.org"):
+        with self.smtp() as client:
+            return client.sendmail(sender, list(to), raw)
+
+    def talk(self, data, door="listen", until=None):
+        """Send `data` at once, and read until the daemon hangs up or has said `until`."""
+        with socket.create_connection(("127.0.0.1", self.port(door)), 60) as link:
+            link.sendall(data)
+            heard = b""
+            while not (until and until in heard) and (more := link.recv(65_536)):
+                heard += more
+            return heard
+
+    def stop(self):
+        if self.process.poll() is None:
+            self.process.terminate()
+        return self.process.wait(90)
