@@ -59,6 +59,8 @@ def messages(path: str) -> Iterator[Found]:
             if not start and stream is not file:
                 raise EOFError("nothing could be unpacked")
             if not in_maildir and start.lstrip(b"\xef\xbb\xbf\r\n").startswith(b"From "):
+                if b"\n" not in start:  # the line ends of classic Mac OS
+                    start = (start + stream.read(MAX_UNPACKED)).replace(b"\r", b"\n")
                 yield from _mbox(path, start, stream)
             elif len(start) < _BLOCK:
                 yield Found(path, start, arrival)

@@ -43,11 +43,12 @@ _SMOOTHING = 0.35  # added to each count
 _MOST_HAMMY = -2.5  # spammers borrow good words, so no feature vouches for more than this
 _LEAST_SIZE = 0.4  # gives a new feature a share, so that a lesson can teach it
 _GROUP_FLOOR = 30.0  # keeps a group with little to say from being scaled up to a full vote
+_MESSAGE_FLOOR = 0.3  # and likewise a message with little in it
 _GROUP_POWER = 0.75  # above one half, a long group counts for less than a short one
 _BAYES_IN_LEARNING, _BAYES_IN_SCORING = 1.0, 1.3  # counts mislead less on mail unlike the lessons
 _LARGEST_STEP = 0.65
 _HANDICAPS = np.array([0.0, 0.25])  # of the whole reading, and of the opening alone
-_SLOPE, _BASELINE = 5.3, -0.4  # margin to log odds, fitted by logistic regression
+_SLOPE, _BASELINE = 5.0, -0.4  # margin to log odds, fitted by logistic regression
 _BEYOND_A_STEP = -0.1  # a lesson with a margin below this may still be misjudged afterwards
 _CORRECTED_TO_SPAM, _CORRECTED_TO_HAM = 4.0, 0.0  # the least and the most log odds of a copy
 
@@ -125,7 +126,7 @@ class DefaultModel:
         sizes = np.abs(ratios) + _LEAST_SIZE
         energy = np.bincount(groups, sizes * sizes, _GROUPS)
         scales = self._group_weights * (energy + _GROUP_FLOOR) ** -_GROUP_POWER
-        scales /= np.sqrt((scales * scales) @ energy + 1e-12)[:, None]
+        scales /= np.sqrt(np.maximum((scales * scales) @ energy, _MESSAGE_FLOOR))[:, None]
         return _Reading(keys, groups, sizes, sizes * rows[:, _WEIGHT], sizes * ratios, scales)
 
 

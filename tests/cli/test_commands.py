@@ -145,7 +145,7 @@ def test_every_command_has_examples_that_parse():
     for name in COMMANDS:
         doc = sys.modules[f"spamfilter.cli.{name}"].__doc__
         lines = [
-            line.split("spamfilter ", 1)[1] for line in doc.split("example", 1)[1].splitlines()[1:]
+            line.split(" spamfilter ", 1)[1] for line in doc.split("example", 1)[1].splitlines()[1:]
         ]
         for line in lines:
             words = shlex.split(

@@ -87,6 +87,7 @@ def test_nested_parts_and_attached_messages_are_read():
         b"Subject: no blank line\nplum jam",
         b"Content-Type: nonsense\n\nplum jam",
         b"plum jam",
+        b"Subject: bare CR\n\nplum\rjam",
         multipart(b" starts with a fold\n\nplum jam"),
         multipart(part(b"cGx1bSBqYW0*!", encoding="base64")),
         part(b"cGx1bQ==\n\n-- \nthe list's jam", encoding="base64").replace(b"the list's", b"plum"),

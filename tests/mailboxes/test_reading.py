@@ -32,7 +32,7 @@ def test_a_damaged_archive_is_a_problem_and_not_a_crash(tmp_path, pack):
     assert found.problem
 
 
-@pytest.mark.parametrize("save", [bytes, crlf, gzip.compress])
+@pytest.mark.parametrize("save", [bytes, crlf, gzip.compress, lambda x: x.replace(b"\n", b"\r")])
 def test_an_mbox_is_split_at_its_separators_alone_less_deleted_mail(tmp_path, save):
     kept = [note(f"Number {n}.\n\nFrom here on, text.\n" + "x" * 97 * n) for n in range(100)]
     deleted = note(headers="X-Mozilla-Status: 0009\n")
