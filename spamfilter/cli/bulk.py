@@ -78,7 +78,7 @@ def _in_parallel(chunks: Iterator[list[str | Found]], processes: int) -> Iterato
 
     pool = ProcessPoolExecutor(processes, get_context("fork"), _start_worker, (os.pipe(),))
     # The first submission forks, here and now, before the caller opens anything.
-    pending = deque(pool.submit(_do, chunk) for chunk in islice(chunks, 4 * processes))
+    pending = deque(pool.submit(_do, chunk) for chunk in islice(chunks, 8 * processes))
 
     def results() -> Iterator[Any]:
         try:

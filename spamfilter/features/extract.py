@@ -77,4 +77,4 @@ def _distinct(keys: NDArray[np.uint32]) -> NDArray[np.uint32]:
     is_first = np.empty(len(keys), bool)
     is_first[:1] = True
     np.greater_equal(keys[1:] ^ keys[:-1], 1 << GROUP_BITS, out=is_first[1:])
-    return keys[is_first]
+    return keys.compress(is_first)

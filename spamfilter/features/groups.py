@@ -34,8 +34,9 @@ class Evidence(NamedTuple):
 
 RUN_BYTES = {Group.LETTERS: 4, Group.TEXT_SHAPE: 6}
 _OPENING_WORDS = 32
-_MOST_WORDS = 1_000
-_MOST_TEXT = 8_000
+_MOST_WORDS = 700
+_MOST_TEXT = 4_500
+_FEW_WORDS = 100
 _MOST_LETTERS = 400
 _MOST_TOKENS = 300  # in each of the other groups
 _FIELD_BYTES = 300
@@ -66,11 +67,12 @@ _CHECK = re.compile(rb"\b(?:spf|dkim|dmarc)=\w+")
 def gather(message: Message, content: Content) -> Evidence:
     subject = words.normalise(message.subject)
     text = content.text
-    if len(text) > _MOST_TEXT:  # white space must not use up the allowance
-        text = " ".join(text.split(None, _MOST_WORDS)[:_MOST_WORDS])[:_MOST_TEXT]
+    if len(text) > _MOST_TEXT and len(text[:_MOST_TEXT].split(None, _FEW_WORDS)) <= _FEW_WORDS:
+        text = " ".join(text.split(None, _MOST_WORDS)[:_MOST_WORDS])  # white space must not use it up
+    text = text[:_MOST_TEXT]
     if not text.isascii():
         text = words.normalise(text.encode(errors="replace")[:_MOST_TEXT].decode(errors="ignore"))
-    flat = " ".join(text.split(None, _MOST_LETTERS // 4))
+    flat = " ".join(text[: 2 * _MOST_LETTERS].split())
     subject_words = words.split(subject)[:_MOST_TOKENS]
     all_words = (subject_words + words.split(text))[:_MOST_WORDS]
     start = f"{subject[: _MOST_LETTERS // 2]} {flat[:_MOST_LETTERS]}".encode(errors="replace")
@@ -101,13 +103,18 @@ def _outline(name: bytes, shape: bytes) -> bytes:
     return name + b" like " + _SHAPE_RUN.sub(b"", shape)
 
 
+@lru_cache(maxsize=2_048)
+def _field_tokens(name: bytes, value: bytes) -> list[bytes]:
+    return [*map((name + b": ").__add__, _names(value))]
+
+
 def _fields(message: Message) -> list[bytes]:
     tokens: list[bytes] = []
     for name in _WORDY_FIELDS:
         if value := message.first.get(name):
             if b"=?" in value or not value.isascii():
                 value = words.normalise(message.header(name)).casefold().encode(errors="replace")
-            tokens += map((name + b": ").__add__, _names(value[:_FIELD_BYTES]))
+            tokens += _field_tokens(name, value[:_FIELD_BYTES])
     if signer := _SIGNER.search(message.first.get(b"dkim-signature", b"")):
         tokens.append(b"signed by: " + signer[1].lower())
     return tokens

@@ -7,7 +7,8 @@ _WORD_BYTES = bytes(
     ord(chr(byte).lower()) if chr(byte).isalnum() and byte < 128 else byte if byte > 127 else 32
     for byte in range(256)
 )
-_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
+# Written out so, the pattern skips to its first character in one quick scan.
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 # Thai and Lao, Myanmar, Khmer, kana, and Han. A pattern here would take milliseconds to compile.
 _UNSPACED = ((0xE00, 0xEFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF),
              (0x3400, 0x9FFF), (0x20000, 0x323AF))  # fmt: skip
@@ -51,10 +52,14 @@ def normalise(text: str) -> str:
 def split(text: str) -> list[bytes]:
     """Case-folded UTF-8 words of normalised text. Scripts without spaces give character pairs."""
     if not text.isascii():
-        text = _BEYOND_ASCII.sub(lambda run: run[0].casefold().translate(_CHARACTERS), text)
+        text = _BEYOND_ASCII.sub(_fold, text)
         if _MARK in text:
             text = _UNSPACED_RUN.sub(_pairs, text)
     return text.encode().translate(_WORD_BYTES).split()
+
+
+def _fold(run: re.Match[str]) -> str:
+    return run[0].casefold().translate(_CHARACTERS)
 
 
 def _pairs(run: re.Match[str]) -> str:

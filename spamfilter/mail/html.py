@@ -14,7 +14,7 @@ from spamfilter.mail import limits
 _BREAK = re.compile(
     r"<(?=/?(?:p|br|div|t[dhr]|table|li|[uod]l|d[dt]|h[1-6r]|blockquote|center|pre|option|form"
     r"|section|article|header|footer|img|body)\b)",
-    re.I,
+    re.I | re.A,
 )
 _FORMATTING = re.compile(
     r"<(/?)(?=(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/>])", re.I

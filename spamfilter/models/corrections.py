@@ -16,6 +16,7 @@ _BANDS, _HASHES_A_BAND = 8, 4
 _NEAR = 3  # bands; met by 98% of copies with nine tenths in common, and 7% of those with six
 _STARTS = np.linspace(0, 1 << 32, _BANDS * _HASHES_A_BAND, endpoint=False).astype(np.uint32)
 _FACTORS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, _HASHES_A_BAND + 1, dtype=np.uint64)
+_GROUP_MASK = np.uint32((1 << GROUP_BITS) - 1)
 _IS_TEXT = np.zeros(1 << GROUP_BITS, bool)
 _IS_TEXT[[Group.OPENING, Group.WORD, Group.LETTERS]] = True
 
@@ -33,16 +34,16 @@ def recall(memory: Memory, features: Features) -> int:
     """1 for a near copy of mail corrected to spam, -1 to ham, and else 0."""
     if not memory.total("corrections"):
         return 0
-    votes = float(memory.read(_TABLE, _bands(features)).sum())
+    votes = float(sum(memory.read(_TABLE, _bands(features)).ravel().tolist()))
     return (votes >= _NEAR) - (votes <= -_NEAR)
 
 
 def _bands(features: Features) -> Keys:
-    text = features.keys[_IS_TEXT.take(features.keys & (1 << GROUP_BITS) - 1)]
+    text = features.keys.compress(_IS_TEXT.take(features.keys & _GROUP_MASK))
     if len(text) < len(_STARTS) // 2:  # mail with next to no text is not all one message
         text = features.keys
     if not len(text):
         return np.zeros(0, np.uint64)
-    least = text.take(text.searchsorted(_STARTS), mode="wrap") >> GROUP_BITS
-    bands: Keys = _FACTORS @ least.reshape(_HASHES_A_BAND, _BANDS)
+    least = text.take(text.searchsorted(_STARTS), mode="wrap") | _GROUP_MASK
+    bands: Keys = _FACTORS.dot(least.reshape(_HASHES_A_BAND, _BANDS))
     return bands

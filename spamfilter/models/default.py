@@ -24,8 +24,8 @@ from spamfilter.features.record import GROUP_BITS, Features
 from spamfilter.models import categories, corrections
 from spamfilter.models.memory import Floats, Keys, Memory, Shape
 
-_TABLE = Shape("features", 3, key_bits=32 - GROUP_BITS)
-_HAM, _SPAM, _WEIGHT = range(3)
+_TABLE = Shape("features", 4, key_bits=32 - GROUP_BITS)
+_HAM, _SPAM, _WEIGHT = range(3)  # numpy moves rows of four, with one spare, faster than of three
 _GROUPS = 1 << GROUP_BITS
 
 GROUP_WEIGHTS = {

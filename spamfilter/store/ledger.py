@@ -13,7 +13,10 @@ from typing import Any, NamedTuple, Protocol
 from spamfilter.store.lessons import Known, Lesson, Outcome, in_order_of_arrival, weigh
 
 FORMAT = 1
-_COLUMNS = ", ".join(["position", "revises", *Lesson._fields])
+_NAMES = ("position", "revises", *Lesson._fields)
+_COLUMNS = ", ".join(_NAMES)
+_PUT = f"""INSERT INTO spamfilter_lessons ({_COLUMNS}) VALUES ({", ".join("?" * len(_NAMES))})
+    ON CONFLICT (owner, identity) DO UPDATE SET {", ".join(f"{n} = excluded.{n}" for n in _NAMES)}"""
 _SCHEMA = """
 CREATE TABLE spamfilter_ledger (
     format INTEGER NOT NULL, id TEXT NOT NULL, position BIGINT NOT NULL, epoch BIGINT NOT NULL);
@@ -79,9 +82,7 @@ def rows_after(query: Query, position: int) -> Iterator[Row]:
 
 
 def put(query: Query, row: Row) -> None:
-    query("DELETE FROM spamfilter_lessons WHERE owner = ? AND identity = ?", *row.lesson[:2])
-    marks = ", ".join("?" * (2 + len(row.lesson)))
-    query(f"INSERT INTO spamfilter_lessons ({_COLUMNS}) VALUES ({marks})", *row[:2], *row.lesson)
+    query(_PUT, row.position, row.revises, *row.lesson)
 
 
 def _known(query: Query, owner: str, identity: bytes) -> Known | None:

@@ -1,0 +1,63 @@
+"""Coverage-guided fuzzing of the parsers that are our own. Not part of CI.
+
+pip install atheris
+python -m benchmarks.fuzz -max_total_time=300 EMPTY_FOLDER sample_mail
+"""
+
+import asyncio
+import io
+import sys
+from contextlib import suppress
+
+import atheris
+
+with atheris.instrument_imports(include=["spamfilter"]):
+    from spamfilter.features import extract
+    from spamfilter.mail import html, identity, message, stamp  # noqa: F401
+    from spamfilter.mailboxes import reading
+    from spamfilter.servers import milter, smtp, smtp_data, spamd
+    from spamfilter.verdict import UNSCORED
+
+LOOP = asyncio.new_event_loop()
+
+
+def mail(data):
+    parsed = message.parse(data)
+    extract.extract([parsed], keys=True, stemmed=True)
+    identity.identity(parsed), identity.arrival(parsed), identity.why_not_mail(data, parsed)
+    block, rest = stamp.pieces(data, UNSCORED.headers)
+    assert data.endswith(rest) and len(block) + len(rest) > len(data)
+    list(reading._mbox("", data, io.BytesIO()))
+
+
+def smtp_text(data):
+    smtp._path("TO:", "TO:" + data[:200].decode(errors="surrogateescape"))
+    decoder = smtp_data.Decoder(1 << 20)
+    decoder.feed((data + b"\r\n").replace(b"\r\n.", b"\r\n..") + b".\r\n")
+    wire = b"".join(smtp_data.encode([decoder.message()[0]]))
+    assert wire.count(b"\r") == wire.count(b"\n") == wire.count(b"\r\n")
+    assert wire.split(b"\r\n").count(b".") == 1
+
+
+async def requests(data):
+    reader = asyncio.StreamReader()
+    reader.feed_data(b"CHECK SPAMC/1.5\r\n" + data)
+    reader.feed_eof()
+    with suppress(spamd.RequestError):
+        await spamd.read_request(reader, 10_000)
+    conversation = milter.Conversation()
+    for line in data.split(b"\n"):
+        with suppress(milter.ProtocolError):
+            conversation.receive(line[:1], line[1:])
+    conversation.changes(UNSCORED)
+
+
+def try_input(data):
+    mail(data)
+    smtp_text(data)
+    LOOP.run_until_complete(requests(data))
+
+
+if __name__ == "__main__":
+    atheris.Setup(sys.argv, try_input)
+    atheris.Fuzz()

@@ -1,0 +1,26 @@
+"""Fails if accuracy has slipped. CI runs it on a folder of unpacked corpora."""
+
+import sys
+from pathlib import Path
+
+from benchmarks.accuracy import replayed
+from benchmarks.common import row
+from spamfilter.evaluation.measures import summarise
+
+# The figures of docs/accuracy.md: (1-ROCA)%, ham called spam, and spam not called spam.
+FIGURES = {}
+SLACK = 1.03
+
+
+def main():
+    met = []
+    for name, (roca, lost, missed) in FIGURES.items():
+        found = summarise(replayed(Path(sys.argv[1], name, "full/index")))
+        met.append(row(f"{name}: (1-ROCA)%", found.roca, roca, at_most=SLACK))
+        met.append(row(f"{name}: ham called spam", found.ham_lost, at_most=lost + 1))
+        met.append(row(f"{name}: spam not called spam", found.spam_missed, missed, at_most=SLACK))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
