@@ -119,7 +119,7 @@ def measure(wire, store, sink):
         row("largest process, less mapped files", most, at_most=150, unit=" MiB")
 
         encoded = base64.encodebytes(os.urandom(37 << 20)).replace(b"\n", b"\r\n")
-        head = b"Subject: large\r\nContent-Type: video/mp4\r\nContent-Transfer-Encoding: base64\r\n\r\n"
+        head = b"Content-Type: video/mp4\r\nContent-Transfer-Encoding: base64\r\n\r\n"
         small = [message for message in wire if len(message) < 20_000]
         calm = send_all(ours, iter(small))[2]
         busy = p99_during(ours, small, send_large, ours, head + encoded + b".\r\n", 3)

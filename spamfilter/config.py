@@ -27,7 +27,8 @@ def config_places() -> list[str]:
 def data_places() -> list[str]:
     import platformdirs
 
-    return [platformdirs.user_data_dir("spamfilter"), "/var/lib/spamfilter"]
+    folders = (platformdirs.user_data_dir, platformdirs.site_data_dir)
+    return [*(folder("spamfilter") for folder in folders), "/var/lib/spamfilter"]
 
 
 def load(flags: Mapping[str, Any]) -> Settings:
@@ -72,9 +73,10 @@ def combine(
 
 def _data_dir() -> str:
     """The user's own store if there is one, else the site's if it is open to them."""
-    own, site = data_places()
-    has_own = os.path.exists(os.path.join(own, LEDGER_NAME))
-    return site if not has_own and os.access(site, os.X_OK) else own
+    own, *sites = data_places()
+    if os.path.exists(os.path.join(own, LEDGER_NAME)):
+        return own
+    return next((site for site in sites if os.access(site, os.X_OK)), own)
 
 
 def _parse(path: str, text: bytes) -> dict[str, Any]:

@@ -45,16 +45,22 @@ class Engine:
         return _without_detail(aliases.get(name) or aliases.get(_without_detail(name)) or name)
 
     def classify(self, raw: bytes, *, user: str | None = None) -> Verdict:
-        return self.classify_all([raw], user=user)[0]
+        return self.classify_all([raw], user=user)[0][0]
 
-    def classify_all(self, raws: Sequence[bytes], *, user: str | None = None) -> list[Verdict]:
-        """Taking each step for many messages at a time keeps the processor's caches warm."""
-        stemmed = self.model.reads_stems
-        found = extract.extract([*map(message.parse, raws)], keys=not stemmed, stemmed=stemmed)
+    def classify_all(
+        self, raws: Sequence[bytes], *, user: str | None = None
+    ) -> list[tuple[Verdict, str | None]]:
+        """Each one's verdict, and why it is not mail if it is not.
+
+        Taking each step for many messages at a time keeps the processor's caches warm.
+        """
+        messages, stemmed = [*map(message.parse, raws)], self.model.reads_stems
+        found = extract.extract(messages, keys=not stemmed, stemmed=stemmed)
         with self.store.replayer.memory(self.owner(user)) as memory:
             scores = [self.model.score(memory, features) for features in found]
             lessons = memory.all_lessons()
-        return [decide(score, label, lessons, self.settings) for score, label in scores]
+        verdicts = (decide(score, label, lessons, self.settings) for score, label in scores)
+        return list(zip(verdicts, map(identity.why_not_mail, raws, messages), strict=True))
 
     def explain(self, raw: bytes, *, user: str | None = None) -> list[tuple[str, float]]:
         """Named weights that add up to the score, strongest first."""

@@ -57,25 +57,30 @@ def _classify(args: argparse.Namespace, raw: bytes) -> Verdict:
 def _report(args: argparse.Namespace) -> int:
     from spamfilter.cli import bulk
 
+    named = set(args.paths or ["-"])
     files = reading.files(args.paths or ["-"])
     engine = options.engine_of(args)
 
-    def lines_for(some: list[reading.Found]) -> list[tuple[bool, str]]:
-        verdicts = engine.classify_all([found.raw for found in some])
-        return [
-            (False, f"skipped {found.name}: {found.problem}")
-            if found.problem
-            else (True, json.dumps({"path": found.name, **verdict.as_json()}))
-            for found, verdict in zip(some, verdicts, strict=True)
-        ]
+    def lines_for(some: list[reading.Found]) -> list[tuple[str, int | None]]:
+        """Each line, with an exit status if it is a complaint."""
+        lines: list[tuple[str, int | None]] = []
+        judged = engine.classify_all([found.raw for found in some])
+        for found, (verdict, not_mail) in zip(some, judged, strict=True):
+            if found.problem:
+                lines.append((f"skipped {found.name}: {found.problem}", os.EX_NOINPUT))
+            elif not_mail and found.file not in named:
+                lines.append((f"skipped {found.name}: not a mail message: {not_mail}", 0))
+            else:
+                lines.append((json.dumps({"path": found.name, **verdict.as_json()}), None))
+        return lines
 
     status = 0
     engine.close()
     with engine:
-        for is_verdict, line in bulk.each_message(lines_for, files):
-            if is_verdict:
+        for line, complaint in bulk.each_message(lines_for, files):
+            if complaint is None:
                 sys.stdout.write(line + "\n")
             else:
                 complain(line)
-                status = os.EX_NOINPUT
+                status = max(status, complaint)
     return status

@@ -102,6 +102,8 @@ def _find_store(options: dict[str, str]) -> tuple[bytes, str]:
             folder = os.fsdecode(value.replace(b"'", b'"').partition(b'"')[2].partition(b'"')[0])
             return config, os.path.join(os.path.dirname(path), os.path.expanduser(folder))
     own = (variable("XDG_DATA_HOME") or f"{home}/.local/share") + "/spamfilter"
-    site = "/var/lib/spamfilter"
-    is_site = not os.path.exists(f"{own}/ledger.sqlite") and os.access(site, os.X_OK)
-    return config, site if is_site else own
+    if os.path.exists(f"{own}/ledger.sqlite"):
+        return config, own
+    shared = (variable("XDG_DATA_DIRS") or "/usr/local/share").partition(":")[0]
+    sites = (f"{shared}/spamfilter", "/var/lib/spamfilter")
+    return config, next((site for site in sites if os.access(site, os.X_OK)), own)

@@ -66,7 +66,9 @@ def content_of(message: Message) -> Content:
         is_html = part.media_type == "text/html"
         meta = _META_CHARSET.search(data, 0, 2048) if is_html and not part.charset else None
         text = charsets.decode(data, meta[1].decode() if meta else part.charset)
-        text = text.replace("\r\n", "\n") if "\r" in text else text  # base64 keeps its own line ends
+        text = (
+            text.replace("\r\n", "\n") if "\r" in text else text
+        )  # base64 keeps its own line ends
         if not (is_html or _LOOKS_LIKE_HTML.match(text)):
             texts.append(text.strip())
             links += _LINK.findall(text) if "://" in text else ()

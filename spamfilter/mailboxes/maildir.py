@@ -1,23 +1,27 @@
 """Maildirs as folders to watch.
 
-A folder's mtime says when to list it again. That needs no inotify watches, cannot overflow, and
+A folder's ctime says when to list it again. That needs no inotify watches, cannot overflow, and
 works on NFS.
 """
 
 import glob
+import logging
 import os
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 from spamfilter.engine import Engine
-from spamfilter.errors import ConfigError
+from spamfilter.errors import ConfigError, UsageError
 from spamfilter.mailboxes import reading
 from spamfilter.mailboxes.rules import INBOX, role_of
 from spamfilter.mailboxes.watcher import Entry, Fetched
 
+log = logging.getLogger("spamfilter")
+
 _PLACEHOLDER = re.compile(r"\{(user|domain)\}")
-_CLOCK_STEP = 1.0  # a second change within this time may leave a folder's mtime as it was
+_CLOCK_STEP = 1.0  # a second change within this time may leave a folder's ctime as it was
 _SEARCH_EVERY = 1.0  # seconds between looks for new users, at the least
 
 
@@ -35,12 +39,17 @@ class Maildir:
         self._is_complete = True
 
     def changes(self) -> tuple[dict[bytes, Entry], set[bytes]] | None:
-        times = self._mtimes()
+        times = self._change_times()
         if times == self._times:
             return None
-        files = self._list()
-        if self._accepted.keys() - files.keys() or self._mtimes() != times:
-            files = self._list() | files  # one listing can miss a file that is being renamed
+        try:
+            files = self._list()
+            if self._accepted.keys() - files.keys() or self._change_times() != times:
+                files |= self._list()  # one listing can miss a file that is being renamed
+        except OSError as error:  # one user's folder must not hold up the others'
+            self._times = times
+            _warn(self.name, error)
+            return None
         is_quiet = time.time() - max(times) / 1e9 > _CLOCK_STEP or max(times) / 1e9 > time.time()
         self._listed = (times if is_quiet else [], files)
         self._files, self._is_complete = files, True
@@ -71,16 +80,19 @@ class Maildir:
             self._is_complete = False
             return None
         except OSError as error:
+            _warn(path, error)  # and it is tried again when it is renamed, or at the next start
+            return None
+        if not raw and 0 <= time.time() - status.st_mtime < _CLOCK_STEP:  # it is being written
             self._is_complete = False
-            raise reading.unreadable(os.fsdecode(path), error) from None
+            return None
         return Fetched(raw, status.st_mtime, status.st_ctime)
 
-    def _mtimes(self) -> list[int]:
+    def _change_times(self) -> list[int]:
         try:
-            return [os.stat(self.name + place).st_mtime_ns for place in (b"/cur", b"/new")]
+            return [os.stat(self.name + place).st_ctime_ns for place in (b"/cur", b"/new")]
         except OSError:
             places = (self.name + place for place in (b"", b"/cur", b"/new"))
-            return [os.stat(place).st_mtime_ns for place in places if os.path.isdir(place)] or [0]
+            return [os.stat(place).st_ctime_ns for place in places if os.path.isdir(place)] or [0]
 
     def _list(self) -> dict[bytes, bytes]:
         places = [p for p in (b"new/", b"cur/") if os.path.isdir(self.name + b"/" + p)] or [b""]
@@ -95,8 +107,6 @@ class Maildir:
                             files[key] = place + entry.name
             except FileNotFoundError:
                 continue
-            except OSError as error:
-                raise reading.unreadable(os.fsdecode(self.name), error) from None
         return files
 
     def _keywords(self) -> dict[str, str]:
@@ -161,4 +171,11 @@ class Maildirs:
             if match := shape.fullmatch(path):
                 names = dict(zip(pieces[1::2], match.groups(), strict=True))
                 user = "@".join(names[part] for part in ("user", "domain") if part in names)
-                yield path, self._engine.owner(user)
+                with suppress(UsageError):  # a folder whose name is no user's
+                    yield path, self._engine.owner(user)
+
+
+def _warn(path: bytes, error: OSError) -> None:
+    log.warning(
+        "cannot read", extra={"facts": {"path": os.fsdecode(path), "reason": error.strerror}}
+    )

@@ -40,11 +40,11 @@ def files(paths: Iterable[str]) -> list[str]:
         try:
             found += _files_in(path) if path != "-" and _is_folder(path) else [path]
         except OSError as error:
-            raise unreadable(error.filename or path, error) from None
+            raise _unreadable(error.filename or path, error) from None
     return found
 
 
-def unreadable(path: str, error: OSError) -> InputError:
+def _unreadable(path: str, error: OSError) -> InputError:
     return InputError(f"cannot read {path}: {error.strerror}; check the path and its permissions")
 
 
@@ -80,7 +80,7 @@ def whole(path: str, already_read: bytes | None = None) -> bytes:
             with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
                 raw = file.read()
         except OSError as error:
-            raise unreadable(path, error) from None
+            raise _unreadable(path, error) from None
     unpacked = unpack(raw)
     if unpacked is not raw and len(unpacked) >= MAX_UNPACKED:
         raise InputError(f"{path} unpacks to over {MAX_UNPACKED >> 20} MiB; unpack it first")

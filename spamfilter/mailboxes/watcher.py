@@ -60,7 +60,7 @@ class Folder(Protocol):
     def accept(self) -> None: ...
 
     def fetch(self, key: bytes) -> Fetched | None:
-        """None if it has gone meanwhile."""
+        """None if it has gone meanwhile, or cannot be read."""
 
 
 class _Seen(NamedTuple):
@@ -95,9 +95,9 @@ class Watcher:
         changed = [(folder, found) for folder in ordered if (found := folder.changes())]
         with self.state:
             due = [seen for folder, found in changed for seen in self._compare(folder, *found)]
-        due = list({seen[:2]: seen for seen in [*self._settled(), *due]}.values())
-        due.sort(key=lambda seen: seen.role != "spam")
-        outcomes = self._teach(due) if due else Counter[str]()
+            due = list({seen[:2]: seen for seen in [*self._settled(), *due]}.values())
+            due.sort(key=lambda seen: seen.role != "spam")
+            outcomes = self._teach(due) if due else Counter[str]()
         for folder, _ in changed:
             folder.accept()
         return outcomes
@@ -179,7 +179,7 @@ class Watcher:
             fetched = None if raw is not None else folder.fetch(seen.key)
             if raw := fetched.raw if fetched else raw:
                 label, origin = decision
-                lesson = self.engine.prepare(raw, label, seen.owner, seen.arrival)
+                lesson = self.engine.prepare(raw, label, seen.owner, seen.arrival, strict=False)
                 lesson = lesson._replace(origin=origin, decided=seen.moved)
         seen = seen._replace(is_done=lesson is not None or not seen.identity)
         self.state.execute(f"REPLACE INTO seen VALUES ({', '.join('?' * len(seen))})", seen)

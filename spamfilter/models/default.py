@@ -29,26 +29,27 @@ _HAM, _SPAM, _WEIGHT = range(3)  # numpy moves rows of four, with one spare, fas
 _GROUPS = 1 << GROUP_BITS
 
 GROUP_WEIGHTS = {
-    Group.OPENING: 1.5,
-    Group.WORD: 1.2,
+    Group.OPENING: 1.6,
+    Group.WORD: 1.6,
     Group.SUBJECT: 1.0,
     Group.FIELD: 0.7,
     Group.ROUTE: 1.5,
-    Group.HEADER_SHAPE: 1.0,
-    Group.STRUCTURE: 0.7,
+    Group.HEADER_SHAPE: 0.7,
+    Group.STRUCTURE: 0.8,
     Group.LETTERS: 2.0,
     Group.TEXT_SHAPE: 0.7,
 }
 _SMOOTHING = 0.35  # added to each count
 _MOST_HAMMY = -2.5  # spammers borrow good words, so no feature vouches for more than this
-_LEAST_SIZE = 0.4  # gives a new feature a share, so that a lesson can teach it
+_LEAST_SIZE = 0.5  # gives a new feature a share, so that a lesson can teach it
 _GROUP_FLOOR = 30.0  # keeps a group with little to say from being scaled up to a full vote
 _MESSAGE_FLOOR = 0.3  # and likewise a message with little in it
 _GROUP_POWER = 0.75  # above one half, a long group counts for less than a short one
 _BAYES_IN_LEARNING, _BAYES_IN_SCORING = 1.0, 1.3  # counts mislead less on mail unlike the lessons
-_LARGEST_STEP = 0.65
-_HANDICAPS = np.array([0.0, 0.25])  # of the whole reading, and of the opening alone
-_SLOPE, _BASELINE = 5.0, -0.4  # margin to log odds, fitted by logistic regression
+_LARGEST_STEP = 0.6
+_SITE_HALVED_AT = 15  # a user's own lessons, of the kind that they have fewer of
+_HANDICAPS = np.array([0.0, 0.15])  # of the whole reading, and of the opening alone
+_SLOPE, _BASELINE = 5.0, -0.65  # margin to log odds, fitted by logistic regression
 _BEYOND_A_STEP = -0.1  # a lesson with a margin below this may still be misjudged afterwards
 _CORRECTED_TO_SPAM, _CORRECTED_TO_HAM = 4.0, 0.0  # the least and the most log odds of a copy
 
@@ -116,9 +117,10 @@ class DefaultModel:
     def _read(self, memory: Memory, features: Features) -> _Reading:
         keys = features.keys >> GROUP_BITS
         groups = (features.keys & _GROUPS - 1).astype(np.intp)
-        rows = memory.read(_TABLE, keys)
+        site_share = _site_share(memory)
+        rows = memory.read(_TABLE, keys, site_share)
         # Both kinds are scaled to the same number of features, as in multinomial Naive Bayes.
-        ham, spam = memory.total("ham features"), memory.total("spam features")
+        ham, spam = (memory.total(f"{kind} features", site_share) for kind in ("ham", "spam"))
         balance = math.sqrt((ham + 1) / (spam + 1))
         ratios = rows[:, _SPAM] * balance + _SMOOTHING
         ratios /= rows[:, _HAM] / balance + _SMOOTHING
@@ -144,3 +146,9 @@ def _correction(memory: Memory, features: Features, log_odds: float) -> float:
     if taught > 0:
         return max(_CORRECTED_TO_SPAM - log_odds, 0.0)
     return min(_CORRECTED_TO_HAM - log_odds, 0.0) if taught else 0.0
+
+
+def _site_share(memory: Memory) -> float:
+    """A user's own lessons come to outweigh the site's, once they have taught both kinds."""
+    spam = memory.lessons.get("spam", 0)
+    return _SITE_HALVED_AT / (_SITE_HALVED_AT + min(spam, sum(memory.lessons.values()) - spam))

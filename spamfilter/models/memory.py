@@ -13,14 +13,15 @@ from xxhash import xxh3_64_intdigest
 Floats = NDArray[np.floating[Any]]
 Keys = NDArray[np.integer[Any]]
 Arrays = dict[str, NDArray[Any]]
-# A lesson brings some fifty features never seen before. More rows gain nothing measurable.
-_ROWS_A_LESSON, _FEWEST_BITS, _MOST_BITS = 100, 19, 22
+# A lesson brings some fifty features never seen before. Exact keys cost little for a small model;
+# for a large one, an array with this many rows is quicker and loses next to nothing.
+_DENSE_FROM, _ROWS_A_LESSON, _MOST_BITS = 4_000, 150, 22
 
 
 class Shape(NamedTuple):
     name: str
     columns: int
-    key_bits: int = 0  # if given, the site's table is one plain array, and keys may share a row
+    key_bits: int = 0  # if given, a large site's table is one array, where keys may share a row
     dtype: str = "<f4"
 
 
@@ -117,8 +118,8 @@ class Memory:
         labels = sorted({*self.lessons, *below})
         return {label: self.lessons.get(label, 0) + below.get(label, 0) for label in labels}
 
-    def total(self, name: str) -> int:
-        return self.totals.get(name, 0) + (self.base.total(name) if self.base else 0)
+    def total(self, name: str, base_share: float = 1) -> float:
+        return self.totals.get(name, 0) + (base_share * self.base.total(name) if self.base else 0)
 
     def raise_total(self, name: str, amount: int) -> None:
         self.totals[name] = self.totals.get(name, 0) + amount
@@ -126,12 +127,12 @@ class Memory:
     def count_lesson(self, label: str) -> None:
         self.lessons[label] = self.lessons.get(label, 0) + 1
 
-    def read(self, shape: Shape, keys: Keys) -> Floats:
+    def read(self, shape: Shape, keys: Keys, base_share: float = 1) -> Floats:
         """A row for each key, with zeros where nothing is known."""
         table = self.tables.get(shape.name)
         if self.base is None:
             return table.read(keys) if table else np.zeros((len(keys), shape.columns), shape.dtype)
-        rows = self.base.read(shape, keys)
+        rows = self.base.read(shape, keys) * base_share
         return rows + table.read(keys) if table else rows
 
     def add(self, shape: Shape, keys: Keys, amounts: Floats) -> None:
@@ -140,9 +141,9 @@ class Memory:
         self.tables[shape.name].add(keys, amounts)
 
     def _new_table(self, shape: Shape, keys: Keys) -> DenseTable | SparseTable:
-        if self.base or not shape.key_bits:
+        if self.base or not shape.key_bits or self._expected < _DENSE_FROM:
             return SparseTable(keys[:0], np.zeros((0, shape.columns), shape.dtype))
-        bits = min(max((self._expected * _ROWS_A_LESSON).bit_length(), _FEWEST_BITS), _MOST_BITS)
+        bits = min((self._expected * _ROWS_A_LESSON).bit_length(), _MOST_BITS)
         cells = np.zeros((1 << bits, shape.columns), shape.dtype)
         return DenseTable(cells, np.array([shape.key_bits - bits], keys.dtype))
 

@@ -65,7 +65,7 @@ class Daemon:
                 self._replace_the_dead()
             sockets.notify_systemd("STOPPING=1")
         finally:
-            self._dismiss_children()
+            self._dismiss_children(signal.SIGTERM)
             self._close_all_but(set())
             for pid in self._leaving:
                 os.waitpid(pid, 0)
@@ -89,7 +89,7 @@ class Daemon:
         facts = {door: str(sockets.address_of(each)) for door, each in listeners.items()}
         self._prepare_store(settings, listeners, facts)
 
-        self._dismiss_children()
+        self._dismiss_children(roles.RETIRE)
         self._close_all_but(set(listeners.values()))
         for _ in range(settings.workers):
             self._fork(
@@ -169,10 +169,10 @@ class Daemon:
                 with suppress(OSError):
                     os.unlink(address.path)
 
-    def _dismiss_children(self) -> None:
-        for pid in self._children:
-            os.kill(pid, signal.SIGTERM)
+    def _dismiss_children(self, how: int) -> None:
         self._leaving |= self._children
+        for pid in self._leaving:
+            os.kill(pid, how)
         self._children = {}
 
     def _replace_the_dead(self) -> None:

@@ -28,7 +28,7 @@ class Handoff:
 
     async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         settings = self._service.settings
-        with suppress(ValueError, SpamfilterError), self._service.busy(writer):
+        with suppress(ValueError, SpamfilterError):
             async with asyncio.timeout(settings.idle_timeout):
                 version, context_size, size = (await reader.readline()).decode().split()
                 if int(context_size) > _MOST_CONTEXT or int(size) > settings.max_size:

@@ -147,7 +147,7 @@ class Milter:
                     conversation.reset()
                 else:
                     writer.write(conversation.receive(command, data))
-                self._service.set_busy(writer, conversation.sender is not None)
+                self._service.set_busy(writer, bool(conversation.message))
         except ProtocolError as error:
             self._service.refused("milter", f"the client sent {error}")
             writer.write(TRY_AGAIN)

@@ -28,6 +28,7 @@ from spamfilter.settings import Settings
 
 log = logging.getLogger("spamfilter")
 
+RETIRE = signal.SIGUSR1  # take no new connections, but leave the open ones be for a while
 Listeners = dict[str, socket.socket]
 _TICK, _LONGEST_TICK = 0.25, 1.0  # seconds between the keeper's rounds
 _EXPIRY_EVERY = 600
@@ -59,36 +60,37 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
         elif door != "web":
             sessions = proxy.sessions(service, is_lmtp=door == "lmtp")
             servers.append(await loop.create_server(sessions, sock=listener, backlog=1_024))
-    stop = stop_event()
-    while not stop.is_set():
+    stop, retire = _on(signal.SIGTERM), _on(RETIRE)
+    while not (stop.is_set() or retire.is_set()):
         service.counters.beat()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), 1)
+        await asyncio.sleep(0.2)
     for listener in listeners.values():  # asyncio drops what it has accepted if a server closes
         loop.remove_reader(listener)
+    await service.linger(stop)
     await service.stop()
     for server in servers:
         server.close()
 
 
-def stop_event() -> asyncio.Event:
-    stop = asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    return stop
+def _on(*signals: int) -> asyncio.Event:
+    event = asyncio.Event()
+    for number in signals:
+        asyncio.get_running_loop().add_signal_handler(number, event.set)
+    return event
 
 
 def page(settings: Settings, user: str | None, listeners: Listeners, counters: Counters) -> None:
     from spamfilter.servers.web import app
 
     async def serve(service: Service) -> None:
-        await app.serve(service, listeners["web"], stop_event())
+        await app.serve(service, listeners["web"], _on(signal.SIGTERM, RETIRE))
 
     with Engine(settings, user) as engine:
         asyncio.run(serve(Service(engine, counters, Recorder(engine))))
 
 
 def keeper(settings: Settings, user: str | None, *, has_history: bool) -> None:
-    """SIGTERM just ends it: all that it does is safe to cut short."""
+    """A signal just ends it: all that it does is safe to cut short."""
     os.nice(5)
     with Engine(settings, user) as engine, closing(_Keeper(engine)) as chores:
         rounds = [chores.follow, chores.watch, chores.tidy]
@@ -106,7 +108,8 @@ class _Keeper:
         self._engine = engine
         self._maildirs = Maildirs(engine)
         self._watcher: Watcher | None = None
-        self._complaints: dict[str, float] = {}
+        self._retry_at: dict[str, float] = {}
+        self._complain_at: dict[str, float] = {}
         self._next_expiry = 0.0
 
     def close(self) -> None:
@@ -114,14 +117,17 @@ class _Keeper:
             self._watcher.close()
 
     def attempt(self, chore: Callable[[], None]) -> None:
+        name, started = chore.__name__, time.monotonic()
+        if started < self._retry_at.get(name, 0):
+            return
         try:
             chore()
         except (SpamfilterError, OSError, sqlite3.Error) as error:
-            if time.monotonic() >= self._complaints.get(chore.__name__, 0):
-                self._complaints[chore.__name__] = time.monotonic() + _COMPLAINT_EVERY
-                log.error(
-                    f"cannot {chore.__name__}; will retry", extra={"facts": {"reason": error}}
-                )
+            now = time.monotonic()
+            self._retry_at[name] = now + min(max(_LONGEST_TICK, 10 * (now - started)), 30)
+            if now >= self._complain_at.get(name, 0):
+                self._complain_at[name] = now + _COMPLAINT_EVERY
+                log.error(f"cannot {name}; will retry", extra={"facts": {"reason": error}})
 
     def follow(self) -> None:
         self._engine.store.follow()

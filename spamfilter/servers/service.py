@@ -130,12 +130,18 @@ class Service:
 
         return handle
 
+    async def linger(self, stop: asyncio.Event) -> None:
+        """Give open connections time to end by themselves, as after a reload."""
+        deadline = time.monotonic() + _GRACE
+        await asyncio.sleep(0.05)  # for connections that are accepted and not yet counted
+        while self.connections and not stop.is_set() and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+
     async def stop(self) -> None:
         """End idle connections at once, and the others when their message is through."""
         self.is_stopping = True
         with suppress(TimeoutError):
             async with asyncio.timeout(_GRACE):
-                await asyncio.sleep(0.05)  # for clients that have connected and not yet spoken
                 while self.connections:
                     for connection, end in list(self.connections.items()):
                         if connection not in self._busy:

@@ -192,13 +192,11 @@ class Session(SMTP):
         if self._service.is_stopping:
             return self._hang_up("421 4.3.2 Shutting down")
         self._deferral = None
-        self._service.set_busy(self, True)
         self._stop_idle_timer()
         reply = await self._delivery.start(sender, self._client)
         if reply.is_ok:
             parts = (self._service, self._delivery, sender, self._client, self._is_lmtp)
             self._transaction = Transaction(*parts)
-        self._service.set_busy(self, reply.is_ok)
         await self._answer(reply)
 
     async def smtp_RCPT(self, arg: str | None) -> None:
@@ -225,6 +223,7 @@ class Session(SMTP):
         transaction = self._transaction
         if transaction is None or not transaction.recipients:
             return await self._answer(self._out_of_order("RCPT"))
+        self._service.set_busy(self, True)
         await self.push("354 End the message with <CR><LF>.<CR><LF>")
         decoder = await self._read_data()
         self._stop_idle_timer()

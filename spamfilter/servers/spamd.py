@@ -95,8 +95,7 @@ class Spamd:
         settings = self._service.settings
         try:
             async with asyncio.timeout(settings.idle_timeout):
-                with self._service.busy(writer):
-                    request = await read_request(reader, settings.max_size)
+                request = await read_request(reader, settings.max_size)
             is_local = not isinstance(writer.get_extra_info("peername"), tuple)
             with self._service.busy(writer):
                 writer.writelines(await self._answer(request, is_local))

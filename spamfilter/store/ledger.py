@@ -15,8 +15,10 @@ from spamfilter.store.lessons import Known, Lesson, Outcome, in_order_of_arrival
 FORMAT = 1
 _NAMES = ("position", "revises", *Lesson._fields)
 _COLUMNS = ", ".join(_NAMES)
-_PUT = f"""INSERT INTO spamfilter_lessons ({_COLUMNS}) VALUES ({", ".join("?" * len(_NAMES))})
-    ON CONFLICT (owner, identity) DO UPDATE SET {", ".join(f"{n} = excluded.{n}" for n in _NAMES)}"""
+_PUT = (
+    f"INSERT INTO spamfilter_lessons ({_COLUMNS}) VALUES ({', '.join('?' * len(_NAMES))}) "
+    "ON CONFLICT (owner, identity) DO UPDATE SET "
+) + ", ".join(f"{name} = excluded.{name}" for name in _NAMES)
 _SCHEMA = """
 CREATE TABLE spamfilter_ledger (
     format INTEGER NOT NULL, id TEXT NOT NULL, position BIGINT NOT NULL, epoch BIGINT NOT NULL);

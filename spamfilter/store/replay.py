@@ -6,8 +6,9 @@ snapshot is no use, and then under the lock, so that the work is done once.
 """
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 
 from xxhash import xxh3_128_hexdigest
 
@@ -25,7 +26,8 @@ _CHECKPOINT = 16  # rows in the tail, each of which every `check` has to learn
 _LONGEST_TAIL = 256  # more means bulk training, which ends in a replay
 _QUICK_REPLAY = 2_000  # lessons: a fifth of a second
 _MAPPED_USERS = 100  # each holds a file descriptor
-_LOCK = "snapshots/lock"
+_RETRY = 60  # seconds
+_LOCK = f"{snapshot.FOLDER}/lock"
 
 
 class _Loaded:
@@ -46,6 +48,7 @@ class Replayer:
         self._loaded: dict[str, _Loaded] = {}
         self._reading = threading.RLock()
         self._writer: int | None = None
+        self._retry_at = 0.0
 
     @contextmanager
     def memory(self, owner: str) -> Iterator[Memory]:
@@ -90,7 +93,7 @@ class Replayer:
         """Remove the owner's snapshots, or everyone's, of every model."""
         with self.writing(wait=True):
             stem = "" if owner is None else _file_stem(owner)
-            snapshot.remove(self._folder, "snapshots", f"{stem}.")
+            snapshot.remove(self._folder, f"{stem}.")
 
     def forget_mappings(self) -> None:
         with self._reading:
@@ -105,6 +108,8 @@ class Replayer:
         if loaded:
             self._learn_tail(owner, loaded, head)
         if loaded is None or self._needs_replay(loaded, owner):
+            if owner == SITE:  # the lock is held, so any draft was left by a crash
+                snapshot.remove(self._folder, ".draft")
             snapshot.write(self._folder, self._name(owner), self._replay(owner, site))
         elif loaded.tail:
             snapshot.write(self._folder, self._name(owner), loaded.state)
@@ -119,10 +124,13 @@ class Replayer:
         loaded = self._follow(owner, head, site)
         if self.is_tidied_elsewhere and site is None and (loaded or previous):
             loaded = loaded or previous
-        elif loaded is None or self._is_wrong(loaded, site):
-            with ExitStack() as stack, suppress(OSError):  # a full or read-only disk
-                if stack.enter_context(self.writing(wait=loaded is None)):
-                    self._write(owner, replay=False)
+        elif loaded is None or (self._is_wrong(loaded, site) and time.monotonic() > self._retry_at):
+            try:
+                with self.writing(wait=loaded is None and site is None) as held:
+                    if held:
+                        self._write(owner, replay=False)
+            except OSError:  # a full or read-only disk
+                self._retry_at = time.monotonic() + _RETRY
             loaded = self._follow(owner, self._ledger.head(), site)
         if loaded is None:
             loaded = _Loaded(self._replay(owner, site), signature(self._path(owner)))
@@ -207,7 +215,7 @@ class Replayer:
             self._model.learn(memory, features, label)
 
     def _name(self, owner: str) -> str:
-        return f"snapshots/{_file_stem(owner)}.{self._model.name}"
+        return f"{snapshot.FOLDER}/{_file_stem(owner)}.{self._model.name}"
 
     def _path(self, owner: str) -> str:
         return self._folder.path(self._name(owner))

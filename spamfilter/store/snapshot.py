@@ -19,6 +19,7 @@ from spamfilter.models.memory import Arrays, DenseTable, Memory, SparseTable
 from spamfilter.store.files import DataFolder
 from spamfilter.store.ledger import Head
 
+FOLDER = "snapshots"
 _MAGIC = b"spamfilter model"
 _START = struct.Struct("<16sQQ")
 
@@ -34,7 +35,6 @@ class Snapshot:
 
 
 def write(folder: DataFolder, name: str, snapshot: Snapshot) -> None:
-    """The caller holds the snapshot lock, so any other draft was left by a crash."""
     memory = snapshot.memory
     layout: dict[str, dict[str, Any]] = {}
     arrays = []
@@ -47,7 +47,6 @@ def write(folder: DataFolder, name: str, snapshot: Snapshot) -> None:
     facts = {**vars(snapshot), "memory": (memory.lessons, memory.totals, layout), "size": size}
     header = json.dumps(facts).encode()
     start = _aligned(_START.size + len(header))
-    remove(folder, os.path.dirname(name), ".draft")
     with folder.draft(name, replace=True) as path, open(path, "wb") as file:
         file.write(_START.pack(_MAGIC, len(header), xxh3_64_intdigest(header)) + header)
         for offset, array in arrays:
@@ -84,11 +83,11 @@ def read(path: str) -> Snapshot | None:
         return None
 
 
-def remove(folder: DataFolder, inside: str, containing: str) -> None:
+def remove(folder: DataFolder, containing: str) -> None:
     with suppress(FileNotFoundError):
-        for name in os.listdir(folder.path(inside)):
+        for name in os.listdir(folder.path(FOLDER)):
             if containing in name:
-                os.unlink(folder.path(f"{inside}/{name}"))
+                os.unlink(folder.path(f"{FOLDER}/{name}"))
 
 
 def _aligned(size: int) -> int:

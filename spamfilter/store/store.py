@@ -65,7 +65,9 @@ class Store:
 
     def follow(self) -> None:
         if self._url:
-            copying.mirror(self.truth, self.local)
+            for owner in copying.mirror(self.truth, self.local) - {SITE}:
+                with suppress(OSError):
+                    self.replayer.discard(owner)
             with suppress(OSError):
                 os.utime(self.folder.create(_FOLLOWED))
 

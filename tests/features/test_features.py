@@ -10,7 +10,18 @@ from spamfilter.mail.message import parse
 from tests.support.mail import SAMPLES
 
 # Stored lessons hold these hashes. If one changes, retire the group and add a new one instead.
-GOLDEN = {}
+GOLDEN = {
+    "OPENING": "7b7041981bdb",
+    "WORD": "b1a41c02ab04",
+    "SUBJECT": "3882b4156747",
+    "FIELD": "4987a5c1e4aa",
+    "ROUTE": "4df8465d93c6",
+    "HEADER_SHAPE": "988511b6dd62",
+    "STRUCTURE": "1478703d206c",
+    "LETTERS": "9d29145f1b7f",
+    "TEXT_SHAPE": "7b169fffb58b",
+    "stems": "aaa0719638d7",
+}
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,8 @@ def test_broken_mail_is_still_read(raw):
 
 def test_html_is_reduced_to_what_a_reader_sees():
     raw = page(
-        "<style>p {x: y}</style><script>alert(1)</script><p>V<b>ia</b>g<!-- x -->ra &amp; caf&eacute;"
+        "<style>p {x: y}</style><script>alert(1)</script>"
+        "<p>V<b>ia</b>g<!-- x -->ra &amp; caf&eacute;"
         "<table><tr><td>a<td>b</table>c<br><a href='http://shop.example/buy'>here</a>"
     )
     assert text_of(raw) == "Viagra & café a b c here"

@@ -9,7 +9,8 @@ SPAM = (SAMPLES / "untaught/spam-prize.eml").read_bytes()
 HAM = (SAMPLES / "untaught/ham-colleague.eml").read_bytes()
 DOUBTFUL = (SAMPLES / "untaught/spam-conference.eml").read_bytes()
 _ADDED = re.compile(
-    rb"\A(?:Return-Path: .*\n)?(?:Received: from .*\n\tby .*spamfilter.*\n\t.*\n)?(?:X-Spam[\w-]*:.*\n)+"
+    rb"\A(?:Return-Path: .*\n)?(?:Received: from .*\n\tby .*spamfilter.*\n\t.*\n)?"
+    rb"(?:X-Spam[\w-]*:.*\n)+"
 )
 
 
@@ -43,7 +44,7 @@ def stored_in(path):
 
 
 def recipe(page, heading, containing, changes=None):
-    """The one code block under `heading` that holds `containing`, with its ports and paths changed."""
+    """The one code block under `heading` that holds `containing`, with `changes` made."""
     section = (ROOT / page).read_text().split(f"# {heading}\n")[1].split("\n## ")[0]
     (block,) = [b for b in re.findall(r"```\w*\n(.*?)```", section, re.S) if containing in b]
     pattern = "|".join(map(re.escape, changes or ()))

@@ -70,8 +70,8 @@ class Review:
         mail, _, lesson = self._find(number)
         before, label = self._label_of(mail), form.get("label", "")
         if label not in ("spam", "ham") and "undo" not in form:
-            raise UsageError("choose Spam or Good")
-        lesson = lesson._replace(decided=time.time())
+            raise UsageError("choose Spam or Ham")
+        lesson = lesson._replace(owner=self._learner(mail), decided=time.time())
         if label:
             corrects = int(mail.verdict != ("spam" if label == "spam" else "ham"))
             lesson = lesson._replace(label=self._engine.check_label(label), corrects=corrects)
@@ -110,8 +110,13 @@ class Review:
             return found
         raise web.HTTPNotFound(text="That message is no longer in the history.")
 
+    def _learner(self, mail: Mail) -> str:
+        """Whose model scored it: the site's, unless its recipient has lessons of their own."""
+        has_own = mail.owner and self._engine.store.local.tail(mail.owner, 0, 1)
+        return mail.owner if has_own else self._engine.owner(None)
+
     def _label_of(self, mail: Mail) -> str | None:
-        known = self._engine.store.local.known(mail.owner, mail.identity)
+        known = self._engine.store.local.known(self._learner(mail), mail.identity)
         return known.label if known else None
 
     def _with_labels(self, rows: Iterable[Mail]) -> Iterator[tuple[Mail, str | None]]:
