@@ -29,7 +29,7 @@ def replayed(engine, mail, user):
     results = []
     for position, (label, raw) in enumerate(mail):
         results += judge(engine, [(label, raw)], user)
-        engine.apply(engine.prepare(raw, label, user, position, strict=False))
+        engine.apply(engine.prepare(raw, label, user, strict=False)._replace(arrival=position))
     return summarise(results).roca
 
 

@@ -100,7 +100,10 @@ class Engine:
         *,
         strict: bool = True,
     ) -> list[Lesson | NotMailError]:
-        """The same for each message, label and time of arrival."""
+        """The same for each message, label and mailbox time.
+
+        That time counts only where there is no `Received` field, since copying a folder resets it.
+        """
         owner, messages = self.owner(user), [message.parse(raw) for raw, _, _ in mail]
         found = extract.extract(messages, keys=True, stemmed=True)
         lessons: list[Lesson | NotMailError] = []
@@ -114,7 +117,7 @@ class Engine:
                 agreeing = (None, "spam" if label == "spam" else "ham")
                 lesson = lesson._replace(
                     label=label,
-                    arrival=identity.arrival(parsed) if arrival is None else arrival,
+                    arrival=identity.arrival(parsed) or arrival,
                     corrects=int(stamp.verdict_in(parsed.first) not in agreeing),
                     features=features.pack(),
                 )

@@ -1,7 +1,9 @@
-"""examples:
-spamfilter check < msg.eml > stamped.eml   as a filter, for Procmail's :0fw
-spamfilter check --quiet < msg.eml         exit 0 for spam, 1 for ham, 2 for unsure
-spamfilter check --json ~/Maildir          one line for each message
+"""If it cannot score, it passes the message on as Unsure, and says why on standard error.
+
+examples:
+  spamfilter check < msg.eml > stamped.eml   as a filter, for Procmail's :0fw
+  spamfilter check --quiet < msg.eml         exit 0 for spam, 1 for ham, 2 for unsure
+  spamfilter check --json ~/Maildir          one line for each message
 """
 
 import argparse

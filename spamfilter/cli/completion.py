@@ -1,6 +1,8 @@
-"""examples:
-spamfilter completion bash > ~/.local/share/bash-completion/completions/spamfilter
-spamfilter completion zsh > ~/.zfunc/_spamfilter
+"""Save the script where your shell looks for completions.
+
+examples:
+  spamfilter completion bash > ~/.local/share/bash-completion/completions/spamfilter
+  spamfilter completion zsh > ~/.zfunc/_spamfilter
 """
 
 import argparse

@@ -1,6 +1,8 @@
-"""examples:
-spamfilter status
-spamfilter status --json --user ada@example.org
+"""With the review page on, it also prints the link to that.
+
+examples:
+  spamfilter status
+  spamfilter status --json --user ada@example.org
 """
 
 import argparse

@@ -1,6 +1,8 @@
-"""examples:
-spamfilter users
-spamfilter users --erase ada@example.org
+"""Erasing also reaches every host that shares the ledger, though not their histories.
+
+examples:
+  spamfilter users
+  spamfilter users --erase ada@example.org
 """
 
 import argparse

@@ -46,7 +46,7 @@ def from_folders(folders: Mapping[str, Sequence[str]], newest: int | None = None
         for found in (found for file in files for found in reading.messages(file)):
             name, _, problem = Engine.identify(found.raw)
             if not found.problem and not problem:
-                arrival = found.arrival or identity.arrival(message.parse(found.raw))
+                arrival = identity.arrival(message.parse(found.raw)) or found.arrival
                 rows[name] = (len(samples), name, label, arrival)
                 has_file = not found.number and found.file != "-"
                 samples.append(Sample(found.name, label, found.file if has_file else found.raw))

@@ -37,4 +37,4 @@ def replay(settings: Settings, samples: Iterable[Sample], teacher: Teacher) -> I
                 label = "ham" if label == "spam" else "spam"
             is_noticed = not teacher.mistakes_only or verdict.verdict != label
             if position < teacher.learn_first and is_noticed:
-                engine.apply(engine.prepare(raw, label, arrival=position, strict=False))
+                engine.apply(engine.prepare(raw, label, strict=False)._replace(arrival=position))

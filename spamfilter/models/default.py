@@ -6,7 +6,7 @@ that ratio sets the feature's share in a vector of unit length, group by group. 
     sum of share^2 * Bayes' vote  +  sum of share * learned weight
 
 A lesson whose margin falls short moves the weights by a passive-aggressive step (Crammer et al.,
-2006). The step is capped, so a wrong label does bounded harm.
+2006). The step is capped, so a wrong label does bounded harm, and so does a long run of one label.
 
 A message is read twice: whole, and without the words after its opening. The second reading wins if
 it is clearly the more damning, so that spam cannot hide behind pages of innocent text.
@@ -46,10 +46,11 @@ _GROUP_FLOOR = 30.0  # keeps a group with little to say from being scaled up to 
 _MESSAGE_FLOOR = 0.3  # and likewise a message with little in it
 _GROUP_POWER = 0.75  # above one half, a long group counts for less than a short one
 _BAYES_IN_LEARNING, _BAYES_IN_SCORING = 1.0, 1.3  # counts mislead less on mail unlike the lessons
-_LARGEST_STEP = 0.6
+_LARGEST_STEP = 0.55
 _SITE_HALVED_AT = 15  # a user's own lessons, of the kind that they have fewer of
+_FULL_STEPS = 12  # in a row, toward one label
 _HANDICAPS = np.array([0.0, 0.15])  # of the whole reading, and of the opening alone
-_SLOPE, _BASELINE = 5.0, -0.65  # margin to log odds, fitted by logistic regression
+_SLOPE, _BASELINE = 5.0, -0.55  # margin to log odds, fitted by logistic regression
 _BEYOND_A_STEP = -0.1  # a lesson with a margin below this may still be misjudged afterwards
 _CORRECTED_TO_SPAM, _CORRECTED_TO_HAM = 4.0, 0.0  # the least and the most log odds of a copy
 
@@ -83,7 +84,7 @@ class DefaultModel:
         amounts = np.zeros((len(scales), _TABLE.columns), np.float32)
         amounts[:, side] = 1
         if sign * margin < 1:
-            step = sign * min(1 - sign * margin, _LARGEST_STEP)
+            step = sign * min(1 - sign * margin, _LARGEST_STEP) * _damping(memory, sign)
             amounts[:, _WEIGHT] = step * scales * reading.sizes
         corrections.note(memory, features, sign, is_needed=sign * margin < _BEYOND_A_STEP)
         if label != "spam":
@@ -146,6 +147,14 @@ def _correction(memory: Memory, features: Features, log_odds: float) -> float:
     if taught > 0:
         return max(_CORRECTED_TO_SPAM - log_odds, 0.0)
     return min(_CORRECTED_TO_HAM - log_odds, 0.0) if taught else 0.0
+
+
+def _damping(memory: Memory, sign: int) -> float:
+    """Steps shrink while all go one way, or a run of spam would make every message look like it."""
+    before = memory.totals.get("run", 0)
+    run = max(sign * before, 0) + 1
+    memory.raise_total("run", sign * run - before)
+    return min(_FULL_STEPS / run, 1) ** 2
 
 
 def _site_share(memory: Memory) -> float:

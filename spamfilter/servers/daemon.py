@@ -105,9 +105,11 @@ class Daemon:
 
     def _reload(self) -> None:
         sockets.notify_systemd(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1_000}")
+        in_use = set(self._opened.values())
         try:
             self._start()
-        except SpamfilterError as error:
+        except (SpamfilterError, OSError) as error:
+            self._close_all_but(in_use)
             log.error("keeping the old settings", extra={"facts": {"reason": error}})
             sockets.notify_systemd("READY=1")
 

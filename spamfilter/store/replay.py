@@ -78,7 +78,9 @@ class Replayer:
 
     def tidy(self, owner: str, *, replay: bool = False) -> None:
         """Write the owner's snapshot if that is due, or in any case with `replay`."""
-        if not self._ledger.head().id:
+        if (
+            self.is_tidied_elsewhere and owner == SITE and not replay
+        ) or not self._ledger.head().id:
             return
         if not replay:
             with self._reading:

@@ -1,3 +1,6 @@
+import random
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -82,3 +85,17 @@ def test_a_sparse_table_adds_like_an_array(batches):
         memory.add(shape, keys, amounts)
         expected[keys] += amounts
     assert (memory.read(shape, np.arange(5_001, dtype=np.uint64)) == expected).all()
+
+
+def test_a_long_run_of_spam_lessons_does_not_condemn_good_mail(spamfilter):
+    """As when only a user's Junk folder is watched, and its spam is worded like their own mail."""
+    words, draw = (
+        b" ".join(map(Path.read_bytes, SAMPLES.glob("Ham/cur/*"))).split(),
+        random.Random(0),
+    )
+    vocabulary = sorted({word.decode() for word in words if word.isalpha()})
+    before = spamfilter.classify(note(), user="kim").score
+    for _ in range(150):
+        spamfilter.learn(note(" ".join(draw.sample(vocabulary, 40)), "Offer"), "spam", user="kim")
+    assert spamfilter.classify(note(), user="kim").score > before
+    assert spamfilter.classify(HAM, user="kim").verdict != "spam"
