@@ -50,7 +50,7 @@ _LARGEST_STEP = 0.55
 _SITE_HALVED_AT = 15  # a user's own lessons, of the kind that they have fewer of
 _FULL_STEPS = 12  # in a row, toward one label
 _HANDICAPS = np.array([0.0, 0.15])  # of the whole reading, and of the opening alone
-_SLOPE, _BASELINE = 5.0, -0.55  # margin to log odds, fitted by logistic regression
+_SLOPE, _BASELINE = 5.0, -0.5  # margin to log odds, fitted by logistic regression
 _BEYOND_A_STEP = -0.1  # a lesson with a margin below this may still be misjudged afterwards
 _CORRECTED_TO_SPAM, _CORRECTED_TO_HAM = 4.0, 0.0  # the least and the most log odds of a copy
 

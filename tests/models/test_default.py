@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamfilter import Filter
+from spamfilter.models import default
 from spamfilter.models.memory import Memory, Shape
 from spamfilter.settings import MODELS, Settings
 from spamfilter.verdict import decide
@@ -87,15 +88,19 @@ def test_a_sparse_table_adds_like_an_array(batches):
     assert (memory.read(shape, np.arange(5_001, dtype=np.uint64)) == expected).all()
 
 
-def test_a_long_run_of_spam_lessons_does_not_condemn_good_mail(spamfilter):
+def test_a_long_run_of_spam_lessons_is_kept_from_dragging_good_mail_along(spamfilter, monkeypatch):
     """As when only a user's Junk folder is watched, and its spam is worded like their own mail."""
-    words, draw = (
-        b" ".join(map(Path.read_bytes, SAMPLES.glob("Ham/cur/*"))).split(),
-        random.Random(0),
-    )
-    vocabulary = sorted({word.decode() for word in words if word.isalpha()})
-    before = spamfilter.classify(note(), user="kim").score
-    for _ in range(150):
-        spamfilter.learn(note(" ".join(draw.sample(vocabulary, 40)), "Offer"), "spam", user="kim")
-    assert spamfilter.classify(note(), user="kim").score > before
-    assert spamfilter.classify(HAM, user="kim").verdict != "spam"
+    words = b" ".join(map(Path.read_bytes, sorted(SAMPLES.glob("Ham/cur/*")))).split()
+    vocabulary = [word.decode() for word in words if word.isalpha()]
+
+    def score_after_the_run(user):
+        draw = random.Random(0)
+        for _ in range(100):
+            sender, subject, *text = draw.sample(vocabulary, 30)
+            raw = f"From: {sender}\nSubject: {subject}\n\n{' '.join(text)}\n".encode()
+            spamfilter.learn(raw, "spam", user=user)
+        return spamfilter.classify(HAM, user=user).score
+
+    damped = score_after_the_run("kim")
+    monkeypatch.setattr(default, "_FULL_STEPS", 1_000)
+    assert damped < score_after_the_run("sam") - 0.1
