@@ -26,7 +26,7 @@ def test_sighup_takes_new_settings_and_keeps_the_old_if_they_are_wrong(store, fo
     settings = f'listen = "127.0.0.1:0"\nrelay = "{sink.address}"\n'
     (path := folder / "config.toml").write_text(settings)
     daemon = serve("--config", path)
-    for more, logged in (("spam_threshold = 0.5", "ready"), ("spam_treshold = 1", "keeping")):
+    for more, logged in (("spam_threshold = 0.25", "ready"), ("spam_treshold = 1", "keeping")):
         path.write_text(settings + more)
         before, old = len(daemon.log), daemon.children()
         daemon.process.send_signal(signal.SIGHUP)
@@ -103,7 +103,7 @@ def test_check_hands_over_to_the_daemon_and_gives_the_same_answer(store, folder,
     assert heavy_imports("check", stdin=forged) == (alone, False)
     assert heavy_imports("check", "--quiet", stdin=HAM, status=1) == (b"", False)
 
-    (folder / "other.toml").write_text("spam_threshold = 0.5\n")
+    (folder / "other.toml").write_text("spam_threshold = 0.25\n")
     assert heavy_imports("check", "--model", "nb-set", stdin=SPAM)[1]
     stamped, is_heavy = heavy_imports("check", "--config", folder / "other.toml", stdin=DOUBTFUL)
     assert is_heavy and header(stamped, "X-Spam") == "Yes"
