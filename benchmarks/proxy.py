@@ -18,6 +18,7 @@ import numpy as np
 
 from benchmarks.common import (
     SPAMFILTER,
+    alternate,
     engine_in,
     family,
     free_port,
@@ -96,39 +97,61 @@ def peak_mib(pid):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
-def measure(wire, store, sink):
-    ours, bare = free_port(), free_port()
-    serve = [SPAMFILTER, "serve", "--data-dir", store, "--listen", f"127.0.0.1:{ours}"]
-    serve += ["--relay", f"127.0.0.1:{sink}"]
-    peer = [sys.executable, "-m", "benchmarks.bare_relay", bare, sink]
-    with server(serve, ours) as daemon, server(peer, bare):
-        runs = np.median(
-            [[send_all(p, iter(wire)) for p in (ours, bare)] for _ in range(3)], axis=0
-        )
-        row("serve, 20 connections, beside a bare relay", *runs[:, 0], at_least=1, unit="/s")
-        row("  p50", *runs[:, 1], unit=" ms")
-        row("  p99", *runs[:, 2], unit=" ms")
+def serve(store, port, sink, *flags):
+    places = ["--listen", f"127.0.0.1:{port}", "--relay", f"127.0.0.1:{sink}"]
+    return server([SPAMFILTER, "serve", "--data-dir", store, *places, *flags], port)
+
+
+def in_turns(wire, *ports):
+    """For each port, the median rate, p50 and p99 of 18 runs of a sixth of the corpus."""
+    runs = [[send_all(port, iter(wire[n % 6 :: 6])) for port in ports] for n in range(18)]
+    return np.median(runs, axis=0).T
+
+
+def throughput(wire, store):
+    sink, ours, bare, more = (free_port() for _ in range(4))
+    user = ["-u", "nobody"] if os.geteuid() == 0 else []
+    with (
+        server(["smtp-sink", *user, f"127.0.0.1:{sink}", 256], sink),
+        server([sys.executable, "-m", "benchmarks.bare_relay", bare, sink], bare),
+        serve(store, ours, sink) as daemon,
+    ):
+        rates, p50, p99 = in_turns(wire, ours, bare)
+        row("serve, 20 connections, beside a bare relay", *rates, at_least=1, unit="/s")
+        row("  p50", *p50, unit=" ms")
+        row("  p99", *p99, unit=" ms")
+        with serve(store, more, sink, "--workers", 2):
+            row("  with --workers 2", *in_turns(wire, more, bare)[0], unit="/s")
+        with serve(store, more, sink, "--web", f"127.0.0.1:{free_port()}"):
+            row("  with --web, which keeps a history", *in_turns(wire, more, bare)[0], unit="/s")
 
         worker = family(daemon.pid)[1]
         before = private_mib(worker)
         send_all(ours, islice(cycle(wire), 100_000))
-        row(
-            "worker after 100,000 messages, beside before", private_mib(worker), before, unit=" MiB"
-        )
-        most = max(map(private_mib, family(daemon.pid)))
+        after, most = private_mib(worker), max(map(private_mib, family(daemon.pid)))
+        row("worker after 100,000 more messages, beside before", after, before, unit=" MiB")
         row("largest process, less mapped files", most, at_most=150, unit=" MiB")
 
-        encoded = base64.encodebytes(os.urandom(37 << 20)).replace(b"\n", b"\r\n")
-        head = b"Content-Type: video/mp4\r\nContent-Transfer-Encoding: base64\r\n\r\n"
-        small = [message for message in wire if len(message) < 20_000]
-        calm = send_all(ours, iter(small))[2]
-        busy = p99_during(ours, small, send_large, ours, head + encoded + b".\r\n", 3)
-        row("p99 of small mail while 50 MiB passes, beside calm", busy, calm, at_most=3, unit=" ms")
-        row("  the worker's peak, mapped files and all", peak_mib(worker), at_most=250, unit=" MiB")
-        busy = p99_during(ours, small, rebuild, store)
-        row("p99 while the model is rebuilt", busy, calm, at_most=3, unit=" ms")
-    with server([*serve, "--workers", 2], ours):
-        row("serve --workers 2, beside one", send_all(ours, iter(wire))[0], runs[0, 0], unit="/s")
+
+def disturbed(wire, store):
+    sink, ours = free_port(), free_port()
+    small = [message for message in wire if len(message) < 20_000]
+    large = b"Content-Type: video/mp4\r\nContent-Transfer-Encoding: base64\r\n\r\n"
+    large += base64.encodebytes(os.urandom(37 << 20)).replace(b"\n", b"\r\n") + b".\r\n"
+    with (
+        server([sys.executable, "-m", "benchmarks.fair_sink", sink], sink),
+        serve(store, ours, sink) as daemon,
+    ):
+        calm, passing, rebuilding = alternate(
+            3,
+            lambda: send_all(ours, iter(small))[2],
+            lambda: p99_during(ours, small, send_large, ours, large, 3),
+            lambda: p99_during(ours, small, rebuild, store),
+        )
+        peak = peak_mib(family(daemon.pid)[1])
+    row("p99 of small mail while 50 MiB passes, beside calm", passing, calm, at_most=3, unit=" ms")
+    row("  the worker's peak, mapped files and all", peak, at_most=250, unit=" MiB")
+    row("p99 while the model is rebuilt", rebuilding, calm, at_most=3, unit=" ms")
 
 
 def main():
@@ -136,17 +159,15 @@ def main():
     parser.add_argument("index", type=Path, metavar="INDEX")
     parser.add_argument("--copies", type=int, default=10, help="of the corpus to learn (10)")
     args = parser.parse_args()
-    mail, sink = load(args.index), free_port()
-    user = ["-u", "nobody"] if os.geteuid() == 0 else []
-    with (
-        tempfile.TemporaryDirectory() as store,
-        server(["smtp-sink", *user, f"127.0.0.1:{sink}", 256], sink),
-    ):
+    mail = load(args.index)
+    with tempfile.TemporaryDirectory() as store:
         with engine_in(store) as engine:
             for copy in range(args.copies):
                 tag = b"Subject: copy%d " % copy
                 teach(engine, [(label, raw.replace(b"Subject: ", tag, 1)) for label, raw in mail])
-        measure([on_wire(raw) for _, raw in mail], store, sink)
+        wire = [on_wire(raw) for _, raw in mail]
+        disturbed(wire, store)
+        throughput(wire, store)
 
 
 if __name__ == "__main__":

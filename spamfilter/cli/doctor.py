@@ -130,8 +130,8 @@ def _next_hop(engine: "Engine") -> Findings:
             yield "ok", f"mail can be stored in {settings.deliver}"
         else:
             yield "wrong", f"cannot store mail in {settings.deliver}; check its path and owner"
-    if route := Proxy.from_settings(settings).route:
-        relay = Relay(route)
+    if pool := Proxy.from_settings(settings).pool:
+        relay, address = Relay(pool.route), pool.route.address
 
         async def greet() -> None:
             await relay.connect()
@@ -139,6 +139,6 @@ def _next_hop(engine: "Engine") -> Findings:
 
         asyncio.run(greet())
         if relay.trouble:
-            yield "wrong", f"the next hop {route.address} failed: {relay.trouble}; start or mend it"
+            yield "wrong", f"the next hop {address} failed: {relay.trouble}; start or mend it"
         else:
-            yield "ok", f"the next hop {route.address} answers"
+            yield "ok", f"the next hop {address} answers"

@@ -9,6 +9,7 @@ import base64
 import logging
 import re
 import ssl
+import time
 from collections.abc import Awaitable
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ from spamfilter.servers.next_hop import Path, Pieces, Reply
 log = logging.getLogger("spamfilter")
 
 _CONNECT_TIMEOUT = 30
+_LIFETIME = 300  # seconds of reuse, so that a change of address or settings at the next hop is met
 _REPLY_LINE = re.compile(rb"([2-5]\d\d)(?:([ -])(.*?))?\r?\n", re.S)
 _MOST_REPLY_LINES = 100
 # Parameters that we offer, and the extension that each belongs to.
@@ -55,16 +57,23 @@ class Relay:
         self._offers: dict[str, list[str]] = {}
         self._recipients = 0
         self._is_in_data = False
+        self._is_at_rest = False  # the last thing on the connection was a message, and it was taken
+        self._opened = 0.0
+
+    @property
+    def is_reusable(self) -> bool:
+        """Whether another client could use the connection, with nothing of this one's left over."""
+        return self._is_at_rest and time.monotonic() - self._opened < _LIFETIME
 
     async def connect(self) -> bool:
         return await self._guarded(self._connect()) is not None
 
     async def start(self, sender: Path, client: dict[str, str]) -> Reply:
         self._recipients = 0
-        if self._link:  # kept from the last message, and perhaps timed out since
+        if self._link:  # kept from the last message; since then it may have met a server's limit
             try:
                 reply = await self._start(sender, client)
-                if reply.code != 421:
+                if reply.is_ok:
                     return reply
             except _TROUBLE:
                 pass
@@ -97,7 +106,7 @@ class Relay:
             if not self._link[1].is_closing():
                 self._link[1].write(b"QUIT\r\n")
             self._link[1].close()
-        self._link, self._is_in_data = None, False
+        self._link, self._is_in_data, self._is_at_rest = None, False, False
 
     async def _guarded(self, step: Awaitable[Reply]) -> Reply | None:
         try:
@@ -112,7 +121,7 @@ class Relay:
             return None
 
     async def _connect(self) -> Reply:
-        route = self._route
+        route, self._opened = self._route, time.monotonic()
         address, name = route.address, route.address.host or "localhost"
         async with asyncio.timeout(min(_CONNECT_TIMEOUT, route.timeout)):
             if address.path:
@@ -194,12 +203,13 @@ class Relay:
             if reply.code // 100 == 3:
                 raise RelayError(f"it answered {reply.code} to the message")
             replies += [reply] * (1 if self._route.address.lmtp else self._recipients)
-        self._is_in_data = False
+        self._is_in_data, self._is_at_rest = False, all(each.is_ok for each in replies)
         return reply
 
     async def _ask(self, command: str) -> Reply:
         if self._link is None:
             raise RelayError("the connection was lost")
+        self._is_at_rest = False
         self._link[1].write(command.encode(errors="surrogateescape") + b"\r\n")
         return await self._reply()
 

@@ -68,6 +68,7 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
         loop.remove_reader(listener)
     await service.linger(stop)
     await service.stop()
+    proxy.close()
     for server in servers:
         server.close()
 

@@ -33,12 +33,16 @@ class Service:
         self._networks = [ip_network(network, strict=False) for network in self.settings.allow]
 
     async def score(self, raw: bytes, user: str | None = None) -> Verdict:
+        # Yielding before and after puts the scoring of messages that came together back to back,
+        # while the processor's caches are warm.
+        await asyncio.sleep(0)
         started = time.perf_counter()
         if len(raw) <= _INLINE_BYTES:
             verdict = self.engine.classify(raw, user=user)
         else:
             verdict = await asyncio.to_thread(self.engine.classify, raw, user=user)
         self.counters.count_verdict(verdict.verdict, time.perf_counter() - started)
+        await asyncio.sleep(0)
         return verdict
 
     async def judge(self, raw: bytes, user: str | None = None) -> Verdict:

@@ -6,6 +6,7 @@ because they rewrite addresses, refuse DSN parameters and long lines, and give L
 
 import asyncio
 import logging
+import math
 import os
 import re
 import socket
@@ -21,6 +22,7 @@ from spamfilter.credentials import client_tls, read_secret, server_tls
 from spamfilter.errors import ConfigError
 from spamfilter.servers import smtp_data
 from spamfilter.servers.next_hop import Delivery, MaildirDelivery, Path, Reply
+from spamfilter.servers.pool import Pool
 from spamfilter.servers.relay import Relay, Route
 from spamfilter.servers.service import Service
 from spamfilter.servers.transaction import Transaction, worst_of
@@ -44,7 +46,7 @@ class Proxy:
 
     hostname: str
     tls: ssl.SSLContext | None
-    route: Route | None
+    pool: Pool | None  # with none, mail is stored in a maildir
 
     @classmethod
     def from_settings(cls, settings: Settings) -> "Proxy":
@@ -63,10 +65,23 @@ class Proxy:
         context = client_tls(settings.relay_ca) if uses_tls else None
         starttls = settings.relay_tls == "starttls"
         route = Route(address, hostname, _MARK, settings.relay_timeout, context, starttls, login)
-        return cls(hostname, tls, route)
+        return cls(hostname, tls, Pool(route))
 
     def sessions(self, service: Service, *, is_lmtp: bool) -> Callable[[], "Session"]:
         return lambda: Session(self, service, is_lmtp)
+
+    def take_delivery(self, service: Service) -> Delivery:
+        if self.pool:
+            return self.pool.take(service.counters)
+        return MaildirDelivery(service.settings.deliver, service.counters)
+
+    def give_back(self, delivery: Delivery) -> None:
+        if self.pool and isinstance(delivery, Relay):
+            self.pool.give_back(delivery)
+
+    def close(self) -> None:
+        if self.pool:
+            self.pool.close()
 
 
 class Session(SMTP):
@@ -75,16 +90,14 @@ class Session(SMTP):
     command_size_limits: dict[str, int] = defaultdict(lambda: 4_096)  # noqa: RUF012
 
     def __init__(self, proxy: Proxy, service: Service, is_lmtp: bool) -> None:
+        self._proxy = proxy
         self._service = service
         self._is_lmtp = is_lmtp
         self._transaction: Transaction | None = None
         self._client: dict[str, str] = {}
         self._deferral: Reply | None = None
-        self._delivery: Delivery = (
-            Relay(proxy.route, service.counters)
-            if proxy.route
-            else MaildirDelivery(service.settings.deliver, service.counters)
-        )
+        self._idle_since = math.inf
+        self._delivery = proxy.take_delivery(service)
         super().__init__(
             None,
             enable_SMTPUTF8=True,
@@ -114,7 +127,7 @@ class Session(SMTP):
         finally:
             self._service.connections.pop(self, None)
             self._service.set_busy(self, False)
-            self._delivery.close()
+            self._proxy.give_back(self._delivery)
 
     async def handle_exception(self, error: Exception) -> str:
         if not isinstance(error, OSError | EOFError) and not error.__cause__:
@@ -122,7 +135,16 @@ class Session(SMTP):
         self._hang_up("421 4.3.0 Internal error; try again later")
         return ""
 
+    def _reset_timeout(self, duration: float | None = None) -> None:
+        """One timer for the whole session costs less than aiosmtpd's new one for each command."""
+        self._idle_since = self.loop.time()
+        if self._timeout_handle is None:
+            super()._reset_timeout()
+
     def _timeout_cb(self) -> None:
+        idle = max(self.loop.time() - self._idle_since, 0)
+        if idle < self._timeout_duration:
+            return super()._reset_timeout(self._timeout_duration - idle)
         self._hang_up("421 4.4.2 Idle for too long")
         if self.transport and self.transport.get_write_buffer_size():  # type: ignore[attr-defined]
             self.transport.abort()  # type: ignore[attr-defined]
@@ -145,8 +167,7 @@ class Session(SMTP):
 
     def _stop_idle_timer(self) -> None:
         """The wait for the next hop has a limit of its own."""
-        if self._timeout_handle:
-            self._timeout_handle.cancel()
+        self._idle_since = math.inf
 
     async def _answer(self, *replies: Reply) -> None:
         self._reset_timeout()
@@ -258,7 +279,7 @@ class Session(SMTP):
         return decoder
 
     def data_received(self, data: bytes) -> None:
-        if self._timeout_handle and not self._timeout_handle.cancelled() and len(data) > 100:
+        if self._idle_since < math.inf and len(data) > 100:
             self._reset_timeout()  # a slow upload is not idleness
         super().data_received(data)
 

@@ -12,6 +12,7 @@ from spamfilter.mail import limits
 
 PIECE = 1 << 18
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_LEADING_DOT = re.compile(rb"\n\.")
 _STRAY = re.compile(rb"\r(?!\n)|(?<!\r)\n")
 _STRAY_CR = re.compile(rb"\r(?!\n)")
 
@@ -77,14 +78,20 @@ def _mend_headers(block: bytes) -> bytes:
 
     Where the blank line too ends in a bare LF, that is the sender's line end, and stays one.
     """
+    if _has_only_crlf(block):
+        return block
     uses_crlf = block.endswith(b"\r\n\r\n") or (block.endswith(b"\r\n") and b"\n\r\n" not in block)
     return (_STRAY if uses_crlf else _STRAY_CR).sub(b" ", block)
 
 
+def _has_only_crlf(data: bytes) -> bool:
+    """Replacing single bytes is several times quicker than counting them, or than a pattern."""
+    return data.replace(b"\r", b"").replace(b"\n", b"\r\n") == data
+
+
 def _unstuffed(data: bytes) -> bytes:
-    lines = data.count(b"\r\n")
-    if data.count(b"\n") == lines == data.count(b"\r"):
-        return data.replace(b"\r\n.", b"\r\n")
+    if _has_only_crlf(data):
+        return _LEADING_DOT.sub(b"\n", data)
     # Clients that send bare LF double a dot after it too, but a lone dot there is text.
     data = re.sub(rb"(?:(?<=\r\n)|(?<=\n)(?=\.\.))\.", b"", data)
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
@@ -95,7 +102,7 @@ def encode(pieces: Iterable[bytes | memoryview]) -> Iterator[bytes]:
     is_line_start = True
     for piece in _slices(pieces):
         dot = b"." if is_line_start and piece.startswith(b".") else b""
-        yield dot + piece.replace(b"\n.", b"\n..")
+        yield dot + _LEADING_DOT.sub(b"\n..", piece)
         is_line_start = piece.endswith(b"\n")
     yield b".\r\n" if is_line_start else b"\r\n.\r\n"
 

@@ -4,8 +4,10 @@ A recipient gets a 2xx reply only if the next hop gave one for that recipient.
 """
 
 import re
+import time
 from dataclasses import dataclass, field
 from email.utils import formatdate
+from functools import lru_cache
 
 from spamfilter.mail import headers, stamp
 from spamfilter.servers.next_hop import Delivery, Path, Pieces, Reply
@@ -43,7 +45,7 @@ class Transaction:
         for index, user in enumerate(users):
             copies.setdefault(verdicts[user], []).append(index)
 
-        received = f"Received: {trace};\r\n\t{formatdate(localtime=True)}\r\n".encode()
+        received = f"Received: {trace};\r\n\t{_date(int(time.time()))}\r\n".encode()
         replies: dict[int, Reply] = {}
         for verdict, indexes in copies.items():
             if len(copies) > 1 or self.service.rejects(verdict):
@@ -100,6 +102,11 @@ class Transaction:
             size=size,
             reply=reply.wire().decode(errors="replace"),
         )
+
+
+@lru_cache(maxsize=1)
+def _date(second: int) -> str:
+    return formatdate(second, localtime=True)
 
 
 def worst_of(replies: list[Reply]) -> Reply:

@@ -4,6 +4,7 @@ import smtplib
 import socket
 import ssl
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import dkim
@@ -143,6 +144,39 @@ def test_a_client_that_leaves_in_mid_data_delivers_nothing(proxy, sink):
     proxy.talk(START + b"Subject: half\r\n", until=b"354")
     eventually(lambda: not sink.open_connections)
     assert b"DATA" not in sink.commands
+
+
+def test_the_next_client_shares_a_connection_only_if_nothing_is_left_on_it(proxy, sink):
+    def connections():
+        return sum(command.startswith(b"EHLO") for command in sink.commands)
+
+    for _ in range(2):
+        assert codes(proxy.talk(START + END))[-2] == 250
+    assert connections() == 1
+    proxy.talk(START + b".\r\nMAIL FROM:<c@example.org>\r\nRCPT TO:<d@example.net>\r\nQUIT\r\n")
+    assert codes(proxy.talk(START + END))[-2] == 250
+    assert connections() == 2
+    sink.hang_up()
+    assert codes(proxy.talk(START + END))[-2] == 250
+    assert (connections(), len(sink.messages)) == (3, 5)
+    eventually(lambda: not sink.open_connections)
+
+
+def test_a_reply_owed_to_a_client_that_left_never_reaches_the_next(proxy, sink):
+    sink.may_answer.clear()
+    with socket.create_connection(("127.0.0.1", proxy.port())) as link:
+        link.sendall(START + b".\r\n")
+        eventually(lambda: sink.messages)
+    sink.replies = {b".": b"452 Full"}
+    sink.may_answer.set()
+    assert codes(proxy.talk(START + END)) == [220, 250, 250, 250, 354, 452, 221]
+
+
+def test_waiting_for_the_next_hop_is_not_idleness(store, serve, sink):
+    daemon = serve("--listen", "127.0.0.1:0", "--relay", sink.address, "--idle-timeout", 1)
+    sink.may_answer.clear()
+    threading.Timer(2.2, sink.may_answer.set).start()
+    assert codes(daemon.talk(START + b".\r\n"))[-3:] == [354, 250, 421]
 
 
 def test_loops_are_refused(proxy, sink, serve):

@@ -1,5 +1,6 @@
 """A next hop that records exactly what it is sent, and misbehaves on request."""
 
+import socket
 import socketserver
 import threading
 from contextlib import suppress
@@ -21,6 +22,10 @@ class Sink(socketserver.ThreadingTCPServer):
         self.may_answer = threading.Event()
         self.may_answer.set()
         self.open_connections = set()
+
+    def hang_up(self):
+        for session in list(self.open_connections):
+            session.connection.shutdown(socket.SHUT_RDWR)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
