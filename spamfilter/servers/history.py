@@ -1,16 +1,12 @@
 """Recent mail, for the review page and `spamfilter log`.
 
 It holds senders, subjects and the strongest words, so it is written only while the page is on, and
-rows expire. It is no part of the store: losing it loses no lesson. Rows are written by a thread,
-from a bounded queue; when that is full they are dropped, and mail never waits.
+rows expire. It is no part of the store: losing it loses no lesson. recorder.py writes the rows.
 """
 
 import json
-import logging
 import os
-import queue
 import sqlite3
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -18,9 +14,6 @@ from typing import Any, NamedTuple
 
 from spamfilter.engine import Engine, Lesson
 from spamfilter.errors import TemporaryError
-from spamfilter.verdict import Verdict
-
-log = logging.getLogger("spamfilter")
 
 _FILE = "history.sqlite"
 _SCHEMA = """
@@ -36,8 +29,6 @@ CREATE TRIGGER IF NOT EXISTS with_details AFTER DELETE ON mail
     BEGIN DELETE FROM details WHERE id = old.id; END;
 """
 _MOST_ROWS = 250_000
-_MOST_QUEUED_BYTES = 32 << 20
-_KEPT_EVIDENCE = 16
 
 
 class Mail(NamedTuple):
@@ -168,46 +159,3 @@ def insert(database: sqlite3.Connection, mail: Mail, evidence: object, lesson: L
     row = database.execute(f"INSERT INTO mail VALUES (NULL{', ?' * 11})", (*mail[1:], words))
     details = (row.lastrowid, json.dumps(evidence), lesson.recipe, lesson.features)
     database.execute("INSERT INTO details VALUES (?, ?, ?, ?)", details)
-
-
-class Recorder:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._queue: queue.Queue[tuple[bytes, Mail] | None] = queue.Queue()
-        self._added = self._taken = 0  # bytes; each is changed by one thread only
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
-
-    def add(self, raw: bytes, verdict: Verdict, user: str | None, door: str, outcome: str) -> None:
-        if self._added - self._taken < _MOST_QUEUED_BYTES and self._queue.qsize() < 10_000:
-            self._added += len(raw)
-            judged = (verdict.verdict, verdict.probability, verdict.score, door, outcome)
-            self._queue.put((raw, Mail(0, time.time(), user or "", b"", "", "", *judged)))
-
-    def close(self) -> None:
-        self._queue.put(None)
-        self._thread.join(5)
-
-    def _run(self) -> None:
-        while True:
-            batch = [self._queue.get()]
-            time.sleep(0.1)  # so that a burst of mail goes first, and shares one commit
-            while len(batch) < 200 and not self._queue.empty():
-                batch.append(self._queue.get())
-            try:
-                rows = [row for item in batch if item and (row := self._describe(*item))]
-                with History(self._engine).open() as database:
-                    for row in rows:
-                        insert(database, *row)
-            except Exception as error:
-                log.warning("cannot write the history", extra={"facts": {"reason": error}})
-            self._taken += sum(len(item[0]) for item in batch if item)
-            if None in batch:
-                return
-
-    def _describe(self, raw: bytes, mail: Mail) -> tuple[Mail, object, Lesson]:
-        lesson = self._engine.prepare(raw, "ham", mail.owner, strict=False)
-        sender, subject = self._engine.describe(raw)
-        evidence = self._engine.explain(raw, user=mail.owner)[:_KEPT_EVIDENCE]
-        mail = mail._replace(identity=lesson.identity, sender=sender, subject=subject)
-        return mail, evidence, lesson

@@ -20,8 +20,9 @@ from spamfilter.mailboxes.maildir import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
 from spamfilter.servers import milter, spamd
 from spamfilter.servers.handoff import Handoff
-from spamfilter.servers.history import History, Recorder
+from spamfilter.servers.history import History
 from spamfilter.servers.metrics import Counters
+from spamfilter.servers.recorder import Recorder
 from spamfilter.servers.service import Service
 from spamfilter.servers.smtp import Proxy
 from spamfilter.settings import Settings
@@ -40,7 +41,8 @@ def worker(
 ) -> None:
     with Engine(settings, user) as engine:
         engine.store.replayer.is_tidied_elsewhere = True
-        service = Service(engine, counters, Recorder(engine) if "web" in listeners else None)
+        recorder = Recorder(settings, user) if "web" in listeners else None
+        service = Service(engine, counters, recorder)
         with suppress(SpamfilterError):  # loads the parsers before the first message needs them
             engine.classify(b"Content-Type: text/html\nContent-Disposition: inline\n\n<p>")
         asyncio.run(_serve_mail(service, listeners, proxy))
@@ -87,7 +89,7 @@ def page(settings: Settings, user: str | None, listeners: Listeners, counters: C
         await app.serve(service, listeners["web"], _on(signal.SIGTERM, RETIRE))
 
     with Engine(settings, user) as engine:
-        asyncio.run(serve(Service(engine, counters, Recorder(engine))))
+        asyncio.run(serve(Service(engine, counters, Recorder(settings, user))))
 
 
 def keeper(settings: Settings, user: str | None, *, has_history: bool) -> None:

@@ -10,8 +10,8 @@ from ipaddress import ip_address, ip_network
 from spamfilter.addresses import is_loopback
 from spamfilter.engine import Engine
 from spamfilter.errors import SpamfilterError
-from spamfilter.servers.history import Recorder
 from spamfilter.servers.metrics import Counters
+from spamfilter.servers.recorder import Recorder
 from spamfilter.verdict import UNSCORED, Verdict
 
 log = logging.getLogger("spamfilter")

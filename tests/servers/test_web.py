@@ -1,6 +1,7 @@
 import http.client
 import json
 import os
+import signal
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -11,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, note, recipe
 from tests.support.programs import need
-from tests.support.running import counts, eventually, run
+from tests.support.running import children_of, counts, eventually, run
 
 MARKUP = "<img src=x onerror=alert(1)> \x1b[2J"
 
@@ -177,3 +178,23 @@ def test_a_broken_history_does_not_touch_delivery(site, store, sink):
     site.send(crlf(HAM))
     assert len(sink.messages) == 5
     eventually(lambda: "cannot write the history" in site.log)
+
+
+def test_a_stuck_recorder_holds_up_no_mail_and_a_dead_one_is_replaced(site, sink):
+    recorders = [pid for worker in site.children() for pid in children_of(worker)]
+    assert recorders
+    for pid in recorders:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        for _ in range(5):  # more than a pipe holds
+            site.send(crlf(note("line\n" * 50_000)))
+        assert len(sink.messages) == 9
+    finally:
+        for pid in recorders:
+            os.kill(pid, signal.SIGKILL)
+    eventually(lambda: site.send(crlf(note(subject="Later"))) or b"Later" in run("log").stdout)
+
+
+def test_the_last_mail_before_a_stop_is_in_the_history(site):
+    site.send(crlf(note(subject="Last orders")))
+    assert site.stop() == 0 and b"Last orders" in run("log").stdout

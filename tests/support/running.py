@@ -59,6 +59,11 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def children_of(pid):
+    listings = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for listing in listings for child in listing.read_text().split()]
+
+
 class Daemon:
     def __init__(self, log_path, *arguments, command=(SPAMFILTER, "serve"), **options):
         self._log_path = log_path
@@ -80,8 +85,7 @@ class Daemon:
         return int(re.findall(rf'\b{door}(?:=|": ")127.0.0.1:(\d+)', self.log)[-1])
 
     def children(self):
-        pid = self.process.pid
-        return [*map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+        return children_of(self.process.pid)
 
     def smtp(self):
         client = smtplib.SMTP("127.0.0.1", self.port(), "client.example", timeout=60)
