@@ -1,6 +1,7 @@
 """Personal models: their accuracy, their independence, and their cost with many users."""
 
 import argparse
+import os
 import random
 import tempfile
 import time
@@ -91,20 +92,31 @@ def crowd(site, count, store):
             engine.store.tidy(name, replay=True)
     size = sum(path.stat().st_size for path in store.rglob("*"))
     row(f"store of {count:,} users with 50 lessons, for each user", size / count / 1000, unit=" KB")
-    port, raws = free_port(), [raw for _, raw in site[::3]]
+    crowd_speed(names, [raw for _, raw in site[::30]], store)
 
-    def timed(pick):
+
+def crowd_speed(names, raws, store):
+    port, draw = free_port(), random.Random(0)
+
+    def timed(some):
         started = time.perf_counter()
         for raw in raws:
-            ask_spamd(port, raw, pick())
+            ask_spamd(port, raw, draw.choice(some))
         return 1000 * (time.perf_counter() - started) / len(raws)
+
+    def compare(rounds):
+        return alternate(rounds, lambda: timed(names), lambda: timed(names[:1]))
 
     serve = [SPAMFILTER, "serve", "--data-dir", store, "--spamd", f"127.0.0.1:{port}"]
     with server(serve, port) as daemon:
-        times = alternate(
-            7, lambda: timed(lambda: draw.choice(names)), lambda: timed(lambda: names[0])
-        )
-        row("a message for any user, beside always the same", *times, at_most=1.3, unit=" ms")
+        for path in store.glob("snapshots/user-*"):
+            with open(path, "rb") as file:
+                os.fsync(file)
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        row("a message for any user, whose model is on disk", *compare(5), at_most=1.3, unit=" ms")
+        for name in names:
+            ask_spamd(port, draw.choice(raws), name)
+        row("  once all have had mail, beside one user", *compare(25), at_most=1.3, unit=" ms")
         memory = sum(map(private_mib, family(daemon.pid)))
         row("memory of all processes, less mapped files", memory, at_most=500, unit=" MiB")
 
@@ -114,7 +126,7 @@ def main():
     parser.add_argument("site", type=Path, metavar="SITE_INDEX")
     parser.add_argument("users", type=Path, nargs=2, metavar="USER_INDEX")
     parser.add_argument(
-        "--crowd", type=int, default=10_000, help="users; each takes 0.5 MB of disk"
+        "--crowd", type=int, default=10_000, help="users; each takes 0.6 MB of disk"
     )
     args = parser.parse_args()
     site = load(args.site)
