@@ -8,7 +8,11 @@ from benchmarks.common import row
 from spamfilter.evaluation.measures import summarise
 
 # The figures of docs/accuracy.md: (1-ROCA)%, ham called spam, and spam not called spam.
-FIGURES = {}
+FIGURES = {
+    "spamassassin": (0.0711, 6, 797),
+    "enron1": (0.1851, 6, 254),
+    "enron2": (0.0669, 3, 220),
+}
 SLACK = 1.03
 
 
