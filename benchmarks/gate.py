@@ -1,6 +1,7 @@
 """Fails if accuracy has slipped. CI runs it on a folder of unpacked corpora."""
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.accuracy import replayed
@@ -18,8 +19,10 @@ SLACK = 1.03
 
 def main():
     met = []
-    for name, (roca, lost, missed) in FIGURES.items():
-        found = summarise(replayed(Path(sys.argv[1], name, "full/index")))
+    with ProcessPoolExecutor(len(FIGURES)) as pool:
+        replays = pool.map(replayed, (Path(sys.argv[1], name, "full/index") for name in FIGURES))
+    for (name, (roca, lost, missed)), results in zip(FIGURES.items(), replays, strict=True):
+        found = summarise(results)
         met.append(row(f"{name}: (1-ROCA)%", found.roca, roca, at_most=SLACK))
         met.append(row(f"{name}: ham called spam", found.ham_lost, at_most=lost + 1))
         met.append(row(f"{name}: spam not called spam", found.spam_missed, missed, at_most=SLACK))

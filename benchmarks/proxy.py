@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import cycle, islice, takewhile
 from multiprocessing import get_context
 from pathlib import Path
@@ -108,6 +109,11 @@ def in_turns(wire, *ports):
     return np.median(runs, axis=0).T
 
 
+def after_a_rest(wire, port):
+    time.sleep(6)  # the history of the run before is still being written
+    return send_all(port, iter(wire[::6]))[0]
+
+
 def throughput(wire, store):
     sink, ours, bare, more = (free_port() for _ in range(4))
     user = ["-u", "nobody"] if os.geteuid() == 0 else []
@@ -123,7 +129,8 @@ def throughput(wire, store):
         with serve(store, more, sink, "--workers", 2):
             row("  with --workers 2", *in_turns(wire, more, bare)[0], unit="/s")
         with serve(store, more, sink, "--web", f"127.0.0.1:{free_port()}"):
-            row("  with --web, which keeps a history", *in_turns(wire, more, bare)[0], unit="/s")
+            rates = alternate(9, *(partial(after_a_rest, wire, port) for port in (more, ours)))
+            row("  with --web, which keeps a history, beside without", *rates, unit="/s")
 
         worker = family(daemon.pid)[1]
         before = private_mib(worker)

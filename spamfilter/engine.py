@@ -62,8 +62,10 @@ class Engine:
         verdicts = (decide(score, label, lessons, self.settings) for score, label in scores)
         return list(zip(verdicts, map(identity.why_not_mail, raws, messages), strict=True))
 
-    def explain(self, raw: bytes, *, user: str | None = None) -> list[tuple[str, float]]:
-        """Named weights that add up to the score, strongest first."""
+    def explain(
+        self, raw: bytes, *, user: str | None = None, most: int | None = None
+    ) -> list[tuple[str, float]]:
+        """Named weights, strongest first. Without `most`, they add up to the score."""
         parsed, stemmed = message.parse(raw), self.model.reads_stems
         (features,) = extract.extract([parsed], keys=not stemmed, stemmed=stemmed)
         with self.store.replayer.memory(self.owner(user)) as memory:
@@ -71,12 +73,14 @@ class Engine:
         names = (extract.stem_names if stemmed else extract.key_names)(parsed)
         evidence = [(name, weight) for name, weight in others.items() if weight]
         hashes = features.stems if stemmed else features.keys
+        strongest = (-abs(weights)).argsort(kind="stable")[:most]
+        hashes, weights = hashes[strongest], weights[strongest]
         for key, weight in zip(hashes.tolist(), weights.tolist(), strict=True):
             group, token = names[key]
             kind = _KINDS.get(group) or group.name.lower().replace("_", " ")
             if weight:
                 evidence.append((f"{kind}: {token.decode(errors='replace')}", weight))
-        return sorted(evidence, key=lambda item: -abs(item[1]))
+        return sorted(evidence, key=lambda item: -abs(item[1]))[:most]
 
     def prepare(
         self,

@@ -109,7 +109,7 @@ def _write(engine: Engine, entries: list[Entry]) -> None:
 def _describe(engine: Engine, raw: bytes, mail: Mail) -> tuple[Mail, object, Lesson]:
     lesson = engine.prepare(raw, "ham", mail.owner, strict=False)
     sender, subject = engine.describe(raw)
-    evidence = engine.explain(raw, user=mail.owner)[:_KEPT_EVIDENCE]
+    evidence = engine.explain(raw, user=mail.owner, most=_KEPT_EVIDENCE)
     mail = mail._replace(identity=lesson.identity, sender=sender, subject=subject)
     return mail, evidence, lesson
 
