@@ -1,4 +1,5 @@
-"""Safe while the daemon runs. The file is a SQLite ledger, whatever the store uses.
+"""Safe while the daemon runs. The file is a SQLite ledger, whatever the store
+uses.
 
 example:
   spamfilter backup /srv/backups/spamfilter-$(date +%F).sqlite

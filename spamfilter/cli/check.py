@@ -1,4 +1,5 @@
-"""If it cannot score, it passes the message on as Unsure, and says why on standard error.
+"""If it cannot score, it passes the message on as Unsure, and says why on
+standard error.
 
 examples:
   spamfilter check < msg.eml > stamped.eml   as a filter, for Procmail's :0fw

@@ -1,5 +1,6 @@
-"""It learns from the server's Junk folder and from mail that you rescue or read, and
-moves new spam from the inbox to Junk. It never deletes mail or marks it read.
+"""It learns from the server's Junk folder and from mail that you rescue or read,
+and moves new spam from the inbox to Junk. It never deletes mail or marks it
+read.
 
 examples:
   spamfilter imap --server imap.example.org --login ada --password-file ~/.imap --dry-run

@@ -1,4 +1,5 @@
-"""Erasing also reaches every host that shares the ledger, though not their histories.
+"""Erasing also reaches every host that shares the ledger, though not their
+histories.
 
 examples:
   spamfilter users
