@@ -5,6 +5,7 @@ import os
 import random
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks.common import (
@@ -22,6 +23,7 @@ from benchmarks.common import (
     teach,
 )
 from spamfilter.evaluation.measures import summarise
+from spamfilter.store.replay import _file_stem
 
 TOPICS = ("bulbs", "roses", "compost", "tools", "seeds", "ponds", "hedges", "herbs", "lawns")
 
@@ -98,25 +100,25 @@ def crowd(site, count, store):
 def crowd_speed(names, raws, store):
     port, draw = free_port(), random.Random(0)
 
-    def timed(some):
+    def timed(some, is_cached):
+        users = [draw.choice(some) for _ in raws]
+        for user in users:
+            with open(store / f"snapshots/{_file_stem(user)}.default", "rb") as file:
+                if is_cached:
+                    file.read()
+                else:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         started = time.perf_counter()
-        for raw in raws:
-            ask_spamd(port, raw, draw.choice(some))
+        for raw, user in zip(raws, users, strict=True):
+            ask_spamd(port, raw, user)
         return 1000 * (time.perf_counter() - started) / len(raws)
-
-    def compare(rounds):
-        return alternate(rounds, lambda: timed(names), lambda: timed(names[:1]))
 
     serve = [SPAMFILTER, "serve", "--data-dir", store, "--spamd", f"127.0.0.1:{port}"]
     with server(serve, port) as daemon:
-        for path in store.glob("snapshots/user-*"):
-            with open(path, "rb") as file:
-                os.fsync(file)
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        row("a message for any user, whose model is on disk", *compare(5), at_most=1.3, unit=" ms")
-        for name in names:
-            ask_spamd(port, draw.choice(raws), name)
-        row("  once all have had mail, beside one user", *compare(25), at_most=1.3, unit=" ms")
+        cases = (names, True), (names, False), (names[:1], True)
+        cached, on_disk, one = alternate(25, *(partial(timed, *case) for case in cases))
+        row("a message for any user, beside always the same", cached, one, at_most=1.3, unit=" ms")
+        row("  if their model is not in the page cache", on_disk, one, at_most=1.3, unit=" ms")
         memory = sum(map(private_mib, family(daemon.pid)))
         row("memory of all processes, less mapped files", memory, at_most=500, unit=" MiB")
 

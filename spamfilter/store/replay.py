@@ -25,7 +25,7 @@ from spamfilter.store.snapshot import Snapshot
 _CHECKPOINT = 16  # rows in the tail, each of which every `check` has to learn
 _LONGEST_TAIL = 256  # more means bulk training, which ends in a replay
 _QUICK_REPLAY = 2_000  # lessons: a fifth of a second
-_MAPPED_USERS = 100  # each holds a file descriptor
+_MAPPED_USERS = 100  # each holds a file descriptor, or a copy of a small file
 _RETRY = 60  # seconds
 _LOCK = f"{snapshot.FOLDER}/lock"
 

@@ -21,6 +21,7 @@ from spamfilter.store.ledger import Head
 
 FOLDER = "snapshots"
 _MAGIC = b"spamfilter model"
+_WORTH_MAPPING = 1 << 19  # bytes; a smaller file is quicker to copy than to map and unmap
 _START = struct.Struct("<16sQQ")
 
 
@@ -59,7 +60,11 @@ def read(path: str) -> Snapshot | None:
     """None if the file is missing, cut or not ours. What is learned later stays in this process."""
     try:
         with open(path, "rb", buffering=0) as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            data: bytes | mmap.mmap
+            if (size := os.fstat(file.fileno()).st_size) <= _WORTH_MAPPING:
+                data = file.read(size)
+            else:
+                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         magic, length, checksum = _START.unpack_from(data)
         header = data[_START.size : _START.size + length]
         if magic != _MAGIC or checksum != xxh3_64_intdigest(header):
