@@ -45,7 +45,7 @@ class Engine:
         return _without_detail(aliases.get(name) or aliases.get(_without_detail(name)) or name)
 
     def classify(self, raw: bytes, *, user: str | None = None) -> Verdict:
-        return self.classify_all([raw], user=user)[0][0]
+        return self._verdicts([message.parse(raw)], user)[0]
 
     def classify_all(
         self, raws: Sequence[bytes], *, user: str | None = None
@@ -54,13 +54,17 @@ class Engine:
 
         Taking each step for many messages at a time keeps the processor's caches warm.
         """
-        messages, stemmed = [*map(message.parse, raws)], self.model.reads_stems
+        messages = [*map(message.parse, raws)]
+        problems = map(identity.why_not_mail, raws, messages)
+        return list(zip(self._verdicts(messages, user), problems, strict=True))
+
+    def _verdicts(self, messages: Sequence[message.Message], user: str | None) -> list[Verdict]:
+        stemmed = self.model.reads_stems
         found = extract.extract(messages, keys=not stemmed, stemmed=stemmed)
         with self.store.replayer.memory(self.owner(user)) as memory:
             scores = [self.model.score(memory, features) for features in found]
             lessons = memory.all_lessons()
-        verdicts = (decide(score, label, lessons, self.settings) for score, label in scores)
-        return list(zip(verdicts, map(identity.why_not_mail, raws, messages), strict=True))
+        return [decide(score, label, lessons, self.settings) for score, label in scores]
 
     def explain(
         self, raw: bytes, *, user: str | None = None, most: int | None = None

@@ -128,6 +128,10 @@ class Ledger:
                 query("UPDATE spamfilter_ledger SET position = ?", position)
         return outcomes
 
+    def has_rows(self, owner: str) -> bool:
+        """Whether the owner has a model of their own."""
+        return bool(self.tail(owner, 0, 1))
+
     def tail(self, owner: str, after: int, most: int) -> list[tuple[int, int, str | None]]:
         """The position, `revises` and label of the owner's next rows."""
         select = "SELECT position, revises, label FROM spamfilter_lessons"

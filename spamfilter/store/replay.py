@@ -56,7 +56,7 @@ class Replayer:
         with self._reading:
             head = self._ledger.head()
             site = self._for_reading(SITE, head, None)
-            if owner == SITE or not self._ledger.tail(owner, 0, 1):
+            if owner == SITE or not self._ledger.has_rows(owner):
                 yield site.memory
             else:
                 yield self._for_reading(owner, head, site).memory
@@ -78,9 +78,8 @@ class Replayer:
 
     def tidy(self, owner: str, *, replay: bool = False) -> None:
         """Write the owner's snapshot if that is due, or in any case with `replay`."""
-        if (
-            self.is_tidied_elsewhere and owner == SITE and not replay
-        ) or not self._ledger.head().id:
+        is_left_to_keeper = self.is_tidied_elsewhere and owner == SITE and not replay
+        if is_left_to_keeper or not self._ledger.head().id:
             return
         if not replay:
             with self._reading:

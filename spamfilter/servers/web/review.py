@@ -112,7 +112,7 @@ class Review:
 
     def _learner(self, mail: Mail) -> str:
         """Whose model scored it: the site's, unless its recipient has lessons of their own."""
-        has_own = mail.owner and self._engine.store.local.tail(mail.owner, 0, 1)
+        has_own = mail.owner and self._engine.store.local.has_rows(mail.owner)
         return mail.owner if has_own else self._engine.owner(None)
 
     def _label_of(self, mail: Mail) -> str | None:
