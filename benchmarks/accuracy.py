@@ -12,12 +12,11 @@ from email import message_from_bytes
 from itertools import count
 from pathlib import Path
 
-from benchmarks.common import Bogofilter, engine_in, judge, load, row, teach
+from benchmarks.common import Bogofilter, engine_in, judge, lesson, load, row, teach
 from spamfilter import config
-from spamfilter.engine import Engine
 from spamfilter.evaluation.corpus import from_index
 from spamfilter.evaluation.measures import summarise
-from spamfilter.evaluation.replay import Teacher, replay
+from spamfilter.evaluation.simulation import Teacher, simulate
 from spamfilter.models import default
 
 SETTINGS = config.combine("", b"", {}, {"data_dir": "unused"})
@@ -25,7 +24,7 @@ HIDING = ("display:none", "font-size:0", "visibility:hidden", "color:#ffffff", "
 
 
 def replayed(index, **teacher):
-    return list(replay(SETTINGS, from_index(str(index)), Teacher(**teacher)))
+    return list(simulate(SETTINGS, from_index(str(index)), Teacher(**teacher)))
 
 
 def online(index, mail, fresh):
@@ -80,7 +79,7 @@ def rewritten(raw, change):
 
 def padding(mail, engine, peer):
     draw = random.Random(0)
-    texts = [Engine.text_of(raw).split() for label, raw in mail if label == "ham"]
+    texts = [engine.examine(raw).content.text.split() for label, raw in mail if label == "ham"]
     texts = [textwrap.fill(" ".join(words[:200]), 72) for words in texts if len(words) >= 200]
 
     def visible(text, is_html):
@@ -117,7 +116,7 @@ def corrections(mail, engine):
     cases += [(opposite[label], raw) for (label, raw), r in judged[::50] if r.verdict == label][:10]
     still_wrong = 0
     for label, raw in cases:
-        engine.apply(engine.prepare(raw, label, strict=False))
+        engine.record([lesson(engine, raw, label)])
         copy = raw.replace(b"Subject: ", b"Subject: Fwd: ", 1) + b"\nref 58213\n"
         still_wrong += any(engine.classify(each).verdict == opposite[label] for each in (raw, copy))
     row(f"one correction: still wrong, or its near copy, of {len(cases)}", still_wrong, at_most=0)

@@ -11,9 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from spamfilter import config
-from spamfilter.engine import Engine
+from spamfilter.engine import Engine, Purpose
 from spamfilter.evaluation.corpus import from_index
 from spamfilter.evaluation.measures import Result
+from spamfilter.verdict import Envelope
 
 SPAMFILTER = str(Path(sys.executable).with_name("spamfilter"))
 BOGOFILTER_SPAM = 0.99  # its own spam_cutoff
@@ -26,18 +27,21 @@ def load(index):
 
 def engine_in(folder, **flags):
     engine = Engine(config.combine("", b"", {}, {"data_dir": str(folder), **flags}))
-    engine.store.give_up_durability()
+    engine.folder.is_durable = False
     return engine
+
+
+def lesson(engine, raw, label, user=None):
+    return engine.lesson(engine.examine(raw, Purpose.TEACH), label, user)
 
 
 def teach(engine, mail, user=None):
     """As `spamfilter train` does."""
-    engine.record([engine.prepare(raw, label, user, strict=False) for label, raw in mail])
-    engine.store.tidy(engine.owner(user), replay=True)
+    engine.record([lesson(engine, raw, label, user) for label, raw in mail])
 
 
 def judge(engine, mail, user=None):
-    verdicts = ((label, engine.classify(raw, user=user)) for label, raw in mail)
+    verdicts = ((label, engine.classify(raw, Envelope(user=user))) for label, raw in mail)
     return [Result("", label == "spam", each.verdict, each.score) for label, each in verdicts]
 
 

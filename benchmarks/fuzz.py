@@ -12,26 +12,26 @@ from contextlib import suppress
 import atheris
 
 with atheris.instrument_imports(include=["spamfilter"]):
-    from spamfilter.features import extract
-    from spamfilter.mail import html, identity, message, stamp  # noqa: F401
+    from spamfilter.engine.examining import Lens, Purpose
+    from spamfilter.listeners import milter, spamd
+    from spamfilter.mail import html, stamp  # noqa: F401
     from spamfilter.mailboxes import reading
-    from spamfilter.servers import milter, smtp, smtp_data, spamd
+    from spamfilter.smtp import data as smtp_data
+    from spamfilter.smtp import session
     from spamfilter.verdict import UNSCORED
 
 LOOP = asyncio.new_event_loop()
 
 
 def mail(data):
-    parsed = message.parse(data)
-    extract.extract([parsed], keys=True, stemmed=True)
-    identity.identity(parsed), identity.arrival(parsed), identity.why_not_mail(data, parsed)
+    Lens(Purpose.TEACH, reads_stems=False, began_in_format_1=True).examine([data])
     block, rest = stamp.pieces(data, UNSCORED.headers)
     assert data.endswith(rest) and len(block) + len(rest) > len(data)
     list(reading._mbox("", data, io.BytesIO()))
 
 
 def smtp_text(data):
-    smtp._path("TO:", "TO:" + data[:200].decode(errors="surrogateescape"))
+    session._party("TO:", "TO:" + data[:200].decode(errors="surrogateescape"))
     decoder = smtp_data.Decoder(1 << 20)
     decoder.feed((data + b"\r\n").replace(b"\r\n.", b"\r\n..") + b".\r\n")
     wire = b"".join(smtp_data.encode([decoder.message()[0]]))

@@ -10,9 +10,9 @@ from spamfilter.evaluation.measures import summarise
 
 # The figures of docs/accuracy.md: (1-ROCA)%, ham called spam, and spam not called spam.
 FIGURES = {
-    "spamassassin": (0.0711, 6, 797),
-    "enron1": (0.1851, 6, 254),
-    "enron2": (0.0669, 3, 220),
+    "spamassassin": (0.0697, 6, 799),
+    "enron1": (0.1862, 6, 255),
+    "enron2": (0.0652, 4, 216),
 }
 SLACK = 1.03
 

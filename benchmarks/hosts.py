@@ -9,15 +9,15 @@ import time
 from pathlib import Path
 from urllib.request import Request, urlopen
 
-from benchmarks.common import SPAMFILTER, engine_in, free_port, load, row, server, teach
+from benchmarks.common import SPAMFILTER, engine_in, free_port, lesson, load, row, server, teach
 
 
 def single_lessons(engine, mail):
     """Lessons a second, each committed by itself."""
-    lessons = [engine.prepare(raw, label, strict=False) for label, raw in mail]
+    lessons = [lesson(engine, raw, label) for label, raw in mail]
     started = time.perf_counter()
-    for lesson in lessons:
-        engine.store.truth.record([lesson])
+    for each in lessons:
+        engine._store.truth.record([each])
     return len(lessons) / (time.perf_counter() - started)
 
 
@@ -47,7 +47,7 @@ def main():
         tempfile.TemporaryDirectory() as scratch,
         engine_in(Path(scratch, "one"), ledger=args.url) as engine,
     ):
-        if engine.store.truth.counts():
+        if engine._store.truth.counts():
             raise SystemExit("that database holds lessons; give an empty one")
         row("single lessons committed", single_lessons(engine, mail[:1_000]), unit="/s")
         teach(engine, mail[1_000:-50])

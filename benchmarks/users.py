@@ -16,6 +16,7 @@ from benchmarks.common import (
     family,
     free_port,
     judge,
+    lesson,
     load,
     private_mib,
     row,
@@ -24,6 +25,7 @@ from benchmarks.common import (
 )
 from spamfilter.evaluation.measures import summarise
 from spamfilter.store.replay import _file_stem
+from spamfilter.verdict import Envelope
 
 TOPICS = ("bulbs", "roses", "compost", "tools", "seeds", "ponds", "hedges", "herbs", "lawns")
 
@@ -32,7 +34,7 @@ def replayed(engine, mail, user):
     results = []
     for position, (label, raw) in enumerate(mail):
         results += judge(engine, [(label, raw)], user)
-        engine.apply(engine.prepare(raw, label, user, strict=False)._replace(arrival=position))
+        engine.record([lesson(engine, raw, label, user)._replace(arrival=position)])
     return summarise(results).roca
 
 
@@ -63,7 +65,7 @@ def accuracy(site, users, scratch):
         for name, wish in zip(users, ("spam", "ham"), strict=True):
             corrections = 0
             for number in range(20):
-                if engine.classify(newsletter(number), user=name).verdict != wish:
+                if engine.classify(newsletter(number), Envelope(user=name)).verdict != wish:
                     engine.teach(newsletter(number), wish, name)
                     corrections += 1
             row(f"corrections in 20 issues until a newsletter is {wish}", corrections, at_most=3)
@@ -88,10 +90,9 @@ def crowd(site, count, store):
     names, draw = [f"user{number}@example.org" for number in range(count)], random.Random(0)
     with engine_in(store) as engine:
         teach(engine, site[::2])
-        lessons = [engine.prepare(raw, label, strict=False) for label, raw in site[1::2]]
+        lessons = [lesson(engine, raw, label) for label, raw in site[1::2]]
         for name in names:
-            engine.record([lesson._replace(owner=name) for lesson in draw.sample(lessons, 50)])
-            engine.store.tidy(name, replay=True)
+            engine.record([each._replace(owner=name) for each in draw.sample(lessons, 50)])
     size = sum(path.stat().st_size for path in store.rglob("*"))
     row(f"store of {count:,} users with 50 lessons, for each user", size / count / 1000, unit=" KB")
     crowd_speed(names, [raw for _, raw in site[::30]], store)

@@ -1,5 +1,6 @@
 """An ADDRESS is `HOST:PORT` or `unix:PATH`. A next hop may have `lmtp:` before it."""
 
+from ipaddress import ip_address
 from typing import NamedTuple
 
 
@@ -26,8 +27,6 @@ class Address(NamedTuple):
 
 
 def is_loopback(host: str) -> bool:
-    from ipaddress import ip_address
-
     try:
         return ip_address(host.removeprefix("::ffff:")).is_loopback
     except ValueError:

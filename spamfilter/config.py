@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import Field, fields
+from ipaddress import ip_network
 from typing import Any
+
+import platformdirs
 
 from spamfilter.addresses import Address
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
@@ -17,16 +20,12 @@ _SWITCH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no
 
 def config_places() -> list[str]:
     """The user's file, then the site's."""
-    import platformdirs
-
     folders = (platformdirs.user_config_dir, platformdirs.site_config_dir)
     places = [os.path.join(folder("spamfilter"), "config.toml") for folder in folders]
     return [*places, "/etc/spamfilter/config.toml"]
 
 
 def data_places() -> list[str]:
-    import platformdirs
-
     folders = (platformdirs.user_data_dir, platformdirs.site_data_dir)
     return [*(folder("spamfilter") for folder in folders), "/var/lib/spamfilter"]
 
@@ -49,17 +48,19 @@ def load(flags: Mapping[str, Any]) -> Settings:
 def combine(
     path: str, text: bytes, environment: Mapping[str, str], flags: Mapping[str, Any]
 ) -> Settings:
-    values: dict[str, Any] = {}
-    for name, value in _parse(path, text).items():
-        where = f"{path}: {name}"
-        values[name] = _checked(name, value, os.path.dirname(path), where, ConfigError)
-    for name in FIELDS:
-        variable = f"SPAMFILTER_{name.upper()}"
-        if environment.get(variable):
-            values[name] = _checked(name, environment[variable], "", variable, ConfigError)
-        if flags.get(name) is not None:
-            flag = "--" + name.replace("_", "-")
-            values[name] = _checked(name, flags[name], "", flag, UsageError)
+    error: type[SpamfilterError] = ConfigError
+    where = f"{path}: "
+    try:
+        values, where = _table(Settings, _parse(path, text), os.path.dirname(path)), ""
+        for name, field in FIELDS.items():
+            if value := environment.get(variable := f"SPAMFILTER_{name.upper()}"):
+                values[name] = _checked(field, value, "", variable)
+        error = UsageError
+        for name, field in FIELDS.items():
+            if flags.get(name) is not None:
+                values[name] = _checked(field, flags[name], "", "--" + name.replace("_", "-"))
+    except ValueError as problem:
+        raise error(f"{where}{problem}") from None
     for given, other in (("relay", "deliver"), ("deliver", "relay")):
         if flags.get(given) and not flags.get(other):
             values.pop(other, None)
@@ -82,42 +83,46 @@ def _data_dir() -> str:
 def _parse(path: str, text: bytes) -> dict[str, Any]:
     if not text:
         return {}
-    import tomllib
+    import tomllib  # slow to import, as are the others below
+
+    import webencodings
 
     try:
-        decoded = text.decode("utf-16" if text[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        decoded = os.fsdecode(text)  # an old editor's accents; in a path they stay as they are
-    try:
-        table = tomllib.loads(decoded.replace("\r\n", "\n").replace("\r", "\n"))
-    except tomllib.TOMLDecodeError as error:
+        decoded = webencodings.decode(text, "utf-8", "surrogateescape")[0]
+        return tomllib.loads(decoded.replace("\r\n", "\n").replace("\r", "\n"))
+    except ValueError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}") from None
-    for name in table:
-        if name not in FIELDS:
-            import difflib
-
-            near = difflib.get_close_matches(name, FIELDS, 1)
-            remedy = f"did you mean {near[0]!r}?" if near else "docs/settings.md lists them all"
-            raise ConfigError(f"{path}: there is no setting {name!r}; {remedy}")
-    return table
 
 
-def _checked(name: str, value: Any, base: str, where: str, error: type[SpamfilterError]) -> Any:
-    kind = FIELDS[name].metadata["kind"]
+def _table(kind: type, table: Any, base: str) -> dict[str, Any]:
+    known = {field.name: field for field in fields(kind) if field.metadata}
+    if not isinstance(table, dict):
+        raise ValueError("must be tables, each under a line with its name in [[ and ]]")
+    for name in table.keys() - known.keys():
+        import difflib
+
+        near = difflib.get_close_matches(name, known, 1)
+        remedy = f"did you mean {near[0]!r}?" if near else "docs/settings.md lists them all"
+        raise ValueError(f"there is no setting {name!r}; {remedy}")
+    return {name: _checked(known[name], value, base, name) for name, value in table.items()}
+
+
+def _checked(field: Field[Any], value: Any, base: str, where: str) -> Any:
+    check = _each if isinstance(field.default, tuple) else _one
     try:
-        if isinstance(FIELDS[name].default, tuple):
-            return _each(kind, value, base)
-        return _one(kind, value, base)
+        return check(field.metadata["kind"], value, base)
     except ValueError as problem:
-        raise error(f"{where} {problem}") from None
+        raise ValueError(f"{where} {problem}") from None
 
 
-def _each(kind: str, value: Any, base: str) -> tuple[Any, ...]:
+def _each(kind: str | type, value: Any, base: str) -> tuple[Any, ...]:
     items = value if isinstance(value, list | tuple) else [value]
     return tuple(_one(kind, item, base) for item in items)
 
 
-def _one(kind: str, value: Any, base: str) -> Any:
+def _one(kind: str | type, value: Any, base: str) -> Any:
+    if isinstance(kind, type):
+        return kind(**_table(kind, value, base))
     if kind in ("N", "P", "DAYS"):
         return _number(kind, value)
     if kind == "SWITCH":
@@ -153,8 +158,6 @@ def _text(kind: str, value: str, base: str) -> str:
     elif kind == "NAME" and not value.isprintable():
         raise ValueError("must not hold control characters")
     elif kind == "NETWORK":
-        from ipaddress import ip_network
-
         try:
             ip_network(value, strict=False)
         except ValueError:

@@ -6,7 +6,7 @@ from typing import Self
 from spamfilter import config as configuration
 from spamfilter.engine import CHANGES, Engine
 from spamfilter.mail import stamp
-from spamfilter.verdict import Verdict
+from spamfilter.verdict import Envelope, Verdict
 
 __all__ = ["Filter", "Verdict"]
 
@@ -27,10 +27,10 @@ class Filter:
     ) -> None:
         flags = {"data_dir": data_dir, "config": config, "model": model}
         self._engine = Engine(configuration.load(flags))
-        self._engine.store.keep_following()
+        self._engine.keep_following()
 
     def classify(self, message: bytes, *, user: str | None = None) -> Verdict:
-        return self._engine.classify(_as_bytes(message), user=user)
+        return self._engine.classify(_as_bytes(message), Envelope(user=user))
 
     def stamp(self, message: bytes, *, user: str | None = None) -> bytes:
         """The message with its verdict in `X-Spam` headers."""
@@ -38,7 +38,7 @@ class Filter:
 
     def explain(self, message: bytes, *, user: str | None = None) -> list[tuple[str, float]]:
         """Features and their weights, strongest first. The weights add up to the score."""
-        return self._engine.explain(_as_bytes(message), user=user)
+        return self._engine.explain(self._engine.examine(_as_bytes(message)), Envelope(user=user))
 
     def learn(self, message: bytes, label: str, *, user: str | None = None) -> bool:
         """Teach "spam", "ham" or a category. False if it was known already."""

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 MODELS = ("default", "nb-set", "nb-count")
+LISTENERS = ("listen", "lmtp", "milter", "spamd", "web")  # the settings that each name one
 
 
-def _setting(default: Any, kind: str, doc: str) -> Any:
+def _setting(default: Any, kind: str | type, doc: str) -> Any:
+    """A tuple as the default makes it a list. A dataclass of settings as the kind, a table."""
     metadata = {"kind": kind, "doc": doc}
     if isinstance(default, dict):
         return field(default_factory=dict, metadata=metadata)

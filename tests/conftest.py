@@ -63,6 +63,12 @@ def store(empty_store, _trained):
 
 
 @pytest.fixture
+def public_config(folder, monkeypatch):
+    (folder / "empty.toml").touch()
+    monkeypatch.setenv("SPAMFILTER_CONFIG", str(folder / "empty.toml"))
+
+
+@pytest.fixture
 def serve(folder):
     daemons = []
 

@@ -10,18 +10,63 @@ from tests.support.mail import ROOT, SPAM, recipe
 from tests.support.running import run
 
 LAYERS = [
-    *("errors", "addresses", "settings", "config", "credentials", "mail", "features", "models"),
-    *("store", "verdict", "engine", "filter", "mailboxes", "pages", "evaluation", "servers", "cli"),
+    "errors",
+    "addresses",
+    "settings",
+    "config",
+    "credentials",
+    "logs",
+    "data_folder",
+    "side_file",
+    "running",
+    "mail",
+    "features",
+    "models",
+    "verdict",
+    "policy",
+    "store",
+    "engine",
+    "filter",
+    "history",
+    "judge",
+    "mailboxes",
+    "pages",
+    "evaluation",
+    "service",
+    "smtp",
+    "listeners",
+    "web",
+    "daemon",
+    "cli",
 ]
+BEHIND_THE_ENGINE = {"features", "models", "policy", "store"}
+
+
+def modules():
+    for path in (ROOT / "spamfilter").rglob("*.py"):
+        layer = path.relative_to(ROOT).parts[1].removesuffix(".py")
+        if not layer.startswith("__"):
+            yield path, LAYERS.index(layer), list(ast.walk(ast.parse(path.read_text())))
+
+
+def layers_used(nodes):
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("spamfilter"):
+            yield from node.module.split(".")[1:2] or [alias.name for alias in node.names]
+        elif isinstance(node, ast.Import):
+            yield from (x.name.split(".")[1] for x in node.names if "spamfilter." in x.name)
 
 
 def test_imports_point_one_way():
-    for path in (ROOT / "spamfilter").rglob("*.py"):
-        layer = path.relative_to(ROOT).parts[1].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())) if layer in LAYERS else ():
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("spamfilter"):
-                used = node.module.split(".")[1:2] or [alias.name for alias in node.names]
-                assert {*used} <= {"__version__", *LAYERS[: LAYERS.index(layer) + 1]}, path
+    for path, rank, nodes in modules():
+        assert {*layers_used(nodes)} <= {"__version__", *LAYERS[: rank + 1]}, path
+
+
+def test_front_ends_reach_the_store_through_the_engine_alone():
+    for path, rank, nodes in modules():
+        if rank > LAYERS.index("engine"):
+            assert BEHIND_THE_ENGINE.isdisjoint(layers_used(nodes)), path
+            assert not [x for x in nodes if getattr(x, "attr", "") in ("store", "_store")], path
 
 
 def test_every_setting_is_documented_with_its_default():
@@ -29,10 +74,8 @@ def test_every_setting_is_documented_with_its_default():
     documented = dict(re.findall(r"^\| `(\w+)` \| (.*?) \|", page, re.M))
     assert documented.keys() == FIELDS.keys()
     for name, field in FIELDS.items():
-        assert (
-            not isinstance(field.default, int | float)
-            or str(field.default).lower() in documented[name]
-        )
+        if isinstance(field.default, int | float):
+            assert documented[name].strip("`").split()[0] == str(field.default).lower(), name
 
 
 def test_links_in_the_docs_lead_somewhere():

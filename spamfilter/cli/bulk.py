@@ -3,6 +3,8 @@
 import gc
 import os
 import signal
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -64,7 +66,6 @@ def _do(chunk: list[str | Found]) -> list[Any]:
 
 def _start_worker(lifeline: tuple[int, int]) -> None:
     """If the command is killed, its workers must not live on."""
-    import threading
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.close(lifeline[1])
@@ -72,7 +73,6 @@ def _start_worker(lifeline: tuple[int, int]) -> None:
 
 
 def _in_parallel(chunks: Iterator[list[str | Found]], processes: int) -> Iterator[Any]:
-    from collections import deque
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 

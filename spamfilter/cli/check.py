@@ -13,8 +13,9 @@ import os
 import sys
 
 from spamfilter.cli import options
-from spamfilter.cli.handoff import QUIET_STATUS, write_whole
+from spamfilter.cli.quick_check import QUIET_STATUS, write_whole
 from spamfilter.cli.terminal import coloured, complain
+from spamfilter.engine import Purpose
 from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.mail import stamp
 from spamfilter.mailboxes import reading
@@ -63,16 +64,17 @@ def _report(args: argparse.Namespace) -> int:
     named = set(args.paths or ["-"])
     files = reading.files(args.paths or ["-"])
     engine = options.engine_of(args)
+    lens = engine.lens(Purpose.SCORE)
 
     def lines_for(some: list[reading.Found]) -> list[tuple[str, int | None]]:
         """Each line, with an exit status if it is a complaint."""
         lines: list[tuple[str, int | None]] = []
-        judged = engine.classify_all([found.raw for found in some])
-        for found, (verdict, not_mail) in zip(some, judged, strict=True):
+        mails = lens.examine([found.raw for found in some])
+        for found, mail, verdict in zip(some, mails, engine.classify_all(mails), strict=True):
             if found.problem:
                 lines.append((f"skipped {found.name}: {found.problem}", os.EX_NOINPUT))
-            elif not_mail and found.file not in named:
-                lines.append((f"skipped {found.name}: not a mail message: {not_mail}", 0))
+            elif mail.problem and found.file not in named:
+                lines.append((f"skipped {found.name}: not a mail message: {mail.problem}", 0))
             else:
                 lines.append((json.dumps({"path": found.name, **verdict.as_json()}), None))
         return lines

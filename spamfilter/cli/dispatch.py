@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import traceback
 from importlib import import_module
 from typing import NoReturn
 
@@ -67,8 +68,6 @@ def build_parser(only: str | None = None) -> Parser:
 
 
 def run(arguments: list[str], stdin: bytes | None) -> int:
-    # No array here is large enough for BLAS threads, and starting them is slow.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
@@ -96,7 +95,5 @@ def run(arguments: list[str], stdin: bytes | None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains again as it exits
         return os.EX_TEMPFAIL
     except Exception:  # Python would exit with 1, which means ham
-        import traceback
-
         traceback.print_exc()
         return os.EX_SOFTWARE

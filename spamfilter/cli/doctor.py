@@ -6,25 +6,29 @@ example:
 """
 
 import argparse
+import asyncio
 import os
 import socket
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from spamfilter import running
 from spamfilter.addresses import Address
 from spamfilter.cli import options
 from spamfilter.cli.terminal import coloured, safe
+from spamfilter.daemon import sockets, supervisor
+from spamfilter.engine import Engine
 from spamfilter.errors import SpamfilterError
-
-if TYPE_CHECKING:
-    from spamfilter.engine import Engine
+from spamfilter.mailboxes.maildir import Maildirs
+from spamfilter.settings import LISTENERS
+from spamfilter.smtp.proxy import Proxy
+from spamfilter.smtp.relay import Relay
 
 Findings = Iterator[tuple[str, str]]  # "ok", "note" or "wrong", and what to say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    doors = ("listen", "lmtp", "milter", "spamd", "web", "relay", "deliver")
-    options.add_settings(parser.add_argument_group("if these are not in the config file"), *doors)
+    names = (*LISTENERS, "relay", "deliver")
+    options.add_settings(parser.add_argument_group("if these are not in the config file"), *names)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -51,7 +55,7 @@ def _findings(args: argparse.Namespace) -> Findings:
                 yield "wrong", str(error)
 
 
-def _permissions(engine: "Engine") -> Findings:
+def _permissions(engine: Engine) -> Findings:
     settings, root = engine.settings, engine.settings.data_dir
     if not os.path.exists(root):
         yield "note", f"there is no store in {root} yet; `spamfilter init` or `train` makes one"
@@ -70,9 +74,9 @@ def _permissions(engine: "Engine") -> Findings:
             yield "note", f"everyone can read {path}; run `chmod o= {path}`"
 
 
-def _store(engine: "Engine") -> Findings:
-    engine.store.follow()
-    engine.store.verify()
+def _store(engine: Engine) -> Findings:
+    engine.follow()
+    engine.verify()
     engine.classify(b"")  # which mends the snapshot, if need be
     status = engine.status()
     yield "ok", f"the ledger {status['ledger']} has {sum(status['messages'].values()):,} lessons"
@@ -81,22 +85,18 @@ def _store(engine: "Engine") -> Findings:
             yield "note", f"verdicts need {count} more {kind}; run `spamfilter train --{kind} PATH`"
 
 
-def _folders(engine: "Engine") -> Findings:
-    from spamfilter.mailboxes.maildir import Maildirs
-
+def _folders(engine: Engine) -> Findings:
     if maildirs := Maildirs(engine):
         maildirs.verify()
         yield "ok", f"folders to learn from: {len(maildirs.current())}"
 
 
-def _listeners(engine: "Engine") -> Findings:
-    from spamfilter.servers import daemon, running, sockets
-
+def _listeners(engine: Engine) -> Findings:
     wanted = sockets.configured(engine.settings)
-    daemon.check_listeners(engine.settings, wanted)
-    found = running.find(engine.store.folder)
-    live = {door: Address.parse(at) for door, at in found["listeners"].items()} if found else {}
-    for door, address in (wanted | live).items():
+    supervisor.check_listeners(engine.settings, wanted)
+    found = running.find(engine.folder)
+    live = {kind: Address.parse(at) for kind, at in found["listeners"].items()} if found else {}
+    for kind, address in (wanted | live).items():
         with socket.socket(socket.AF_UNIX) as probe:
             try:
                 if address.path:
@@ -106,21 +106,16 @@ def _listeners(engine: "Engine") -> Findings:
                 answers = True
             except OSError:
                 answers = False
-        if answers and door in live:
-            yield "ok", f"--{door} {address} is listening"
+        if answers and kind in live:
+            yield "ok", f"--{kind} {address} is listening"
         elif answers:
-            yield "wrong", f"another program has --{door} {address}; stop it, or choose another"
+            yield "wrong", f"another program has --{kind} {address}; stop it, or choose another"
         else:
             remedy = "send the daemon SIGHUP" if found else "start `spamfilter serve`"
-            yield "wrong" if found else "note", f"nothing listens on --{door} {address}; {remedy}"
+            yield "wrong" if found else "note", f"nothing listens on --{kind} {address}; {remedy}"
 
 
-def _next_hop(engine: "Engine") -> Findings:
-    import asyncio
-
-    from spamfilter.servers.relay import Relay
-    from spamfilter.servers.smtp import Proxy
-
+def _next_hop(engine: Engine) -> Findings:
     settings = engine.settings
     if settings.deliver:
         place = settings.deliver
@@ -130,8 +125,8 @@ def _next_hop(engine: "Engine") -> Findings:
             yield "ok", f"mail can be stored in {settings.deliver}"
         else:
             yield "wrong", f"cannot store mail in {settings.deliver}; check its path and owner"
-    if pool := Proxy.from_settings(settings).pool:
-        relay, address = Relay(pool.route), pool.route.address
+    if route := Proxy(settings).route:
+        relay, address = Relay(route), route.address
 
         async def greet() -> None:
             await relay.connect()

@@ -11,15 +11,13 @@ import argparse
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from spamfilter.cli import options
 from spamfilter.cli.terminal import with_progress
 from spamfilter.errors import InputError, UsageError
+from spamfilter.evaluation import corpus, measures, simulation
+from spamfilter.evaluation.measures import Summary
 from spamfilter.settings import MODELS
-
-if TYPE_CHECKING:
-    from spamfilter.evaluation.measures import Summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,8 +44,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from spamfilter.evaluation import corpus, measures, replay
-
     if not (args.index or (args.spam_paths and args.ham_paths)):
         raise UsageError("nothing to measure on; give an INDEX, or both --spam and --ham")
     if args.index and (args.spam_paths or args.ham_paths):
@@ -59,11 +55,12 @@ def run(args: argparse.Namespace) -> None:
         samples = corpus.from_index(args.index)
     else:
         folders = {"spam": args.spam_paths, "ham": args.ham_paths}
-        samples = corpus.from_folders(folders)
+        with options.engine_of(args) as engine:
+            samples = corpus.from_folders(engine, folders)
     if len({sample.label == "spam" for sample in samples}) < 2:
         raise InputError("measuring needs both spam and ham; check the index or the folders")
 
-    teacher = replay.Teacher(args.learn_first, args.mistakes_only, args.mislabel, args.seed)
+    teacher = simulation.Teacher(args.learn_first, args.mistakes_only, args.mislabel, args.seed)
     with ExitStack() as stack:  # opened first, so that a bad path does not waste a long run
         results_file, report_file = (
             path and stack.enter_context(open(path, "w", encoding="utf-8", errors="replace"))
@@ -72,17 +69,17 @@ def run(args: argparse.Namespace) -> None:
         runs = {}
         for model in dict.fromkeys([settings.model, *args.compare]):
             stream = with_progress(samples, len(samples), model)
-            runs[model] = list(replay.replay(replace(settings, model=model), stream, teacher))
+            runs[model] = list(simulation.simulate(replace(settings, model=model), stream, teacher))
             _print(model, measures.summarise(runs[model]))
         if results_file:
             results_file.writelines(result.line() for result in runs[settings.model])
         if report_file:
             from spamfilter.evaluation import report
 
-            report_file.write(report.render(runs, samples, settings))
+            report_file.write(report.render(runs, settings))
 
 
-def _print(model: str, summary: "Summary") -> None:
+def _print(model: str, summary: Summary) -> None:
     spam_threshold, ham_threshold = summary.suggested
     print(
         f"Model {model}, on {summary.ham:,} ham and {summary.spam:,} spam\n"

@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        raw = reading.whole(args.path)
-        verdict, evidence = engine.classify(raw), engine.explain(raw)
+        mail = engine.examine(reading.whole(args.path))
+        verdict, evidence = engine.classify(mail), engine.explain(mail)
     if args.json:
         features = [{"feature": name, "weight": weight} for name, weight in evidence]
         print(json.dumps({**verdict.as_json(), "features": features}))

@@ -9,6 +9,7 @@ import argparse
 import os
 
 from spamfilter.cli import options
+from spamfilter.cli.teaching import teach_paths
 from spamfilter.cli.terminal import counted
 
 
@@ -17,8 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from spamfilter.cli.teaching import teach_paths
-
     with options.engine_of(args) as engine:
         outcomes = teach_paths(engine, {None: args.paths})
     unknown = f"; {outcomes['unknown']:,} had not been learned" if outcomes["unknown"] else ""

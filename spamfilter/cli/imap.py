@@ -12,8 +12,10 @@ import signal
 import sys
 from contextlib import closing
 
-from spamfilter import config
+from spamfilter import config, logs
 from spamfilter.cli import options
+from spamfilter.mailboxes import imap_connection
+from spamfilter.mailboxes.watcher import Watcher
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,10 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from spamfilter.mailboxes import imap_connection
-    from spamfilter.mailboxes.watcher import Watcher
-    from spamfilter.servers import logs
-
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with options.engine_of(args) as engine, closing(Watcher(engine)) as watcher:
         logs.set_up(engine.settings.log_format)

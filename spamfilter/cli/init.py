@@ -11,17 +11,19 @@ import json
 import os
 import shlex
 import sys
-from typing import TYPE_CHECKING
+from contextlib import closing
 
 from spamfilter import config
 from spamfilter.cli import options
-from spamfilter.cli.terminal import counted, safe
+from spamfilter.cli.teaching import teach_paths
+from spamfilter.cli.terminal import counted, safe, with_progress
+from spamfilter.engine import Engine
 from spamfilter.errors import InputError
+from spamfilter.evaluation import corpus, measures, simulation
 from spamfilter.mailboxes import finding, reading
+from spamfilter.mailboxes.maildir import Maildirs
+from spamfilter.mailboxes.watcher import Watcher
 from spamfilter.settings import Settings
-
-if TYPE_CHECKING:
-    from spamfilter.engine import Engine
 
 _MEASURED = 1_000  # the newest messages of each kind
 _ENOUGH_TO_MEASURE = 20
@@ -74,11 +76,8 @@ def run(args: argparse.Namespace) -> None:
         _learn(engine, spam, ham)
         _measure(engine, spam, ham, args.inbox)
 
-    program = (
-        [sys.argv[0]]
-        if sys.argv[0].endswith("spamfilter")
-        else [sys.executable, "-m", "spamfilter"]
-    )
+    is_script = sys.argv[0].endswith("spamfilter")
+    program = [sys.argv[0]] if is_script else [sys.executable, "-m", "spamfilter"]
     flags = [] if args.config in config.config_places() else ["--config", args.config]
     flags += ["--data-dir", engine.settings.data_dir] if args.data_dir else []
     flags += ["--user", args.user] if args.user else []
@@ -104,11 +103,8 @@ def _write_config(args: argparse.Namespace, folders: dict[str, list[str]]) -> st
     for name, field in config.FIELDS.items():
         value = chosen.get(name) or getattr(Settings(), name)
         text = json.dumps("" if value is None else value, ensure_ascii=False)
-        lines += [
-            "",
-            f"# {field.metadata['doc']}",
-            f"{'' if chosen.get(name) else '#'}{name} = {text}",
-        ]
+        remark = "" if chosen.get(name) else "#"
+        lines.append(f"\n# {field.metadata['doc']}\n{remark}{name} = {text}")
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(path, "x", encoding="utf-8", errors="surrogateescape") as file:
         file.write("\n".join(lines) + "\n")
@@ -116,14 +112,8 @@ def _write_config(args: argparse.Namespace, folders: dict[str, list[str]]) -> st
     return path
 
 
-def _learn(engine: "Engine", spam: list[str], ham: list[str]) -> None:
+def _learn(engine: Engine, spam: list[str], ham: list[str]) -> None:
     """Folders go by the watcher's rules, so another filter's guesses are not taken on trust."""
-    from contextlib import closing
-
-    from spamfilter.cli.teaching import teach_paths
-    from spamfilter.mailboxes.maildir import Maildirs
-    from spamfilter.mailboxes.watcher import Watcher
-
     teach_paths(
         engine, {"spam": [*filter(os.path.isfile, spam)], "ham": [*filter(os.path.isfile, ham)]}
     )
@@ -136,13 +126,11 @@ def _learn(engine: "Engine", spam: list[str], ham: list[str]) -> None:
             print(f"Verdicts need {count} more {kind}: run `spamfilter train --{kind} PATH`.")
 
 
-def _measure(engine: "Engine", spam: list[str], ham: list[str], inbox: list[str]) -> None:
-    from spamfilter.cli.terminal import with_progress
-    from spamfilter.evaluation import corpus, measures, replay
-
-    samples = corpus.from_folders({"spam": spam, "ham": ham or inbox}, newest=_MEASURED)
+def _measure(engine: Engine, spam: list[str], ham: list[str], inbox: list[str]) -> None:
+    samples = corpus.from_folders(engine, {"spam": spam, "ham": ham or inbox}, newest=_MEASURED)
     stream = with_progress(samples, len(samples), "measuring")
-    results = list(replay.replay(engine.settings, stream, replay.Teacher()))[len(samples) // 2 :]
+    results = list(simulation.simulate(engine.settings, stream, simulation.Teacher()))
+    results = results[len(samples) // 2 :]
     if len(results) < _ENOUGH_TO_MEASURE or len({result.is_spam for result in results}) < 2:
         print("That is too little mail of both kinds to measure accuracy on.")
         return

@@ -12,6 +12,7 @@ import time
 from spamfilter.cli import options
 from spamfilter.cli.terminal import coloured, complain, safe
 from spamfilter.errors import InputError
+from spamfilter.history.recent import History, Search
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from spamfilter.servers.history import History, Search
-
     with options.engine_of(args) as engine:
         history = History(engine)
         if not history.exists():

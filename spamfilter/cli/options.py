@@ -1,13 +1,12 @@
 """Flags that stand for settings, and the settings that a command line comes to."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spamfilter import config
+from spamfilter.engine import Engine
+from spamfilter.errors import UsageError
 from spamfilter.settings import Settings
-
-if TYPE_CHECKING:
-    from spamfilter.engine import Engine
 
 WATCHER = ("spam", "ham", "inbox", "settle_days")
 THRESHOLDS = ("spam_threshold", "ham_threshold")
@@ -57,8 +56,6 @@ def completes_paths(action: Any) -> None:
 
 
 def labelled(args: argparse.Namespace) -> dict[str, list[str]]:
-    from spamfilter.errors import UsageError
-
     labels: dict[str, list[str]] = {}
     for name, *paths in getattr(args, "label", None) or ():
         if not paths:
@@ -71,9 +68,7 @@ def settings_of(args: argparse.Namespace) -> Settings:
     return config.load({**vars(args), "labels": labelled(args) or None})
 
 
-def engine_of(args: argparse.Namespace) -> "Engine":
-    from spamfilter.engine import Engine
-
+def engine_of(args: argparse.Namespace) -> Engine:
     engine = Engine(settings_of(args), args.user)
-    engine.store.catch_up()
+    engine.catch_up()
     return engine

@@ -17,6 +17,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        engine.store.follow()
-        engine.store.replayer.tidy(engine.owner(None), replay=True)
+        engine.rebuild()
         print(f"Rebuilt the model from {counted(sum(engine.counts().values()), 'lesson')}.")

@@ -18,6 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        engine.store.restore(args.file, force=args.force)
-        total = sum(sum(counts.values()) for counts in engine.store.local.counts().values())
+        engine.restore(args.file, force=args.force)
+        total = sum(sum(counts.values()) for counts in engine.all_counts().values())
     print(f"Restored {counted(total, 'lesson')}.")

@@ -11,10 +11,12 @@ import argparse
 import os
 
 from spamfilter.cli import options
+from spamfilter.daemon.supervisor import Daemon
 from spamfilter.errors import UsageError
+from spamfilter.settings import LISTENERS
 
 _GROUPS = {
-    "listeners": "listen lmtp milter spamd web allow socket_mode spamd_teach tls_cert tls_key",
+    "listeners": " ".join(LISTENERS) + " allow socket_mode spamd_teach tls_cert tls_key",
     "where mail goes": "relay deliver relay_tls relay_ca relay_user relay_password_file",
     "verdicts": "spam_threshold ham_threshold reject_threshold",
     "running": "workers max_size max_connections idle_timeout relay_timeout log_format",
@@ -28,11 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from spamfilter.servers.daemon import Daemon
-    from spamfilter.servers.sockets import DOORS
-
     settings = options.settings_of(args)
-    has_work = any(getattr(settings, name) for name in (*DOORS, "spam", "ham", "inbox", "labels"))
+    has_work = any(
+        getattr(settings, name) for name in (*LISTENERS, "spam", "ham", "inbox", "labels")
+    )
     if not has_work and "LISTEN_FDS" not in os.environ:
-        raise UsageError("nothing to serve; give --listen, --lmtp, --milter, --spamd or --web")
+        raise UsageError("nothing to serve; give one of --" + ", --".join(LISTENERS))
     Daemon(lambda: options.settings_of(args), args.user).run()

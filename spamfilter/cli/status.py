@@ -8,6 +8,7 @@ examples:
 import argparse
 import json
 
+from spamfilter import running
 from spamfilter.cli import options
 from spamfilter.cli.terminal import safe
 
@@ -17,13 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from spamfilter.servers import running
-
     with options.engine_of(args) as engine:
         status = engine.status()
-        daemon = status["daemon"] = running.find(engine.store.folder)
-        page = running.page_link(engine.store.folder, daemon)
-        is_behind = engine.store.lag() > 5
+        daemon = status["daemon"] = running.find(engine.folder)
+        page = running.page_link(engine.folder, daemon)
+        is_behind = engine.lag() > 5
     if args.json:
         print(json.dumps(status))
         return

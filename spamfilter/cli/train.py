@@ -11,6 +11,7 @@ import argparse
 import os
 
 from spamfilter.cli import options
+from spamfilter.cli.teaching import teach_paths
 from spamfilter.cli.terminal import counted
 from spamfilter.errors import UsageError
 
@@ -24,8 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from spamfilter.cli.teaching import teach_paths
-
     paths: dict[str | None, list[str]] = {}
     given = [("spam", args.spam_paths), ("ham", args.ham_paths), *options.labelled(args).items()]
     for label, some in given:

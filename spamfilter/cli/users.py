@@ -12,6 +12,8 @@ import json
 from spamfilter.cli import options
 from spamfilter.cli.terminal import counted, safe
 from spamfilter.errors import InputError, UsageError
+from spamfilter.history.recent import History
+from spamfilter.mailboxes import seen
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,20 +23,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from spamfilter.mailboxes import watcher
-    from spamfilter.servers.history import History
-
     with options.engine_of(args) as engine:
         if args.erase is not None:
             if not args.erase:
                 raise UsageError("--erase needs a user's name; `spamfilter users` lists them")
             owner = engine.owner(args.erase)
-            count = engine.store.erase(owner)
-            if not count + History(engine).erase(owner) + watcher.erase(engine, owner):
+            count = engine.erase(owner)
+            if not count + History(engine).erase(owner) + seen.erase(engine.folder, owner):
                 raise InputError(f"nothing is kept of {owner}; `spamfilter users` lists the users")
             print(f"Erased {safe(owner)} and their {counted(count, 'lesson')}.")
             return
-        users = {name: n for name, n in sorted(engine.store.local.counts().items()) if name}
+        users = {name: n for name, n in sorted(engine.all_counts().items()) if name}
     if args.json:
         print(json.dumps({"users": {name: {"spam": 0, "ham": 0} | n for name, n in users.items()}}))
         return

@@ -8,11 +8,16 @@ examples:
 import argparse
 from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
+from spamfilter import logs
 from spamfilter.cli import options
 from spamfilter.cli.terminal import counted
+from spamfilter.daemon.supervisor import Daemon
 from spamfilter.errors import UsageError
-from spamfilter.settings import Settings
+from spamfilter.mailboxes.maildir import Maildirs
+from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.settings import LISTENERS, Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,10 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from spamfilter.mailboxes.maildir import Maildirs
-    from spamfilter.mailboxes.watcher import Watcher
-    from spamfilter.servers import logs
-
     with options.engine_of(args) as engine:
         maildirs = Maildirs(engine)
         if not maildirs:
@@ -38,10 +39,8 @@ def run(args: argparse.Namespace) -> None:
             print(f"Learned {counted(outcomes['learned'] + outcomes['relabelled'], 'message')}.")
             return
 
-    from spamfilter.servers.daemon import Daemon
-
     def without_listeners() -> Settings:
-        settings = replace(options.settings_of(args), listen="", lmtp="", relay="", deliver="")
-        return replace(settings, milter="", spamd="", web="", workers=1)
+        off: dict[str, Any] = dict.fromkeys((*LISTENERS, "relay", "deliver"), "")
+        return replace(options.settings_of(args), **off, workers=1)
 
     Daemon(without_listeners, args.user).run()

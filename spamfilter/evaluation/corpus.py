@@ -4,11 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from spamfilter.engine import Engine
+from spamfilter.engine import Engine, Purpose, in_order_of_arrival
 from spamfilter.errors import InputError
-from spamfilter.mail import identity, message
 from spamfilter.mailboxes import reading
-from spamfilter.store.lessons import in_order_of_arrival
 
 
 class Sample(NamedTuple):
@@ -35,7 +33,9 @@ def from_index(index: str) -> list[Sample]:
     return samples
 
 
-def from_folders(folders: Mapping[str, Sequence[str]], newest: int | None = None) -> list[Sample]:
+def from_folders(
+    engine: Engine, folders: Mapping[str, Sequence[str]], newest: int | None = None
+) -> list[Sample]:
     """A message counts once: scoring a copy of one just learned would flatter the filter."""
     samples: list[Sample] = []
     rows = {}
@@ -44,10 +44,10 @@ def from_folders(folders: Mapping[str, Sequence[str]], newest: int | None = None
         if newest:
             files = sorted(files, key=os.path.getmtime)[-newest:]
         for found in (found for file in files for found in reading.messages(file)):
-            name, _, problem = Engine.identify(found.raw)
-            if not found.problem and not problem:
-                arrival = identity.arrival(message.parse(found.raw)) or found.arrival
-                rows[name] = (len(samples), name, label, arrival)
+            mail = engine.examine(found.raw, Purpose.TEACH)
+            if not found.problem and not mail.problem:
+                name = mail.identities[0]
+                rows[name] = (len(samples), name, label, mail.arrival or found.arrival)
                 has_file = not found.number and found.file != "-"
                 samples.append(Sample(found.name, label, found.file if has_file else found.raw))
     ordered = [samples[index] for index in in_order_of_arrival(rows.values())]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from spamfilter.models.memory import Floats
-
+Floats = NDArray[np.float64]
 _WIDEST_THRESHOLD = 20  # log odds; a probability further out cannot be written in a few digits
 
 
@@ -16,6 +16,8 @@ class Result(NamedTuple):
     is_spam: bool
     verdict: str
     score: float
+    sender: str = ""
+    subject: str = ""
 
     def line(self) -> str:
         judged = "spam" if self.is_spam else "ham"

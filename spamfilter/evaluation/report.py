@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from spamfilter import pages
-from spamfilter.engine import Engine
-from spamfilter.evaluation.corpus import Sample
 from spamfilter.evaluation.measures import Result, scores_of, summarise
 from spamfilter.pages import charts
 from spamfilter.settings import Settings
@@ -17,9 +15,7 @@ _WORST = 10
 _WIDEST_SCORE = 15
 
 
-def render(
-    runs: Mapping[str, Sequence[Result]], samples: Sequence[Sample], settings: Settings
-) -> str:
+def render(runs: Mapping[str, Sequence[Result]], settings: Settings) -> str:
     thresholds = log_odds(settings.ham_threshold), log_odds(settings.spam_threshold)
     drawn = [
         charts.lines(
@@ -33,7 +29,7 @@ def render(
             "How often a spam has scored below a ham.",
             "messages seen",
             {model: _learning(results) for model, results in runs.items()},
-            x_limit=len(samples),
+            x_limit=max(map(len, runs.values())),
         ),
     ]
     for model, results in runs.items():
@@ -44,7 +40,7 @@ def render(
         "report.html",
         summaries={model: summarise(results) for model, results in runs.items()},
         charts=drawn,
-        mistakes={model: _worst(results, samples) for model, results in runs.items()},
+        mistakes={model: _worst(results) for model, results in runs.items()},
     )
 
 
@@ -62,9 +58,8 @@ def _learning(results: Sequence[Result]) -> list[tuple[float, float]]:
     return [(end, summarise(results[:end]).roca) for end in has_both]
 
 
-def _worst(results: Sequence[Result], samples: Sequence[Sample]) -> list[tuple[Result, str, str]]:
+def _worst(results: Sequence[Result]) -> list[Result]:
     """Good mail first, since losing it is worse."""
-    pairs = sorted(zip(results, samples, strict=True), key=lambda pair: pair[0].score)
-    ham = [pair for pair in reversed(pairs) if not pair[0].is_spam and pair[0].score > 0]
-    spam = [pair for pair in pairs if pair[0].is_spam and pair[0].score < 0]
-    return [(r, *Engine.describe(sample.read())) for r, sample in ham[:_WORST] + spam[:_WORST]]
+    rising = sorted(results, key=lambda result: result.score)
+    ham = [result for result in reversed(rising) if not result.is_spam and result.score > 0]
+    return ham[:_WORST] + [r for r in rising if r.is_spam and r.score < 0][:_WORST]

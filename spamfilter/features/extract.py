@@ -1,6 +1,5 @@
 """A message to its hashed features, and those hashes back to names for `explain`."""
 
-from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
@@ -10,31 +9,24 @@ from xxhash import xxh3_64_digest
 from spamfilter.features import groups, stems, words
 from spamfilter.features.groups import RUN_BYTES, Evidence, Group
 from spamfilter.features.record import GROUP_BITS, Features
-from spamfilter.mail.message import Content, Message, content_of
+from spamfilter.mail.message import Content, Message
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio: Knuth's multiplicative hash
-_NUMBERS = np.array(list(Group), np.uint32)
-# A word is the same feature in the opening as after it; only its share of the vote differs.
-_SALTS = np.maximum(_NUMBERS, Group.WORD).astype(np.uint64) * _MIX
+# By group number. A word is the same feature in the opening as after it; only its vote differs.
+_SALTS = np.maximum(np.arange(1 << GROUP_BITS), Group.WORD).astype(np.uint64) * _MIX
 _HASH_BITS = np.uint32(0xFFFFFFFF >> GROUP_BITS << GROUP_BITS)
 _NO_KEYS, _NO_STEMS = np.zeros(0, np.uint32), np.zeros(0, np.uint64)
 
 
-def extract(messages: Sequence[Message], *, keys: bool, stemmed: bool) -> list[Features]:
+def extract(message: Message, content: Content, *, keys: bool, stemmed: bool) -> Features:
     """Teaching needs both kinds of feature; scoring needs the one that its model reads."""
-    contents = list(map(content_of, messages))
-    grouped, counted = [_NO_KEYS] * len(messages), [(_NO_STEMS, _NO_KEYS)] * len(messages)
-    if keys:
-        grouped = [
-            _distinct(_keys(found)) for found in list(map(groups.gather, messages, contents))
-        ]
-    if stemmed:
-        counted = [stems.count(found) for found in map(_all_words, messages, contents)]
-    return [Features(found, *pair) for found, pair in zip(grouped, counted, strict=True)]
+    grouped = _distinct(_keys(groups.gather(message, content))) if keys else _NO_KEYS
+    counted = stems.count(_all_words(message, content)) if stemmed else (_NO_STEMS, _NO_KEYS)
+    return Features(grouped, *counted)
 
 
-def key_names(message: Message) -> dict[int, tuple[Group, bytes]]:
-    evidence = groups.gather(message, content_of(message))
+def key_names(message: Message, content: Content) -> dict[int, tuple[Group, bytes]]:
+    evidence = groups.gather(message, content)
     names = [(group, token) for group, tokens in evidence.tokens.items() for token in tokens]
     for group, run in evidence.runs.items():
         width = RUN_BYTES[group]
@@ -42,14 +34,14 @@ def key_names(message: Message) -> dict[int, tuple[Group, bytes]]:
     return dict(zip(_keys(evidence).tolist(), names, strict=True))
 
 
-def stem_names(message: Message) -> dict[int, tuple[Group, bytes]]:
+def stem_names(message: Message, content: Content) -> dict[int, tuple[Group, bytes]]:
     """A stem is named by its first word."""
-    found = _all_words(message, content_of(message))
+    found = _all_words(message, content)
     return {stems.hash_of(word): (Group.WORD, word) for word in reversed(found)}
 
 
 def _all_words(message: Message, content: Content) -> list[bytes]:
-    return words.split(words.normalise(f"{message.subject}\n{content.text}"))
+    return words.split(words.normalise(f"{message.header(b'subject')}\n{content.text}"))
 
 
 def _keys(evidence: Evidence) -> NDArray[np.uint32]:
@@ -60,14 +52,15 @@ def _keys(evidence: Evidence) -> NDArray[np.uint32]:
         width = RUN_BYTES[group]
         windows = np.ndarray(max(len(run) - width + 1, 0), "<u8", run + bytes(8), strides=1)
         hashes.append(windows & np.uint64((1 << 8 * width) - 1))
-    sizes = np.array([*map(len, tokens), *map(len, hashes[1:])])
+    sizes = [*map(len, tokens), *map(len, hashes[1:])]
+    numbers = np.array([*evidence.tokens, *evidence.runs], np.uint32).repeat(sizes)
     mixed = np.concatenate(hashes)
-    mixed += _SALTS.repeat(sizes)
+    mixed += _SALTS.take(numbers)
     mixed *= _MIX
     mixed >>= np.uint64(32)
     keys = mixed.astype(np.uint32)
     keys &= _HASH_BITS
-    keys |= _NUMBERS.repeat(sizes)
+    keys |= numbers
     return keys
 
 

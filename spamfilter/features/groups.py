@@ -65,12 +65,10 @@ _CHECK = re.compile(rb"\b(?:spf|dkim|dmarc)=\w+")
 
 
 def gather(message: Message, content: Content) -> Evidence:
-    subject = words.normalise(message.subject)
+    subject = words.normalise(message.header(b"subject"))
     text = content.text
     if len(text) > _MOST_TEXT and len(text[:_MOST_TEXT].split(None, _FEW_WORDS)) <= _FEW_WORDS:
-        text = " ".join(
-            text.split(None, _MOST_WORDS)[:_MOST_WORDS]
-        )  # white space must not use it up
+        text = " ".join(text.split(None, _MOST_WORDS)[:_MOST_WORDS])  # space must not use it up
     text = text[:_MOST_TEXT]
     if not text.isascii():
         text = words.normalise(text.encode(errors="replace")[:_MOST_TEXT].decode(errors="ignore"))

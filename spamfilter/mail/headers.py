@@ -4,6 +4,7 @@ Stamping needs offsets into the original bytes, and features need the order of t
 library gives both without raising on real mail.
 """
 
+import binascii
 import codecs
 import re
 
@@ -14,7 +15,8 @@ Field = tuple[bytes, bytes]  # the name in lower case, and the value with its fo
 _FIELD = re.compile(rb"\n([!-9;-~]++)[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _ENVELOPE = re.compile(rb"(?:>?From (?![ \t]*:).*\n)*")
-_PARAMETER = re.compile(rb';\s*([\w-]+)\s*=\s*(?:"([^"]*)|([^;\s]*))')
+_PARAMETER = re.compile(rb';\s*+([\w-]++)([*\d]*+)\s*+=\s*+(?:"([^"]*)|([^;\s]*))')
+_MULTIPART = re.compile(rb"\ncontent-type:\s*+multipart/", re.I)
 
 
 def start_of(raw: bytes) -> int:
@@ -24,35 +26,43 @@ def start_of(raw: bytes) -> int:
     return envelope.end() if envelope else offset
 
 
-def end_of(raw: bytes, start: int = 0) -> int:
-    """The offset of the blank line that ends the headers, or the length if there is none."""
-    if raw.startswith((b"\n", b"\r\n"), start):
+def end_of(raw: bytes, start: int = 0, end: int | None = None) -> int:
+    """The offset of the blank line that ends the headers, or of the end if there is none."""
+    end = len(raw) if end is None else end
+    if raw.startswith((b"\n", b"\r\n"), start, end):
         return start
-    blank = _BLANK_LINE.search(raw, start)
-    return blank.start() + 1 if blank else len(raw)
+    blank = _BLANK_LINE.search(raw, start, end)
+    return blank.start() + 1 if blank else end
 
 
-def split(view: bytes) -> tuple[list[Field], bytes]:
-    """Divide a message with LF line ends into its fields and its body.
+def split(view: bytes, start: int, end: int) -> tuple[list[Field], int]:
+    """The fields of an entity with LF line ends, and the offset of its body.
 
     Stray lines among the fields are passed over. Where the blank line is missing, the body starts
-    after the last field.
+    at the first boundary, or else after the last field.
     """
-    end = end_of(view)
-    block = b"\n" + view[: min(end, limits.HEADER_BYTES)]
+    blank = end_of(view, start, end)
+    block = b"\n" + view[start : min(blank, start + limits.HEADER_BYTES)]
+    if b"\n--" in block and (multipart := _MULTIPART.search(block)):
+        block = block[: multipart.end()] + block[multipart.end() :].partition(b"\n--")[0]
     found = _FIELD.findall(block)
     if not found:
-        return [], view
-    last = block.rfind(b"\n" + found[-1][0])
-    field = _FIELD.match(block, last)
-    body = field.end() if field and field.end() < end <= limits.HEADER_BYTES else end + 1
-    fields = [(name.lower(), value) for name, value in found[: limits.HEADER_FIELDS]]
-    return fields, view[body:]
+        return [], start + (blank == start < end)
+    last = _FIELD.match(block, block.rfind(b"\n" + found[-1][0]))
+    is_short = last and start + last.end() < blank <= start + limits.HEADER_BYTES
+    body = start + last.end() if last and is_short else blank + 1
+    return [(name.lower(), value) for name, value in found[: limits.HEADER_FIELDS]], min(body, end)
 
 
-def parameter(value: bytes, name: bytes) -> str:
-    """One parameter of a field such as Content-Type, or ""."""
-    for key, quoted, bare in _PARAMETER.findall(value):
+def parameter(value: bytes, name: bytes) -> bytes:
+    """One parameter of a field such as Content-Type, whole or in the pieces of RFC 2231."""
+    pieces = []
+    for key, star, quoted, bare in _PARAMETER.findall(value, 0, limits.FIELD_BYTES):
         if key.lower() == name:
-            return str((quoted or bare).decode("latin-1"))
-    return ""
+            if not star:
+                return bytes(quoted or bare)
+            piece = quoted or bare
+            if star.endswith(b"*"):
+                piece = binascii.a2b_qp(piece.rpartition(b"'")[2].replace(b"%", b"="))
+            pieces.append(piece)
+    return b"".join(pieces)

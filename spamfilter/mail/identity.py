@@ -1,12 +1,18 @@
-"""Which message this is, when it came, and whether it is mail at all."""
+"""Which message this is, when it came, and whether it is mail at all.
+
+Identities are stored, so they must never move. They are made of bytes by our own code alone: no
+charset and no library's parser has a part in them, and tests/mail/identities.json pins them. A
+change that moves one needs a new format, with the old way kept under store/migrations/.
+"""
 
 import time
+from hashlib import sha256
 
 from spamfilter.mail import limits
 from spamfilter.mail.message import Message
 
-_NAMING_FIELDS = (b"from", b"to", b"cc", b"date", b"message-id")
-_MAIL_FIELDS = {*_NAMING_FIELDS, b"subject", b"received", b"content-type", b"mime-version"}
+_NAMING_FIELDS = (b"from", b"to", b"cc", b"date", b"message-id", b"subject")
+_MAIL_FIELDS = {*_NAMING_FIELDS, b"received", b"content-type", b"mime-version"}
 _SPACE = b" \t\r\n\v\f"
 _SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "an Outlook .msg file; save it as .eml",
@@ -19,11 +25,8 @@ _SIGNATURES = {
 
 
 def identity(message: Message) -> bytes:
-    """Sixteen bytes that survive relaying, stamping and delivery. They are stored: never change."""
-    from hashlib import sha256  # only teaching needs it
-
-    pieces = [message.header(name).encode(errors="replace") for name in _NAMING_FIELDS]
-    pieces.append(message.subject.encode(errors="replace"))
+    """Sixteen bytes that survive relaying, stamping and delivery."""
+    pieces = [b"".join([data for data, _ in message.pieces(name)]) for name in _NAMING_FIELDS]
     pieces += [part.content()[: limits.TEXT_BYTES * 2] for part in message.parts]
     digest = sha256()
     for piece in pieces:
@@ -33,7 +36,7 @@ def identity(message: Message) -> bytes:
 
 def arrival(message: Message) -> float | None:
     """The time in the top `Received` field. Senders forge `Date`, so that is never used."""
-    from email.utils import mktime_tz, parsedate_tz
+    from email.utils import mktime_tz, parsedate_tz  # slow to import, and only teaching needs it
 
     text = message.first.get(b"received", b"").rpartition(b";")[2][:100].decode("latin-1")
     try:

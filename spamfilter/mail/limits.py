@@ -6,7 +6,6 @@ FIELD_BYTES = 8_192
 BODY_BYTES = 4 << 20
 MIME_DEPTH = 50
 MIME_PARTS = 1_000
-ATTACHED_BYTES = 384 << 10  # from the first attached message on: the parser copies each level
 TEXT_BYTES = 1 << 20  # all text parts together, before HTML is stripped
 HTML_TAGS = 10_000  # bounds depth too: the HTML standard's parser is quadratic in depth
 HTML_ATTRIBUTES = 60  # of one tag, in which it is quadratic too

@@ -8,12 +8,12 @@ import codecs
 import re
 from typing import NamedTuple
 
-from spamfilter.mail import charsets, headers, limits, mime, stamp
+from spamfilter.mail import decoding, headers, limits, mime, stamp
 
 _QUOTED_FROM = re.compile(rb"\n>+From ")
 _SUBJECT_TAG = re.compile(
-    r"^(?:\s*(?:\*{1,5} ?spam ?\*{1,5}|[\[{(](?:possible |probable |suspected )?spam\??[\]})]"
-    r"|\*{1,5} ?spam ?\([\d.]+\) ?\*{1,5}):?)+",
+    rb"(?:\s*+(?:\*{1,5} ?spam ?\*{1,5}|[\[{(](?:possible |probable |suspected )?spam\??[\]})]"
+    rb"|\*{1,5} ?spam ?\([\d.]+\) ?\*{1,5}):?)*",
     re.I,
 )
 _META_CHARSET = re.compile(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.I)
@@ -26,15 +26,21 @@ class Message(NamedTuple):
     first: dict[bytes, bytes]  # the first field of each name
     parts: list[mime.Part]
 
-    def header(self, name: bytes) -> str:
-        """A field's text, decoded and on one line."""
-        value = self.first.get(name, b"")[: limits.FIELD_BYTES]
-        charset = "" if value.isascii() else next((p.charset for p in self.parts if p.charset), "")
-        return " ".join(charsets.decode_header(value, charset).split())
+    def pieces(self, name: bytes) -> list[tuple[bytes, str]]:
+        """A field's bytes and their charsets, less other filters' subject tags."""
+        pieces = decoding.header_pieces(self.first.get(name, b"")[: limits.FIELD_BYTES])
+        for index, (data, charset) in enumerate(pieces if name == b"subject" else ()):
+            pieces[index] = _SUBJECT_TAG.sub(b"", data, count=1), charset
+            if pieces[index][0].strip():
+                break
+        return pieces
 
-    @property
-    def subject(self) -> str:
-        return _SUBJECT_TAG.sub("", self.header(b"subject")).strip()
+    def header(self, name: bytes) -> str:
+        """A field's text, on one line. Raw 8-bit text is taken to be in the body's charset."""
+        is_ascii = self.first.get(name, b"").isascii()
+        usual = "" if is_ascii else next((part.charset for part in self.parts if part.charset), "")
+        texts = [decoding.text(data, charset or usual) for data, charset in self.pieces(name)]
+        return " ".join("".join(texts).split())
 
 
 class Content(NamedTuple):
@@ -44,7 +50,9 @@ class Content(NamedTuple):
 
 
 def parse(raw: bytes) -> Message:
-    fields, body = headers.split(_view(raw))
+    view = _view(raw)
+    fields, start = headers.split(view, 0, len(view))
+    body = view[start:]
     fields = stamp.without_later_hops(fields)
     first = dict(reversed(fields))
     if b">From " in body:
@@ -59,16 +67,16 @@ def content_of(message: Message) -> Content:
     traits: list[str] = []
     room, tags = limits.TEXT_BYTES, 0
     for part in message.parts:
-        if not part.is_text or room <= 0:
+        if not part.media_type.startswith("text/") or room <= 0:
             continue
         data = part.content()[:room]
         room -= len(data)
         is_html = part.media_type == "text/html"
         meta = _META_CHARSET.search(data, 0, 2048) if is_html and not part.charset else None
-        text = charsets.decode(data, meta[1].decode() if meta else part.charset)
-        text = (
-            text.replace("\r\n", "\n") if "\r" in text else text
-        )  # base64 keeps its own line ends
+        text = decoding.text(data, meta[1].decode() if meta else part.charset)
+        if part.media_type == mime.SUBJECT:
+            text = decoding.header_text(part.body)
+        text = text.replace("\r\n", "\n")  # base64 keeps its own line ends
         if not (is_html or _LOOKS_LIKE_HTML.match(text)):
             texts.append(text.strip())
             links += _LINK.findall(text) if "://" in text else ()
@@ -86,7 +94,7 @@ def content_of(message: Message) -> Content:
 def _view(raw: bytes) -> bytes:
     raw = raw[: limits.MESSAGE_BYTES]
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raw = raw.decode("utf-16", "replace").encode()
+        raw = decoding.text(raw).encode()
     if b"\r" in raw:
         raw = raw.replace(b"\r\n" if b"\n" in raw else b"\r", b"\n")
     raw = raw.removeprefix(codecs.BOM_UTF8).lstrip(b"\n")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 
-from spamfilter.store.files import sync_folder
+from spamfilter.data_folder import sync_folder
 
 JUNK = ".Junk"
 

@@ -4,20 +4,19 @@ Messages are fetched with PEEK from folders opened read-only, so none is marked 
 change ever made is a move from the inbox to Junk, and each message is considered for it once.
 """
 
-import logging
 import time
 from collections.abc import Iterator
 
 from imapclient import IMAPClient
 from imapclient.imapclient import JUNK
 
+from spamfilter import logs
+from spamfilter.engine import Mail, Purpose
 from spamfilter.errors import ConfigError
 from spamfilter.mail import limits
 from spamfilter.mailboxes.finding import SPAM_NAMES
 from spamfilter.mailboxes.rules import INBOX, role_of
 from spamfilter.mailboxes.watcher import Entry, Fetched, Watcher
-
-log = logging.getLogger("spamfilter")
 
 
 class Account:
@@ -69,8 +68,7 @@ class ImapFolder:
     def know_start(self, watcher: Watcher) -> None:
         """Whether an earlier run saw this folder, so that a new UID means a move since then."""
         self._validity = self.account.open(self.path)
-        rows = watcher.state.execute("SELECT key FROM seen WHERE folder = ? LIMIT 1", (self.name,))
-        self._is_catching_up = not any(self._uid(key) for (key,) in rows)
+        self._is_catching_up = not any(map(self._uid, watcher.seen.keys(self.name)[:1]))
 
     def changes(self) -> tuple[dict[bytes, Entry], set[bytes]] | None:
         validity = self.account.open(self.path)
@@ -147,44 +145,34 @@ class Sorter:
         else:
             self._watcher.look(self._folders)
         engine = self._watcher.engine
-        for key, identity, raw in self._new_mail():
-            verdict = engine.classify(raw, user=self._owner)
+        for key, mail in self._new_mail():
+            verdict = engine.classify(mail)
             is_spam = verdict.verdict == "spam"
             action = "left" if not is_spam else "would move" if self._dry_run else "moved"
             if not self._dry_run:
-                self._note(identity, was_moved=is_spam)
+                # Before the move: a crash between the two leaves spam in the inbox, no worse.
+                self._watcher.seen.note_scored(self._owner, mail.identities[0], was_moved=is_spam)
                 if is_spam:
                     self._inbox.move(key, self._junk)
-            sender, subject = engine.describe(raw)
             facts = {"verdict": verdict.verdict, "score": round(verdict.score, 1)}
-            log.info(action, extra={"facts": {**facts, "from": sender, "subject": subject}})
+            logs.info(action, **facts, **{"from": mail.sender}, subject=mail.subject)
 
-    def _new_mail(self) -> Iterator[tuple[bytes, bytes, bytes]]:
+    def _new_mail(self) -> Iterator[tuple[bytes, Mail]]:
         """Unread inbox mail that was never scored, taught as ham, or seen in Junk."""
-        state, engine = self._watcher.state, self._watcher.engine
+        seen, engine = self._watcher.seen, self._watcher.engine
         self._considered &= self._inbox.entries.keys()
         for key, entry in self._inbox.entries.items():
             if key in self._considered or entry != Entry(INBOX, is_read=False):
                 continue
-            select = "SELECT identity FROM seen WHERE folder = ? AND key = ?"
-            row = state.execute(select, (self._inbox.name, key)).fetchone()
-            if not (row and self._was_seen(row[0])) and (fetched := self._inbox.fetch(key)):
-                identity, _, problem = engine.identify(fetched.raw)
-                if not problem and not self._was_seen(identity):
-                    yield key, identity, fetched.raw
+            row = seen.at(self._inbox.name, key)
+            if not (row and self._was_seen(row.identity)) and (fetched := self._inbox.fetch(key)):
+                mail = engine.examine(fetched.raw, Purpose.TEACH)
+                if not mail.problem and not any(map(self._was_seen, mail.identities)):
+                    yield key, mail
             self._considered.add(key)
 
     def _was_seen(self, identity: bytes) -> bool:
-        known = self._watcher.engine.store.local.known(self._owner, identity)
-        found = self._watcher.state.execute(
-            "SELECT 1 FROM scored WHERE owner = ?1 AND identity = ?2 UNION ALL "
-            "SELECT 1 FROM seen WHERE owner = ?1 AND identity = ?2 AND role = 'spam'",
-            (self._owner, identity),
-        )
-        return bool(found.fetchall() or (known and known.label != "spam"))
-
-    def _note(self, identity: bytes, *, was_moved: bool) -> None:
-        """Written before the move: a crash between the two leaves spam in the inbox, no worse."""
-        with self._watcher.state as state:
-            values = (self._owner, identity, was_moved, time.time())
-            state.execute("REPLACE INTO scored VALUES (?, ?, ?, ?)", values)
+        seen, known = self._watcher.seen, self._watcher.engine.known(self._owner, identity)
+        in_spam = any(copy.role == "spam" for copy in seen.copies(self._owner, identity))
+        is_scored = seen.was_moved(self._owner, identity) is not None
+        return is_scored or in_spam or bool(known and known.label != "spam")

@@ -1,6 +1,5 @@
 """Logging in to an IMAP server, and staying logged in."""
 
-import logging
 import ssl
 import subprocess
 import time
@@ -9,14 +8,13 @@ from contextlib import suppress
 from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientError, LoginError
 
+from spamfilter import logs
 from spamfilter.addresses import Address, is_loopback
 from spamfilter.credentials import client_tls, read_secret
 from spamfilter.errors import ConfigError, TemporaryError
 from spamfilter.mailboxes.imap import Account, Sorter
 from spamfilter.mailboxes.watcher import Watcher
 from spamfilter.settings import Settings
-
-log = logging.getLogger("spamfilter")
 
 _PAUSE = 60  # seconds between passes; IDLE tells of the inbox sooner, but not of other folders
 _LONGEST_RETRY = 300
@@ -33,7 +31,7 @@ def run(watcher: Watcher, *, once: bool, dry_run: bool) -> None:
             account = Account(client, f"{settings.imap_user}@{settings.imap_server}")
             sorter = Sorter(account, watcher, dry_run=dry_run)
             while True:
-                watcher.engine.store.catch_up()
+                watcher.engine.catch_up()
                 newest = _next_uid(client)
                 sorter.sort()
                 retry, has_worked = 1, True
@@ -48,7 +46,7 @@ def run(watcher: Watcher, *, once: bool, dry_run: bool) -> None:
             if once:
                 problem = f"trouble with {settings.imap_server}: {error}"
                 raise TemporaryError(f"{problem}; check the server and try again") from None
-            log.warning("will connect again", extra={"facts": {"reason": error, "seconds": retry}})
+            logs.warning("will connect again", reason=error, seconds=retry)
         finally:
             if client:
                 with suppress(OSError, IMAPClientError):

@@ -5,20 +5,18 @@ works on NFS.
 """
 
 import glob
-import logging
 import os
 import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from spamfilter.engine import Engine
+from spamfilter import logs
+from spamfilter.engine import Engine, check_label
 from spamfilter.errors import ConfigError, UsageError
 from spamfilter.mailboxes import reading
 from spamfilter.mailboxes.rules import INBOX, role_of
 from spamfilter.mailboxes.watcher import Entry, Fetched
-
-log = logging.getLogger("spamfilter")
 
 _PLACEHOLDER = re.compile(r"\{(user|domain)\}")
 _CLOCK_STEP = 1.0  # a second change within this time may leave a folder's ctime as it was
@@ -138,7 +136,7 @@ class Maildirs:
     def verify(self) -> None:
         for path, role in self._patterns:
             if role != INBOX:
-                self._engine.check_label(role)
+                check_label(role)
             if any(path == other and role != its for other, its in self._patterns):
                 raise ConfigError(f"the folder {path} has two roles; give it one")
             if "{domain}" in path and "{user}" not in path:
@@ -176,6 +174,4 @@ class Maildirs:
 
 
 def _warn(path: bytes, error: OSError) -> None:
-    log.warning(
-        "cannot read", extra={"facts": {"path": os.fsdecode(path), "reason": error.strerror}}
-    )
+    logs.warning("cannot read", path=os.fsdecode(path), reason=error.strerror)

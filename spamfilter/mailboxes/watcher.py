@@ -4,34 +4,18 @@ What has been seen is kept in a small database beside the ledger. A lesson is co
 message is marked as seen, so a crash or a ledger that is down only means that it is read again.
 """
 
-import logging
-import os
-import sqlite3
 import time
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
 from typing import NamedTuple, Protocol
 
-from spamfilter.engine import CHANGES, Engine, Lesson
+from spamfilter import logs
+from spamfilter.engine import CHANGES, Engine, Lesson, Mail, Purpose
 from spamfilter.mailboxes.rules import INBOX, Sighting, lesson_of
+from spamfilter.mailboxes.seen import Row, Seen
 
-log = logging.getLogger("spamfilter")
-
-_STATE_NAME = "watcher.sqlite"
-_SCHEMA = """
-PRAGMA secure_delete = ON;
-CREATE TABLE IF NOT EXISTS seen (
-    folder BLOB, key BLOB, owner TEXT, role TEXT, identity BLOB, is_guess INTEGER,
-    is_read INTEGER, arrival REAL, moved REAL, is_done INTEGER, PRIMARY KEY (folder, key)
-) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS copies ON seen (identity);
-CREATE INDEX IF NOT EXISTS waiting ON seen (folder, is_read, arrival) WHERE NOT is_done;
-CREATE TABLE IF NOT EXISTS scored (
-    owner TEXT, identity BLOB, was_moved INTEGER, time REAL, PRIMARY KEY (owner, identity));
-"""
 _BATCH = 200
-_BULK = 50  # this many lessons at once end in a replay
+_BULK = 50  # this many lessons at once get one line in the log
 _SETTLING_CHECK = 60  # seconds, at the most
 
 
@@ -63,29 +47,15 @@ class Folder(Protocol):
         """None if it has gone meanwhile, or cannot be read."""
 
 
-class _Seen(NamedTuple):
-    folder: bytes
-    key: bytes
-    owner: str
-    role: str
-    identity: bytes = b""  # empty until it is read, and for what is not mail
-    is_guess: bool = False
-    is_read: bool = False
-    arrival: float = 0
-    moved: float = 0
-    is_done: bool = False
-
-
 class Watcher:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self.state = sqlite3.connect(engine.store.folder.create(_STATE_NAME), timeout=60)
-        self.state.executescript(_SCHEMA)
+        self.seen = Seen(engine.folder)
         self._folders: dict[bytes, Folder] = {}
         self._next_settling = 0.0
 
     def close(self) -> None:
-        self.state.close()
+        self.seen.close()
 
     def look(self, folders: Iterable[Folder]) -> Counter[str]:
         """Teach what has changed, and count the outcomes."""
@@ -93,7 +63,7 @@ class Watcher:
         # Spam folders come first: what the inbox teaches depends on what they hold.
         ordered = sorted(self._folders.values(), key=lambda folder: folder.role != "spam")
         changed = [(folder, found) for folder in ordered if (found := folder.changes())]
-        with self.state:
+        with self.seen.transaction:
             due = [seen for folder, found in changed for seen in self._compare(folder, *found)]
             due = list({seen[:2]: seen for seen in [*self._settled(), *due]}.values())
             due.sort(key=lambda seen: seen.role != "spam")
@@ -102,113 +72,93 @@ class Watcher:
             folder.accept()
         return outcomes
 
-    def _select(self, where: str, *values: object) -> list[_Seen]:
-        rows = self.state.execute(f"SELECT * FROM seen {where}", values)
-        return [_Seen(*row) for row in rows]
-
-    def _compare(
-        self, folder: Folder, entries: dict[bytes, Entry], keys: set[bytes]
-    ) -> list[_Seen]:
+    def _compare(self, folder: Folder, entries: dict[bytes, Entry], keys: set[bytes]) -> list[Row]:
         """Note what has left the folder, and return what needs thought."""
         due = []
-        stored = self.state.execute("SELECT key FROM seen WHERE folder = ?", (folder.name,))
-        for key in [key for (key,) in stored if key not in keys]:
-            (gone,) = self._select("WHERE folder = ? AND key = ?", folder.name, key)
-            self.state.execute("DELETE FROM seen WHERE folder = ? AND key = ?", gone[:2])
-            if gone.role == "spam":  # a move by COPY shows in the inbox before it ends here
-                due += self._select("WHERE identity = ? AND NOT is_done", gone.identity)
+        for key in set(self.seen.keys(folder.name)) - keys:
+            if gone := self.seen.at(folder.name, key):
+                self.seen.drop(gone)
+                if gone.role == "spam":  # a move by COPY shows in the inbox before it ends here
+                    due += [x for x in self.seen.copies(gone.owner, gone.identity) if not x.is_done]
         for key, entry in entries.items():
-            before = self._select("WHERE folder = ? AND key = ?", folder.name, key)
-            if not before or (before[0].role, before[0].owner) != (entry.role, folder.owner):
-                due.append(_Seen(folder.name, key, folder.owner, entry.role, is_read=entry.is_read))
-            elif not before[0].is_done and before[0].is_read != entry.is_read:
-                due.append(before[0]._replace(is_read=entry.is_read))
+            before = self.seen.at(folder.name, key)
+            if not before or (before.role, before.owner) != (entry.role, folder.owner):
+                due.append(Row(folder.name, key, folder.owner, entry.role, is_read=entry.is_read))
+            elif not before.is_done and before.is_read != entry.is_read:
+                due.append(before._replace(is_read=entry.is_read))
         return due
 
-    def _settled(self) -> list[_Seen]:
+    def _settled(self) -> list[Row]:
         now, stay = time.time(), self.engine.settings.settle_days * 86_400
         if now < self._next_settling:
             return []
         self._next_settling = now + min(_SETTLING_CHECK, stay)
-        where = (
-            "INDEXED BY waiting WHERE NOT is_done AND folder = ? AND is_read >= ? AND arrival < ?"
-        )
         return [
             seen
             for name, folder in self._folders.items()
-            for seen in self._select(where, name, folder.role == INBOX, now - stay)
+            for seen in self.seen.waiting(name, folder.role == INBOX, now - stay)
         ]
 
-    def _teach(self, due: list[_Seen]) -> Counter[str]:
+    def _teach(self, due: list[Row]) -> Counter[str]:
         outcomes = Counter[str]()
-        owners: set[str] = set()
-        with ExitStack() as stack:
-            if len(due) >= _BULK:
-                stack.enter_context(self.engine.in_bulk())
+        with self.engine.teaching() as teaching:
             for start in range(0, len(due), _BATCH):
-                with self.state:
+                with self.seen.transaction:
                     found = [self._consider(seen) for seen in due[start : start + _BATCH]]
                     lessons = sorted(filter(None, found), key=lambda lesson: lesson.decided)
-                    for lesson, outcome in zip(lessons, self.engine.record(lessons), strict=True):
+                    for lesson, outcome in zip(lessons, teaching.record(lessons), strict=True):
                         outcomes[outcome] += 1
-                        if outcome in CHANGES:
-                            owners.add(lesson.owner)
                         if outcome in CHANGES and len(due) < _BULK:
                             facts = {"label": lesson.label, "user": lesson.owner}
-                            log.info(outcome, extra={"facts": {**facts, "origin": lesson.origin}})
-            changes = sum(outcomes[outcome] for outcome in CHANGES)
-            for owner in sorted(owners):
-                self.engine.store.tidy(owner, replay=changes >= _BULK)
+                            logs.info(outcome, **facts, origin=lesson.origin)
+        changes = sum(outcomes[outcome] for outcome in CHANGES)
         if changes and len(due) >= _BULK:
-            log.info("caught up with the folders", extra={"facts": {"lessons": changes}})
+            logs.info("caught up with the folders", lessons=changes)
         return outcomes
 
-    def _consider(self, seen: _Seen) -> Lesson | None:
+    def _consider(self, seen: Row) -> Lesson | None:
         folder = self._folders.get(seen.folder)
         if folder is None or not self._is_current(seen):
             return None
-        raw = None
+        mail = None
         if not seen.identity:
-            fetched = folder.fetch(seen.key)
-            if fetched is None:
+            if (fetched := folder.fetch(seen.key)) is None:
                 return None
-            raw, seen = fetched.raw, self._identified(seen, fetched)
+            mail = self.engine.examine(fetched.raw, Purpose.TEACH)
+            seen = self._identified(seen, fetched, mail)
         decision = lesson_of(self._sighting(seen, folder)) if seen.identity else None
         lesson = None
-        if decision:
-            fetched = None if raw is not None else folder.fetch(seen.key)
-            if raw := fetched.raw if fetched else raw:
-                label, origin = decision
-                lesson = self.engine.prepare(raw, label, seen.owner, seen.arrival, strict=False)
-                lesson = lesson._replace(origin=origin, decided=seen.moved)
+        if decision and mail is None and (fetched := folder.fetch(seen.key)):
+            mail = self.engine.examine(fetched.raw, Purpose.TEACH)
+        if decision and mail:
+            lesson = self.engine.lesson(mail, decision[0], seen.owner, seen.arrival)
+            lesson = lesson._replace(origin=decision[1], decided=seen.moved)
         seen = seen._replace(is_done=lesson is not None or not seen.identity)
-        self.state.execute(f"REPLACE INTO seen VALUES ({', '.join('?' * len(seen))})", seen)
+        self.seen.put(seen)
         return lesson
 
-    def _is_current(self, seen: _Seen) -> bool:
+    def _is_current(self, seen: Row) -> bool:
         """False for a message that fell due and has left its folder since."""
-        return not seen.identity or bool(self._select("WHERE folder = ? AND key = ?", *seen[:2]))
+        return not seen.identity or bool(self.seen.at(*seen[:2]))
 
-    def _identified(self, seen: _Seen, fetched: Fetched) -> _Seen:
-        identity, is_stamped, problem = self.engine.identify(fetched.raw)
-        if problem:
+    def _identified(self, seen: Row, fetched: Fetched, mail: Mail) -> Row:
+        if problem := mail.problem:
             path = (seen.folder + b"/" + seen.key).decode(errors="replace")
-            log.warning("skipped", extra={"facts": {"message": path, "reason": problem}})
+            logs.warning("skipped", message=path, reason=problem)
             return seen
+        known, is_stamped = self.engine.known(seen.owner, *mail.identities), mail.stamped == "spam"
+        identity = known.identity if known else mail.identities[0]
         return seen._replace(
             identity=identity, is_guess=is_stamped, arrival=fetched.arrival, moved=fetched.moved
         )
 
-    def _sighting(self, seen: _Seen, folder: Folder) -> Sighting:
-        known = self.engine.store.local.known(seen.owner, seen.identity)
+    def _sighting(self, seen: Row, folder: Folder) -> Sighting:
+        known = self.engine.known(seen.owner, seen.identity)
         role = seen.role
         if known and known.label == role != folder.role:
             role = folder.role  # the keyword is an old one, which the message carried here
-        moved_by_us = self.state.execute(
-            "SELECT 1 FROM scored WHERE owner = ? AND identity = ? AND was_moved",
-            (seen.owner, seen.identity),
-        ).fetchall()
-        copies = self._select("WHERE identity = ? AND owner = ?", seen.identity, seen.owner)
+        moved_by_us = self.seen.was_moved(seen.owner, seen.identity)
+        copies = self.seen.copies(seen.owner, seen.identity)
         age = time.time() - seen.arrival
         return Sighting(
             role,
@@ -221,12 +171,3 @@ class Watcher:
             ),
             known=known,
         )
-
-
-def erase(engine: Engine, owner: str) -> int:
-    """Drop what was seen of a user's folders. If those are still there, they are learned anew."""
-    if not os.path.exists(engine.store.folder.path(_STATE_NAME)):
-        return 0
-    with closing(Watcher(engine)) as watcher, watcher.state as state:
-        deletions = (f"DELETE FROM {table} WHERE owner = ?" for table in ("seen", "scored"))
-        return sum(state.execute(deletion, (owner,)).rowcount for deletion in deletions)

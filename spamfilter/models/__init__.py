@@ -1,13 +1,13 @@
 """Features to log scores. Nothing here does I/O.
 
-A model is a way to read and add to a `Memory`; it has no state of its own.
+A model is a way to read and add to a `Knowledge`; it has no state of its own.
 """
 
 from typing import Protocol
 
 from spamfilter.features.record import Features
 from spamfilter.models.default import DefaultModel
-from spamfilter.models.memory import Floats, Memory
+from spamfilter.models.knowledge import Floats, Knowledge
 from spamfilter.models.textbook import TextbookModel
 
 
@@ -16,12 +16,12 @@ class Model(Protocol):
     parameters: str  # a snapshot made with other parameters is rebuilt
     reads_stems: bool  # as against the keys of the feature groups
 
-    def learn(self, memory: Memory, features: Features, label: str) -> None: ...
+    def learn(self, knowledge: Knowledge, features: Features, label: str) -> None: ...
 
-    def score(self, memory: Memory, features: Features) -> tuple[float, str]:
+    def score(self, knowledge: Knowledge, features: Features) -> tuple[float, str]:
         """The log odds of spam, and the best label."""
 
-    def weights(self, memory: Memory, features: Features) -> tuple[Floats, dict[str, float]]:
+    def weights(self, knowledge: Knowledge, features: Features) -> tuple[Floats, dict[str, float]]:
         """What each feature adds to the log odds, and by name what else does."""
 
 

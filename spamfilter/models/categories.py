@@ -8,7 +8,7 @@ import numpy as np
 
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS, Features
-from spamfilter.models.memory import Floats, Keys, Memory, Shape, keys_by_label
+from spamfilter.models.knowledge import Floats, Keys, Knowledge, Shape, keys_by_label
 
 _TABLE = Shape("categories", 2)
 _COUNT, _WEIGHT = range(2)
@@ -21,11 +21,11 @@ _STEP = 2.0
 _NEGLIGIBLE = 0.02  # an error this small is not worth a row in the table
 
 
-def learn(memory: Memory, features: Features, label: str) -> None:
-    labels = sorted({label, *memory.all_lessons()} - {"spam"})
+def learn(knowledge: Knowledge, features: Features, label: str) -> None:
+    labels = sorted({label, *knowledge.all_lessons()} - {"spam"})
     if labels == ["ham"]:
         return
-    keys, shares, scores = _scores(memory, features, labels)
+    keys, shares, scores = _scores(knowledge, features, labels)
     right = labels.index(label)
     errors = -np.exp(scores - np.logaddexp.reduce(scores))
     errors[right] += 1
@@ -34,23 +34,25 @@ def learn(memory: Memory, features: Features, label: str) -> None:
     amounts[:, :, _WEIGHT] = _STEP * np.outer(errors, shares)
     changed = np.abs(errors) > _NEGLIGIBLE
     changed[right] = True
-    memory.add(_TABLE, keys[changed].ravel(), amounts[changed].reshape(-1, 2))
-    memory.raise_total(f"size of {label}", len(shares))
+    knowledge.add(_TABLE, keys[changed].ravel(), amounts[changed].reshape(-1, 2))
+    knowledge.raise_total(f"size of {label}", len(shares))
 
 
-def best(memory: Memory, features: Features) -> str:
-    labels = [label for label in memory.all_lessons() if label != "spam"]
+def best(knowledge: Knowledge, features: Features) -> str:
+    labels = [label for label in knowledge.all_lessons() if label != "spam"]
     if len(labels) < 2:
         return labels[0] if labels else "ham"
-    return labels[int(_scores(memory, features, labels)[2].argmax())]
+    return labels[int(_scores(knowledge, features, labels)[2].argmax())]
 
 
-def _scores(memory: Memory, features: Features, labels: list[str]) -> tuple[Keys, Floats, Floats]:
+def _scores(
+    knowledge: Knowledge, features: Features, labels: list[str]
+) -> tuple[Keys, Floats, Floats]:
     weights = _GROUP_WEIGHTS[features.keys & (1 << GROUP_BITS) - 1]
     keys = keys_by_label(features.keys[weights > 0] >> GROUP_BITS, labels)
     weights = weights[weights > 0]
-    rows = memory.read(_TABLE, keys.ravel()).reshape(*keys.shape, 2)
-    sizes = np.array([memory.total(f"size of {label}") + 1 for label in labels])
+    rows = knowledge.read(_TABLE, keys.ravel()).reshape(*keys.shape, 2)
+    sizes = np.array([knowledge.total(f"size of {label}") + 1 for label in labels])
     rates = rows[:, :, _COUNT] * (sizes.mean() / sizes)[:, None] + _SMOOTHING
     chances = rates / rates.sum(axis=0)
     logs = np.log(chances * len(labels))

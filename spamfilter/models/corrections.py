@@ -9,7 +9,7 @@ import numpy as np
 
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS, Features
-from spamfilter.models.memory import Keys, Memory, Shape
+from spamfilter.models.knowledge import Keys, Knowledge, Shape
 
 _TABLE = Shape("corrections", 1)
 _BANDS, _HASHES_A_BAND = 8, 4
@@ -21,20 +21,20 @@ _IS_TEXT = np.zeros(1 << GROUP_BITS, bool)
 _IS_TEXT[[Group.OPENING, Group.WORD, Group.LETTERS]] = True
 
 
-def note(memory: Memory, features: Features, sign: int, *, is_needed: bool) -> None:
-    if is_needed or memory.total("corrections"):
+def note(knowledge: Knowledge, features: Features, sign: int, *, is_needed: bool) -> None:
+    if is_needed or knowledge.total("corrections"):
         bands = _bands(features)
-        held = memory.read(_TABLE, bands)
+        held = knowledge.read(_TABLE, bands)
         if len(bands) and (is_needed or (held * sign < 0).any()):
-            memory.add(_TABLE, bands, sign - held)
-            memory.raise_total("corrections", 1)
+            knowledge.add(_TABLE, bands, sign - held)
+            knowledge.raise_total("corrections", 1)
 
 
-def recall(memory: Memory, features: Features) -> int:
+def recall(knowledge: Knowledge, features: Features) -> int:
     """1 for a near copy of mail corrected to spam, -1 to ham, and else 0."""
-    if not memory.total("corrections"):
+    if not knowledge.total("corrections"):
         return 0
-    votes = float(sum(memory.read(_TABLE, _bands(features)).ravel().tolist()))
+    votes = float(sum(knowledge.read(_TABLE, _bands(features)).ravel().tolist()))
     return (votes >= _NEAR) - (votes <= -_NEAR)
 
 

@@ -22,7 +22,7 @@ import numpy as np
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS, Features
 from spamfilter.models import categories, corrections
-from spamfilter.models.memory import Floats, Keys, Memory, Shape
+from spamfilter.models.knowledge import Floats, Keys, Knowledge, Shape
 
 _TABLE = Shape("features", 4, key_bits=32 - GROUP_BITS)
 _HAM, _SPAM, _WEIGHT = range(3)  # numpy moves rows of four, with one spare, faster than of three
@@ -76,35 +76,35 @@ class DefaultModel:
         self._group_weights[:, list(GROUP_WEIGHTS)] = list(GROUP_WEIGHTS.values())
         self._group_weights[1, Group.WORD] = 0
 
-    def learn(self, memory: Memory, features: Features, label: str) -> None:
-        reading = self._read(memory, features)
+    def learn(self, knowledge: Knowledge, features: Features, label: str) -> None:
+        reading = self._read(knowledge, features)
         sign, side = (1, _SPAM) if label == "spam" else (-1, _HAM)
         scales = reading.scales[0].take(reading.groups)
         margin = scales @ (reading.learned + _BAYES_IN_LEARNING * scales * reading.votes)
         amounts = np.zeros((len(scales), _TABLE.columns), np.float32)
         amounts[:, side] = 1
         if sign * margin < 1:
-            step = sign * min(1 - sign * margin, _LARGEST_STEP) * _damping(memory, sign)
+            step = sign * min(1 - sign * margin, _LARGEST_STEP) * _damping(knowledge, sign)
             amounts[:, _WEIGHT] = step * scales * reading.sizes
-        corrections.note(memory, features, sign, is_needed=sign * margin < _BEYOND_A_STEP)
+        corrections.note(knowledge, features, sign, is_needed=sign * margin < _BEYOND_A_STEP)
         if label != "spam":
-            categories.learn(memory, features, label)
-        memory.add(_TABLE, reading.keys, amounts)
-        memory.raise_total("spam features" if label == "spam" else "ham features", len(scales))
-        memory.count_lesson(label)
+            categories.learn(knowledge, features, label)
+        knowledge.add(_TABLE, reading.keys, amounts)
+        knowledge.raise_total("spam features" if label == "spam" else "ham features", len(scales))
+        knowledge.count_lesson(label)
 
-    def score(self, memory: Memory, features: Features) -> tuple[float, str]:
-        if not memory.all_lessons():
+    def score(self, knowledge: Knowledge, features: Features) -> tuple[float, str]:
+        if not knowledge.all_lessons():
             return 0.0, "ham"
-        margin = float(_margins(self._read(memory, features)).max())
+        margin = float(_margins(self._read(knowledge, features)).max())
         log_odds = _SLOPE * margin + _BASELINE
-        log_odds += _correction(memory, features, log_odds)
-        return log_odds, "spam" if log_odds > 0 else categories.best(memory, features)
+        log_odds += _correction(knowledge, features, log_odds)
+        return log_odds, "spam" if log_odds > 0 else categories.best(knowledge, features)
 
-    def weights(self, memory: Memory, features: Features) -> tuple[Floats, dict[str, float]]:
-        if not memory.all_lessons():
+    def weights(self, knowledge: Knowledge, features: Features) -> tuple[Floats, dict[str, float]]:
+        if not knowledge.all_lessons():
             return np.zeros(len(features.keys)), {}
-        reading = self._read(memory, features)
+        reading = self._read(knowledge, features)
         margins = _margins(reading)
         scales = reading.scales[margins.argmax()].take(reading.groups)
         weights = _SLOPE * scales * (reading.learned + _BAYES_IN_SCORING * scales * reading.votes)
@@ -112,16 +112,16 @@ class DefaultModel:
         return weights, {
             "baseline: before any evidence": _BASELINE,
             "baseline: judged by its opening alone": -_SLOPE * float(_HANDICAPS[margins.argmax()]),
-            "correction: you corrected a near copy": _correction(memory, features, log_odds),
+            "correction: you corrected a near copy": _correction(knowledge, features, log_odds),
         }
 
-    def _read(self, memory: Memory, features: Features) -> _Reading:
+    def _read(self, knowledge: Knowledge, features: Features) -> _Reading:
         keys = features.keys >> GROUP_BITS
         groups = (features.keys & _GROUPS - 1).astype(np.intp)
-        site_share = _site_share(memory)
-        rows = memory.read(_TABLE, keys, site_share)
+        site_share = _site_share(knowledge)
+        rows = knowledge.read(_TABLE, keys, site_share)
         # Both kinds are scaled to the same number of features, as in multinomial Naive Bayes.
-        ham, spam = (memory.total(f"{kind} features", site_share) for kind in ("ham", "spam"))
+        ham, spam = (knowledge.total(f"{kind} features", site_share) for kind in ("ham", "spam"))
         balance = math.sqrt((ham + 1) / (spam + 1))
         ratios = rows[:, _SPAM] * balance + _SMOOTHING
         ratios /= rows[:, _HAM] / balance + _SMOOTHING
@@ -142,22 +142,22 @@ def _margins(reading: _Reading) -> Floats:
     return margins
 
 
-def _correction(memory: Memory, features: Features, log_odds: float) -> float:
-    taught = corrections.recall(memory, features)
+def _correction(knowledge: Knowledge, features: Features, log_odds: float) -> float:
+    taught = corrections.recall(knowledge, features)
     if taught > 0:
         return max(_CORRECTED_TO_SPAM - log_odds, 0.0)
     return min(_CORRECTED_TO_HAM - log_odds, 0.0) if taught else 0.0
 
 
-def _damping(memory: Memory, sign: int) -> float:
+def _damping(knowledge: Knowledge, sign: int) -> float:
     """Steps shrink while all go one way, or a run of spam would make every message look like it."""
-    before = memory.totals.get("run", 0)
+    before = knowledge.totals.get("run", 0)
     run = max(sign * before, 0) + 1
-    memory.raise_total("run", sign * run - before)
+    knowledge.raise_total("run", sign * run - before)
     return min(_FULL_STEPS / run, 1) ** 2
 
 
-def _site_share(memory: Memory) -> float:
+def _site_share(knowledge: Knowledge) -> float:
     """A user's own lessons come to outweigh the site's, once they have taught both kinds."""
-    spam = memory.lessons.get("spam", 0)
-    return _SITE_HALVED_AT / (_SITE_HALVED_AT + min(spam, sum(memory.lessons.values()) - spam))
+    spam = knowledge.lessons.get("spam", 0)
+    return _SITE_HALVED_AT / (_SITE_HALVED_AT + min(spam, sum(knowledge.lessons.values()) - spam))

@@ -9,7 +9,7 @@ where k is the number of distinct words learned. Words never learned are left ou
 import numpy as np
 
 from spamfilter.features.record import Features
-from spamfilter.models.memory import Floats, Memory, Shape, keys_by_label
+from spamfilter.models.knowledge import Floats, Knowledge, Shape, keys_by_label
 
 _COUNTS = Shape("counts", 1, dtype="<f8")
 _SEEN = Shape("seen", 1)
@@ -22,45 +22,45 @@ class TextbookModel:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def learn(self, memory: Memory, features: Features, label: str) -> None:
-        new = features.stems[memory.read(_SEEN, features.stems)[:, 0] == 0]
-        memory.add(_SEEN, new, np.ones((len(new), 1)))
-        memory.raise_total("vocabulary", len(new))
+    def learn(self, knowledge: Knowledge, features: Features, label: str) -> None:
+        new = features.stems[knowledge.read(_SEEN, features.stems)[:, 0] == 0]
+        knowledge.add(_SEEN, new, np.ones((len(new), 1)))
+        knowledge.raise_total("vocabulary", len(new))
         times = self._times(features)
-        memory.add(_COUNTS, keys_by_label(features.stems, [label])[0], times[:, None])
-        memory.raise_total(f"size of {label}", 1 if self.name == "nb-set" else int(times.sum()))
-        memory.count_lesson(label)
+        knowledge.add(_COUNTS, keys_by_label(features.stems, [label])[0], times[:, None])
+        knowledge.raise_total(f"size of {label}", 1 if self.name == "nb-set" else int(times.sum()))
+        knowledge.count_lesson(label)
 
-    def score(self, memory: Memory, features: Features) -> tuple[float, str]:
-        labels, _, joint = self._terms(memory, features)
+    def score(self, knowledge: Knowledge, features: Features) -> tuple[float, str]:
+        labels, _, joint = self._terms(knowledge, features)
         best = labels[int(joint.argmax())] if labels else "ham"
         if "spam" not in labels or len(labels) < 2:
             return 0.0, best
         spam = labels.index("spam")
         return float(joint[spam] - np.logaddexp.reduce(np.delete(joint, spam))), best
 
-    def weights(self, memory: Memory, features: Features) -> tuple[Floats, dict[str, float]]:
+    def weights(self, knowledge: Knowledge, features: Features) -> tuple[Floats, dict[str, float]]:
         """Words are weighed for spam against its nearest rival."""
-        labels, terms, joint = self._terms(memory, features)
+        labels, terms, joint = self._terms(knowledge, features)
         if "spam" not in labels or len(labels) < 2:
             return np.zeros(len(features.stems)), {}
         spam = labels.index("spam")
         joint[spam] = -np.inf
         weights = terms[spam] - terms[joint.argmax()]
-        prior = self.score(memory, features)[0] - float(weights.sum())
+        prior = self.score(knowledge, features)[0] - float(weights.sum())
         return weights, {"baseline: how common each label is": prior}
 
     def _times(self, features: Features) -> Floats:
         return np.ones(len(features.stems)) if self.name == "nb-set" else features.counts * 1.0
 
-    def _terms(self, memory: Memory, features: Features) -> tuple[list[str], Floats, Floats]:
+    def _terms(self, knowledge: Knowledge, features: Features) -> tuple[list[str], Floats, Floats]:
         """The labels; log P(w|C) for each label and word; and log P(C) + their sum."""
-        lessons = memory.all_lessons()
+        lessons = knowledge.all_lessons()
         labels = list(lessons)
         keys = keys_by_label(features.stems, labels)
-        counts = memory.read(_COUNTS, keys.ravel()).reshape(keys.shape)
-        sizes = np.array([memory.total(f"size of {label}") for label in labels], float)
-        sizes += max(memory.total("vocabulary"), 1)
+        counts = knowledge.read(_COUNTS, keys.ravel()).reshape(keys.shape)
+        sizes = np.array([knowledge.total(f"size of {label}") for label in labels], float)
+        sizes += max(knowledge.total("vocabulary"), 1)
         terms = np.log((counts + 1) / sizes[:, None]) * self._times(features) * counts.any(axis=0)
         messages = np.array(list(lessons.values()), float)
         return labels, terms, np.log(messages / messages.sum()) + terms.sum(axis=1)

@@ -2,7 +2,7 @@
 
 import os
 
-from spamfilter.store.ledger import Ledger, head_of, put, rows_after
+from spamfilter.store.ledger import Head, Ledger, head_of, put, rows_after, set_head
 
 
 def mirror(source: Ledger, copy: Ledger) -> set[str]:
@@ -16,9 +16,9 @@ def mirror(source: Ledger, copy: Ledger) -> set[str]:
             return owners
     # The copy is locked first, so that no other follower can take it past the moment that we read.
     with copy.database.writing() as ours, source.database.reading() as theirs:
-        there, here = head_of(theirs), head_of(ours)
+        there, here = head_of(theirs).mark, head_of(ours).mark
         after = here.position
-        if here.id != there.id or here.position > there.position:
+        if not here.leads_to(there):
             ours("DELETE FROM spamfilter_lessons")
             after = 0
         elif here.epoch != there.epoch:
@@ -28,7 +28,7 @@ def mirror(source: Ledger, copy: Ledger) -> set[str]:
                 owners.add(owner)
         for row in rows_after(theirs, after):
             put(ours, row)
-        ours("UPDATE spamfilter_ledger SET id = ?, position = ?, epoch = ?", *there)
+        set_head(ours, head_of(theirs))
     return owners
 
 
@@ -38,5 +38,6 @@ def replace(source: Ledger, target: Ledger) -> None:
         ours("DELETE FROM spamfilter_lessons")
         for row in rows_after(theirs, 0):
             put(ours, row)
-        position = head_of(theirs).position
-        ours("UPDATE spamfilter_ledger SET id = ?, position = ?", os.urandom(8).hex(), position)
+        mark, began, secret = head_of(theirs)
+        mark = mark._replace(id=os.urandom(8).hex())
+        set_head(ours, Head(mark, began, secret or head_of(ours).secret))

@@ -5,36 +5,21 @@ positions become visible in order, which a sequence would not promise, and a fol
 Deleting rows raises `epoch`, which tells followers and snapshots to look again.
 """
 
-import os
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 from spamfilter.store.lessons import Known, Lesson, Outcome, in_order_of_arrival, weigh
+from spamfilter.store.migrations import Query
 
-FORMAT = 1
-_NAMES = ("position", "revises", *Lesson._fields)
+_NAMES = ("position", "revises", *Lesson._fields[:-1])
 _COLUMNS = ", ".join(_NAMES)
 _PUT = (
     f"INSERT INTO spamfilter_lessons ({_COLUMNS}) VALUES ({', '.join('?' * len(_NAMES))}) "
     "ON CONFLICT (owner, identity) DO UPDATE SET "
 ) + ", ".join(f"{name} = excluded.{name}" for name in _NAMES)
-_SCHEMA = """
-CREATE TABLE spamfilter_ledger (
-    format INTEGER NOT NULL, id TEXT NOT NULL, position BIGINT NOT NULL, epoch BIGINT NOT NULL);
-CREATE TABLE spamfilter_lessons (
-    position {key} PRIMARY KEY, revises INTEGER NOT NULL,
-    owner TEXT NOT NULL, identity {bytes} NOT NULL, label TEXT, arrival DOUBLE PRECISION,
-    origin TEXT NOT NULL, decided DOUBLE PRECISION NOT NULL, corrects INTEGER NOT NULL,
-    recipe INTEGER NOT NULL, features {bytes} NOT NULL, UNIQUE (owner, identity));
-CREATE INDEX spamfilter_tail ON spamfilter_lessons (owner, position, revises, label, arrival);
-CREATE INDEX spamfilter_corrections ON spamfilter_lessons (decided) WHERE corrects = 1
-"""
 _BATCH = 200
-
-
-class Query(Protocol):
-    def __call__(self, sql: str, *values: object) -> list[Any]: ...
 
 
 class Database(Protocol):
@@ -53,10 +38,21 @@ class Database(Protocol):
     def close(self) -> None: ...
 
 
-class Head(NamedTuple):
+class Mark(NamedTuple):
+    """A moment in a ledger's life."""
+
     id: str = ""
     position: int = 0
     epoch: int = 0
+
+    def leads_to(self, later: "Mark") -> bool:
+        return self.id == later.id and self.position <= later.position
+
+
+class Head(NamedTuple):
+    mark: Mark = Mark()
+    began: int = 0  # the format in which its oldest lessons may have been stored
+    secret: str = ""
 
 
 class Row(NamedTuple):
@@ -65,15 +61,15 @@ class Row(NamedTuple):
     lesson: Lesson
 
 
-def create_tables(query: Query, **types: str) -> None:
-    for statement in _SCHEMA.format(**types).split(";"):
-        query(statement)
-    query("INSERT INTO spamfilter_ledger VALUES (?, ?, 0, 0)", FORMAT, os.urandom(8).hex())
-
-
 def head_of(query: Query) -> Head:
-    found = query("SELECT id, position, epoch FROM spamfilter_ledger")
-    return Head(*found[0]) if found else Head()
+    select = "SELECT id, position, epoch, coalesce(began, 1), coalesce(secret, '')"
+    found = query(f"{select} FROM spamfilter_ledger")
+    return Head(Mark(*found[0][:3]), *found[0][3:]) if found else Head()
+
+
+def set_head(query: Query, head: Head) -> None:
+    columns = "id = ?, position = ?, epoch = ?, began = ?, secret = ?"
+    query(f"UPDATE spamfilter_ledger SET {columns}", *head.mark, *head[1:])
 
 
 def rows_after(query: Query, position: int) -> Iterator[Row]:
@@ -84,13 +80,16 @@ def rows_after(query: Query, position: int) -> Iterator[Row]:
 
 
 def put(query: Query, row: Row) -> None:
-    query(_PUT, row.position, row.revises, *row.lesson)
+    lesson = row.lesson  # format 1 did not keep `taught`
+    query(_PUT, row.position, row.revises, *lesson[:-2], lesson.taught or lesson.decided)
 
 
-def _known(query: Query, owner: str, identity: bytes) -> Known | None:
-    select = "SELECT label, origin, decided, recipe FROM spamfilter_lessons"
-    found = query(f"{select} WHERE owner = ? AND identity = ?", owner, identity)
-    return Known(*found[0]) if found else None
+def _known(query: Query, owner: str, identities: Sequence[bytes]) -> Known | None:
+    select = f"SELECT {', '.join(Known._fields)} FROM spamfilter_lessons"
+    for identity in identities:
+        if found := query(f"{select} WHERE owner = ? AND identity = ?", owner, identity):
+            return Known(*found[0])
+    return None
 
 
 class Ledger:
@@ -100,15 +99,16 @@ class Ledger:
     def head(self) -> Head:
         return head_of(self.database.read)
 
-    def known(self, owner: str, identity: bytes) -> Known | None:
-        return _known(self.database.read, owner, identity)
+    def known(self, owner: str, *identities: bytes) -> Known | None:
+        return _known(self.database.read, owner, identities)
 
     def record(self, lessons: Iterable[Lesson]) -> list[Outcome]:
         outcomes: list[Outcome] = []
         with self.database.writing() as query:
-            start = position = head_of(query).position
+            start = position = head_of(query).mark.position
             for lesson in lessons:
-                known = _known(query, lesson.owner, lesson.identity)
+                known = _known(query, lesson.owner, (lesson.identity, *lesson.former))
+                lesson = lesson._replace(identity=(known or lesson).identity, taught=time.time())
                 outcome = weigh(lesson, known)
                 outcomes.append(outcome)
                 if outcome == "overruled":
@@ -138,12 +138,12 @@ class Ledger:
         where = "WHERE owner = ? AND position > ? ORDER BY position LIMIT ?"
         return self.database.read(f"{select} {where}", owner, after, most)
 
-    def replay_order(self, owner: str) -> tuple[Head, list[int]]:
+    def replay_order(self, owner: str) -> tuple[Mark, list[int]]:
         select = "SELECT position, identity, label, arrival FROM spamfilter_lessons"
         with self.database.reading() as query:
-            head = head_of(query)
+            mark = head_of(query).mark
             rows = query(f"{select} WHERE owner = ? AND label IS NOT NULL", owner)
-        return head, in_order_of_arrival(rows)
+        return mark, in_order_of_arrival(rows)
 
     def features(self, positions: Sequence[int]) -> Iterator[tuple[str, bytes]]:
         """The label and features at each position that is still live."""

@@ -21,9 +21,12 @@ class Lesson(NamedTuple):
     corrects: int = 0  # 1 if the filter had said otherwise
     recipe: int = RECIPE
     features: bytes = b""
+    taught: float = 0  # when it was recorded
+    former: tuple[bytes, ...] = ()  # not stored: the identities that format 1 may have given it
 
 
 class Known(NamedTuple):
+    identity: bytes  # under which it is stored
     label: str | None
     origin: Origin
     decided: float

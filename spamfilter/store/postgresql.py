@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from spamfilter.errors import ConfigError, TemporaryError
-from spamfilter.store.ledger import Query, create_tables
-from spamfilter.store.sqlite import check_format
+from spamfilter.store import migrations
+from spamfilter.store.migrations import POSTGRESQL, Query, format_of
 
 try:
     import psycopg
@@ -16,7 +16,7 @@ except ImportError:
     raise ConfigError("a PostgreSQL ledger needs psycopg: pip install 'psycopg[binary]'") from None
 
 _PATIENCE = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
-_CREATION_LOCK = 0x7370616D
+_MIGRATION_LOCK = 0x7370616D
 
 
 class PostgresqlDatabase:
@@ -41,13 +41,14 @@ class PostgresqlDatabase:
     @contextmanager
     def reading(self) -> Iterator[Query]:
         with self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"):
+            format_of(self._query, self.name)
             yield self._query
 
     @contextmanager
     def writing(self) -> Iterator[Query]:
         with self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED"):
             self._query("SET LOCAL lock_timeout = '60s'")
-            self._query("SELECT 1 FROM spamfilter_ledger FOR UPDATE")
+            format_of(self._query, self.name, "FOR UPDATE")
             yield self._query
 
     def close(self) -> None:
@@ -78,14 +79,20 @@ class PostgresqlDatabase:
     def _connect(self) -> None:
         self.close()
         self._connection = psycopg.connect(autocommit=True, **self._options)
-        exists = "SELECT to_regclass('spamfilter_ledger')"
-        if self._query(exists)[0][0] is None:
-            self._query("SELECT pg_advisory_lock(?)", _CREATION_LOCK)
+        if self._format() < migrations.FORMAT:
             with self._connection.transaction():
-                if self._query(exists)[0][0] is None:
-                    create_tables(self._query, key="BIGINT", bytes="BYTEA")
-            self._query("SELECT pg_advisory_unlock(?)", _CREATION_LOCK)
-        check_format(self.name, self._query("SELECT format FROM spamfilter_ledger")[0][0])
+                self._query("SET LOCAL lock_timeout = '60s'")
+                self._query("SELECT pg_advisory_xact_lock(?)", _MIGRATION_LOCK)
+                if found := self._format():
+                    self._query("LOCK spamfilter_ledger")
+                    migrations.migrate(self._query, POSTGRESQL, found)
+                else:
+                    migrations.create(self._query, POSTGRESQL)
+
+    def _format(self) -> int:
+        """0 while there are no tables. `to_regclass` would not see those made since BEGIN."""
+        exists = "SELECT 1 FROM pg_class WHERE relname = ? AND pg_table_is_visible(oid)"
+        return format_of(self._query, self.name) if self._query(exists, "spamfilter_ledger") else 0
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         if self._connection is None:

@@ -1,4 +1,4 @@
-"""A model's memory as one file that readers map.
+"""A model's knowledge as one file that readers map.
 
 The file is MAGIC, a header's length and checksum, the JSON header, and then the arrays, each at a
 multiple of 64 bytes. It is written beside its place and renamed, and never changed afterwards.
@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from spamfilter.models.memory import Arrays, DenseTable, Memory, SparseTable
-from spamfilter.store.files import DataFolder
-from spamfilter.store.ledger import Head
+from spamfilter.data_folder import DataFolder
+from spamfilter.models.knowledge import Arrays, DenseTable, Knowledge, SparseTable
+from spamfilter.store.ledger import Mark
 
 FOLDER = "snapshots"
 _MAGIC = b"spamfilter model"
@@ -27,25 +27,26 @@ _START = struct.Struct("<16sQQ")
 
 @dataclass
 class Snapshot:
-    memory: Memory
+    knowledge: Knowledge
     parameters: str
-    head: Head  # the ledger, as far as the memory reflects it
+    mark: Mark  # the ledger, as far as the knowledge reflects it
     base: int = 0  # the position at which the site's model was replayed
     provisional: int = 0  # lessons added since the replay, out of their order
     revised: int = 0  # lessons replaced or forgotten since, whose traces remain
 
 
 def write(folder: DataFolder, name: str, snapshot: Snapshot) -> None:
-    memory = snapshot.memory
+    knowledge = snapshot.knowledge
     layout: dict[str, dict[str, Any]] = {}
     arrays = []
     size = 0
-    for table_name, table in memory.tables.items():
+    for table_name, table in knowledge.tables.items():
         for part, array in table.arrays().items():
             layout.setdefault(table_name, {})[part] = (array.dtype.str, array.shape, size)
             arrays.append((size, array))
             size = _aligned(size + array.nbytes)
-    facts = {**vars(snapshot), "memory": (memory.lessons, memory.totals, layout), "size": size}
+    facts = {**vars(snapshot), "size": size}
+    facts["knowledge"] = knowledge.lessons, knowledge.totals, layout
     header = json.dumps(facts).encode()
     start = _aligned(_START.size + len(header))
     with folder.draft(name, replace=True) as path, open(path, "wb") as file:
@@ -73,17 +74,15 @@ def read(path: str) -> Snapshot | None:
         start = _aligned(_START.size + length)
         if len(data) != start + facts.pop("size"):
             return None
-        memory = Memory()
-        memory.lessons, memory.totals, layout = facts.pop("memory")
+        knowledge = Knowledge()
+        knowledge.lessons, knowledge.totals, layout = facts.pop("knowledge")
         for name, parts in layout.items():
             arrays: Arrays = {
                 part: np.ndarray(shape, dtype, data, start + offset)
                 for part, (dtype, shape, offset) in parts.items()
             }
-            memory.tables[name] = (
-                SparseTable(**arrays) if "keys" in arrays else DenseTable(**arrays)
-            )
-        return Snapshot(memory, head=Head(*facts.pop("head")), **facts)
+            knowledge.tables[name] = (SparseTable if "keys" in arrays else DenseTable)(**arrays)
+        return Snapshot(knowledge, mark=Mark(*facts.pop("mark")), **facts)
     except (OSError, ValueError, KeyError, TypeError, struct.error):
         return None
 

@@ -1,8 +1,10 @@
 """A ledger in one SQLite file, in WAL mode so that readers never wait for a writer.
 
-Reading creates nothing. A file that is damaged, foreign or newer is reported and left alone.
+Reading creates nothing. An older file is migrated as it is opened, or else read through an overlay.
+A file that is damaged, foreign or newer is reported and left alone.
 """
 
+import math
 import os
 import sqlite3
 import threading
@@ -11,9 +13,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
+from spamfilter.data_folder import DataFolder, signature
 from spamfilter.errors import SpamfilterError, StoreError, TemporaryError
-from spamfilter.store.files import DataFolder, signature
-from spamfilter.store.ledger import FORMAT, Query, create_tables
+from spamfilter.store import migrations
+from spamfilter.store.migrations import FORMAT, SQLITE, Query, format_of
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
@@ -25,6 +28,7 @@ class _Link:
         self.lock = threading.RLock()
         self.connection: sqlite3.Connection | None = None
         self.file: tuple[int, ...] = ()  # as much of the file's signature as must stay the same
+        self.expires = math.inf
 
     def query(self, sql: str, *values: object) -> list[Any]:
         return self.connection.execute(sql, values).fetchall() if self.connection else []
@@ -37,7 +41,8 @@ class _Link:
 
 
 class SqliteDatabase:
-    def __init__(self, folder: DataFolder, name: str) -> None:
+    def __init__(self, folder: DataFolder, name: str, *, is_backup: bool = False) -> None:
+        self._is_backup = is_backup
         self.name = folder.path(name)
         self._folder = folder
         self._file_name = name
@@ -49,7 +54,7 @@ class SqliteDatabase:
             try:
                 self._connect(self._reader)
                 return self._reader.query(sql, *values)
-            except (sqlite3.Error, OSError) as error:
+            except (sqlite3.Error, OSError, StoreError) as error:
                 self._reader.close()
                 raise self._explain(error) from None
 
@@ -61,6 +66,7 @@ class SqliteDatabase:
     @contextmanager
     def writing(self) -> Iterator[Query]:
         with self._transaction(self._writer, "BEGIN IMMEDIATE") as query:
+            format_of(query, self.name)
             yield query
 
     def close(self) -> None:
@@ -94,7 +100,8 @@ class SqliteDatabase:
 
     def _connect(self, link: _Link) -> None:
         file = signature(self.name)
-        if link.connection and file and file[: len(link.file)] == link.file:
+        is_same = link.connection and file and file[: len(link.file)] == link.file
+        if is_same and time.monotonic() < link.expires:
             return
         link.close()
         if file is None:
@@ -112,6 +119,25 @@ class SqliteDatabase:
                 raise
             # A full or read-only disk has no room for WAL's index. The file alone can be read.
             link.connection, link.file = self._open("immutable=1"), file
+        link.expires = math.inf
+        if (found := format_of(link.query, self.name)) < FORMAT and not self._migrate(link):
+            migrations.overlay(link.query, found)
+            link.expires = time.monotonic() + 1  # someone else may migrate it
+
+    def _migrate(self, link: _Link) -> bool:
+        if self._is_backup:
+            return False
+        try:
+            link.query("BEGIN IMMEDIATE")
+            migrations.migrate(link.query, SQLITE, format_of(link.query, self.name))
+            link.query("COMMIT")
+        except sqlite3.OperationalError as error:  # a full or read-only disk
+            if link is self._writer or error.sqlite_errorcode & 0xFF in _DAMAGE:
+                raise
+            with suppress(sqlite3.OperationalError):
+                link.query("ROLLBACK")
+            return False
+        return True
 
     def _open_shared(self) -> sqlite3.Connection:
         # Another user's WAL files have that user's group for a moment, until they are adopted.
@@ -142,7 +168,6 @@ class SqliteDatabase:
             found = connection.execute("SELECT format FROM spamfilter_ledger").fetchone()
             if found is None:
                 raise self._damaged("its head is missing")
-            check_format(self.name, found[0])
             sync = "FULL" if self._folder.is_durable else "OFF"
             for pragma in (f"synchronous={sync}", "secure_delete=ON", "journal_size_limit=4194304"):
                 connection.execute(f"PRAGMA {pragma}")
@@ -156,17 +181,13 @@ class SqliteDatabase:
         return StoreError(f"the ledger {self.name} is damaged ({cause}); {remedy}")
 
     def _explain(self, error: Exception) -> SpamfilterError:
+        if isinstance(error, StoreError):
+            return error
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
             return self._damaged(error)
         cause = error.strerror if isinstance(error, OSError) else error
         remedy = "check its folder's permissions and free space"
         return TemporaryError(f"cannot use the ledger {self.name}: {cause}; {remedy}")
-
-
-def check_format(name: str, found: int) -> None:
-    if found != FORMAT:
-        problem = f"is from a newer release (format {found}; this one reads {FORMAT})"
-        raise StoreError(f"the ledger {name} {problem}; upgrade spamfilter")
 
 
 def start_ledger(path: str) -> None:
@@ -176,5 +197,5 @@ def start_ledger(path: str) -> None:
         link.connection = sqlite3.connect(path, isolation_level=None)
         link.query("PRAGMA journal_mode=OFF")
         link.query("PRAGMA synchronous=OFF")
-        create_tables(link.query, key="INTEGER", bytes="BLOB")
+        migrations.create(link.query, SQLITE)
         link.query("PRAGMA journal_mode=WAL")

@@ -8,20 +8,14 @@ import os
 import threading
 import time
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 
+from spamfilter import errors
 from spamfilter.config import LEDGER_NAME
-from spamfilter.errors import (
-    ConfigError,
-    InputError,
-    SpamfilterError,
-    StoreError,
-    TemporaryError,
-    UsageError,
-)
+from spamfilter.data_folder import DataFolder
 from spamfilter.models import Model
+from spamfilter.settings import Settings
 from spamfilter.store import copying
-from spamfilter.store.files import DataFolder
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.lessons import CHANGES, SITE, Lesson, Outcome
 from spamfilter.store.replay import Replayer
@@ -34,16 +28,17 @@ _FRESH, _RETRY = 1.0, 10.0  # seconds
 
 
 class Store:
-    def __init__(self, root: str, url: str, model: Model, max_lessons: int) -> None:
+    def __init__(self, settings: Settings, model: Model, *, has_keeper: bool) -> None:
+        root, url = settings.data_dir, settings.ledger
         if os.path.exists(root) and not os.path.isdir(root):
-            raise ConfigError(f"the data folder {root} is a file; give a folder with --data-dir")
+            raise errors.ConfigError(f"the data folder {root} is a file; check --data-dir")
         self.folder = DataFolder(root)
         self._database = SqliteDatabase(self.folder, _COPY_NAME if url else LEDGER_NAME)
         self.local = Ledger(self._database)
-        self.replayer = Replayer(self.folder, self.local, model)
+        self.replayer = Replayer(self.folder, self.local, model, has_keeper)
         self._url = url
         self._shared: Ledger | None = None
-        self._max_lessons = max_lessons
+        self._max_lessons = settings.max_lessons
         self._closed = threading.Event()
         self._follower: threading.Thread | None = None
 
@@ -51,7 +46,7 @@ class Store:
     def truth(self) -> Ledger:
         """The ledger that lessons are written to."""
         if self._url and self._shared is None:
-            from spamfilter.store.postgresql import PostgresqlDatabase
+            from spamfilter.store.postgresql import PostgresqlDatabase  # an extra
 
             self._shared = Ledger(PostgresqlDatabase(self._url))
         return self._shared or self.local
@@ -59,7 +54,7 @@ class Store:
     def record(self, lessons: Iterable[Lesson]) -> list[Outcome]:
         outcomes = self.truth.record(lessons)
         if any(outcome in CHANGES for outcome in outcomes):
-            with suppress(TemporaryError):  # the lessons are safe, and will be copied later
+            with suppress(errors.TemporaryError):  # the lessons are safe, and will be copied later
                 self.follow()
         return outcomes
 
@@ -76,7 +71,7 @@ class Store:
         if self.lag() > _FRESH and self._age_of(_UNREACHABLE) > _RETRY:
             try:
                 self.follow()
-            except TemporaryError:
+            except errors.TemporaryError:
                 with suppress(OSError):
                     os.utime(self.folder.create(_UNREACHABLE))
 
@@ -85,7 +80,7 @@ class Store:
 
         def run() -> None:
             while not self._closed.wait(_FRESH / 2):
-                with suppress(SpamfilterError):
+                with suppress(errors.SpamfilterError):
                     self.follow()
 
         if self._url:
@@ -97,20 +92,16 @@ class Store:
         """Seconds since this host was last known to be level with the shared ledger."""
         return self._age_of(_FOLLOWED) if self._url else 0.0
 
-    def tidy(self, owner: str, *, replay: bool = False) -> None:
+    def tidy(self, owner: str, *, replay: bool = False, must_succeed: bool = False) -> None:
         """Keep to the cap on lessons, and write a snapshot if one is due."""
         # Counting takes time in proportion to the ledger, so single lessons do it only seldom.
-        if replay or self.local.head().position % 64 == 0:
+        if replay or self.local.head().mark.position % 64 == 0:
             self._keep_to_cap(owner, slack=0 if replay else self._max_lessons // 50)
-        with suppress(OSError):  # only a cache is lost, and readers manage without it
+        with nullcontext() if must_succeed else suppress(OSError):  # it is only a cache
             self.replayer.tidy(owner, replay=replay)
 
     def verify(self) -> None:
         self._database.verify()
-
-    def give_up_durability(self) -> None:
-        """For a store that is about to be thrown away."""
-        self.folder.is_durable = False
 
     def erase(self, owner: str) -> int:
         count = self.truth.erase(owner)
@@ -122,9 +113,9 @@ class Store:
     def backup(self, path: str) -> None:
         """Write a SQLite ledger that holds every lesson as of one moment."""
         if os.path.lexists(path):
-            raise UsageError(f"{path} exists; choose another name, or remove it first")
-        if not self.truth.head().id:
-            raise InputError(f"there is no store in {self.folder.root}; check --data-dir")
+            raise errors.UsageError(f"{path} exists; choose another name, or remove it first")
+        if not self.truth.head().mark.id:
+            raise errors.InputError(f"there is no store in {self.folder.root}; see --data-dir")
         target = DataFolder(os.path.dirname(os.path.abspath(path)))
         with target.draft(os.path.basename(path), replace=False) as draft:
             os.chmod(draft, 0o600)
@@ -134,17 +125,17 @@ class Store:
 
     def restore(self, path: str, *, force: bool) -> None:
         if not os.path.isfile(path):
-            raise InputError(f"there is no backup at {path}; check the path")
+            raise errors.InputError(f"there is no backup at {path}; check the path")
         if os.path.exists(self._database.name) and os.path.samefile(path, self._database.name):
-            raise UsageError(f"{path} is the store's own ledger; name a backup")
+            raise errors.UsageError(f"{path} is the store's own ledger; name a backup")
         beside, name = os.path.split(os.path.abspath(path))
-        with closing(SqliteDatabase(DataFolder(beside), name)) as database:
+        with closing(SqliteDatabase(DataFolder(beside), name, is_backup=True)) as database:
             try:
                 Ledger(database).counts()
-            except StoreError as error:
-                raise InputError(f"cannot restore: {str(error).partition(';')[0]}") from None
+            except errors.StoreError as error:
+                raise errors.InputError(f"cannot restore: {str(error).split(';')[0]}") from None
             if self.truth.counts() and not force:
-                raise UsageError("the store has lessons already; add --force to replace them")
+                raise errors.UsageError("the store has lessons; add --force to replace them")
             copying.replace(Ledger(database), self.truth)
         self.follow()
         self.replayer.discard(None)
@@ -154,7 +145,8 @@ class Store:
         self._closed.set()
         if self._follower:
             self._follower.join()
-        self.replayer.forget_mappings()
+        self._closed.clear()
+        self.replayer.unload()
         self._database.close()
         if self._shared:
             self._shared.database.close()
@@ -168,7 +160,7 @@ class Store:
     def _keep_to_cap(self, owner: str, slack: int) -> None:
         for label, count in self.local.counts(owner).get(owner, {}).items():
             if count > self._max_lessons + slack:
-                with suppress(TemporaryError):
+                with suppress(errors.TemporaryError):
                     self.truth.drop_oldest(owner, label, self._max_lessons)
                     self.truth.drop_oldest(owner, None, self._max_lessons)
                     self.follow()

@@ -47,7 +47,7 @@ def test_bulk_work_on_every_core_gives_the_same_results_in_order(store, folder):
     lines = [*map(json.loads, run("check", "--json", folder / "many").stdout.splitlines())]
     assert [line["path"][-3:] for line in lines] == [f"{number:03}" for number in range(300)]
     assert {**lines[299], "path": "-"} == judged(note("prize 299"))
-    assert set(lines[0]) == {"path", "verdict", "probability", "score", "label"}
+    assert set(lines[0]) == {"path", "verdict", "probability", "score", "label", "reason"}
     assert b"Learned 300" in run("train", "--label", "notes", folder / "many").stdout
     assert b"Forgot 300" in run("forget", folder / "many").stdout
 

@@ -2,12 +2,10 @@ from hashlib import sha256
 
 import pytest
 
-from spamfilter.features import stems, words
-from spamfilter.features.extract import extract
+from spamfilter.features import groups, stems, words
 from spamfilter.features.groups import Group
 from spamfilter.features.record import unpack
-from spamfilter.mail.message import parse
-from tests.support.mail import SAMPLES
+from tests.support.mail import SAMPLES, examined
 
 # Stored lessons hold these hashes. If one changes, retire the group and add a new one instead.
 GOLDEN = {
@@ -46,8 +44,8 @@ def test_stop_words_go_and_endings_are_stemmed():
 
 
 def digests():
-    parsed = [parse(path.read_bytes()) for path in sorted(SAMPLES.glob("*/cur/*"))]
-    found = [unpack(each.pack()) for each in extract(parsed, keys=True, stemmed=True)]
+    mails = [examined(path.read_bytes()) for path in sorted(SAMPLES.glob("*/cur/*"))]
+    found = [unpack(mail.features.pack()) for mail in mails]
     arrays = {group.name: [f.keys[f.keys % 32 == group] for f in found] for group in Group}
     arrays["stems"] = [array for f in found for array in (f.stems, f.counts)]
     return {name: sha256(b"".join(some)).hexdigest()[:12] for name, some in arrays.items()}
@@ -55,3 +53,9 @@ def digests():
 
 def test_hashes_are_the_same_on_every_machine_and_release():
     assert digests() == GOLDEN
+
+
+def test_a_group_that_is_appended_keeps_its_number(monkeypatch):
+    evidence = groups.Evidence({Group.WORD: [b"pear"], 30: [b"new"]}, {Group.LETTERS: b"plum"})
+    monkeypatch.setattr(groups, "gather", lambda *_: evidence)
+    assert sorted(examined(b"").features.keys % 32) == [Group.WORD, Group.LETTERS, 30]

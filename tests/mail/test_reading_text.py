@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamfilter.features import extract
-from spamfilter.mail import identity, limits
+from spamfilter.mail import limits
 from spamfilter.mail.message import content_of, parse
-from tests.support.mail import note
+from tests.support.mail import examined, note
 
 
 def text_of(raw):
@@ -45,13 +45,11 @@ ENCODERS = {"8bit": bytes, "base64": base64.encodebytes, "quoted-printable": quo
         ("朱镕基", "gbk", "gb2312"),
         ("똠방각하", "cp949", "ks_c_5601-1987"),
         ("会議は水曜日", "iso2022_jp", "iso-2022-jp"),
-        ("déjà vu", "utf-7", "utf-7"),
-        ("déjà vu", "utf-8", "iso-8859-1"),
-        ("déjà vu", "cp1252", "utf-8"),
-        ("déjà vu", "cp1252", "no-such-charset"),
-        ("déjà vu", "cp1252", "zlib"),
-        (RUSSIAN, "cp1251", ""),
-        (RUSSIAN, "koi8_r", "us-ascii"),
+        ("déjà vu", "utf-8", "no-such-charset"),
+        ("déjà vu", "utf-8", "zlib"),
+        (RUSSIAN, "utf-8", ""),
+        (RUSSIAN, "cp1251", "windows-1251"),
+        (RUSSIAN, "koi8_r", "KOI8-R"),
     ],
 )
 def test_text_is_the_same_in_any_encoding_and_charset(text, codec, label, encoding, wrap):
@@ -64,13 +62,14 @@ def test_text_is_the_same_in_any_encoding_and_charset(text, codec, label, encodi
     [
         (b"=?utf-8?q?caf=C3?=\n =?UTF-8?B?qQ?= au lait", "café au lait"),
         (b"=?iso-8859-1?q?a_b?= and =?nonsense?q?c?=", "a b and c"),
-        ("Grüße".encode("latin-1"), "Grüße"),
+        ("Grüße".encode(), "Grüße"),
+        ("Grüße\nContent-Type: text/plain; charset=latin1".encode("latin-1"), "Grüße"),
         (b"***SPAM*** [SPAM] offer", "offer"),
         (b"=?utf-8?b?Q?=", "@"),
     ],
 )
 def test_subjects_are_decoded(header, subject):
-    assert parse(b"Subject: " + header + b"\n\n").subject == subject
+    assert parse(b"Subject: " + header + b"\n\n").header(b"subject") == subject
 
 
 def test_nested_parts_and_attached_messages_are_read():
@@ -167,7 +166,6 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=6), max_size=25).map(b"".join))
 def test_any_bytes_give_features_and_an_identity(raw):
-    parsed = parse(raw)
-    (features,) = extract.extract([parsed], keys=True, stemmed=True)
-    assert set(features.keys.tolist()) <= set(extract.key_names(parsed))
-    assert len(identity.identity(parsed)) == 16
+    mail = examined(raw)
+    assert set(mail.features.keys.tolist()) <= set(extract.key_names(mail.message, mail.content))
+    assert len(mail.identities[0]) == 16

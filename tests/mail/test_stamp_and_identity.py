@@ -5,12 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.features.extract import extract
 from spamfilter.mail.identity import arrival, identity, why_not_mail
 from spamfilter.mail.message import parse
 from spamfilter.mail.stamp import stamp
 from spamfilter.verdict import UNSCORED
-from tests.support.mail import SAMPLES, crlf, note
+from tests.support.mail import SAMPLES, crlf, examined, note
 
 FIELDS = UNSCORED.headers
 ENVELOPE = b"From ada@example.org Mon Mar  2 08:00:00 2026\n"
@@ -31,8 +30,8 @@ JOURNEYS = {
 
 
 def essence(raw):
-    parsed = parse(raw)
-    return identity(parsed), extract([parsed], keys=True, stemmed=True)[0].pack()
+    mail = examined(raw)
+    return mail.identities, mail.features.pack()
 
 
 @pytest.mark.parametrize("journey", JOURNEYS)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from spamfilter import Filter
 from spamfilter.models import default
-from spamfilter.models.memory import Memory, Shape
+from spamfilter.models.knowledge import Knowledge, Shape
+from spamfilter.policy import decide
 from spamfilter.settings import MODELS, Settings
-from spamfilter.verdict import decide
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, header, note
 
 
@@ -79,13 +79,13 @@ def test_a_spam_verdict_needs_more_while_ham_is_scarce():
 
 @given(st.lists(st.sets(st.integers(0, 5_000), max_size=40), max_size=12))
 def test_a_sparse_table_adds_like_an_array(batches):
-    memory, shape, expected = Memory(), Shape("table", 2), np.zeros((5_001, 2))
+    knowledge, shape, expected = Knowledge(), Shape("table", 2), np.zeros((5_001, 2))
     for batch in [set(range(0, 5_000, 3)), *batches]:
         keys = np.array(list(batch), np.uint64)
         amounts = np.stack([keys, keys % 7], axis=1).astype(np.float32)
-        memory.add(shape, keys, amounts)
+        knowledge.add(shape, keys, amounts)
         expected[keys] += amounts
-    assert (memory.read(shape, np.arange(5_001, dtype=np.uint64)) == expected).all()
+    assert (knowledge.read(shape, np.arange(5_001, dtype=np.uint64)) == expected).all()
 
 
 def test_a_long_run_of_spam_lessons_is_kept_from_dragging_good_mail_along(spamfilter, monkeypatch):

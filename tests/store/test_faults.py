@@ -6,7 +6,6 @@ import signal
 import smtplib
 import sqlite3
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -16,22 +15,8 @@ import pytest
 
 from spamfilter import Filter, config
 from spamfilter.engine import Engine
-from tests.support.mail import DOUBTFUL, HAM, ROOT, SPAM, crlf, header, note, stored_in, unstamped
-from tests.support.running import SPAMFILTER, Daemon, counts, judged, run
-
-GROUP = 61_000
-
-
-def as_user(user):
-    if os.geteuid() != 0:
-        pytest.skip("acting as another user needs root")
-    return (sys.executable, ROOT / "tests/support/as_user.py", f"{user}:{user}:{GROUP}")
-
-
-@pytest.fixture
-def public_config(folder, monkeypatch):
-    (folder / "empty.toml").touch()
-    monkeypatch.setenv("SPAMFILTER_CONFIG", str(folder / "empty.toml"))
+from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, note, stored_in, unstamped
+from tests.support.running import GROUP, SPAMFILTER, Daemon, as_user, counts, judged, run
 
 
 def full_disk():
@@ -65,7 +50,7 @@ def test_a_bad_ledger_is_reported_and_never_overwritten(store, serve, sink, dama
     ledger = store / "ledger.sqlite"
     if damage == "newer":
         with closing(sqlite3.connect(ledger)) as database, database:
-            database.execute("UPDATE spamfilter_ledger SET format = 2")
+            database.execute("UPDATE spamfilter_ledger SET format = format + 1")
     else:
         whole = ledger.read_bytes()
         ledger.write_bytes(
@@ -171,6 +156,6 @@ def test_kill_9_loses_nothing_that_was_confirmed(store, folder, sink, seed):
     assert len(accepted) > 50 and set(accepted) <= set(arrived)
     assert len(arrived) == len(set(arrived))
     with Filter() as spamfilter, Engine(config.load({})) as engine:
-        engine.store.verify()
+        engine.verify()
         assert confirmed and not any(spamfilter.learn(raw, "ham") for raw in confirmed)
         assert spamfilter.classify(SPAM).verdict == "spam"

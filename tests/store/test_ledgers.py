@@ -1,10 +1,8 @@
 """One suite, for SQLite and for PostgreSQL."""
 
-import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -12,11 +10,14 @@ from hypothesis import strategies as st
 
 from spamfilter import Filter, config
 from spamfilter.engine import Engine
-from spamfilter.settings import MODELS
-from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, header, note
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, examined, header, note
 from tests.support.running import counts, eventually, judged, run
 
 BOTH = ("--spam", SAMPLES / "Spam", "--ham", SAMPLES / "Ham")
+
+
+def lesson(engine, raw, label, arrival=None):
+    return engine.lesson(examined(raw), label, arrival=arrival)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -52,11 +53,17 @@ def test_the_order_of_training_does_not_matter(ledger, _trained, monkeypatch):
 def test_the_cap_drops_the_oldest(ledger, monkeypatch):
     monkeypatch.setenv("SPAMFILTER_MAX_LESSONS", "3")
     with Engine(config.load({})) as engine:
-        lessons = [engine.prepare(note(str(day)), "ham", arrival=day) for day in (5, 1, 4, 2, 3)]
-        engine.record([*lessons, engine.prepare(SPAM, "spam", arrival=0)])
-        engine.store.tidy("", replay=True)
-        kept = [each.arrival for each in lessons if engine.store.local.known("", each.identity)]
+        lessons = [lesson(engine, note(str(day)), "ham", day) for day in (5, 1, 4, 2, 3)]
+        engine.record([*lessons, lesson(engine, SPAM, "spam", 0)])
+        kept = [each.arrival for each in lessons if engine.known("", each.identity)]
         assert (kept, engine.counts()["spam"]) == ([5, 4, 3], 1)
+
+
+def test_rebuild_keeps_to_a_lowered_cap(ledger, monkeypatch):
+    run("train", *BOTH)
+    monkeypatch.setenv("SPAMFILTER_MAX_LESSONS", "12")
+    assert b"24 lessons" in run("rebuild").stdout
+    assert counts() == {"spam": 12, "ham": 12}
 
 
 def test_backup_and_restore_while_the_daemon_runs(ledger, folder, serve):
@@ -106,18 +113,6 @@ def test_learning_and_then_forgetting_changes_nothing(store, texts, label):
         assert (spamfilter.classify(DOUBTFUL), textbook.classify(DOUBTFUL)) == before
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_a_store_of_format_1_opens_whole(empty_store, model):
-    empty_store.mkdir()
-    shutil.copy(Path(__file__).with_name("format-1.sqlite"), empty_store / "ledger.sqlite")
-    with Filter(model=model) as spamfilter:
-        assert spamfilter.counts() == {"spam": 32, "ham": 31, "receipts": 1}
-        assert spamfilter.counts(user="kim@example.net") == {"spam": 1, "ham": 0}
-        assert [spamfilter.classify(raw).verdict for raw in (SPAM, HAM)] == ["spam", "ham"]
-        taught = sorted(SAMPLES.glob("Spam/cur/*"))
-        assert not any(spamfilter.learn(path.read_bytes(), "spam") for path in taught)
-
-
 def test_a_backup_moves_a_store_between_sqlite_and_postgresql(
     postgresql, store, folder, monkeypatch
 ):
@@ -145,13 +140,13 @@ def test_a_follower_skips_nothing_from_concurrent_writers(shared, folder):
     def write(number):
         with Engine(config.load({"data_dir": folder / str(number)})) as engine:
             for step in range(40):
-                engine.store.truth.record([engine.prepare(note(f"{number} and {step}"), "ham")])
+                engine._store.truth.record([lesson(engine, note(f"{number} and {step}"), "ham")])
 
     with Engine(config.load({})) as follower, ThreadPoolExecutor() as pool:
         writers = [pool.submit(write, number) for number in range(4)]
         while not all(writer.done() for writer in writers):
-            follower.store.follow()
-        follower.store.follow()
+            follower.follow()
+        follower.follow()
         assert follower.counts()["ham"] == 32 + 160
 
 

@@ -14,7 +14,7 @@ for name in ("Stemmer", "fast_mail_parser", "webencodings", "hashlib", "tomllib"
 for name in ("shutil", "locale", "email.parser", "numpy.ma", "encodings.cp1252"):
     importlib.import_module(name)
 for module in pkgutil.walk_packages(spamfilter.__path__, "spamfilter."):
-    if not module.name.startswith(("spamfilter.__main__", "spamfilter.servers.web")):
+    if not module.name.startswith(("spamfilter.__main__", "spamfilter.web")):
         importlib.import_module(module.name)
 
 user, group, other_group = map(int, sys.argv.pop(1).split(":"))

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from spamfilter.engine.examining import Lens, Purpose
+
 ROOT = Path(__file__).resolve().parents[2]
 SAMPLES = ROOT / "sample_mail"
 SPAM = (SAMPLES / "untaught/spam-prize.eml").read_bytes()
@@ -16,6 +18,10 @@ _ADDED = re.compile(
 
 def note(text="The pears are ripe.", subject="Orchard", headers=""):
     return f"From: ada@example.org\nSubject: {subject}\n{headers}\n{text}\n".encode()
+
+
+def examined(raw):
+    return Lens(Purpose.TEACH, reads_stems=False, began_in_format_1=False).examine([raw])[0]
 
 
 def crlf(raw):

@@ -10,6 +10,9 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
+GROUP = 61_000
 SPAMFILTER = str(Path(sys.executable).with_name("spamfilter"))
 
 
@@ -19,6 +22,12 @@ def run(*arguments, stdin=b"", status=0, command=(SPAMFILTER,), **options):
     assert status in (None, result.returncode), (result.returncode, result.stdout, result.stderr)
     assert b"Traceback" not in result.stderr, result.stderr.decode()
     return result
+
+
+def as_user(user):
+    if os.geteuid() != 0:
+        pytest.skip("acting as another user needs root")
+    return (sys.executable, Path(__file__).with_name("as_user.py"), f"{user}:{user}:{GROUP}")
 
 
 def counts(*arguments):

@@ -1,0 +1,149 @@
+"""What each of the daemon's child processes does until it is told to stop.
+
+Workers handle mail. The keeper does what is slow or can wait: it watches folders, follows a shared
+ledger and replays models. The page has a process to itself.
+"""
+
+import asyncio
+import os
+import signal
+import socket
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+
+from spamfilter import logs
+from spamfilter.engine import Engine
+from spamfilter.errors import SpamfilterError
+from spamfilter.history.counters import Counters
+from spamfilter.history.recent import History
+from spamfilter.history.recorder import Recorder
+from spamfilter.judge import Judge
+from spamfilter.listeners import milter, spamd
+from spamfilter.listeners.handoff import Handoff
+from spamfilter.mailboxes.maildir import Maildirs
+from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.service import Service
+from spamfilter.settings import Settings
+from spamfilter.smtp.proxy import Proxy
+from spamfilter.smtp.session import Session
+
+RETIRE = signal.SIGUSR1  # take no new connections, but leave the open ones be for a while
+Listeners = dict[str, socket.socket]
+_TICK, _LONGEST_TICK = 0.25, 1.0  # seconds between the keeper's rounds
+_EXPIRY_EVERY = 600
+_COMPLAINT_EVERY = 60
+
+
+def worker(
+    settings: Settings, user: str | None, listeners: Listeners, counters: Counters, proxy: Proxy
+) -> None:
+    with Engine(settings, user, has_keeper=True) as engine:
+        recorder = Recorder(settings, user) if "web" in listeners else None
+        service = Service(Judge(engine, counters, recorder))
+        with suppress(SpamfilterError):  # loads the parsers before the first message needs them
+            engine.classify(b"Content-Type: text/html\nContent-Disposition: inline\n\n<p>")
+        asyncio.run(_serve_mail(service, listeners, proxy))
+
+
+async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> None:
+    loop = asyncio.get_running_loop()
+    handlers = {
+        "spamd": service.guarded(spamd.Spamd(service).handle, spamd.BUSY),
+        "milter": service.guarded(milter.Milter(service).handle, milter.TRY_AGAIN),
+        "check": service.guarded(Handoff(service).handle, b""),
+    }
+    servers = []
+    for kind, listener in listeners.items():
+        if kind in handlers:
+            servers.append(await asyncio.start_server(handlers[kind], sock=listener, backlog=1_024))
+        elif kind != "web":
+            sessions = partial(Session, proxy, service, kind == "lmtp")
+            servers.append(await loop.create_server(sessions, sock=listener, backlog=1_024))
+    stop, retire = _on(signal.SIGTERM), _on(RETIRE)
+    while not (stop.is_set() or retire.is_set()):
+        service.counters.beat()
+        await asyncio.sleep(0.2)
+    for listener in listeners.values():  # asyncio drops what it has accepted if a server closes
+        loop.remove_reader(listener)
+    await service.linger(stop)
+    await service.stop()
+    proxy.close()
+    for server in servers:
+        server.close()
+
+
+def _on(*signals: int) -> asyncio.Event:
+    event = asyncio.Event()
+    for number in signals:
+        asyncio.get_running_loop().add_signal_handler(number, event.set)
+    return event
+
+
+def page(settings: Settings, user: str | None, listeners: Listeners, counters: Counters) -> None:
+    from spamfilter.web import app  # a worker is spared its size
+
+    async def serve(service: Service) -> None:
+        await app.serve(service, listeners["web"], _on(signal.SIGTERM, RETIRE))
+
+    with Engine(settings, user) as engine:
+        asyncio.run(serve(Service(Judge(engine, counters, Recorder(settings, user)))))
+
+
+def keeper(settings: Settings, user: str | None, *, has_history: bool) -> None:
+    """A signal just ends it: all that it does is safe to cut short."""
+    os.nice(5)
+    with Engine(settings, user) as engine, closing(_Keeper(engine)) as chores:
+        rounds = [chores.follow, chores.watch, chores.tidy]
+        rounds += [chores.expire] if has_history else []
+        while True:
+            started = time.process_time()
+            for chore in rounds:
+                chores.attempt(chore)
+            # With thousands of folders a round takes a while, so the pause grows with it.
+            time.sleep(min(max(_TICK, 10 * (time.process_time() - started)), _LONGEST_TICK))
+
+
+class _Keeper:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._maildirs = Maildirs(engine)
+        self._watcher: Watcher | None = None
+        self._retry_at: dict[str, float] = {}
+        self._complain_at: dict[str, float] = {}
+        self._next_expiry = 0.0
+
+    def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
+
+    def attempt(self, chore: Callable[[], None]) -> None:
+        name, started = chore.__name__, time.monotonic()
+        if started < self._retry_at.get(name, 0):
+            return
+        try:
+            chore()
+        except (SpamfilterError, OSError, sqlite3.Error) as error:
+            now = time.monotonic()
+            self._retry_at[name] = now + min(max(_LONGEST_TICK, 10 * (now - started)), 30)
+            if now >= self._complain_at.get(name, 0):
+                self._complain_at[name] = now + _COMPLAINT_EVERY
+                logs.error(f"cannot {name}; will retry", reason=error)
+
+    def follow(self) -> None:
+        self._engine.follow()
+
+    def watch(self) -> None:
+        if self._maildirs:
+            self._watcher = self._watcher or Watcher(self._engine)
+            self._watcher.look(self._maildirs.current())
+
+    def tidy(self) -> None:
+        self._engine.tidy()
+
+    def expire(self) -> None:
+        if time.monotonic() >= self._next_expiry:
+            self._next_expiry = time.monotonic() + _EXPIRY_EVERY
+            History(self._engine).expire()

@@ -1,0 +1,104 @@
+"""Making files in the data folder so that everyone who shares it can still use them.
+
+A new file takes the owner, group and mode of the ledger, or of the folder while there is no ledger,
+whoever makes it and whatever their umask. Only root can give a file away; others keep the group.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from spamfilter.config import LEDGER_NAME
+
+
+class DataFolder:
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.is_durable = True  # false for a store that is about to be thrown away
+
+    def path(self, name: str) -> str:
+        return f"{self.root}/{name}"
+
+    def make(self, name: str = "") -> None:
+        """Create the data folder, or a folder inside it."""
+        os.makedirs(self.root, 0o700, exist_ok=True)
+        if name:
+            with suppress(FileExistsError):
+                os.mkdir(self.path(name), 0o700)
+                self.adopt(self.path(name), os.stat(self.root).st_mode & 0o2770)
+
+    def adopt(self, file: str | int, mode: int | None = None) -> None:
+        try:
+            like = os.stat(self.path(LEDGER_NAME))
+            shared = like.st_mode & 0o666
+        except FileNotFoundError:
+            like = os.stat(self.root)
+            shared = like.st_mode & 0o660
+        if isinstance(file, str) and os.path.islink(file):
+            return  # root must not be led to give away a file elsewhere
+        with suppress(PermissionError):
+            os.chown(file, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
+        with suppress(PermissionError):
+            os.chmod(file, shared if mode is None else mode)
+
+    @contextmanager
+    def draft(self, name: str, *, replace: bool) -> Iterator[str]:
+        """Yield the path of an empty file that becomes `name`, whole and synced, or not at all."""
+        self.make(os.path.dirname(name))
+        path = self.path(f"{name}.{os.urandom(6).hex()}.draft")
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            self.adopt(descriptor)
+            yield path
+            if self.is_durable:
+                os.fsync(descriptor)
+            if replace:
+                os.replace(path, self.path(name))
+            else:
+                with suppress(FileExistsError):
+                    os.link(path, self.path(name))
+            if self.is_durable:
+                sync_folder(os.path.dirname(path))
+        finally:
+            os.close(descriptor)
+            with suppress(FileNotFoundError):
+                os.unlink(path)
+
+    def create(self, name: str) -> str:
+        """The path of a file that is made, empty, if it is not there."""
+        if not os.path.exists(self.path(name)):
+            with self.draft(name, replace=False):
+                pass
+        return self.path(name)
+
+    @contextmanager
+    def lock(self, name: str, *, wait: bool) -> Iterator[bool]:
+        """Yield whether the lock is held. The kernel frees it if the process dies."""
+        descriptor = os.open(self.create(name), os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                held = True
+            except BlockingIOError:
+                held = False
+            yield held
+        finally:
+            os.close(descriptor)
+
+
+def sync_folder(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def signature(path: str) -> tuple[int, int, int] | None:
+    """Changes when the file is changed or replaced. None if it is not there."""
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

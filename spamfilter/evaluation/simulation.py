@@ -1,0 +1,41 @@
+"""Classify, then learn, through the engine that serves mail, in a store that is thrown away."""
+
+import random
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from spamfilter.engine import Engine, Purpose
+from spamfilter.evaluation.corpus import Sample
+from spamfilter.evaluation.measures import Result
+from spamfilter.settings import Settings
+
+
+class Teacher(NamedTuple):
+    """How the simulated user behaves."""
+
+    learn_first: int = sys.maxsize
+    mistakes_only: bool = False
+    mislabel: float = 0.0
+    seed: int = 0
+
+
+def simulate(settings: Settings, samples: Iterable[Sample], teacher: Teacher) -> Iterator[Result]:
+    chance = random.Random(teacher.seed)
+    with (
+        tempfile.TemporaryDirectory(prefix="spamfilter-") as folder,
+        Engine(replace(settings, data_dir=folder, ledger="")) as engine,
+    ):
+        engine.folder.is_durable = False
+        for position, sample in enumerate(samples):
+            mail, label = engine.examine(sample.read(), Purpose.TEACH), sample.label
+            verdict = engine.classify(mail)
+            judged = verdict.verdict, verdict.score, mail.sender, mail.subject
+            yield Result(sample.name, label == "spam", *judged)
+            if chance.random() < teacher.mislabel:
+                label = "ham" if label == "spam" else "spam"
+            is_noticed = not teacher.mistakes_only or verdict.verdict != label
+            if position < teacher.learn_first and is_noticed:
+                engine.record([engine.lesson(mail, label)._replace(arrival=position)])

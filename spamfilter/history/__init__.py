@@ -1,0 +1,1 @@
+"""What became of recent mail: its rows for the review page, and its counts."""

@@ -1,0 +1,45 @@
+"""Counters that all of the daemon's processes share.
+
+They live in memory that is mapped before the fork. Each process adds to a row of its own, so no
+lock is needed, and a worker that is replaced leaves its counts behind.
+"""
+
+import mmap
+import time
+from bisect import bisect_left
+
+ROWS = 1_024
+BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, float("inf"))
+VERDICTS = ("spam", "ham", "unsure")
+FAILURES = {
+    "relay_failures": "Times that the next hop or the maildir could not be used",
+    "scoring_failures": "Messages that went on as Unsure because scoring failed",
+}
+_NAMES = (*VERDICTS, *FAILURES, "seconds", "heartbeat", *map(str, BOUNDS))
+_COLUMN = {name: index for index, name in enumerate(_NAMES)}
+
+
+class Counters:
+    def __init__(self) -> None:
+        self.row = 0
+        self._cells = memoryview(mmap.mmap(-1, ROWS * len(_NAMES) * 8)).cast("d")
+
+    def count(self, name: str, amount: float = 1) -> None:
+        self._cells[self.row * len(_NAMES) + _COLUMN[name]] += amount
+
+    def count_verdict(self, verdict: str, seconds: float) -> None:
+        self.count(verdict)
+        self.count("seconds", seconds)
+        self.count(str(BOUNDS[bisect_left(BOUNDS, seconds)]))
+
+    def beat(self) -> None:
+        self._cells[self.row * len(_NAMES) + _COLUMN["heartbeat"]] = time.monotonic()
+
+    def seconds_since_beat(self) -> float:
+        return time.monotonic() - max(self._column("heartbeat"))
+
+    def total(self, name: str) -> float:
+        return sum(self._column(name))
+
+    def _column(self, name: str) -> "memoryview[float]":
+        return self._cells[_COLUMN[name] :: len(_NAMES)]

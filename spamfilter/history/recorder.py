@@ -1,0 +1,114 @@
+"""Writing the history without delaying mail.
+
+Describing a message costs several times as much as scoring it, so that is done by a process of its
+own, at low priority. A worker only queues the message. When the queue is full, rows are dropped.
+"""
+
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from spamfilter import logs
+from spamfilter.engine import Engine, Lesson, Mail
+from spamfilter.history import recent
+from spamfilter.history.recent import Entry, History
+from spamfilter.settings import Settings
+from spamfilter.verdict import Envelope, Verdict
+
+Queued = tuple[Mail, Entry]
+_MOST_QUEUED_BYTES = 32 << 20
+_KEPT_EVIDENCE = 16
+
+
+class Recorder:
+    def __init__(self, settings: Settings, user: str | None) -> None:
+        self._introduction = settings, user
+        self._queue: queue.SimpleQueue[Queued | None] = queue.SimpleQueue()
+        self._added = self._taken = 0  # bytes; each is changed by one thread only
+        self._writer: subprocess.Popen[bytes] | None = None
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def add(self, mail: Mail, verdict: Verdict, owner: str, via: str, outcome: str) -> None:
+        if self._added - self._taken < _MOST_QUEUED_BYTES and self._queue.qsize() < 10_000:
+            self._added += len(mail.content.text)
+            judged = (verdict.verdict, verdict.probability, verdict.score, via, outcome)
+            self._queue.put((mail, Entry(0, time.time(), owner, b"", "", "", *judged)))
+
+    def close(self) -> None:
+        self._queue.put(None)
+        self._thread.join(5)
+        if writer := self._writer:
+            writer.kill()
+
+    def _run(self) -> None:
+        while True:
+            batch = [self._queue.get()]
+            time.sleep(0.1)  # so that a burst of mail goes first, and shares one commit
+            while len(batch) < 200 and not self._queue.empty():
+                batch.append(self._queue.get())
+            if entries := [entry for entry in batch if entry]:
+                try:
+                    self._send(entries)
+                except OSError as error:
+                    logs.warning("cannot write the history", reason=error)
+            self._taken += sum(len(mail.content.text) for mail, _ in entries)
+            if None in batch:
+                return self._dismiss_writer()
+
+    def _send(self, entries: list[Queued]) -> None:
+        items: list[object] = [entries]
+        if self._writer is None or self._writer.poll() is not None:
+            self._dismiss_writer()
+            # -P keeps the working folder off its path, so it imports just what this process does.
+            environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+            command = [sys.executable, "-P", "-m", __name__]
+            self._writer = subprocess.Popen(command, stdin=subprocess.PIPE, env=environment)
+            items.insert(0, self._introduction)
+        assert self._writer.stdin is not None
+        for item in items:
+            pickle.dump(item, self._writer.stdin)
+        self._writer.stdin.flush()
+
+    def _dismiss_writer(self) -> None:
+        if self._writer:
+            self._writer.communicate()
+        self._writer = None
+
+
+def _write_until_the_pipe_closes() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the last mail before a stop gets its rows too
+    os.nice(15)
+    with suppress(EOFError, pickle.UnpicklingError):
+        settings, user = pickle.load(sys.stdin.buffer)
+        logs.set_up(settings.log_format)
+        with Engine(settings, user, has_keeper=True) as engine:
+            while True:
+                _write(engine, pickle.load(sys.stdin.buffer))
+
+
+def _write(engine: Engine, entries: list[Queued]) -> None:
+    try:
+        rows = [_describe(engine, *entry) for entry in entries]
+        with History(engine).open() as database:
+            for row in rows:
+                recent.insert(database, *row)
+    except Exception as error:
+        logs.warning("cannot write the history", reason=error)
+
+
+def _describe(engine: Engine, mail: Mail, entry: Entry) -> tuple[Entry, object, Lesson]:
+    lesson = engine.lesson(mail, "ham", entry.owner)
+    evidence = engine.explain(mail, Envelope(user=entry.owner), most=_KEPT_EVIDENCE)
+    entry = entry._replace(identity=lesson.identity, sender=mail.sender, subject=mail.subject)
+    return entry, evidence, lesson
+
+
+if __name__ == "__main__":
+    _write_until_the_pipe_closes()

@@ -1,0 +1,179 @@
+"""The milter protocol, version 6, as Sendmail's `mfdef.h` defines it and Postfix speaks it.
+
+A packet is a 32-bit length, a command byte and data. `Conversation` does no I/O. It is our own
+because libmilter's bindings need a compiler and bring their own threads and main loop.
+"""
+
+import asyncio
+import struct
+from collections import Counter
+
+from spamfilter.mail import limits, stamp
+from spamfilter.service import Service
+from spamfilter.verdict import Envelope, Verdict
+
+_MOST_PACKET = 2 << 20
+# Commands, SMFIC_* in mfdef.h. The protocol has no RFC.
+_NEGOTIATE, _MACROS, _CONNECT, _HELO, _MAIL, _RCPT = b"O", b"D", b"C", b"H", b"M", b"R"
+_DATA, _HEADER, _END_OF_HEADERS, _BODY, _END_OF_BODY = b"T", b"L", b"N", b"B", b"E"
+_UNKNOWN, _ABORT, _NEXT_CONNECTION, _QUIT = b"U", b"A", b"K", b"Q"
+# Replies, SMFIR_*.
+_GO_ON, _TAKE, _TEMPFAIL, _REPLY_CODE = b"c", b"a", b"t", b"y"
+_CHANGE_HEADER, _INSERT_HEADER = b"m", b"i"
+# Actions, SMFIF_*, and options, SMFIP_*.
+_ADD_AND_CHANGE_HEADERS = 0x01 | 0x10
+_NO_HELO_UNKNOWN_DATA = 0x02 | 0x100 | 0x200
+_NO_REPLY_TO = {_CONNECT: 0x1000, _HEADER: 0x80, _BODY: 0x80000}
+_LEADING_SPACE = 0x100000
+
+
+def packet(command: bytes, data: bytes = b"") -> bytes:
+    return struct.pack(">I", len(data) + 1) + command + data
+
+
+_CONTINUE, _ACCEPT, TRY_AGAIN = packet(_GO_ON), packet(_TAKE), packet(_TEMPFAIL)
+_REJECT = packet(_REPLY_CODE, b"550 5.7.1 This message was judged to be spam\0")  # RFC 3463 3.8
+
+
+class ProtocolError(Exception):
+    """The MTA sent something that is not the milter protocol."""
+
+
+async def read_packet(reader: asyncio.StreamReader) -> tuple[bytes, bytes]:
+    (length,) = struct.unpack(">I", await reader.readexactly(4))
+    if not 0 < length <= _MOST_PACKET:
+        raise ProtocolError(f"a packet of {length} bytes")
+    data = await reader.readexactly(length)
+    return data[:1], data[1:]
+
+
+class Conversation:
+    def __init__(self) -> None:
+        self._options = 0
+        self._client = ""
+        self._macros: dict[bytes, bytes] = {}
+        self.reset()
+
+    def reset(self) -> None:
+        self._sender = ""
+        self._recipients: list[str] = []
+        self.message = bytearray()
+        self._verdicts: list[tuple[bytes, bytes, int]] = []
+        self._names = Counter[bytes]()
+
+    @property
+    def envelope(self) -> Envelope:
+        is_logged_in = bool(self._macros.get(b"{auth_authen}"))
+        return Envelope(tuple(self._recipients), self._sender, self._client, is_logged_in)
+
+    def receive(self, command: bytes, data: bytes) -> bytes:
+        """The reply to anything but the end of a message. Macros and aborts get none."""
+        if command == _NEGOTIATE:
+            return self._negotiate(data)
+        if command == _MACROS:
+            words = data[1:].split(b"\0")
+            if data[:1] == _MAIL:
+                self._macros = dict(zip(words[::2], words[1::2], strict=False))
+            return b""
+        if command in (_ABORT, _NEXT_CONNECTION):
+            self.reset()
+            self._macros = {}
+            return b""
+        if command == _CONNECT:  # a host name, a family, a port of two bytes, and the address
+            self._client = _address(data.partition(b"\0")[2][3:]).removeprefix("IPv6:")
+        elif command == _MAIL:
+            self.reset()
+            self._sender = _address(data)
+            if self.envelope.is_logged_in:
+                self._macros = {}
+                return _ACCEPT
+        elif command == _RCPT:
+            if len(self._recipients) < 10_000:
+                self._recipients.append(_address(data))
+        elif command == _HEADER:
+            self._header(data)
+        elif command in (_END_OF_HEADERS, _BODY):
+            self.keep(data if command == _BODY else b"\r\n")
+        elif command not in (_HELO, _DATA, _UNKNOWN):
+            raise ProtocolError(f"the command {command!r}")
+        return b"" if self._options & _NO_REPLY_TO.get(command, 0) else _CONTINUE
+
+    def keep(self, data: bytes) -> None:
+        """As much as is scored; the MTA keeps the message itself."""
+        self.message += data[: max(limits.MESSAGE_BYTES - len(self.message), 0)]
+
+    def changes(self, verdict: Verdict) -> bytes:
+        """A milter cannot rename a header, so each incoming verdict is deleted and added anew."""
+        space = b" " if self._options & _LEADING_SPACE else b""
+        # Indexes count from 1 for each name, and shift on a delete, so the last goes first.
+        packets = [
+            packet(_CHANGE_HEADER, struct.pack(">I", index) + name + b"\0\0")
+            for name, _, index in reversed(self._verdicts)
+        ]
+        ours = [(name.encode(), space + value.encode()) for name, value in verdict.headers]
+        theirs = [(stamp.renamed(name + b":")[:-1], value) for name, value, _ in self._verdicts]
+        # Index 0 is above the MTA's own Received field, which a milter is not shown. Going in
+        # below it marks that hop as one that came after scoring.
+        for name, value in reversed(ours + theirs):
+            packets.append(
+                packet(_INSERT_HEADER, struct.pack(">I", 1) + name + b"\0" + value + b"\0")
+            )
+        return b"".join(packets) + _CONTINUE
+
+    def _negotiate(self, data: bytes) -> bytes:
+        if len(data) < 12:
+            raise ProtocolError("a short negotiation")
+        version, actions, offered = struct.unpack_from(">III", data)
+        if actions & _ADD_AND_CHANGE_HEADERS != _ADD_AND_CHANGE_HEADERS:
+            raise ProtocolError("no leave to change headers")
+        wanted = _NO_HELO_UNKNOWN_DATA | _LEADING_SPACE | sum(_NO_REPLY_TO.values())
+        self._options = offered & wanted
+        agreed = struct.pack(">III", min(version, 6), _ADD_AND_CHANGE_HEADERS, self._options)
+        return packet(_NEGOTIATE, agreed)
+
+    def _header(self, data: bytes) -> None:
+        name, _, value = data.removesuffix(b"\0").partition(b"\0")
+        if name.lower().startswith(b"x-spam"):
+            if len(self.message) >= limits.MESSAGE_BYTES:
+                raise ProtocolError("more headers than can be kept")
+            self._names[name.lower()] += 1
+            self._verdicts.append((name, value, self._names[name.lower()]))
+        colon = b":" if self._options & _LEADING_SPACE else b": "
+        self.keep(name + colon + value + b"\r\n")
+
+
+def _address(data: bytes) -> str:
+    return data.partition(b"\0")[0].decode(errors="replace").strip("<>")
+
+
+class Milter:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        conversation = Conversation()
+        try:
+            while True:
+                # The MTA holds this connection for as long as its own client takes to send.
+                async with asyncio.timeout(max(self._service.settings.idle_timeout * 12, 1)):
+                    await writer.drain()
+                    command, data = await read_packet(reader)
+                if command == _QUIT:
+                    return
+                if command == _END_OF_BODY:
+                    conversation.keep(data)
+                    writer.write(await self._finish(conversation))
+                    conversation.reset()
+                else:
+                    writer.write(conversation.receive(command, data))
+                self._service.set_busy(writer, bool(conversation.message))
+        except ProtocolError as error:
+            self._service.refused("milter", f"the client sent {error}")
+            writer.write(TRY_AGAIN)
+
+    async def _finish(self, conversation: Conversation) -> bytes:
+        raw = bytes(conversation.message)
+        (case,) = await self._service.hear("milter", raw, conversation.envelope)
+        rejects = self._service.judge.rejects(case)
+        self._service.judge.report(case, "refused" if rejects else "stamped")
+        return _REJECT if rejects else conversation.changes(case.verdict)

@@ -1,0 +1,45 @@
+"""The small SQLite files beside the ledger: the watcher's and the history.
+
+A file's version is the number of steps that it has taken. Opening it takes the rest, in one
+transaction. Format 1 kept no version, so a first step must accept what is there already.
+"""
+
+import os
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
+
+from spamfilter.data_folder import DataFolder
+from spamfilter.errors import StoreError
+
+
+def connect(folder: DataFolder, name: str, steps: Sequence[str]) -> sqlite3.Connection:
+    """Each step is a script, whose statements are parted by `;` at the end of a line."""
+    database = sqlite3.connect(folder.create(name), timeout=60)
+    try:
+        database.execute("PRAGMA secure_delete = ON")
+        if _version(database) != len(steps):
+            database.execute("PRAGMA journal_mode = WAL")
+            with database:
+                database.execute("BEGIN IMMEDIATE")
+                if (version := _version(database)) > len(steps):
+                    problem = f"{folder.path(name)} is from a newer release"
+                    raise StoreError(f"{problem}; upgrade spamfilter")
+                for statement in ";\n".join(steps[version:]).split(";\n"):
+                    database.execute(statement)
+                database.execute(f"PRAGMA user_version = {len(steps)}")
+        database.execute("PRAGMA synchronous = NORMAL")
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def delete(folder: DataFolder, name: str) -> None:
+    for suffix in ("-wal", "-shm", "-journal", ""):
+        with suppress(FileNotFoundError):
+            os.unlink(folder.path(name + suffix))
+
+
+def _version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])

@@ -1,0 +1,1 @@
+"""The proxy: sessions, transactions and next hops. service.py gives the error policy."""

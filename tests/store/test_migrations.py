@@ -1,0 +1,161 @@
+"""What a release stored opens whole in every later one."""
+
+import json
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from spamfilter import Filter, side_file
+from spamfilter.data_folder import DataFolder
+from spamfilter.errors import StoreError
+from spamfilter.settings import MODELS
+from spamfilter.store import migrations
+from tests.support.mail import DOUBTFUL, HAM, ROOT, SAMPLES, SPAM, examined, header
+from tests.support.odd_mail import ODD
+from tests.support.running import as_user, counts, judged, run
+
+HERE = Path(__file__).parent
+GOLDEN = json.loads((ROOT / "tests/mail/identities.json").read_text())
+TAUGHT = {"spam": 32, "ham": 31, "receipts": 1}
+OLD_INSERT = "INSERT INTO spamfilter_lessons VALUES (?, 0, '', ?, 'ham', NULL, 'told', 1, 0, 1, ?)"
+
+
+def sql(path, statement, *values):
+    with closing(sqlite3.connect(path)) as database, database:
+        return database.execute(statement, values).fetchall()
+
+
+@pytest.fixture
+def old_ledger(empty_store):
+    empty_store.mkdir()
+    return Path(shutil.copy(HERE / "format-1.sqlite", empty_store / "ledger.sqlite"))
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("number", range(1, migrations.FORMAT + 1))
+def test_a_store_of_every_format_opens_whole(empty_store, number, model):
+    empty_store.mkdir()
+    shutil.copy(HERE / f"format-{number}.sqlite", empty_store / "ledger.sqlite")
+    with Filter(model=model) as spamfilter:
+        assert spamfilter.counts() == TAUGHT
+        assert spamfilter.counts(user="kim@example.net") == {"spam": 1, "ham": 0}
+        assert [spamfilter.classify(raw).verdict for raw in (SPAM, HAM)] == ["spam", "ham"]
+        taught = sorted(SAMPLES.glob("Spam/cur/*"))
+        assert not any(spamfilter.learn(path.read_bytes(), "spam") for path in taught)
+
+
+def test_identities_never_move():
+    found = {name: examined(raw).identities[0].hex() for name, raw in ODD.items()}
+    assert found == {name: each["now"] for name, each in GOLDEN.items()}
+
+
+@pytest.mark.parametrize("by_backup", [False, True])
+def test_odd_mail_that_format_1_stored_is_found_by_train_and_forget(old_ledger, folder, by_backup):
+    assert sum(each["now"] != each["format 1"] for each in GOLDEN.values()) >= 5
+    (folder / "odd").mkdir()
+    for number, (name, raw) in enumerate(ODD.items()):
+        sql(old_ledger, OLD_INSERT, 100 + number, bytes.fromhex(GOLDEN[name]["format 1"]), bytes(8))
+        (folder / f"odd/{number}").write_bytes(raw)
+    sql(old_ledger, "UPDATE spamfilter_ledger SET position = 200")
+    if by_backup:
+        run("restore", old_ledger.rename(folder / "backup"))
+    assert f"{len(ODD)} already known" in run("train", "--ham", folder / "odd").stdout.decode()
+    run("forget", folder / "odd")
+    assert counts() == TAUGHT
+
+
+def test_restoring_leaves_an_old_backup_as_it_was(empty_store, folder):
+    backup = Path(shutil.copy(HERE / "format-1.sqlite", folder / "backup"))
+    run("restore", backup)
+    assert counts() == TAUGHT
+    assert backup.read_bytes() == (HERE / "format-1.sqlite").read_bytes()
+
+
+KILLED = """
+import os, sys
+from spamfilter import Filter
+from spamfilter.store import migrations
+def migrate(query, *rest, whole=migrations.migrate, left=[int(sys.argv[1])]):
+    def counted(*arguments):
+        found = query(*arguments)
+        left[0] -= 1
+        return found if left[0] else os.kill(os.getpid(), 9)
+    whole(counted, *rest)
+migrations.migrate = migrate
+Filter().counts()
+"""
+
+
+def test_a_migration_that_is_killed_after_any_statement_leaves_the_old_format(old_ledger):
+    schema = sql(old_ledger, "SELECT sql FROM sqlite_master")
+    statements = 1
+    while status := subprocess.call([sys.executable, "-c", KILLED, str(statements)]):
+        assert status == -signal.SIGKILL
+        assert sql(old_ledger, "SELECT sql FROM sqlite_master") == schema
+        statements += 1
+    assert statements > 5 and counts() == TAUGHT
+
+
+def test_an_old_store_that_cannot_be_written_still_scores(old_ledger, public_config):
+    subprocess.run(["chmod", "-R", "a+rX", old_ledger.parent], check=True)
+    assert header(run("check", stdin=SPAM, command=as_user(61_001)).stdout, "X-Spam") == "Yes"
+    assert sql(old_ledger, "SELECT format FROM spamfilter_ledger") == [(1,)]
+
+
+def test_a_program_of_format_1_that_is_still_connected_is_told_to_upgrade(old_ledger):
+    counts()
+    names = "position, revises, owner, identity, label, arrival, origin, decided, corrects, recipe"
+    insert = OLD_INSERT.replace("VALUES", f"({names}, features) VALUES")
+    with pytest.raises(sqlite3.IntegrityError, match="upgrade spamfilter"):
+        sql(old_ledger, insert, 100, b"x", b"")
+
+
+def test_postgresql_is_migrated_and_an_older_host_keeps_scoring(postgresql, empty_store):
+    with psycopg.connect(postgresql.url) as server:
+        server.execute(migrations._FORMAT_1.format(**migrations.POSTGRESQL._asdict()))
+        with closing(sqlite3.connect(f"file:{HERE}/format-1.sqlite?immutable=1", uri=True)) as old:
+            for table in ("spamfilter_ledger", "spamfilter_lessons"):
+                for row in old.execute(f"SELECT * FROM {table}"):
+                    server.execute(
+                        f"INSERT INTO {table} VALUES ({','.join(['%s'] * len(row))})", row
+                    )
+    environment = {**os.environ, "SPAMFILTER_LEDGER": postgresql.url}
+    assert b"32 already known" in run("train", "--spam", SAMPLES / "Spam", env=environment).stdout
+    with psycopg.connect(postgresql.url) as server:
+        found = server.execute("UPDATE spamfilter_ledger SET format = format + 1 RETURNING format")
+        assert found.fetchall() == [(migrations.FORMAT + 1,)]
+    (empty_store / "followed").unlink()
+    assert header(run("check", stdin=SPAM, env=environment).stdout, "X-Spam") == "Yes"
+    refusal = run("train", "--spam", "-", stdin=DOUBTFUL, env=environment, status=75).stderr
+    assert b"newer release" in refusal and b"upgrade" in refusal
+
+
+def test_the_files_that_format_1_kept_beside_its_ledger_are_migrated(empty_store, folder):
+    """Made by that release, with `serve --web --spam /tmp/format-1/Junk` and one message."""
+    shutil.copytree(HERE / "format-1-folder", empty_store)
+    shutil.copy(HERE / "format-1.sqlite", empty_store / "ledger.sqlite")
+    sql(empty_store / "history.sqlite", "UPDATE mail SET time = strftime('%s')")
+    assert json.loads(run("log", "--json").stdout)["verdict"] == judged(SPAM)["verdict"] == "spam"
+    run("watch", "--once", "--spam", SAMPLES / "Spam")
+    assert counts() == TAUGHT
+    assert sql(empty_store / "watcher.sqlite", "PRAGMA user_version") != [(0,)]
+
+
+def test_a_side_file_takes_its_steps_whole_or_not_at_all(folder):
+    steps = ["CREATE TABLE a (x);\nINSERT INTO a VALUES (1)", "ALTER TABLE a ADD y DEFAULT 2"]
+    side_file.connect(DataFolder(str(folder)), "side", steps[:1]).close()
+    with pytest.raises(sqlite3.OperationalError):
+        side_file.connect(DataFolder(str(folder)), "side", [*steps, "NONSENSE"])
+    assert sql(folder / "side", "SELECT * FROM a") == [(1,)]
+    side_file.connect(DataFolder(str(folder)), "side", steps).close()
+    assert sql(folder / "side", "SELECT * FROM a") == [(1, 2)]
+    with pytest.raises(StoreError, match="newer release"):
+        side_file.connect(DataFolder(str(folder)), "side", steps[:1])
