@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint man
 
 run: .venv/installed
 	@$(BIN)/python demo.py
@@ -13,6 +13,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict spamfilter demo.py
+
+man: .venv/installed-dev
+	COLUMNS=10000 $(BIN)/python -m tests.support.manual > spamfilter/spamfilter.1
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -18,14 +18,14 @@ with atheris.instrument_imports(include=["spamfilter"]):
     from spamfilter.mailboxes import reading
     from spamfilter.smtp import data as smtp_data
     from spamfilter.smtp import session
-    from spamfilter.verdict import UNSCORED
+    from spamfilter.verdict import unscored
 
 LOOP = asyncio.new_event_loop()
 
 
 def mail(data):
     Lens(Purpose.TEACH, reads_stems=False, began_in_format_1=True).examine([data])
-    block, rest = stamp.pieces(data, UNSCORED.headers)
+    block, rest = stamp.pieces(data, unscored().headers)
     assert data.endswith(rest) and len(block) + len(rest) > len(data)
     list(reading._mbox("", data, io.BytesIO()))
 
@@ -49,7 +49,7 @@ async def requests(data):
     for line in data.split(b"\n"):
         with suppress(milter.ProtocolError):
             conversation.receive(line[:1], line[1:])
-    conversation.changes(UNSCORED)
+    conversation.changes(unscored())
 
 
 def try_input(data):

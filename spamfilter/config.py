@@ -117,6 +117,8 @@ def _checked(field: Field[Any], value: Any, base: str, where: str) -> Any:
 
 def _each(kind: str | type, value: Any, base: str) -> tuple[Any, ...]:
     items = value if isinstance(value, list | tuple) else [value]
+    if kind == "HOST":  # a variable can list several
+        items = [name for x in items for name in _one(kind, x, base).replace(",", " ").split()]
     return tuple(_one(kind, item, base) for item in items)
 
 
@@ -129,11 +131,13 @@ def _one(kind: str | type, value: Any, base: str) -> Any:
         if str(value).lower() not in _SWITCH:
             raise ValueError("must be true or false")
         return _SWITCH[str(value).lower()]
-    if kind in ("NAMES", "FOLDERS"):
+    if kind in ("NAMES", "FOLDERS", "PLACES"):
         if not isinstance(value, dict):
             raise ValueError('must be a table, such as { "name" = "value" }')
         if kind == "NAMES":
             return {key.casefold(): _one("NAME", item, base) for key, item in value.items()}
+        if kind == "PLACES":
+            return {key: _one("NAME", item, base) for key, item in value.items()}
         return {key: _each("DIR", item, base) for key, item in value.items()}
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
@@ -145,7 +149,8 @@ def _one(kind: str | type, value: Any, base: str) -> Any:
 def _text(kind: str, value: str, base: str) -> str:
     if kind in _CHOICES and value not in _CHOICES[kind]:
         raise ValueError(f"must be one of {', '.join(_CHOICES[kind])}, not {value!r}")
-    if kind in ("DIR", "FILE"):
+    is_folder = value.startswith(("/", ".", "~")) or os.path.isdir(os.path.join(base, value))
+    if kind in ("DIR", "FILE") or (kind == "SENTENCES" and value and is_folder):
         if not value:
             raise ValueError("is empty; give a path")
         return os.path.abspath(os.path.join(base, os.path.expanduser(value)))

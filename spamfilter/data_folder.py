@@ -75,7 +75,7 @@ class DataFolder:
     @contextmanager
     def lock(self, name: str, *, wait: bool) -> Iterator[bool]:
         """Yield whether the lock is held. The kernel frees it if the process dies."""
-        descriptor = os.open(self.create(name), os.O_RDONLY)
+        descriptor = os.open(self.create(name), os.O_RDWR)  # NFS locks only what is writable
         try:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

@@ -41,3 +41,7 @@ class TemporaryError(SpamfilterError):
 
 class StoreError(TemporaryError):
     """A ledger that is damaged or from a newer release. It is left as it is."""
+
+
+class DamageError(StoreError):
+    """A ledger that is damaged."""

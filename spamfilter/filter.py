@@ -1,10 +1,11 @@
 """`Filter`: the public API. Whatever is added here is kept in every later release."""
 
 import os
+import warnings
 from typing import Self
 
 from spamfilter import config as configuration
-from spamfilter.engine import CHANGES, Engine
+from spamfilter.engine import CHANGES, Engine, label_warning
 from spamfilter.mail import stamp
 from spamfilter.verdict import Envelope, Verdict
 
@@ -29,8 +30,12 @@ class Filter:
         self._engine = Engine(configuration.load(flags))
         self._engine.keep_following()
 
-    def classify(self, message: bytes, *, user: str | None = None) -> Verdict:
-        return self._engine.classify(_as_bytes(message), Envelope(user=user))
+    def classify(
+        self, message: bytes, *, user: str | None = None, recipient: str = "", client: str = ""
+    ) -> Verdict:
+        """`recipient` and `client`, an IP address, are for exemptions and personal models."""
+        envelope = Envelope((recipient,) if recipient else (), client=client, user=user)
+        return self._engine.classify(_as_bytes(message), envelope)
 
     def stamp(self, message: bytes, *, user: str | None = None) -> bytes:
         """The message with its verdict in `X-Spam` headers."""
@@ -42,6 +47,8 @@ class Filter:
 
     def learn(self, message: bytes, label: str, *, user: str | None = None) -> bool:
         """Teach "spam", "ham" or a category. False if it was known already."""
+        if warning := label_warning(label or ""):
+            warnings.warn(warning, stacklevel=2)
         return self._engine.teach(_as_bytes(message), label or "", user) in CHANGES
 
     def forget(self, message: bytes, *, user: str | None = None) -> bool:
@@ -51,6 +58,25 @@ class Filter:
     def counts(self, *, user: str | None = None) -> dict[str, int]:
         """Lessons by label."""
         return self._engine.counts(user)
+
+    def allow(self, sender: str, *, user: str | None = None) -> bool:
+        """Mail from this address or `@domain` is never spam. False if that was the rule already."""
+        return self._set_rule(sender, "allow", user)
+
+    def block(self, sender: str, *, user: str | None = None) -> bool:
+        return self._set_rule(sender, "block", user)
+
+    def remove_rule(self, sender: str, *, user: str | None = None) -> bool:
+        return self._set_rule(sender, None, user)
+
+    def rules(self, *, user: str | None = None) -> dict[str, str]:
+        """Each address or `@domain`, with "allow" or "block"."""
+        found = self._engine.preferences.rules(self._engine.owner(user))
+        return {rule.pattern: rule.action for rule in found}
+
+    def _set_rule(self, sender: str, action: str | None, user: str | None) -> bool:
+        owner = self._engine.owner(user)
+        return bool(self._engine.preferences.set_rules(owner, [(sender, action)]))
 
     def close(self) -> None:
         self._engine.close()

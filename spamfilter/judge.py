@@ -11,7 +11,7 @@ from spamfilter.engine import Engine, Mail, Purpose
 from spamfilter.errors import SpamfilterError
 from spamfilter.history.counters import Counters
 from spamfilter.history.recorder import Recorder
-from spamfilter.verdict import UNSCORED, Envelope, Verdict
+from spamfilter.verdict import Envelope, Verdict, unscored
 
 
 class Case(NamedTuple):
@@ -20,6 +20,7 @@ class Case(NamedTuple):
     envelope: Envelope
     owner: str
     verdict: Verdict
+    seconds: float
 
 
 class Judge:
@@ -28,11 +29,9 @@ class Judge:
         self.counters = counters
         self.recorder = recorder
 
-    def examine(self, raw: bytes) -> Mail | Exception:
-        try:
-            return self.engine.examine(raw, Purpose.TEACH if self.recorder else Purpose.SCORE)
-        except Exception as error:
-            return error
+    @property
+    def purpose(self) -> Purpose:
+        return Purpose.RECORD if self.recorder and self.recorder.is_wanted() else Purpose.STAMP
 
     def hear(self, via: str, mail: Mail | Exception, envelope: Envelope, started: float) -> Case:
         """`started` is on the clock of `time.perf_counter`."""
@@ -44,21 +43,31 @@ class Judge:
         except Exception as error:
             logs.error("cannot score", is_bug=not isinstance(error, SpamfilterError), reason=error)
             self.counters.count("scoring_failures")
-            return Case(via, error, envelope, owner, UNSCORED)
-        self.counters.count_verdict(verdict.verdict, time.perf_counter() - started)
-        return Case(via, mail, envelope, owner, verdict)
+            mail, verdict = error, unscored(self.engine.settings.trial)
+        return Case(via, mail, envelope, owner, verdict, time.perf_counter() - started)
 
     def rejects(self, case: Case) -> bool:
-        threshold, verdict = self.engine.settings.reject_threshold, case.verdict
-        return verdict.verdict == "spam" and verdict.probability >= (threshold or 2)
+        settings, verdict = self.engine.settings, case.verdict
+        if verdict.verdict != "spam" or verdict.probability < (settings.reject_threshold or 2):
+            return False
+        is_accepted = map(self.engine.is_always_accepted, case.envelope.recipients)
+        return not (settings.trial or any(is_accepted))
 
-    def report(self, case: Case, outcome: str, **more: object) -> None:
-        """The one log line of a message, and its row in the history."""
+    def report(self, case: Case, outcome: str, place: str = "", **more: object) -> None:
+        """The one log line of a message, its count and its row. `place` is where we filed it."""
         verdict, envelope = case.verdict, case.envelope
         facts = {"door": case.via, "verdict": verdict.verdict, "score": round(verdict.score, 2)}
         facts |= {"reason": verdict.reason}
         if envelope.sender is not None:
             facts |= {"sender": envelope.sender, "to": ",".join(envelope.recipients)}
-        logs.info(outcome, **facts, **more, **{"user": case.owner} if case.owner else {})
-        if self.recorder and isinstance(case.mail, Mail):
-            self.recorder.add(case.mail, verdict, case.owner, case.via, outcome)
+        message_id = case.mail.message_id if isinstance(case.mail, Mail) else ""
+        known = {"user": case.owner, "message_id": message_id, "queue_id": envelope.queue_id}
+        logs.info(outcome, **facts, **more, **{name: x for name, x in known.items() if x})
+        if not isinstance(case.mail, Mail) or case.via == "web":  # a program's question is not mail
+            return
+        if outcome != "deferred":  # its retry will count
+            self.counters.count_verdict(verdict.verdict, case.seconds)
+        if self.recorder and case.mail.lens.purpose >= Purpose.RECORD and self.recorder.is_wanted():
+            is_in_junk = place and outcome == "delivered" and verdict.to_act_on == "spam"
+            fate = case.via, "moved" if is_in_junk else outcome, place
+            self.recorder.add(case.mail, verdict, envelope, case.owner, *fate)

@@ -1,29 +1,78 @@
-"""A score to a verdict, with its reason. No I/O."""
+"""A score, and what is known of the sender, to a verdict with its reason. No I/O.
+
+What people said outright comes first, then what they did, and last the model.
+"""
 
 import math
+from typing import NamedTuple
 
 from spamfilter.settings import Settings
 from spamfilter.verdict import REQUIRED_POINTS, Verdict, log_odds
 
-_AMPLE_HAM = 200
+_CERTAIN = 9.2  # log odds, for what a person ordered
+_TRUST, _IMITATION = -6.0, 1.5
+_A_RECORD = 3  # lessons
+_ORDERS = {
+    "exempt": ("ham", "the client or recipient is exempt"),
+    "gtube": ("spam", "it holds the GTUBE test string"),
+    "blocked": ("spam", "a rule blocks the sender"),
+    "allowed": ("ham", "a rule allows the sender"),
+    "reply": ("ham", "it answers a message that you sent to this address"),
+    "forged": ("spam", "this sender's good mail has always passed DMARC, and this fails"),
+}
+_TRUSTED = {
+    "correspondent": "you have written to this address",
+    "known": "it is authenticated, and has a record of good mail",
+}
 
 
-def decide(score: float, label: str, lessons: dict[str, int], settings: Settings) -> Verdict:
-    probability = math.exp(min(score, 0)) / (1 + math.exp(-abs(score)))
+class Standing(NamedTuple):
+    """What is known of a message beside its text."""
+
+    is_exempt: bool = False
+    has_gtube: bool = False
+    rule: str = ""  # "allow" or "block"
+    check: str = ""  # a trusted server's "pass" or "fail"
+    is_relayed: bool = False
+    is_from_home: bool = False  # it claims the recipient's own address or domain
+    is_reply: bool = False
+    written_to: float = 0  # when the user last did
+    last_spam: float = 0  # when the sender's mail was last taught as spam
+    passes: int = 0  # among the sender's good mail
+    failures: int = 0
+    imitates: tuple[str, ...] = ()  # in words
+    thresholds: tuple[float | None, float | None] = None, None  # the user's, for spam and ham
+
+
+def decide(
+    score: float, label: str, lessons: dict[str, int], settings: Settings, known: Standing
+) -> tuple[Verdict, dict[str, float]]:
+    """The verdict, and by name what was added to the model's score."""
+    required = log_odds(known.thresholds[0] or settings.spam_threshold)
+    cleared = min(log_odds(known.thresholds[1] or settings.ham_threshold), required)
     is_ready = not any(lessons_needed(lessons, settings).values())
-    required = log_odds(settings.spam_threshold) + _caution(lessons)
-    if is_ready and score >= required:
-        verdict = "spam"
+    reason = _reason(known)
+    added = {f"sender: {text}": _IMITATION for text in known.imitates if not reason}
+    if reason in _ORDERS:
+        verdict, text = _ORDERS[reason]
+        least = required + 1 if reason == "forged" else max(_CERTAIN, required + 1)
+        final = max(score, least) if verdict == "spam" else min(score, -_CERTAIN, cleared - 1)
+        added[f"sender: {text}"] = final - score
     else:
-        verdict = "ham" if is_ready and probability <= settings.ham_threshold else "unsure"
-    points = round(score - required + REQUIRED_POINTS, 1)
+        added |= {f"sender: {_TRUSTED[reason]}": _TRUST} if reason else {}
+        final = score + sum(added.values())
+        verdict = "spam" if final >= required else "ham" if final <= cleared else "unsure"
+        verdict, reason = (verdict, reason or "model") if is_ready else ("unsure", "learning")
+    points = round(final - required + REQUIRED_POINTS, 1)
     if verdict == "spam":
         points = max(points, REQUIRED_POINTS)
     else:
-        points = min(points, REQUIRED_POINTS - 0.1) if is_ready else 0.0
-    has_categories = bool(lessons.keys() - {"spam", "ham"})
-    category, reason = label if has_categories else None, "model" if is_ready else "learning"
-    return Verdict(verdict, probability, score, label, points, category, reason)
+        points = 0.0 if reason == "learning" else min(points, REQUIRED_POINTS - 0.1)
+    if added and (label == "spam") != (final > 0):
+        label = "spam" if final > 0 else "ham"
+    category = label if lessons.keys() - {"spam", "ham"} else None
+    probability = math.exp(min(final, 0)) / (1 + math.exp(-abs(final)))
+    return Verdict(verdict, probability, final, label, points, category, reason), added
 
 
 def lessons_needed(lessons: dict[str, int], settings: Settings) -> dict[str, int]:
@@ -33,12 +82,30 @@ def lessons_needed(lessons: dict[str, int], settings: Settings) -> dict[str, int
     return {kind: max(settings.min_lessons - count, 0) for kind, count in have.items()}
 
 
-def _caution(lessons: dict[str, int]) -> float:
-    """Extra log odds that a spam verdict needs while good mail is the scarcer kind.
-
-    A model that knows little good mail finds all of it strange: after 200 spam and 10 ham, it
-    would otherwise call up to a tenth of good mail spam.
-    """
+def advice(lessons: dict[str, int], caught: float | None) -> str:
+    """What would help most."""
     spam = lessons.get("spam", 0)
-    ham = max(sum(lessons.values()) - spam, 1)
-    return 1.2 * math.log(max(min(spam, _AMPLE_HAM) / ham, 1))
+    ham = sum(lessons.values()) - spam
+    if ham < min(max(spam, 50), 500):
+        return "teach more good mail, of every kind that you get"
+    if spam < 300 or (caught or 1) < 0.9:
+        return "teach more spam, recent spam above all"
+    return "go on correcting its mistakes"
+
+
+def _reason(known: Standing) -> str:
+    if known.is_exempt or known.has_gtube or known.rule == "block":
+        return "exempt" if known.is_exempt else "gtube" if known.has_gtube else "blocked"
+    has_record = known.passes >= _A_RECORD
+    if known.check == "fail":
+        return "forged" if has_record and not (known.failures or known.is_relayed) else ""
+    # Spam so often claims to be from its own recipient that From alone is not believed there.
+    is_believed = known.check == "pass" or not known.is_from_home
+    is_in_touch = known.written_to > known.last_spam
+    if known.rule == "allow" and is_believed:
+        return "allowed"
+    if known.is_reply and is_in_touch:
+        return "reply"
+    if is_in_touch and is_believed:
+        return "correspondent"
+    return "known" if known.check == "pass" and has_record and not known.last_spam else ""

@@ -10,13 +10,21 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from ipaddress import ip_address, ip_network
 
+from xxhash import xxh32_intdigest
+
 from spamfilter import logs
 from spamfilter.addresses import is_loopback
+from spamfilter.engine import Lens, Mail, Purpose
+from spamfilter.errors import SpamfilterError, TemporaryError
+from spamfilter.helper import DEADLINE, Helper
 from spamfilter.judge import Case, Judge
+from spamfilter.mail import limits
 from spamfilter.verdict import Envelope
 
 Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
-_INLINE_BYTES = 32_768  # scoring this much takes about as long as handing it to a thread and back
+_INLINE_BYTES = 16_384  # reading this much takes about as long as handing it to a helper and back
+_INLINE_TAGS = 300
+_HELPERS = 3
 _GRACE = 60  # seconds that a stop waits for messages under way
 
 
@@ -29,17 +37,98 @@ class Service:
         self.connections: dict[object, Callable[[], None]] = {}  # and how to end each
         self._busy: set[object] = set()
         self._networks = [ip_network(network, strict=False) for network in self.settings.allow]
+        self._held: dict[object, int] = {}  # bytes of mail, by connection
+        self._held_in_all = 0
+        self._helpers: asyncio.LifoQueue[Helper] = asyncio.LifoQueue()
+        for _ in range(_HELPERS):
+            self._helpers.put_nowait(Helper(Lens.examine))
+        self._chores: set[asyncio.Task[None]] = set()
 
     async def hear(self, via: str, raw: bytes, *envelopes: Envelope) -> list[Case]:
         """A case for each envelope. The message is read once."""
         # Yielding before and after puts the scoring of messages that came together back to back,
         # while the processor's caches are warm.
         await asyncio.sleep(0)
-        started, examine = time.perf_counter(), self.judge.examine
-        mail = examine(raw) if len(raw) <= _INLINE_BYTES else await asyncio.to_thread(examine, raw)
-        cases = [self.judge.hear(via, mail, envelope, started) for envelope in envelopes]
-        await asyncio.sleep(0)
+        started, mark = time.perf_counter(), xxh32_intdigest(raw[-4_096:]) + 1
+        mail: Mail | Exception
+        try:
+            mail = await self.examine(raw, self.judge.purpose, mark)
+        except Exception as error:
+            mail = error
+        is_long = isinstance(mail, Mail) and len(mail.content.text) > 2 * _INLINE_BYTES
+        cases = []
+        for envelope in envelopes:
+            if is_long:
+                cases.append(await asyncio.to_thread(self.judge.hear, via, mail, envelope, started))
+            else:
+                with self._scoring(mark):
+                    cases.append(self.judge.hear(via, mail, envelope, started))
+                await asyncio.sleep(0)
+            started = time.perf_counter()
         return cases
+
+    async def examine(self, raw: bytes, purpose: Purpose, mark: int = 0) -> Mail:
+        """What may take long is left to a helper. For the rest, the supervisor is the deadline."""
+        if mark and self.counters.was_stuck_on(mark):
+            raise TemporaryError("this message stopped a worker before; report it")
+        lens = self.engine.lens(purpose)
+        is_light = len(raw) <= _INLINE_BYTES and raw.count(b"<") < _INLINE_TAGS
+        if is_light and not lens.meaning and b"PDF" not in raw and b"JVBER" not in raw:
+            with self._scoring(mark):
+                return lens.examine([raw])[0]
+        helper = await self._helpers.get()
+        try:
+            helper.start()  # here, since only this thread may fork
+            work = asyncio.to_thread(helper, lens, [raw[: limits.MESSAGE_BYTES]], seconds=DEADLINE)
+            mail: Mail = (await work)[0]
+        except asyncio.CancelledError:
+            helper.close()
+            helper = Helper(Lens.examine)
+            raise
+        finally:
+            self._helpers.put_nowait(helper)
+        return mail
+
+    async def teach(self, raw: bytes, label: str | None, user: str | None) -> str:
+        mail = await self.examine(raw, Purpose.TEACH)
+        return await asyncio.to_thread(self.engine.teach, mail, label, user)
+
+    def note_sent(self, raw: bytes, envelope: Envelope) -> None:
+        """Note whom a user who logged in wrote to. Their mail does not wait for it."""
+
+        async def note() -> None:
+            try:
+                mail = await self.examine(raw, Purpose.SCORE)
+                notes = self.engine.notes_of_sent(mail, envelope.user, envelope.recipients)
+                await asyncio.to_thread(self.engine.note_sent, notes)
+            except SpamfilterError as error:
+                logs.warning("cannot note sent mail", reason=error)
+
+        if envelope.sender and len(self._chores) < 100:
+            self._chores.add(task := asyncio.create_task(note()))
+            task.add_done_callback(self._chores.discard)
+
+    def hold(self, connection: object, size: int) -> bool:
+        """Whether it may have this much mail in memory. Small mail always may, as may one alone."""
+        self._held_in_all += size - self._held.pop(connection, 0)
+        if size:
+            self._held[connection] = size
+        if (
+            size < 1 << 20
+            or size == self._held_in_all
+            or self._held_in_all <= self.settings.max_memory
+        ):
+            return True
+        self.hold(connection, 0)
+        return False
+
+    @contextmanager
+    def _scoring(self, mark: int) -> Iterator[None]:
+        self.counters.set_scoring(mark)
+        try:
+            yield
+        finally:
+            self.counters.set_scoring(0)
 
     def refused(self, via: str, reason: str, **more: object) -> None:
         """The log line of a message that was never scored."""
@@ -89,6 +178,7 @@ class Service:
             finally:
                 self.connections.pop(writer, None)
                 self.set_busy(writer, False)
+                self.hold(writer, 0)
                 writer.close()
 
         return handle
@@ -110,5 +200,6 @@ class Service:
                         if connection not in self._busy:
                             end()
                     await asyncio.sleep(0.02)
+                await asyncio.gather(*self._chores)
         if self.judge.recorder:
             await asyncio.to_thread(self.judge.recorder.close)

@@ -18,6 +18,31 @@ def _setting(default: Any, kind: str | type, doc: str) -> Any:
     return field(default=default, metadata=metadata)
 
 
+@dataclass(frozen=True)
+class Account:
+    """One of `[[accounts]]`. Each field but `owner` is the `imap_*` setting of its name."""
+
+    server: str = _setting("", "NAME", "")
+    user: str = _setting("", "NAME", "")
+    password_file: str = _setting("", "FILE", "")
+    password_command: str = _setting("", "COMMAND", "")
+    token_command: str = _setting("", "COMMAND", "")
+    tls: str = _setting("tls", "TLS", "")
+    ca: str = _setting("", "FILE", "")
+    junk: str = _setting("", "NAME", "")
+    ham: tuple[str, ...] = _setting((), "NAME", "")
+    sent: str = _setting("", "NAME", "")
+    unsure: str = _setting("", "NAME", "")
+    categories: dict[str, str] = _setting({}, "PLACES", "")
+    rescue: bool = _setting(False, "SWITCH", "")
+    daily_mb: int = _setting(1_000, "N", "")
+    owner: str = _setting("", "NAME", "whose personal model it uses, if not the shared one")
+
+    @property
+    def name(self) -> str:
+        return f"{self.user}@{self.server}"
+
+
 # No generated __repr__, which would show the password in `ledger`.
 @dataclass(frozen=True, repr=False, eq=False)
 class Settings:
@@ -31,6 +56,12 @@ class Settings:
     min_lessons: int = _setting(10, "N", "spam, and ham, to learn before giving verdicts")
     max_lessons: int = _setting(50_000, "N", "lessons kept for each user and label")
     aliases: dict[str, str] = _setting({}, "NAMES", "addresses, and the users that they mean")
+    meaning: str = _setting("", "SENTENCES", "a sentence model: its Hugging Face name, or a folder")
+    pool: bool = _setting(False, "SWITCH", "users' lessons teach the site's model too")
+    trial: bool = _setting(False, "SWITCH", "add only X-Spamfilter-* headers, and act on nothing")
+    trusted_authserv: tuple[str, ...] = _setting((), "HOST", "whose Authentication-Results count")
+    exempt_clients: tuple[str, ...] = _setting((), "NETWORK", "clients whose mail is never spam")
+    exempt_recipients: tuple[str, ...] = _setting((), "NAME", "addresses or @domains, likewise")
 
     listen: str = _setting("", "ADDRESS", "receive SMTP here")
     lmtp: str = _setting("", "ADDRESS", "receive LMTP here")
@@ -53,6 +84,7 @@ class Settings:
     spamd_teach: bool = _setting(False, "SWITCH", "let spamc -L teach over TCP too")
     socket_mode: str = _setting("660", "MODE", "permissions of unix: listeners")
     max_size: int = _setting(64 << 20, "N", "the largest message, in bytes")
+    max_memory: int = _setting(512 << 20, "N", "bytes of mail that one worker holds at once")
     max_connections: int = _setting(200, "N", "open connections for each worker")
     idle_timeout: int = _setting(300, "N", "seconds that a client may keep us waiting")
     web_hosts: tuple[str, ...] = _setting((), "NAME", "host names by which the page is reached")
@@ -62,8 +94,10 @@ class Settings:
     spam: tuple[str, ...] = _setting((), "DIR", "a folder that people sort spam into")
     ham: tuple[str, ...] = _setting((), "DIR", "a folder that people sort good mail into")
     inbox: tuple[str, ...] = _setting((), "DIR", "an inbox, watched for rescued and read mail")
+    sent: tuple[str, ...] = _setting((), "DIR", "a folder of mail that people sent")
     labels: dict[str, tuple[str, ...]] = _setting({}, "FOLDERS", "categories, and their folders")
     settle_days: float = _setting(7, "DAYS", "days after which mail left in place is learned")
+    learn_guesses: bool = _setting(True, "SWITCH", "learn what a program left in a spam folder")
 
     imap_server: str = _setting("", "NAME", "the IMAP server, as HOST or HOST:PORT")
     imap_user: str = _setting("", "NAME", "the name to log in with")
@@ -74,3 +108,13 @@ class Settings:
     imap_ca: str = _setting("", "FILE", "trust these certificates, in place of the system's")
     imap_junk: str = _setting("", "NAME", "the spam folder, if the server does not mark one")
     imap_ham: tuple[str, ...] = _setting((), "NAME", "a folder on the server that holds good mail")
+    imap_sent: str = _setting("", "NAME", "the folder of sent mail, if the server marks none")
+    imap_unsure: str = _setting("", "NAME", "move unsure mail to this folder")
+    imap_categories: dict[str, str] = _setting({}, "PLACES", "categories, and a folder for each")
+    imap_rescue: bool = _setting(False, "SWITCH", "move surely good mail out of the spam folder")
+    imap_daily_mb: int = _setting(1_000, "N", "megabytes a day to download for learning")
+    accounts: tuple[Account, ...] = _setting((), Account, "IMAP accounts; in the file only")
+
+    def all_accounts(self) -> list[Account]:
+        own = {name[5:]: value for name, value in vars(self).items() if name.startswith("imap_")}
+        return [*([Account(**own)] if self.imap_server or self.imap_user else []), *self.accounts]

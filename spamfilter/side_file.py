@@ -7,15 +7,15 @@ transaction. Format 1 kept no version, so a first step must accept what is there
 import os
 import sqlite3
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from spamfilter.data_folder import DataFolder
 from spamfilter.errors import StoreError
 
 
-def connect(folder: DataFolder, name: str, steps: Sequence[str]) -> sqlite3.Connection:
+def connect(folder: DataFolder | None, name: str, steps: Sequence[str]) -> sqlite3.Connection:
     """Each step is a script, whose statements are parted by `;` at the end of a line."""
-    database = sqlite3.connect(folder.create(name), timeout=60)
+    database = sqlite3.connect(folder.create(name) if folder else ":memory:", timeout=60)
     try:
         database.execute("PRAGMA secure_delete = ON")
         if _version(database) != len(steps):
@@ -23,7 +23,7 @@ def connect(folder: DataFolder, name: str, steps: Sequence[str]) -> sqlite3.Conn
             with database:
                 database.execute("BEGIN IMMEDIATE")
                 if (version := _version(database)) > len(steps):
-                    problem = f"{folder.path(name)} is from a newer release"
+                    problem = f"{name} in the data folder is from a newer release"
                     raise StoreError(f"{problem}; upgrade spamfilter")
                 for statement in ";\n".join(steps[version:]).split(";\n"):
                     database.execute(statement)
@@ -33,6 +33,23 @@ def connect(folder: DataFolder, name: str, steps: Sequence[str]) -> sqlite3.Conn
         database.close()
         raise
     return database
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def damage_in(folder: DataFolder, name: str) -> str | None:
+    """It reads every page."""
+    try:
+        if os.path.exists(folder.path(name)):
+            with closing(sqlite3.connect(folder.path(name), timeout=60)) as database:
+                (finding,) = database.execute("PRAGMA quick_check(1)").fetchone()
+            return None if finding == "ok" else " ".join(finding.split())
+    except sqlite3.Error as error:
+        return str(error) if is_damage(error) else None
+    return None
 
 
 def delete(folder: DataFolder, name: str) -> None:

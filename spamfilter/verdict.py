@@ -1,7 +1,7 @@
 """What goes into scoring beside the message, what comes out, and the headers that carry it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 REQUIRED_POINTS = 5.0  # SpamAssassin's threshold, so that rules written for it keep working
 _MOST_STARS = 50
@@ -14,6 +14,7 @@ class Envelope:
     sender: str | None = None  # empty for a bounce
     client: str = ""  # its IP address
     is_logged_in: bool = False
+    queue_id: str = ""
     user: str | None = None  # whose verdict is wanted, if not the recipient's
 
 
@@ -26,6 +27,12 @@ class Verdict:
     points: float = 0.0  # the score on SpamAssassin's scale: 5.0 or more exactly for spam
     category: str | None = None  # the label, where labels beyond spam and ham exist
     reason: str = "model"  # docs/learning.md lists them
+    signature: str = field(default="", compare=False, repr=False)  # of the message and verdict
+    is_trial: bool = field(default=False, compare=False, repr=False)
+
+    @property
+    def to_act_on(self) -> str:
+        return "unsure" if self.is_trial else self.verdict
 
     def as_json(self) -> dict[str, str | float]:
         names = ("verdict", "probability", "score", "label", "reason")
@@ -34,6 +41,11 @@ class Verdict:
     @property
     def headers(self) -> list[tuple[str, str]]:
         is_spam = self.verdict == "spam"
+        if self.is_trial:  # with no "yes", and no name that a rule for another filter matches
+            facts = {"Verdict": self.verdict, "Probability": f"{self.probability:.4f}"}
+            facts |= {"Reason": self.reason, "Category": self.category or ""}
+            facts |= {"Signature": self.signature}
+            return [(f"X-Spamfilter-{name}", value) for name, value in facts.items() if value]
         status = f"score={self.points:.1f} required={REQUIRED_POINTS}"
         return [
             ("X-Spam", _WORDS[self.verdict]),
@@ -43,10 +55,12 @@ class Verdict:
             ("X-Spam-Probability", f"{self.probability:.4f}"),
             ("X-Spam-Reason", self.reason),
             *([("X-Spam-Category", self.category)] if self.category else []),
+            *([("X-Spam-Signature", self.signature)] if self.signature else []),
         ]
 
 
-UNSCORED = Verdict("unsure", 0.5, 0.0, "ham", reason="error")
+def unscored(is_trial: bool = False) -> Verdict:
+    return Verdict("unsure", 0.5, 0.0, "ham", reason="error", is_trial=is_trial)
 
 
 def log_odds(probability: float) -> float:

@@ -19,10 +19,12 @@ LAYERS = [
     "data_folder",
     "side_file",
     "running",
+    "helper",
     "mail",
     "features",
     "models",
     "verdict",
+    "wording",
     "policy",
     "store",
     "engine",
@@ -83,7 +85,9 @@ def test_links_in_the_docs_lead_somewhere():
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), (page, target)
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower()
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in re.sub(
+                "[.']", "", path.read_text().lower()
+            )
 
 
 def test_the_python_example_runs_on_the_whole_public_api(store, folder):

@@ -1,53 +1,108 @@
-"""Running one function over many messages, on every core, with results in order."""
+"""Running one function over many messages, in helpers on every core, with results in order."""
 
 import gc
 import os
-import signal
-import threading
+import queue
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
+from spamfilter.helper import Helper, LostError
 from spamfilter.mailboxes import reading
 from spamfilter.mailboxes.reading import Found
 
 T = TypeVar("T")
+Chunk = list[str | Found]
 _CHUNK = 64
-_WORTH_FORKING = 4 * _CHUNK
-_MOST_PROCESSES = 8
+_CHUNKS_A_HELPER = 2  # fewer are not worth another process
+_MOST_HELPERS = 8
 _BATCH_BYTES = 4 << 20
-_work: Callable[[list[Found]], list[Any]]  # set before the fork, so that it need not be pickled
+_TO_START = 3_600  # seconds, since a model may have to be replayed
 
 
-def each_message(work: Callable[[list[Found]], list[T]], files: list[str]) -> Iterator[T]:
-    """`work` must have no database open when this is called: a connection cannot cross a fork."""
-    global _work
-    _work = work
+def each_message(
+    work: Callable[[list[Found]], list[T]], lost: Callable[[Found, str], T], files: list[str]
+) -> Iterator[T]:
+    """`lost` gives the result for a message that hangs or crashes `work`.
+
+    Whatever database `work` uses must be closed: a connection cannot cross a fork.
+    """
     gc.set_threshold(100_000)  # a chunk makes many objects and next to no cycles
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     chunks = _chunks(_sources(files))
-    first = list(islice(chunks, _WORTH_FORKING // _CHUNK))
-    if len(first) < _WORTH_FORKING // _CHUNK or (cores or 1) == 1:
-        return chain.from_iterable(map(_do, chain(first, chunks)))
-    return _in_parallel(chain(first, chunks), min(cores or 1, _MOST_PROCESSES))
+    first = list(islice(chunks, _CHUNKS_A_HELPER * min(cores or 1, _MOST_HELPERS)))
+    count = max(len(first) // _CHUNKS_A_HELPER, 1)
+    with ExitStack() as stack:
+        crew = _Crew(work, lost, count, stack)
+        threads = stack.enter_context(ThreadPoolExecutor(count))
+        stack.callback(threads.shutdown, cancel_futures=True)
+        rest = chain(first, chunks)
+        pending = deque(threads.submit(crew.do, chunk) for chunk in islice(rest, 8 * count))
+        while pending:
+            done = pending.popleft().result()
+            pending.extend(threads.submit(crew.do, chunk) for chunk in islice(rest, 1))
+            yield from done
+
+
+class _Crew(Generic[T]):
+    """Each helper has a thread that waits for it."""
+
+    def __init__(
+        self,
+        work: Callable[[list[Found]], list[T]],
+        lost: Callable[[Found, str], T],
+        count: int,
+        stack: ExitStack,
+    ) -> None:
+        self._lost = lost
+        self._idle: queue.SimpleQueue[Helper] = queue.SimpleQueue()
+        self._started: set[object] = set()
+        for _ in range(count):
+            helper = stack.enter_context(closing(Helper(partial(_do, work))))
+            helper.start()
+            self._idle.put(helper)
+
+    def do(self, chunk: Chunk) -> list[T]:
+        helper = self._idle.get()
+        try:
+            return self._call(helper, chunk)
+        except LostError:
+            return [result for found in _messages(chunk) for result in self._alone(helper, found)]
+        finally:
+            self._idle.put(helper)
+
+    def _alone(self, helper: Helper, found: Found) -> list[T]:
+        try:
+            return self._call(helper, [found])
+        except LostError as error:
+            return [self._lost(found, str(error))]
+
+    def _call(self, helper: Helper, chunk: Chunk) -> list[T]:
+        if helper.start() not in self._started:
+            helper([], seconds=_TO_START)
+            self._started.add(helper.channel)
+        results: list[T] = helper(chunk)
+        return results
 
 
 def _sources(files: list[str]) -> Iterator[tuple[str | Found, int]]:
     """A small file is read by the process that works on it. An mbox is dealt out from here."""
     for path in files:
         size = _BATCH_BYTES
-        if len(files) >= _WORTH_FORKING and path != "-":
+        if len(files) >= 4 * _CHUNK and path != "-":
             with suppress(OSError):
-                size = os.stat(path).st_size
+                size = os.stat(path).st_size or size  # a pipe can be read only once
         if size < _BATCH_BYTES:
             yield path, size
         else:
             yield from ((found, len(found.raw)) for found in reading.messages(path))
 
 
-def _chunks(sources: Iterator[tuple[str | Found, int]]) -> Iterator[list[str | Found]]:
+def _chunks(sources: Iterator[tuple[str | Found, int]]) -> Iterator[Chunk]:
     chunk, total = [], 0
     for source, size in sources:
         chunk.append(source)
@@ -59,34 +114,9 @@ def _chunks(sources: Iterator[tuple[str | Found, int]]) -> Iterator[list[str | F
         yield chunk
 
 
-def _do(chunk: list[str | Found]) -> list[Any]:
-    read = (reading.messages(source) if isinstance(source, str) else [source] for source in chunk)
-    return _work(list(chain.from_iterable(read)))
+def _messages(chunk: Chunk) -> Iterator[Found]:
+    return chain.from_iterable(reading.messages(x) if isinstance(x, str) else [x] for x in chunk)
 
 
-def _start_worker(lifeline: tuple[int, int]) -> None:
-    """If the command is killed, its workers must not live on."""
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.close(lifeline[1])
-    threading.Thread(target=lambda: os.read(lifeline[0], 1) or os._exit(1), daemon=True).start()
-
-
-def _in_parallel(chunks: Iterator[list[str | Found]], processes: int) -> Iterator[Any]:
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    pool = ProcessPoolExecutor(processes, get_context("fork"), _start_worker, (os.pipe(),))
-    # The first submission forks, here and now, before the caller opens anything.
-    pending = deque(pool.submit(_do, chunk) for chunk in islice(chunks, 8 * processes))
-
-    def results() -> Iterator[Any]:
-        try:
-            while pending:
-                done = pending.popleft().result()
-                pending.extend(pool.submit(_do, chunk) for chunk in islice(chunks, 1))
-                yield from done
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-    return results()
+def _do(work: Callable[[list[Found]], list[T]], chunk: Chunk) -> list[T]:
+    return work(list(_messages(chunk)))

@@ -14,12 +14,12 @@ import sys
 
 from spamfilter.cli import options
 from spamfilter.cli.quick_check import QUIET_STATUS, write_whole
-from spamfilter.cli.terminal import coloured, complain
+from spamfilter.cli.terminal import complain, judgement
 from spamfilter.engine import Purpose
 from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.mail import stamp
 from spamfilter.mailboxes import reading
-from spamfilter.verdict import UNSCORED, Verdict
+from spamfilter.verdict import Verdict, unscored
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,26 +36,29 @@ def run(args: argparse.Namespace) -> int:
         return _report(args)
     if len(args.paths) > 1 or any(map(os.path.isdir, args.paths)):
         raise UsageError("check takes one message; add --json for several")
-    options.settings_of(args)  # a wrong setting is an error, not a reason to be unsure
+    settings = options.settings_of(args)  # a wrong setting is an error, not a reason to be unsure
     raw = reading.whole(args.paths[0] if args.paths else "-", args.stdin)
     if args.quiet or os.isatty(1):
         verdict = _classify(args, raw)
         if not args.quiet:
-            category = f", category {verdict.category}" if verdict.category else ""
-            print(f"{coloured(verdict.verdict)} (probability {verdict.probability:.4f}{category})")
-        return QUIET_STATUS[verdict.verdict] if args.quiet else 0
+            print(judgement(verdict))
+        return QUIET_STATUS[verdict.to_act_on] if args.quiet else 0
     try:
         verdict = _classify(args, raw)
     except Exception as error:
         cause = str(error) if isinstance(error, SpamfilterError) else repr(error)
         complain(f"passing the message on as Unsure: {cause}")
-        verdict = UNSCORED
+        verdict = unscored(settings.trial)
     return write_whole(*stamp.pieces(raw, verdict.headers))
 
 
 def _classify(args: argparse.Namespace, raw: bytes) -> Verdict:
     with options.engine_of(args) as engine:
-        return engine.classify(raw)
+        (mail,) = engine.examine_apart([raw], Purpose.STAMP)
+        if mail.identities:
+            return engine.classify(mail)
+    complain(f"passing the message on as Unsure: {mail.problem}")
+    return unscored(engine.settings.trial)
 
 
 def _report(args: argparse.Namespace) -> int:
@@ -79,10 +82,13 @@ def _report(args: argparse.Namespace) -> int:
                 lines.append((json.dumps({"path": found.name, **verdict.as_json()}), None))
         return lines
 
+    def lost(found: reading.Found, _: str) -> tuple[str, int | None]:
+        return json.dumps({"path": found.name, **unscored().as_json()}), None
+
     status = 0
     engine.close()
     with engine:
-        for line, complaint in bulk.each_message(lines_for, files):
+        for line, complaint in bulk.each_message(lines_for, lost, files):
             if complaint is None:
                 sys.stdout.write(line + "\n")
             else:

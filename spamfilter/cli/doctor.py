@@ -11,14 +11,17 @@ import os
 import socket
 from collections.abc import Iterator
 
-from spamfilter import running
+from spamfilter import running, side_file
 from spamfilter.addresses import Address
 from spamfilter.cli import options
-from spamfilter.cli.terminal import coloured, safe
+from spamfilter.cli.terminal import coloured, counted, safe
 from spamfilter.daemon import sockets, supervisor
 from spamfilter.engine import Engine
 from spamfilter.errors import SpamfilterError
-from spamfilter.mailboxes.maildir import Maildirs
+from spamfilter.history import recent
+from spamfilter.mailboxes import accounts, seen, survey
+from spamfilter.mailboxes.folders import Folder
+from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.settings import LISTENERS
 from spamfilter.smtp.proxy import Proxy
 from spamfilter.smtp.relay import Relay
@@ -27,7 +30,7 @@ Findings = Iterator[tuple[str, str]]  # "ok", "note" or "wrong", and what to say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    names = (*LISTENERS, "relay", "deliver")
+    names = (*LISTENERS, "relay", "deliver", "spam", "ham", "inbox", "sent")
     options.add_settings(parser.add_argument_group("if these are not in the config file"), *names)
 
 
@@ -48,7 +51,16 @@ def _findings(args: argparse.Namespace) -> Findings:
     with engine:
         path = engine.settings.config
         yield "ok", f"the config file {path} is valid" if path else "no config file; using defaults"
-        for check in (_permissions, _store, _folders, _listeners, _next_hop):
+        for check in (
+            _permissions,
+            _store,
+            _files,
+            _meaning,
+            _folders,
+            _accounts,
+            _listeners,
+            _next_hop,
+        ):
             try:
                 yield from check(engine)
             except (SpamfilterError, OSError) as error:
@@ -68,7 +80,8 @@ def _permissions(engine: Engine) -> Findings:
         yield "ok", f"this user can read and write {root}"
     if os.stat(root).st_mode & 0o001 and any(os.stat(p).st_mode & 0o004 for p in paths[1:]):
         yield "note", f"everyone can read the store; run `chmod -R o= {root}`"
-    secrets = [settings.relay_password_file, settings.imap_password_file, settings.tls_key]
+    secrets = [settings.relay_password_file, settings.tls_key]
+    secrets += [account.password_file for account in settings.all_accounts()]
     for path in filter(None, secrets):
         if os.stat(path).st_mode & 0o004:
             yield "note", f"everyone can read {path}; run `chmod o= {path}`"
@@ -76,19 +89,59 @@ def _permissions(engine: Engine) -> Findings:
 
 def _store(engine: Engine) -> Findings:
     engine.follow()
-    engine.verify()
+    for path in engine.verify():
+        yield "wrong", f"the snapshot {path} was damaged, and is made anew; check the disk"
     engine.classify(b"")  # which mends the snapshot, if need be
-    status = engine.status()
-    yield "ok", f"the ledger {status['ledger']} has {sum(status['messages'].values()):,} lessons"
-    for kind, count in status["needs"].items():
-        if count:
-            yield "note", f"verdicts need {count} more {kind}; run `spamfilter train --{kind} PATH`"
+    status, counts = engine.status(), engine.all_counts()
+    users = [sum(some.values()) for owner, some in counts.items() if owner]
+    personal = f", {sum(users):,} of them from {counted(len(users), 'user')}" if users else ""
+    total = sum(sum(some.values()) for some in counts.values())
+    yield "ok", f"the ledger {status['ledger']} has {total:,} lessons{personal}"
+    needs = {kind: count for kind, count in status["needs"].items() if count}
+    if needs and users and not (engine.settings.pool or status["user"]):
+        yield "note", "new users get no verdicts; with pool = true, the others' lessons serve them"
+    for kind, count in needs.items():
+        yield "note", f"verdicts need {count} more {kind}; run `spamfilter train --{kind} PATH`"
+
+
+def _files(engine: Engine) -> Findings:
+    for name in (seen.FILE, recent.FILE):
+        if damage := side_file.damage_in(engine.folder, name):
+            problem = f"{engine.folder.path(name)} is damaged ({damage})"
+            yield "wrong", f"{problem}; delete it and restart the daemon, which loses no lesson"
+
+
+def _meaning(engine: Engine) -> Findings:
+    if engine.settings.meaning:
+        engine.verify_meaning()
+        yield "ok", f"the sentence model {engine.settings.meaning} works"
 
 
 def _folders(engine: Engine) -> Findings:
     if maildirs := Maildirs(engine):
-        maildirs.verify()
-        yield "ok", f"folders to learn from: {len(maildirs.current())}"
+        yield from (("note", warning) for warning in maildirs.verify())
+        if closed := maildirs.unreadable():
+            yield from (("wrong", problem) for problem in closed)
+            return
+        there = [folder for folder in maildirs.current() if os.path.isdir(folder.name)]
+        yield "ok", f"folders to learn from: {len(there)}"
+        yield from _proposals(engine, there)
+
+
+def _accounts(engine: Engine) -> Findings:
+    for account in engine.settings.all_accounts():
+        try:
+            with accounts.opened(account, engine) as layout:
+                yield "ok", f"the account {account.name} lets us in, and has its folders"
+                yield from _proposals(engine, [layout.inbox])
+        except SpamfilterError as error:
+            yield "wrong", f"the account {account.name}: {error}"
+
+
+def _proposals(engine: Engine, folders: list[Folder]) -> Findings:
+    if not engine.settings.trusted_authserv:
+        found = survey.Survey(survey.newest(folders)).about_authserv(engine.settings)
+        yield from [("note", found)] if found else []
 
 
 def _listeners(engine: Engine) -> Findings:

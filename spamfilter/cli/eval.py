@@ -16,8 +16,8 @@ from spamfilter.cli import options
 from spamfilter.cli.terminal import with_progress
 from spamfilter.errors import InputError, UsageError
 from spamfilter.evaluation import corpus, measures, simulation
-from spamfilter.evaluation.measures import Summary
-from spamfilter.settings import MODELS
+from spamfilter.evaluation.measures import Result
+from spamfilter.settings import MODELS, Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,25 +70,39 @@ def run(args: argparse.Namespace) -> None:
         for model in dict.fromkeys([settings.model, *args.compare]):
             stream = with_progress(samples, len(samples), model)
             runs[model] = list(simulation.simulate(replace(settings, model=model), stream, teacher))
-            _print(model, measures.summarise(runs[model]))
+            _print(model, runs[model])
         if results_file:
             results_file.writelines(result.line() for result in runs[settings.model])
         if report_file:
             from spamfilter.evaluation import report
 
-            report_file.write(report.render(runs, settings))
+            report_file.write(report.render(runs, settings, _options_used(args, settings)))
 
 
-def _print(model: str, summary: Summary) -> None:
+def _options_used(args: argparse.Namespace, settings: Settings) -> list[str]:
+    names = ("spam_threshold", "ham_threshold", "min_lessons", "max_lessons", "meaning")
+    used = [f"{name} = {value}" for name in names if (value := getattr(settings, name))]
+    used += [f"--learn-first {args.learn_first}"] * (args.learn_first < sys.maxsize)
+    used += ["--mistakes-only"] * args.mistakes_only
+    return used + [f"--mislabel {args.mislabel} --seed {args.seed}"] * bool(args.mislabel)
+
+
+def _print(model: str, results: list[Result]) -> None:
+    summary = measures.summarise(results)
     spam_threshold, ham_threshold = summary.suggested
     print(
         f"Model {model}, on {summary.ham:,} ham and {summary.spam:,} spam\n"
         f"  (1-ROCA)%                     {summary.roca:.4f}\n"
         f"  spam missed at 0.1% ham lost  {summary.missed_at_01:.2f}%\n"
+        f"  warm-up, left out below       {summary.warm_ham:,} ham and {summary.warm_spam:,} spam\n"
         f"  ham called spam               {summary.ham_lost:,}"
-        f" (and {summary.ham_unsure:,} called unsure)\n"
-        f"  spam not called spam          {summary.spam_missed:,}"
-        f" ({summary.spam_unsure:,} of them unsure)\n"
+        f" (and {summary.ham_unsure - summary.warm_ham:,} called unsure)\n"
+        f"  spam not called spam          {summary.spam_missed - summary.warm_spam:,}"
+        f" ({summary.spam_unsure - summary.warm_spam:,} of them unsure)\n"
         f"  suggested thresholds          spam_threshold = {spam_threshold},"
-        f" ham_threshold = {ham_threshold}"
+        f" ham_threshold = {ham_threshold}\n"
+        "  calibration                   messages  mean probability  really spam"
     )
+    for band in measures.calibration(results):
+        span = f"{band.low} to {band.high}"
+        print(f"    {span:28}{band.size:8,}{band.said:18.2%}{band.found:13.2%}")

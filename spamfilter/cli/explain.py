@@ -9,7 +9,9 @@ import argparse
 import json
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import coloured, counted, safe
+from spamfilter.cli.terminal import counted, judgement, safe
+from spamfilter.engine import Purpose
+from spamfilter.errors import TemporaryError
 from spamfilter.mailboxes import reading
 
 
@@ -22,13 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        mail = engine.examine(reading.whole(args.path))
+        mail = engine.examine_apart([reading.whole(args.path)], Purpose.STAMP)[0]
+        if not mail.identities:
+            raise TemporaryError(mail.problem)
         verdict, evidence = engine.classify(mail), engine.explain(mail)
     if args.json:
         features = [{"feature": name, "weight": weight} for name, weight in evidence]
         print(json.dumps({**verdict.as_json(), "features": features}))
         return
-    print(f"{coloured(verdict.verdict)} (probability {verdict.probability:.4f})\n")
+    print(f"{judgement(verdict)}\n")
     for name, weight in evidence[: args.top]:
         print(f"{weight:+8.3f}  {safe(name)}")
     others: dict[str, list[float]] = {}

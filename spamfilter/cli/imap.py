@@ -1,6 +1,6 @@
 """It learns from the server's Junk folder and from mail that you rescue or read,
 and moves new spam from the inbox to Junk. It never deletes mail or marks it
-read.
+read. `spamfilter init --account` sets an account up.
 
 examples:
   spamfilter imap --server imap.example.org --login ada --password-file ~/.imap --dry-run
@@ -8,28 +8,45 @@ examples:
 """
 
 import argparse
-import signal
-import sys
 from contextlib import closing
 
-from spamfilter import config, logs
 from spamfilter.cli import options
-from spamfilter.mailboxes import imap_connection
-from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.cli.sorting import judge_of
+from spamfilter.cli.terminal import complain
+from spamfilter.daemon.supervisor import Daemon
+from spamfilter.errors import ConfigError, SpamfilterError
+from spamfilter.mailboxes import accounts
+
+_ACCOUNT = """server user password_file password_command token_command tls ca junk ham sent unsure
+    rescue daily_mb""".split()
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    names = [name for name in config.FIELDS if name.startswith("imap_")]
-    flags = {name: "--" + name.removeprefix("imap_").replace("_", "-") for name in names}
-    flags["imap_user"] = "--login"
-    options.add_settings(parser, *names, "settle_days", "log_format", flags=flags)
+    options.add_account(parser, *_ACCOUNT)
+    options.add_settings(parser, "settle_days", "learn_guesses", "log_format", *options.THRESHOLDS)
     parser.add_argument("--once", action="store_true", help="make one pass, and exit")
     doc = "say what would be moved; learn and move nothing"
     parser.add_argument("--dry-run", action="store_true", help=doc)
 
 
-def run(args: argparse.Namespace) -> None:
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with options.engine_of(args) as engine, closing(Watcher(engine)) as watcher:
-        logs.set_up(engine.settings.log_format)
-        imap_connection.run(watcher, once=args.once or args.dry_run, dry_run=args.dry_run)
+def run(args: argparse.Namespace) -> int:
+    """One account's trouble stops no other."""
+    is_once, errors = args.once or args.dry_run, []
+    with judge_of(args, dry_run=args.dry_run) as judge:
+        if not (found := judge.engine.settings.all_accounts()):
+            raise ConfigError("name the account with --server HOST and --login NAME")
+        for account in found:
+            try:
+                if is_once:
+                    with closing(accounts.Running(account, judge, dry_run=args.dry_run)) as running:
+                        running.once()
+                elif len(found) == 1:  # a mistake that leaves nothing to do should end it
+                    with accounts.opened(account, judge.engine):
+                        pass
+            except SpamfilterError as error:
+                complain(f"{account.name}: {error}" if len(found) > 1 else str(error))
+                errors.append(error)
+    if is_once or any(isinstance(error, ConfigError) for error in errors):
+        return max((error.exit_code for error in errors), default=0)
+    Daemon(lambda: options.only_for(args, accounts=True), args.user).run()
+    return 0

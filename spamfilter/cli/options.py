@@ -1,21 +1,25 @@
 """Flags that stand for settings, and the settings that a command line comes to."""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 from spamfilter import config
 from spamfilter.engine import Engine
 from spamfilter.errors import UsageError
-from spamfilter.settings import Settings
+from spamfilter.settings import LISTENERS, Settings
 
-WATCHER = ("spam", "ham", "inbox", "settle_days")
+WATCHER = ("spam", "ham", "inbox", "sent", "settle_days", "learn_guesses")
 THRESHOLDS = ("spam_threshold", "ham_threshold")
 
 
 def add_common(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("options of every command")
     completes_paths(group.add_argument("--config", metavar="FILE", help="the config file"))
-    add_settings(group, "data_dir", "model")
+    add_settings(group, "data_dir", "model", "meaning", "pool", "trial", "trusted_authserv")
+    if any(not action.option_strings for action in parser._actions):
+        # A list would swallow the paths after it. Names may be parted by commas instead.
+        parser._option_string_actions["--trusted-authserv"].nargs = 1
     group.add_argument("--user", metavar="NAME", help="use this person's model, not the site's")
 
 
@@ -26,7 +30,7 @@ def add_settings(group: Any, *names: str, flags: dict[str, str] | None = None) -
         kind, doc = field.metadata["kind"], field.metadata["doc"]
         how: dict[str, Any] = {"metavar": kind}
         if kind == "SWITCH":
-            how = {"action": "store_true"}
+            how = {"action": argparse.BooleanOptionalAction if field.default else "store_true"}
         elif isinstance(field.default, tuple):
             how |= {"action": "extend", "nargs": "+"}
         elif field.default:
@@ -41,6 +45,12 @@ def add_watcher(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("folders to learn from; a path may hold {user} and {domain}")
     add_settings(group, *WATCHER)
     add_label(group, "a category, and folders that people sort it into")
+
+
+def add_account(group: Any, *names: str) -> None:
+    """Flags for `imap_*` settings, less that prefix."""
+    flags = {f"imap_{name}": "--" + name.replace("_", "-") for name in names}
+    add_settings(group, *flags, flags=flags | {"imap_user": "--login"})
 
 
 def add_label(group: Any, doc: str) -> None:
@@ -66,6 +76,16 @@ def labelled(args: argparse.Namespace) -> dict[str, list[str]]:
 
 def settings_of(args: argparse.Namespace) -> Settings:
     return config.load({**vars(args), "labels": labelled(args) or None})
+
+
+def only_for(args: argparse.Namespace, *, accounts: bool) -> Settings:
+    """For a daemon that does one job: the accounts, or else the folders."""
+    off: dict[str, Any] = dict.fromkeys((*LISTENERS, "relay", "deliver"), "")
+    if accounts:
+        off |= {"spam": (), "ham": (), "inbox": (), "sent": (), "labels": {}}
+    else:
+        off |= {"imap_server": "", "imap_user": "", "accounts": ()}
+    return replace(settings_of(args), **off, workers=1)
 
 
 def engine_of(args: argparse.Namespace) -> Engine:

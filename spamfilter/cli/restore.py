@@ -1,4 +1,5 @@
-"""Safe while the daemon runs, which changes over by itself.
+"""Safe while the daemon runs, which changes over by itself. The backup is checked
+first, and a damaged ledger is set aside.
 
 examples:
   spamfilter restore backup.sqlite
@@ -8,7 +9,7 @@ examples:
 import argparse
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import counted
+from spamfilter.cli.terminal import counted, safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        engine.restore(args.file, force=args.force)
+        set_aside = engine.restore(args.file, force=args.force)
         total = sum(sum(counts.values()) for counts in engine.all_counts().values())
     print(f"Restored {counted(total, 'lesson')}.")
+    if set_aside:
+        print(f"The damaged ledger is now {safe(set_aside)}; delete it when you like.")

@@ -4,7 +4,7 @@ the mail under way finish, and stops.
 examples:
   spamfilter serve --listen 127.0.0.1:10025 --relay 127.0.0.1:10026
   spamfilter serve --listen 127.0.0.1:2525 --deliver ~/Maildir --spam ~/Maildir/.Junk
-  spamfilter serve --milter 127.0.0.1:11332 --spamd 127.0.0.1:783 --web 127.0.0.1:8025
+  spamfilter serve --milter 127.0.0.1:11340 --spamd 127.0.0.1:783 --web 127.0.0.1:8025
 """
 
 import argparse
@@ -18,8 +18,8 @@ from spamfilter.settings import LISTENERS
 _GROUPS = {
     "listeners": " ".join(LISTENERS) + " allow socket_mode spamd_teach tls_cert tls_key",
     "where mail goes": "relay deliver relay_tls relay_ca relay_user relay_password_file",
-    "verdicts": "spam_threshold ham_threshold reject_threshold",
-    "running": "workers max_size max_connections idle_timeout relay_timeout log_format",
+    "verdicts": "spam_threshold ham_threshold reject_threshold exempt_clients exempt_recipients",
+    "running": "workers max_size max_memory max_connections idle_timeout relay_timeout log_format",
 }
 
 
@@ -31,9 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     settings = options.settings_of(args)
-    has_work = any(
-        getattr(settings, name) for name in (*LISTENERS, "spam", "ham", "inbox", "labels")
-    )
+    jobs = (*LISTENERS, "spam", "ham", "inbox", "sent", "labels")
+    has_work = any(getattr(settings, name) for name in jobs) or settings.all_accounts()
     if not has_work and "LISTEN_FDS" not in os.environ:
         raise UsageError("nothing to serve; give one of --" + ", --".join(LISTENERS))
     Daemon(lambda: options.settings_of(args), args.user).run()

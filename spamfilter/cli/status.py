@@ -8,7 +8,7 @@ examples:
 import argparse
 import json
 
-from spamfilter import running
+from spamfilter import running, wording
 from spamfilter.cli import options
 from spamfilter.cli.terminal import safe
 
@@ -27,6 +27,7 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps(status))
         return
     needs = " and ".join(f"{count} more {kind}" for kind, count in status["needs"].items() if count)
+    caught = status["expected_catch"]
     lines = {
         "Store": status["data_dir"],
         "Ledger": status["ledger"] + ("; it cannot be reached, so this may be old" * is_behind),
@@ -35,6 +36,9 @@ def run(args: argparse.Namespace) -> None:
         "User": status["user"],
         "Learned": ", ".join(f"{count:,} {label}" for label, count in status["messages"].items()),
         "Needs": needs and f"{needs}; until then every verdict is Unsure",
+        "Expect": caught is not None and f"{wording.catch(caught)}; good mail is seldom lost",
+        "To do": not needs and status["advice"],
+        "Trial": engine.settings.trial and "on; no verdict is acted on",
         "Daemon": f"running as process {daemon['pid']}" if daemon else "not running",
         "Listens": daemon and ", ".join(f"--{d} {at}" for d, at in daemon["listeners"].items()),
         "Page": page,

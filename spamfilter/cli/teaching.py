@@ -3,42 +3,88 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from spamfilter.cli import bulk
 from spamfilter.cli.terminal import complain, with_progress
-from spamfilter.engine import Engine, Lesson, Purpose, check_label
+from spamfilter.engine import Engine, Lesson, Mail, Note, Purpose, check_label, label_warning
 from spamfilter.errors import UsageError
+from spamfilter.mail import wrappers
 from spamfilter.mailboxes import reading
+from spamfilter.mailboxes.folders import SENT
+from spamfilter.mailboxes.reading import Found
 
 _BATCH = 500
 
 
-def teach_paths(engine: Engine, paths: Mapping[str | None, Sequence[str]]) -> Counter[str]:
-    """Teach each label's paths, or forget those under None. Returns the count of each outcome."""
-    labels = [label if label is None else check_label(label) for label in paths]
+class _Prepared(NamedTuple):
+    tally: str = ""  # what to count it as, beside its lesson's outcome
+    complaint: str = ""
+    lesson: Lesson | None = None
+    notes: Sequence[Note] = ()
+
+
+def teach_paths(
+    engine: Engine, paths: Mapping[str | None, Sequence[str]], *, unwrap: bool = False
+) -> Counter[str]:
+    """Teach each label's paths, note those under SENT, and forget those under None.
+
+    Returns the count of each outcome.
+    """
+    labels = [label if label in (None, SENT) else check_label(label or "") for label in paths]
     files = [reading.files(each) for each in paths.values()]
     label_of = {path: label for label, some in zip(labels, files, strict=True) for path in some}
     if sum("-" in some for some in files) > 1:
         raise UsageError("standard input can be read once; give `-` for one label")
+    warnings = [label_warning(label) for label in labels if label]
+    for warning in filter(None, [*warnings, any(labels) and engine.fetch_meaning()]):
+        complain(str(warning))
 
     lens = engine.lens(Purpose.TEACH)
 
-    def prepare(some: list[reading.Found]) -> list[Lesson | str]:
-        return [
-            f"skipped {each.name}: {each.problem or f'not a mail message: {mail.problem}'}"
-            if each.problem or mail.problem
-            else engine.lesson(mail, label_of[each.file], arrival=each.arrival)
-            for each, mail in zip(some, lens.examine([each.raw for each in some]), strict=True)
-        ]
+    def prepare(some: list[Found]) -> list[_Prepared]:
+        if unwrap:
+            some = [x for each in some for x in _unwrapped(each, label_of[each.file])]
+        mails = lens.examine([each.raw for each in some])
+        pairs = zip(some, mails, strict=True)
+        return [_prepared(engine, each, mail, label_of[each.file]) for each, mail in pairs]
 
     engine.close()
-    prepared = bulk.each_message(prepare, list(label_of))
+    prepared = bulk.each_message(prepare, _skipped, list(label_of))
     results = iter(with_progress(prepared, len(label_of) if len(label_of) > 9 else None, "reading"))
     outcomes = Counter[str]()
     with engine.teaching() as teaching:
         while batch := list(islice(results, _BATCH)):
-            for problem in (item for item in batch if isinstance(item, str)):
+            for problem in (item.complaint for item in batch if item.complaint):
                 complain(problem)
-                outcomes["skipped"] += 1
-            outcomes.update(teaching.record([item for item in batch if isinstance(item, Lesson)]))
+            outcomes.update(item.tally for item in batch if item.tally)
+            outcomes.update(teaching.record([item.lesson for item in batch if item.lesson]))
+            engine.note_sent([note for item in batch for note in item.notes])
     return outcomes
+
+
+def _unwrapped(found: Found, label: str | None) -> list[Found]:
+    if found.problem or label == SENT:
+        return [found]
+    inner = [found._replace(raw=raw) for raw in wrappers.attached(found.raw)]
+    return inner or [found._replace(raw=b"", problem="no message is attached to it")]
+
+
+def _prepared(engine: Engine, found: Found, mail: Mail, label: str | None) -> _Prepared:
+    if found.problem or mail.problem:
+        return _skipped(found, found.problem or f"not a mail message: {mail.problem}")
+    kind = reading.gmail_kind(found) if label else None
+    if kind not in (None, "spam" if label == "spam" else "ham"):
+        return _Prepared(f"Gmail's {kind}")
+    if label == SENT:
+        notes = engine.notes_of_sent(mail, None)
+        return _Prepared("sent" if notes else "not to a person", notes=notes)
+    is_report = label == "spam" and any(
+        part.media_type == "message/rfc822" or part.filename.lower().endswith(".eml")
+        for part in mail.message.parts
+    )
+    return _Prepared("report" * is_report, lesson=engine.lesson(mail, label, arrival=found.arrival))
+
+
+def _skipped(found: Found, cause: str) -> _Prepared:
+    return _Prepared("skipped", f"skipped {found.name}: {cause}")

@@ -1,43 +1,95 @@
 """Erasing also reaches every host that shares the ledger, though not their
-histories.
+histories. A link opens the review page for one user's own mail.
 
 examples:
   spamfilter users
   spamfilter users --erase ada@example.org
+  spamfilter users --link ada@example.org
+  spamfilter users --user ada@example.org --spam-threshold 0.999
 """
 
 import argparse
 import json
 
+from spamfilter import running
 from spamfilter.cli import options
 from spamfilter.cli.terminal import counted, safe
+from spamfilter.engine import Engine
 from spamfilter.errors import InputError, UsageError
 from spamfilter.history.recent import History
 from spamfilter.mailboxes import seen
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    doc = "remove this user's lessons, model and history"
-    parser.add_argument("--erase", metavar="NAME", help=doc)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    one = parser.add_mutually_exclusive_group()
+    one.add_argument("--erase", metavar="NAME", help="remove all that is kept of this user")
+    one.add_argument("--link", metavar="NAME", help="issue them a link, in place of any other")
+    one.add_argument("--revoke", metavar="NAME", help="make their link stop working")
+    one.add_argument("--json", action="store_true", help="list the users as JSON")
+    own = parser.add_argument_group("thresholds of the --user's own")
+    for kind in ("spam", "ham"):
+        doc = f"in place of the site's {kind}_threshold"
+        own.add_argument(
+            f"--{kind}-threshold", dest=f"own_{kind}", type=float, metavar="P", help=doc
+        )
+    own.add_argument("--reset-thresholds", action="store_true", help="return to the site's")
 
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        if args.erase is not None:
-            if not args.erase:
-                raise UsageError("--erase needs a user's name; `spamfilter users` lists them")
-            owner = engine.owner(args.erase)
-            count = engine.erase(owner)
-            if not count + History(engine).erase(owner) + seen.erase(engine.folder, owner):
-                raise InputError(f"nothing is kept of {owner}; `spamfilter users` lists the users")
-            print(f"Erased {safe(owner)} and their {counted(count, 'lesson')}.")
-            return
-        users = {name: n for name, n in sorted(engine.all_counts().items()) if name}
-    if args.json:
+        for name, action in (("erase", _erase), ("link", _link), ("revoke", _revoke)):
+            if (user := getattr(args, name)) is not None:
+                if not user:
+                    raise UsageError(f"--{name} needs a user's name; `spamfilter users` lists them")
+                return action(engine, engine.owner(user))
+        if args.reset_thresholds or (args.own_spam, args.own_ham) != (None, None):
+            return _set_thresholds(engine, args)
+        _list(engine, args.json)
+
+
+def _erase(engine: Engine, owner: str) -> None:
+    lessons, notes = engine.erase(owner)
+    if not lessons + notes + History(engine).erase(owner) + seen.erase(engine.folder, owner):
+        raise InputError(f"nothing is kept of {owner}; `spamfilter users` lists the users")
+    print(f"Erased {safe(owner)} and their {counted(lessons, 'lesson')}.")
+
+
+def _link(engine: Engine, owner: str) -> None:
+    hosts, daemon = engine.settings.web_hosts, running.find(engine.folder)
+    configured = {"listeners": {"web": engine.settings.web}}
+    address = running.page_address(daemon) or running.page_address(configured)
+    if not (hosts or address):
+        raise UsageError("there is no page to link to; start `spamfilter serve --web ADDRESS`")
+    address = f"https://{hosts[0]}" if hosts else address
+    print(f"{address}/?token={engine.preferences.issue_link(owner)}")
+
+
+def _revoke(engine: Engine, owner: str) -> None:
+    if not engine.preferences.revoke_link(owner):
+        raise InputError(f"{owner} has no link; `spamfilter users` shows who has")
+    print(f"Revoked the link of {safe(owner)}.")
+
+
+def _set_thresholds(engine: Engine, args: argparse.Namespace) -> None:
+    if not (owner := engine.owner(None)):
+        raise UsageError("say whose thresholds, with --user; the site's are in the config file")
+    kept = {} if args.reset_thresholds else engine.preferences.thresholds(owner)
+    spam = kept.get("spam_threshold") if args.own_spam is None else args.own_spam
+    ham = kept.get("ham_threshold") if args.own_ham is None else args.own_ham
+    engine.preferences.set_thresholds(owner, spam, ham)
+    spam, ham = spam or engine.settings.spam_threshold, ham or engine.settings.ham_threshold
+    print(f"For {safe(owner)}, mail is spam from {spam}, and ham up to {min(ham, spam)}.")
+
+
+def _list(engine: Engine, as_json: bool) -> None:
+    users = {name: counts for name, counts in sorted(engine.all_counts().items()) if name}
+    if as_json:
         print(json.dumps({"users": {name: {"spam": 0, "ham": 0} | n for name, n in users.items()}}))
         return
-    for name, counts in users.items():
-        print(safe(f"{name}  " + ", ".join(f"{n:,} {label}" for label, n in counts.items())))
-    if not users:
+    facts = {name: [f"{n:,} {label}" for label, n in users[name].items()] for name in users}
+    for name, others in engine.preferences.by_user().items():
+        facts.setdefault(name, []).extend(others)
+    for name, some in sorted(facts.items()):
+        print(safe(f"{name}  {', '.join(some)}"))
+    if not facts:
         print("No user has lessons of their own. `spamfilter train --user NAME` gives them some.")

@@ -6,18 +6,17 @@ examples:
 """
 
 import argparse
+import os
 from contextlib import closing
-from dataclasses import replace
-from typing import Any
 
 from spamfilter import logs
 from spamfilter.cli import options
-from spamfilter.cli.terminal import counted
+from spamfilter.cli.terminal import complain, counted
 from spamfilter.daemon.supervisor import Daemon
+from spamfilter.engine import Engine
 from spamfilter.errors import UsageError
-from spamfilter.mailboxes.maildir import Maildirs
+from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.settings import LISTENERS, Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,21 +25,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_watcher(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
     with options.engine_of(args) as engine:
         maildirs = Maildirs(engine)
         if not maildirs:
             raise UsageError("nothing to watch; give --spam DIR, --ham DIR or --inbox DIR")
         if args.once:
-            maildirs.verify()
-            logs.set_up(engine.settings.log_format)
-            with closing(Watcher(engine)) as watcher:
-                outcomes = watcher.look(maildirs.current())
-            print(f"Learned {counted(outcomes['learned'] + outcomes['relabelled'], 'message')}.")
-            return
+            return _catch_up(engine, maildirs)
+    Daemon(lambda: options.only_for(args, accounts=False), args.user).run()
+    return 0
 
-    def without_listeners() -> Settings:
-        off: dict[str, Any] = dict.fromkeys((*LISTENERS, "relay", "deliver"), "")
-        return replace(options.settings_of(args), **off, workers=1)
 
-    Daemon(without_listeners, args.user).run()
+def _catch_up(engine: Engine, maildirs: Maildirs) -> int:
+    warnings, closed = maildirs.verify(), maildirs.unreadable()
+    for warning in filter(None, [*warnings, *closed, engine.fetch_meaning()]):
+        complain(warning)
+    logs.set_up(engine.settings.log_format)
+    with closing(Watcher(engine)) as watcher:
+        outcomes = watcher.catch_up(maildirs.current())
+    print(f"Learned {counted(outcomes['learned'] + outcomes['relabelled'], 'message')}.")
+    return os.EX_NOINPUT if closed or watcher.unreadable else 0

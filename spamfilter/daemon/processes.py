@@ -1,7 +1,7 @@
 """What each of the daemon's child processes does until it is told to stop.
 
 Workers handle mail. The keeper does what is slow or can wait: it watches folders, follows a shared
-ledger and replays models. The page has a process to itself.
+ledger and replays models. The page has a process to itself, and so has each IMAP account.
 """
 
 import asyncio
@@ -23,26 +23,27 @@ from spamfilter.history.recorder import Recorder
 from spamfilter.judge import Judge
 from spamfilter.listeners import milter, spamd
 from spamfilter.listeners.handoff import Handoff
-from spamfilter.mailboxes.maildir import Maildirs
+from spamfilter.mailboxes import accounts
+from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
 from spamfilter.service import Service
-from spamfilter.settings import Settings
+from spamfilter.settings import Account, Settings
 from spamfilter.smtp.proxy import Proxy
 from spamfilter.smtp.session import Session
 
 RETIRE = signal.SIGUSR1  # take no new connections, but leave the open ones be for a while
 Listeners = dict[str, socket.socket]
 _TICK, _LONGEST_TICK = 0.25, 1.0  # seconds between the keeper's rounds
-_EXPIRY_EVERY = 600
+_FOLLOWING = 30  # seconds of copying a shared ledger, between other chores
+_EXPIRY_EVERY, _FETCH_EVERY = 600, 3_600
 _COMPLAINT_EVERY = 60
 
 
 def worker(
-    settings: Settings, user: str | None, listeners: Listeners, counters: Counters, proxy: Proxy
+    settings: Settings, user: str | None, counters: Counters, listeners: Listeners, proxy: Proxy
 ) -> None:
     with Engine(settings, user, has_keeper=True) as engine:
-        recorder = Recorder(settings, user) if "web" in listeners else None
-        service = Service(Judge(engine, counters, recorder))
+        service = Service(Judge(engine, counters, Recorder(settings, user)))
         with suppress(SpamfilterError):  # loads the parsers before the first message needs them
             engine.classify(b"Content-Type: text/html\nContent-Disposition: inline\n\n<p>")
         asyncio.run(_serve_mail(service, listeners, proxy))
@@ -63,16 +64,31 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
             sessions = partial(Session, proxy, service, kind == "lmtp")
             servers.append(await loop.create_server(sessions, sock=listener, backlog=1_024))
     stop, retire = _on(signal.SIGTERM), _on(RETIRE)
+    beating = asyncio.create_task(_beat(service.counters))
     while not (stop.is_set() or retire.is_set()):
-        service.counters.beat()
-        await asyncio.sleep(0.2)
-    for listener in listeners.values():  # asyncio drops what it has accepted if a server closes
-        loop.remove_reader(listener)
-    await service.linger(stop)
+        await asyncio.sleep(0.05)
+    if not stop.is_set():  # others take the new connections; at a stop, they are told 421
+        for listener in listeners.values():  # asyncio drops what it has accepted if a server closes
+            loop.remove_reader(listener)
+        await service.linger(stop)
     await service.stop()
+    beating.cancel()
     proxy.close()
     for server in servers:
         server.close()
+
+
+async def _beat(counters: Counters) -> None:
+    while True:
+        counters.beat()
+        await asyncio.sleep(0.2)
+
+
+def account(settings: Settings, user: str | None, counters: Counters, which: Account) -> None:
+    """A signal just ends it, as it does the keeper."""
+    with Engine(settings, user, has_keeper=True) as engine:
+        judge = Judge(engine, counters, Recorder(settings, user))
+        accounts.Running(which, judge).for_good()
 
 
 def _on(*signals: int) -> asyncio.Event:
@@ -82,22 +98,21 @@ def _on(*signals: int) -> asyncio.Event:
     return event
 
 
-def page(settings: Settings, user: str | None, listeners: Listeners, counters: Counters) -> None:
+def page(settings: Settings, user: str | None, counters: Counters, listeners: Listeners) -> None:
     from spamfilter.web import app  # a worker is spared its size
 
     async def serve(service: Service) -> None:
         await app.serve(service, listeners["web"], _on(signal.SIGTERM, RETIRE))
 
     with Engine(settings, user) as engine:
-        asyncio.run(serve(Service(Judge(engine, counters, Recorder(settings, user)))))
+        asyncio.run(serve(Service(Judge(engine, counters, None))))
 
 
-def keeper(settings: Settings, user: str | None, *, has_history: bool) -> None:
+def keeper(settings: Settings, user: str | None) -> None:
     """A signal just ends it: all that it does is safe to cut short."""
     os.nice(5)
     with Engine(settings, user) as engine, closing(_Keeper(engine)) as chores:
-        rounds = [chores.follow, chores.watch, chores.tidy]
-        rounds += [chores.expire] if has_history else []
+        rounds = [chores.follow, chores.tidy, chores.watch, chores.expire, chores.fetch]
         while True:
             started = time.process_time()
             for chore in rounds:
@@ -113,7 +128,7 @@ class _Keeper:
         self._watcher: Watcher | None = None
         self._retry_at: dict[str, float] = {}
         self._complain_at: dict[str, float] = {}
-        self._next_expiry = 0.0
+        self._next_expiry = self._next_fetch = 0.0
 
     def close(self) -> None:
         if self._watcher:
@@ -133,7 +148,7 @@ class _Keeper:
                 logs.error(f"cannot {name}; will retry", reason=error)
 
     def follow(self) -> None:
-        self._engine.follow()
+        self._engine.follow(_FOLLOWING)
 
     def watch(self) -> None:
         if self._maildirs:
@@ -143,7 +158,14 @@ class _Keeper:
     def tidy(self) -> None:
         self._engine.tidy()
 
+    def fetch(self) -> None:
+        """The sentence model, if the start could not get it in time."""
+        if time.monotonic() >= self._next_fetch:
+            self._engine.fetch_meaning()
+            self._next_fetch = time.monotonic() + _FETCH_EVERY
+
     def expire(self) -> None:
         if time.monotonic() >= self._next_expiry:
             self._next_expiry = time.monotonic() + _EXPIRY_EVERY
-            History(self._engine).expire()
+            if (history := History(self._engine)).exists():
+                history.expire()

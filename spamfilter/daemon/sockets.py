@@ -32,6 +32,8 @@ def open_listener(kind: str, address: Address, mode: int) -> socket.socket:
             remedy = "stop the program that has it, or choose another"
             raise TemporaryError(f"{problem}: the address is already in use; {remedy}") from None
         cause = str(error.strerror or error).partition(" (while")[0]
+        if error.errno in (errno.EADDRNOTAVAIL, socket.EAI_AGAIN):  # as early in a boot
+            raise TemporaryError(f"{problem}: {cause}; bring it up, or choose another") from None
         raise ConfigError(f"{problem}: {cause}; choose another address") from None
 
 

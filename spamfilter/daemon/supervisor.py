@@ -1,10 +1,11 @@
-"""The supervisor: it opens the sockets, forks what is in processes.py, and replaces any that die.
+"""The supervisor: it opens the sockets, forks what is in processes.py, and replaces any that die
+or stop answering.
 
 It has no threads and no open database, so it is safe to fork. SIGHUP starts a new set of processes
 with the new settings, and lets the old ones finish their mail; the sockets stay open throughout.
 """
 
-import json
+import ctypes
 import os
 import signal
 import socket
@@ -24,14 +25,17 @@ from spamfilter.data_folder import DataFolder
 from spamfilter.engine import Engine
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
 from spamfilter.history.counters import ROWS, Counters
-from spamfilter.history.recent import History
 from spamfilter.listeners.handoff import SOCKET_NAME
 from spamfilter.mailboxes import delivering
-from spamfilter.mailboxes.maildir import Maildirs
+from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.settings import Settings
 from spamfilter.smtp.proxy import Proxy
 
-_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD}
+_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD, signal.SIGALRM}
+_SILENCE = 15  # seconds. A worker's loop beats five times in each.
+_LAST_CALL = 70  # seconds after SIGTERM, by which a worker that is well has ended
+_CATCHING_UP = 5  # seconds of copying a shared ledger before the start; the keeper does the rest
+_FETCHING = 20  # and of fetching the sentence model
 
 
 class _Child(NamedTuple):
@@ -52,23 +56,30 @@ class Daemon:
         self._leaving: dict[int, _Child] = {}
         self._claim = ExitStack()
         self._claimed = ""
+        self._announced = ExitStack()
 
     def run(self) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
         signal.signal(signal.SIGCHLD, lambda *_: None)  # some systems drop a signal that is ignored
         try:
             self._start()
-            while (received := signal.sigwait(_SIGNALS)) in (signal.SIGHUP, signal.SIGCHLD):
+            signal.setitimer(signal.ITIMER_REAL, 1, 1)
+            while (received := signal.sigwait(_SIGNALS)) not in (signal.SIGTERM, signal.SIGINT):
                 if received == signal.SIGHUP:
                     self._reload()
+                self._kill_the_stuck()
                 self._replace_the_dead()
             sockets.notify_systemd("STOPPING=1")
         finally:
             self._dismiss_children(signal.SIGTERM)
             self._close_all_but(set())
-            for pid in self._leaving:
-                os.waitpid(pid, 0)
+            deadline = time.monotonic() + _LAST_CALL
+            while self._leaving:
+                self._kill_the_stuck(is_last_call=time.monotonic() > deadline)
+                self._replace_the_dead()
+                time.sleep(0.01)
             self._claim.close()
+            self._announced.close()
         logs.info("stopped")
 
     def _start(self) -> None:
@@ -90,12 +101,14 @@ class Daemon:
 
         self._dismiss_children(processes.RETIRE)
         self._close_all_but(set(listeners.values()))
-        shared = settings, self._user, listeners, self._counters
+        shared = settings, self._user, self._counters
         for _ in range(settings.workers):
-            self._fork(partial(processes.worker, *shared, proxy))
-        self._fork(partial(processes.keeper, settings, self._user, has_history="web" in listeners))
+            self._fork(partial(processes.worker, *shared, listeners, proxy))
+        self._fork(partial(processes.keeper, settings, self._user))
+        for account in settings.all_accounts():
+            self._fork(partial(processes.account, *shared, account))
         if "web" in listeners:
-            self._fork(partial(processes.page, *shared))
+            self._fork(partial(processes.page, *shared, listeners))
         logs.info("ready", **facts, store=settings.data_dir)
         if "web" in listeners:  # the link holds the token, so it stays out of the log
             logs.info("`spamfilter status` prints the link to the review page")
@@ -122,33 +135,39 @@ class Daemon:
                 except OSError as error:
                     problem = f"cannot make the maildir {settings.deliver}: {error.strerror}"
                     raise ConfigError(f"{problem}; check the path and its permissions") from None
-            Maildirs(engine).verify()
+            maildirs = Maildirs(engine)
+            for warning in [
+                *maildirs.verify(),
+                *maildirs.unreadable(),
+                engine.fetch_meaning(_FETCHING),
+            ]:
+                if warning:
+                    logs.warning(warning)
             if "web" in listeners:
                 running.token(engine.folder)
-            engine.catch_up()
             try:
-                if self._take_over(engine.folder, listeners, facts) and "web" not in listeners:
-                    History(engine).delete()
+                engine.catch_up(_CATCHING_UP)
+                self._take_over(engine.folder, listeners, facts)
                 engine.tidy()
             except (SpamfilterError, OSError) as error:
                 logs.error("the store is in trouble; mail still flows", reason=error)
 
     def _take_over(
         self, folder: DataFolder, listeners: processes.Listeners, facts: dict[str, str]
-    ) -> bool:
-        """The first daemon on a store is the one that `check` and `status` find."""
+    ) -> None:
+        """Every daemon on a store shows in `status`. The first is the one that `check` finds."""
+        self._announced.close()
+        running.announce(folder, facts, self._announced)
         if self._claimed != folder.root:
             self._claim.close()
             self._claimed = ""
             if not running.claim(folder, self._claim):
-                return False
+                return
             self._claimed = folder.root
         address = Address(path=folder.path(SOCKET_NAME))
         with suppress(SpamfilterError):  # the path may be too long for a socket; `check` manages
             listeners["check"] = self._open("data-dir", address, 0o600)
             folder.adopt(address.path)
-        running.announce(folder, json.dumps({"pid": os.getpid(), "listeners": facts}))
-        return True
 
     def _open(self, kind: str, address: Address, mode: int) -> socket.socket:
         """Port 0 means any free port, so there the kind tells two sockets apart."""
@@ -170,9 +189,18 @@ class Daemon:
             os.kill(pid, how)
         self._children = {}
 
+    def _kill_the_stuck(self, *, is_last_call: bool = False) -> None:
+        for pid, child in (self._children | self._leaving).items():
+            if is_last_call or self._counters.silence_of(child.row) > _SILENCE:
+                logs.error("a process is stuck and is killed", pid=pid)
+                os.kill(pid, signal.SIGKILL)
+                self._counters.retire(child.row)
+
     def _replace_the_dead(self) -> None:
         for pid in [*self._children, *self._leaving]:
             ended, status = os.waitpid(pid, os.WNOHANG)
+            if ended:
+                self._counters.retire((self._children | self._leaving)[pid].row)
             if ended and not self._leaving.pop(pid, None):
                 child = self._children.pop(pid)
                 facts = {"pid": pid, "status": os.waitstatus_to_exitcode(status)}
@@ -189,6 +217,7 @@ class Daemon:
         try:
             self._counters.row = row
             os.close(self._lifeline[1])
+            _ask_to_die_with_parent()
             threading.Thread(target=self._die_with_supervisor, daemon=True).start()
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it to everyone
             signal.signal(signal.SIGHUP, signal.SIG_IGN)
@@ -204,6 +233,12 @@ class Daemon:
         """After `kill -9`, no orphan may keep the ports. Nothing that got 250 is in memory."""
         os.read(self._lifeline[0], 1)
         os._exit(os.EX_SOFTWARE)
+
+
+def _ask_to_die_with_parent() -> None:
+    """On Linux the kernel sees to it, even for a process that is stuck inside a C call."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
 
 
 def check_listeners(settings: Settings, wanted: dict[str, Address]) -> None:

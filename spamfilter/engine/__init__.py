@@ -3,10 +3,23 @@
 Every front end, and the public `Filter`, scores and teaches through here, so they cannot disagree.
 """
 
-from spamfilter.engine.engine import Engine, check_label
-from spamfilter.engine.examining import Mail, Purpose
-from spamfilter.store.lessons import CHANGES, SITE, Known, Lesson, Origin, Outcome
-from spamfilter.store.lessons import in_order_of_arrival as in_order_of_arrival
+from spamfilter.engine.engine import Engine
+from spamfilter.engine.examining import Lens, Mail, Purpose
+from spamfilter.engine.preferences import Rule, pattern_of
+from spamfilter.engine.teaching import check_label, label_warning
+from spamfilter.store.lessons import (
+    CHANGES,
+    SITE,
+    Choice,
+    Known,
+    Lesson,
+    Listed,
+    Origin,
+    Outcome,
+    in_order_of_arrival,
+)
+from spamfilter.store.notes import Note
 
-__all__ = ["CHANGES", "SITE", "Engine", "Known", "Lesson", "Mail", "Origin", "Outcome", "Purpose",
-           "check_label"]  # fmt: skip
+__all__ = ["CHANGES", "SITE", "Choice", "Engine", "Known", "Lens", "Lesson", "Listed", "Mail",
+           "Note", "Origin", "Outcome", "Purpose", "Rule", "check_label", "in_order_of_arrival",
+           "label_warning", "pattern_of"]  # fmt: skip

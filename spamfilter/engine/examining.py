@@ -1,25 +1,30 @@
-"""Reading a message once, for everything that is done with it afterwards. No I/O."""
+"""Reading a message once, for everything that is done with it afterwards. It uses no store."""
 
 from collections.abc import Sequence
-from enum import Enum
+from enum import IntEnum
 from typing import NamedTuple
 
 from spamfilter.features.extract import extract
 from spamfilter.features.record import Features
-from spamfilter.mail import identity, stamp
-from spamfilter.mail.message import Content, Message, content_of, parse
+from spamfilter.mail import identity, peers, people, stamp, wrappers
+from spamfilter.mail.content import Content, content_of
+from spamfilter.mail.message import Message, parse
 
 
-class Purpose(Enum):
-    SCORE, TEACH = range(2)  # teaching needs all that scoring does
+class Purpose(IntEnum):
+    """Each needs all that the one before does. Only TEACH looks inside a wrapper."""
+
+    SCORE, STAMP, RECORD, TEACH = range(4)
 
 
 class Lens(NamedTuple):
     """What examining needs to know of the store and its model."""
 
     purpose: Purpose
-    reads_stems: bool
-    began_in_format_1: bool
+    reads_stems: bool = False
+    began_in_format_1: bool = False
+    secret: str = ""  # that signs our stamps
+    meaning: tuple[str, str] | None = None  # the sentence model, and the data folder
 
     def examine(self, raws: Sequence[bytes]) -> "list[Mail]":
         return _examine(raws, self)
@@ -30,7 +35,10 @@ class Mail(NamedTuple):
     content: Content
     features: Features
     problem: str | None  # what it is, if it is not mail
-    identities: tuple[bytes, ...]  # its own, then any from format 1; none if only for scoring
+    identities: tuple[bytes, ...]  # its own, then any from format 1; maybe none, for SCORE
+    signed: str | None  # the verdict in a stamp of ours, if it bears one
+    was_wrapped: bool
+    lens: Lens
 
     @property
     def sender(self) -> str:
@@ -41,38 +49,70 @@ class Mail(NamedTuple):
         return self.message.header(b"subject")[:300]
 
     @property
+    def message_id(self) -> str:
+        return "".join(people.message_ids(self.message.first.get(b"message-id", b""))[:1])
+
+    @property
     def arrival(self) -> float | None:
         return identity.arrival(self.message)
 
     @property
-    def stamped(self) -> str | None:
-        return stamp.verdict_in(self.message.first)
+    def address(self) -> str:
+        """In From, if there is just one."""
+        found = {address for _, address in people.addresses(self.message, b"from")}
+        return found.pop() if len(found) == 1 else ""
+
+    @property
+    def peers(self) -> dict[str, bool]:
+        """Whether each other filter that left its mark called it spam."""
+        found = peers.verdicts(self.message, with_ours=False)
+        return found | {"SpamAssassin": True} if self.was_wrapped else found
+
+    @property
+    def is_flagged(self) -> bool:
+        """Whether some filter seems to have called it spam."""
+        return self.was_wrapped or any(peers.verdicts(self.message).values())
+
+
+class _Recognised(NamedTuple):
+    message: Message
+    problem: str | None
+    identities: tuple[bytes, ...] = ()
+    signed: str | None = None
+    was_wrapped: bool = False
 
 
 def _examine(raws: Sequence[bytes], lens: Lens) -> list[Mail]:
     """Taking each step for many messages at a time keeps the processor's caches warm."""
-    teaches = lens.purpose is Purpose.TEACH
-    messages = [*map(parse, raws)]
-    contents = [*map(content_of, messages)]
-    keys, stemmed = teaches or not lens.reads_stems, teaches or lens.reads_stems
-    pairs = zip(messages, contents, strict=True)
-    features = [extract(*pair, keys=keys, stemmed=stemmed) for pair in pairs]
-    return [
-        Mail(
-            message._replace(parts=[part._replace(body=b"") for part in message.parts]),
-            content,
-            found,
-            identity.why_not_mail(raw, message),
-            _identities(raw, message, lens) if teaches else (),
-        )
-        for raw, message, content, found in zip(raws, messages, contents, features, strict=True)
-    ]
+    known = [_recognised(raw, lens) for raw in raws]
+    contents = [content_of(each.message) for each in known]
+    both = lens.purpose >= Purpose.RECORD
+    keys, stemmed = both or not lens.reads_stems, both or lens.reads_stems
+    mails = []
+    for (message, *rest), content in zip(known, contents, strict=True):
+        features = extract(message, content, keys=keys, stemmed=stemmed)
+        if lens.meaning and keys:
+            from spamfilter.engine import sentences
+
+            text = f"{message.header(b'subject')}\n{content.text}"
+            features = features._replace(vector=sentences.vector(*lens.meaning, text))
+        light = message._replace(parts=[part._replace(body=b"") for part in message.parts])
+        mails.append(Mail._make((light, content, features, *rest, lens)))
+    return mails
 
 
-def _identities(raw: bytes, message: Message, lens: Lens) -> tuple[bytes, ...]:
+def _recognised(given: bytes, lens: Lens) -> _Recognised:
+    raw = wrappers.original(given) if lens.purpose is Purpose.TEACH else given
+    message = parse(raw)
+    problem = identity.why_not_mail(raw, message)
+    if lens.purpose is Purpose.SCORE and message.first.keys().isdisjoint(stamp.SIGNATURES):
+        return _Recognised(message, problem)
     found = [identity.identity(message)]
-    if lens.began_in_format_1:
+    if lens.began_in_format_1 and lens.purpose >= Purpose.RECORD:
         from spamfilter.store.migrations import identity_1  # slow to import, and seldom needed
 
         found += identity_1.identities(raw)
-    return tuple(dict.fromkeys(found))
+        found += identity_1.identities(given) if raw is not given else ()
+    message, signed = stamp.as_first_scored(message, lens.secret, found[0])
+    was_wrapped = raw is not given and not given[:1].isdigit()
+    return _Recognised(message, problem, tuple(dict.fromkeys(found)), signed, was_wrapped)

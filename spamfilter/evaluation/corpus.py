@@ -9,10 +9,20 @@ from spamfilter.errors import InputError
 from spamfilter.mailboxes import reading
 
 
+class Marks(NamedTuple):
+    """What a message in a folder bears."""
+
+    sender: str = ""
+    subject: str = ""
+    peers: tuple[tuple[str, bool], ...] = ()  # whether each called it spam
+    trial: str = ""  # our verdict, if a trial stamped it
+
+
 class Sample(NamedTuple):
     name: str
     label: str
     source: str | bytes  # a path, or the message itself where it has no file of its own
+    marks: Marks = Marks()
 
     def read(self) -> bytes:
         return reading.whole(self.source) if isinstance(self.source, str) else self.source
@@ -49,6 +59,9 @@ def from_folders(
                 name = mail.identities[0]
                 rows[name] = (len(samples), name, label, mail.arrival or found.arrival)
                 has_file = not found.number and found.file != "-"
-                samples.append(Sample(found.name, label, found.file if has_file else found.raw))
+                trial = (mail.signed or "").partition("trial ")[2]
+                marks = Marks(mail.sender, mail.subject, (*mail.peers.items(),), trial)
+                source = found.file if has_file else found.raw
+                samples.append(Sample(found.name, label, source, marks))
     ordered = [samples[index] for index in in_order_of_arrival(rows.values())]
     return ordered[-newest * len(folders) :] if newest else ordered

@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spamfilter.verdict import log_odds
+
 Floats = NDArray[np.float64]
+_BANDS = (0, 0.01, 0.2, 0.5, 0.9, 0.97, 0.999, 1)
 _WIDEST_THRESHOLD = 20  # log odds; a probability further out cannot be written in a few digits
 
 
@@ -18,6 +22,7 @@ class Result(NamedTuple):
     score: float
     sender: str = ""
     subject: str = ""
+    is_warm_up: bool = False  # too little was learned for a verdict
 
     def line(self) -> str:
         judged = "spam" if self.is_spam else "ham"
@@ -35,6 +40,23 @@ class Summary(NamedTuple):
     roca: float  # the percentage of (spam, ham) pairs that are ranked the wrong way round
     missed_at_01: float  # the percentage of spam missed where 0.1% of ham is lost
     suggested: tuple[float, float]  # spam_threshold and ham_threshold
+    warm_ham: int  # among the unsure
+    warm_spam: int
+
+
+class Band(NamedTuple):
+    """The messages with a probability in one range."""
+
+    low: float
+    high: float
+    size: int
+    said: float  # their mean probability
+    found: float  # the share of them that was spam
+
+
+class Cost(NamedTuple):
+    ham_above: int
+    spam_below: int
 
 
 def scores_of(results: Sequence[Result]) -> tuple[Floats, Floats]:
@@ -58,12 +80,33 @@ def summarise(results: Sequence[Result]) -> Summary:
         roca=float(100 * (1 - below.mean() / len(ham))),
         missed_at_01=float(100 * (spam <= ham[-1 - len(ham) // 1000]).mean()),
         suggested=_suggest(results),
+        warm_ham=sum(result.is_warm_up and not result.is_spam for result in results),
+        warm_spam=sum(result.is_warm_up and result.is_spam for result in results),
     )
+
+
+def calibration(results: Sequence[Result]) -> list[Band]:
+    """Whether probabilities mean what they say, after the warm-up."""
+    judged = [result for result in results if not result.is_warm_up]
+    said = 1 / (1 + np.exp(-np.clip([result.score for result in judged], -50, 50)))
+    is_spam = np.array([result.is_spam for result in judged])
+    bands = np.searchsorted(_BANDS[1:-1], said, "right")
+    return [
+        Band(low, high, int(its.sum()), float(said[its].mean()), float(is_spam[its].mean()))
+        for number, (low, high) in enumerate(pairwise(_BANDS))
+        if (its := bands == number).any()
+    ]
+
+
+def cost(results: Sequence[Result], threshold: float) -> Cost:
+    """The mail on the wrong side of a threshold, after the warm-up."""
+    ham, spam = scores_of([result for result in results if not result.is_warm_up])
+    return Cost(int((ham >= log_odds(threshold)).sum()), int((spam < log_odds(threshold)).sum()))
 
 
 def _suggest(results: Sequence[Result]) -> tuple[float, float]:
     """Lose under 0.1% of ham and call under 1% of spam ham, once the first tenth is learned."""
-    ham, spam = scores_of(results[len(results) // 10 :])
+    ham, spam = scores_of([x for x in results[len(results) // 10 :] if not x.is_warm_up])
     upper = max(ham[-1 - len(ham) // 1000] + 0.1, 0) if len(ham) else 0
     lower = min(spam[len(spam) // 100] - 0.1, 0) if len(spam) else 0
     return round(1 - _small_probability(upper), 12), _small_probability(-lower)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from spamfilter import pages
+from spamfilter.evaluation import measures
 from spamfilter.evaluation.measures import Result, scores_of, summarise
 from spamfilter.pages import charts
 from spamfilter.settings import Settings
@@ -15,14 +16,19 @@ _WORST = 10
 _WIDEST_SCORE = 15
 
 
-def render(runs: Mapping[str, Sequence[Result]], settings: Settings) -> str:
-    thresholds = log_odds(settings.ham_threshold), log_odds(settings.spam_threshold)
+def render(runs: Mapping[str, Sequence[Result]], settings: Settings, used: list[str]) -> str:
+    """Thresholds are weighed for the first model. `used` names the options of the run."""
+    thresholds = settings.ham_threshold, settings.spam_threshold
+    first = next(iter(runs.values()))
+    suggested = summarise(first).suggested
+    for_spam = _choices(first, settings.spam_threshold, suggested[0], 0.9, 0.99, 0.999)
     drawn = [
         charts.lines(
             "ROC curve: spam missed",
-            "Each point is one threshold. Nearer the lower left is better.",
+            "Each dot is a spam_threshold. Nearer the lower left is better.",
             "ham called spam",
             {model: _roc(results) for model, results in runs.items()},
+            dots=[(*_at(first, threshold), str(threshold)) for threshold, *_ in for_spam],
         ),
         charts.lines(
             "Learning curve: (1-ROCA)% so far",
@@ -39,9 +45,28 @@ def render(runs: Mapping[str, Sequence[Result]], settings: Settings) -> str:
     return pages.render(
         "report.html",
         summaries={model: summarise(results) for model, results in runs.items()},
+        used=used,
+        suggested=suggested,
+        for_spam=for_spam,
+        for_ham=_choices(first, settings.ham_threshold, suggested[1], 0.05, 0.5),
+        bands=measures.calibration(first),
         charts=drawn,
         mistakes={model: _worst(results) for model, results in runs.items()},
     )
+
+
+def _choices(
+    results: Sequence[Result], current: float, suggested: float, *others: float
+) -> list[tuple[float, str, measures.Cost]]:
+    notes = dict.fromkeys(others, "") | {suggested: "suggested", current: "current"}
+    notes |= {current: "current, and suggested"} if current == suggested else {}
+    return [(value, note, measures.cost(results, value)) for value, note in sorted(notes.items())]
+
+
+def _at(results: Sequence[Result], threshold: float) -> tuple[float, float]:
+    ham, spam = scores_of(results)
+    cut = log_odds(threshold)
+    return 100 * float((ham >= cut).mean()), 100 * float((spam < cut).mean())
 
 
 def _roc(results: Sequence[Result]) -> list[tuple[float, float]]:

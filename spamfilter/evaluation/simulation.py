@@ -1,5 +1,6 @@
 """Classify, then learn, through the engine that serves mail, in a store that is thrown away."""
 
+import os
 import random
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from spamfilter.engine import Engine, Purpose
+from spamfilter.errors import ConfigError
 from spamfilter.evaluation.corpus import Sample
 from spamfilter.evaluation.measures import Result
 from spamfilter.settings import Settings
@@ -26,14 +28,18 @@ def simulate(settings: Settings, samples: Iterable[Sample], teacher: Teacher) ->
     chance = random.Random(teacher.seed)
     with (
         tempfile.TemporaryDirectory(prefix="spamfilter-") as folder,
-        Engine(replace(settings, data_dir=folder, ledger="")) as engine,
+        Engine(replace(settings, data_dir=folder, ledger="", pool=False, trial=False)) as engine,
     ):
         engine.folder.is_durable = False
+        if os.path.isdir(fetched := f"{settings.data_dir}/meaning"):
+            os.symlink(fetched, f"{folder}/meaning")
+        if trouble := engine.fetch_meaning():
+            raise ConfigError(trouble)
         for position, sample in enumerate(samples):
             mail, label = engine.examine(sample.read(), Purpose.TEACH), sample.label
             verdict = engine.classify(mail)
             judged = verdict.verdict, verdict.score, mail.sender, mail.subject
-            yield Result(sample.name, label == "spam", *judged)
+            yield Result(sample.name, label == "spam", *judged, verdict.reason == "learning")
             if chance.random() < teacher.mislabel:
                 label = "ham" if label == "spam" else "spam"
             is_noticed = not teacher.mistakes_only or verdict.verdict != label

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
-from spamfilter.features import groups, stems, words
+from spamfilter.features import groups, letters, stems, words
 from spamfilter.features.groups import RUN_BYTES, Evidence, Group
 from spamfilter.features.record import GROUP_BITS, Features
-from spamfilter.mail.message import Content, Message
+from spamfilter.mail.content import Content
+from spamfilter.mail.message import Message
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio: Knuth's multiplicative hash
 # By group number. A word is the same feature in the opening as after it; only its vote differs.
@@ -20,18 +21,17 @@ _NO_KEYS, _NO_STEMS = np.zeros(0, np.uint32), np.zeros(0, np.uint64)
 
 def extract(message: Message, content: Content, *, keys: bool, stemmed: bool) -> Features:
     """Teaching needs both kinds of feature; scoring needs the one that its model reads."""
-    grouped = _distinct(_keys(groups.gather(message, content))) if keys else _NO_KEYS
+    grouped = distinct(keys_of(groups.gather(message, content))) if keys else _NO_KEYS
     counted = stems.count(_all_words(message, content)) if stemmed else (_NO_STEMS, _NO_KEYS)
     return Features(grouped, *counted)
 
 
-def key_names(message: Message, content: Content) -> dict[int, tuple[Group, bytes]]:
-    evidence = groups.gather(message, content)
+def key_names(evidence: Evidence) -> dict[int, tuple[Group, bytes]]:
     names = [(group, token) for group, tokens in evidence.tokens.items() for token in tokens]
     for group, run in evidence.runs.items():
         width = RUN_BYTES[group]
         names += [(group, run[start : start + width]) for start in range(len(run) - width + 1)]
-    return dict(zip(_keys(evidence).tolist(), names, strict=True))
+    return dict(zip(keys_of(evidence).tolist(), names, strict=True))
 
 
 def stem_names(message: Message, content: Content) -> dict[int, tuple[Group, bytes]]:
@@ -41,10 +41,10 @@ def stem_names(message: Message, content: Content) -> dict[int, tuple[Group, byt
 
 
 def _all_words(message: Message, content: Content) -> list[bytes]:
-    return words.split(words.normalise(f"{message.header(b'subject')}\n{content.text}"))
+    return words.split(letters.normalise(f"{message.header(b'subject')}\n{content.text}"))
 
 
-def _keys(evidence: Evidence) -> NDArray[np.uint32]:
+def keys_of(evidence: Evidence) -> NDArray[np.uint32]:
     """A key for each token and then for each run of bytes, in the order of their groups."""
     tokens = evidence.tokens.values()
     hashes = [np.frombuffer(b"".join(map(xxh3_64_digest, chain.from_iterable(tokens))), "<u8")]
@@ -64,7 +64,7 @@ def _keys(evidence: Evidence) -> NDArray[np.uint32]:
     return keys
 
 
-def _distinct(keys: NDArray[np.uint32]) -> NDArray[np.uint32]:
+def distinct(keys: NDArray[np.uint32]) -> NDArray[np.uint32]:
     """Each hash once, in its lowest group."""
     keys.sort()
     is_first = np.empty(len(keys), bool)

@@ -9,8 +9,10 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from spamfilter.features import words
-from spamfilter.mail.message import Content, Message
+from spamfilter.features import letters, links, words
+from spamfilter.mail import authentication
+from spamfilter.mail.content import Content
+from spamfilter.mail.message import Message
 
 
 class Group(IntEnum):
@@ -25,6 +27,8 @@ class Group(IntEnum):
     STRUCTURE = 6
     LETTERS = 7
     TEXT_SHAPE = 8
+    LINKS = 9  # from recipe 2 on, and never empty
+    DISGUISE = 10
 
 
 class Evidence(NamedTuple):
@@ -35,7 +39,7 @@ class Evidence(NamedTuple):
 RUN_BYTES = {Group.LETTERS: 4, Group.TEXT_SHAPE: 6}
 _OPENING_WORDS = 32
 _MOST_WORDS = 700
-_MOST_TEXT = 4_500
+MOST_TEXT = 4_500
 _FEW_WORDS = 100
 _MOST_LETTERS = 400
 _MOST_TOKENS = 300  # in each of the other groups
@@ -61,32 +65,65 @@ _SHAPE_BYTES = bytes.maketrans(
 )
 _SHAPE_RUN = re.compile(rb"(?<=a)a+|(?<=A)A+|(?<=9)9+|(?<= ) +")
 _SIGNER = re.compile(rb"\bd=([\w.-]+)")
-_CHECK = re.compile(rb"\b(?:spf|dkim|dmarc)=\w+")
+_LITERAL = re.compile(
+    rb"[\[(](?:IPv6:)?(\d+\.\d+\.\d+\.\d+|[\da-f]*:[\da-f]*:[\da-f:.]*)[\])]", re.I
+)
+_LOOPBACK = re.compile(rb"(?:::ffff:)?127\..*|[0:]+:0*1", re.I)
+_DOMAIN = re.compile(rb"@([\w.-]+)[^@]*$")
+_MOST_HOPS = 30
 
 
 def gather(message: Message, content: Content) -> Evidence:
-    subject = words.normalise(message.header(b"subject"))
-    text = content.text
-    if len(text) > _MOST_TEXT and len(text[:_MOST_TEXT].split(None, _FEW_WORDS)) <= _FEW_WORDS:
-        text = " ".join(text.split(None, _MOST_WORDS)[:_MOST_WORDS])  # space must not use it up
-    text = text[:_MOST_TEXT]
-    if not text.isascii():
-        text = words.normalise(text.encode(errors="replace")[:_MOST_TEXT].decode(errors="ignore"))
-    flat = " ".join(text[: 2 * _MOST_LETTERS].split())
+    subject, is_subject_masked = letters.unmasked(message.header(b"subject"))
+    text, is_masked = _opening(content.text)
     subject_words = words.split(subject)[:_MOST_TOKENS]
+    evidence = of_text(subject, subject_words, text)
+    opening, rest = evidence.tokens.values()
+    real_links = [*map(links.unwrapped, [*dict.fromkeys(content.links)][: links.MOST_LINKS])]
+    sender = _DOMAIN.search(message.first.get(b"from", b"")[-_FIELD_BYTES:].lower())
+    of_links = links.facts(real_links, content.anchors, sender[1].decode() if sender else "")
+    disguises = [b"letters that only look right"] * (is_masked or is_subject_masked)
+    if content.unshown and _is_unlike(content.unshown, content.text):
+        disguises.append(b"its plain text says something else than its HTML")
+    more = {
+        Group.SUBJECT: subject_words,
+        Group.FIELD: _fields(message),
+        Group.ROUTE: _route(message),
+        Group.HEADER_SHAPE: _header_shape(message, subject),
+        Group.STRUCTURE: _structure(message, content, real_links, len(opening) + len(rest)),
+        Group.LINKS: [*map(str.encode, of_links)],
+        Group.DISGUISE: disguises,
+    }
+    evidence.tokens.update({group: tokens[:_MOST_TOKENS] for group, tokens in more.items()})
+    return evidence
+
+
+def of_text(subject: str, subject_words: list[bytes], text: str) -> Evidence:
+    """The groups that are made of the text, which is normalised."""
+    flat = " ".join(text[: 2 * _MOST_LETTERS].split())
     all_words = (subject_words + words.split(text))[:_MOST_WORDS]
     start = f"{subject[: _MOST_LETTERS // 2]} {flat[:_MOST_LETTERS]}".encode(errors="replace")
-    tokens = {
-        Group.OPENING: all_words[:_OPENING_WORDS],
-        Group.WORD: all_words[_OPENING_WORDS:],
-        Group.SUBJECT: subject_words,
-        Group.FIELD: _fields(message)[:_MOST_TOKENS],
-        Group.ROUTE: _route(message)[:_MOST_TOKENS],
-        Group.HEADER_SHAPE: _header_shape(message, subject)[:_MOST_TOKENS],
-        Group.STRUCTURE: _structure(message, content, len(all_words))[:_MOST_TOKENS],
-    }
-    letters = start[:_MOST_LETTERS]
-    return Evidence(tokens, {Group.LETTERS: letters, Group.TEXT_SHAPE: _shape(letters)})
+    start = start[:_MOST_LETTERS]
+    tokens = {Group.OPENING: all_words[:_OPENING_WORDS], Group.WORD: all_words[_OPENING_WORDS:]}
+    return Evidence(tokens, {Group.LETTERS: start, Group.TEXT_SHAPE: _shape(start)})
+
+
+def _opening(text: str) -> tuple[str, bool]:
+    """As much as is read, and whether it was disguised. What cannot be seen does not use it up."""
+    text = letters.without_invisibles(text).lstrip()
+    if len(text) > MOST_TEXT and len(text[:MOST_TEXT].split(None, _FEW_WORDS)) <= _FEW_WORDS:
+        text = " ".join(text.split(None, _MOST_WORDS)[:_MOST_WORDS])
+    text, is_masked = letters.unmasked(text[:MOST_TEXT])
+    if not text.isascii():
+        text = text.encode(errors="replace")[:MOST_TEXT].decode(errors="ignore")
+    return text, is_masked
+
+
+def _is_unlike(unshown: str, shown: str) -> bool:
+    """A line such as "please view this as HTML" is too short to count, and links are not words."""
+    prose = " ".join(word for word in unshown.split() if "/" not in word)
+    said = {word for word in words.split(prose) if len(word) > 3}
+    return len(said) >= 40 and len(said.intersection(words.split(shown[:10_000]))) < len(said) / 4
 
 
 def _names(text: bytes) -> list[bytes]:
@@ -113,7 +150,7 @@ def _fields(message: Message) -> list[bytes]:
     for name in _WORDY_FIELDS:
         if value := message.first.get(name):
             if b"=?" in value or not value.isascii():
-                value = words.normalise(message.header(name)).casefold().encode(errors="replace")
+                value = letters.normalise(message.header(name)).casefold().encode(errors="replace")
             tokens += _field_tokens(name, value[:_FIELD_BYTES])
     if signer := _SIGNER.search(message.first.get(b"dkim-signature", b"")):
         tokens.append(b"signed by: " + signer[1].lower())
@@ -122,13 +159,22 @@ def _fields(message: Message) -> list[bytes]:
 
 def _route(message: Message) -> list[bytes]:
     """Hops within one machine say nothing of the sender, and differ by how we are plugged in."""
-    hops = [
-        value[: value.rfind(b";")][: 2 * _FIELD_BYTES]
-        for name, value in message.fields
-        if name == b"received" and b"[127.0.0.1]" not in value and b"::1]" not in value
+    received = [value for name, value in message.fields if name == b"received"][:_MOST_HOPS]
+    hops = [value[: value.rfind(b";")][: 2 * _FIELD_BYTES] for value in received]
+    checks = [
+        f"{check.method}={check.result}".encode()
+        for check in authentication.results(message)
+        if check.method in ("spf", "dkim", "dmarc")
     ]
-    checks = message.first.get(b"authentication-results")
-    return (_CHECK.findall(checks) if checks else []) + _names(b" ".join(hops))
+    return checks + _names(b" ".join([hop for hop in hops if not _is_local(hop)]))
+
+
+def _is_local(hop: bytes) -> bool:
+    """A client chooses its HELO name, but cannot keep its real address from standing beside it."""
+    if b"127." not in hop and b":1]" not in hop and b":1)" not in hop:
+        return False
+    addresses = _LITERAL.findall(hop)
+    return bool(addresses) and all(map(_LOOPBACK.fullmatch, addresses))
 
 
 def _header_shape(message: Message, subject: str) -> list[bytes]:
@@ -141,8 +187,10 @@ def _header_shape(message: Message, subject: str) -> list[bytes]:
     return tokens + list(map(b" then ".join, zip([b"start", *order], order, strict=False)))
 
 
-def _structure(message: Message, content: Content, word_count: int) -> list[bytes]:
-    facts = [f"under {1 << word_count.bit_length()} words", *content.traits]
+def _structure(
+    message: Message, content: Content, real_links: list[str], count: int
+) -> list[bytes]:
+    facts = [f"under {1 << count.bit_length()} words", *content.traits]
     for part in message.parts:
         facts.append(part.media_type)
         if part.charset:
@@ -150,6 +198,6 @@ def _structure(message: Message, content: Content, word_count: int) -> list[byte
         if part.filename:
             facts.append(f"file .{part.filename.rpartition('.')[2][:10].lower()}")
     # What follows "?" in a link is mostly a tracking code that is never seen again.
-    links = " ".join({link.partition("?")[0][:100]: 0 for link in content.links[:50]})
-    in_links = map(b"link ".__add__, dict.fromkeys(_names(links.encode(errors="replace"))))
+    paths = " ".join({link.partition("?")[0][:100]: 0 for link in real_links})
+    in_links = map(b"link ".__add__, dict.fromkeys(_names(paths.encode(errors="replace"))))
     return [*(fact.encode(errors="replace") for fact in dict.fromkeys(facts)), *in_links]

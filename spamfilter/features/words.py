@@ -40,15 +40,6 @@ class _Characters(dict[int, str]):
 _CHARACTERS = _Characters()
 
 
-def normalise(text: str) -> str:
-    """One spelling for text that looks the same."""
-    if text.isascii():
-        return text
-    # Sorting a run of combining marks takes quadratic time, so no run is left long.
-    chunks = (text[start : start + 2_000] for start in range(0, len(text), 2_000))
-    return "".join(unicodedata.normalize("NFKC", chunk) for chunk in chunks)
-
-
 def split(text: str) -> list[bytes]:
     """Case-folded UTF-8 words of normalised text. Scripts without spaces give character pairs."""
     if not text.isascii():

@@ -15,7 +15,8 @@ FAILURES = {
     "relay_failures": "Times that the next hop or the maildir could not be used",
     "scoring_failures": "Messages that went on as Unsure because scoring failed",
 }
-_NAMES = (*VERDICTS, *FAILURES, "seconds", "heartbeat", *map(str, BOUNDS))
+_REMEMBERED = 16
+_NAMES = (*VERDICTS, *FAILURES, "seconds", "heartbeat", "scoring", "stuck", *map(str, BOUNDS))
 _COLUMN = {name: index for index, name in enumerate(_NAMES)}
 
 
@@ -37,6 +38,27 @@ class Counters:
 
     def seconds_since_beat(self) -> float:
         return time.monotonic() - max(self._column("heartbeat"))
+
+    def silence_of(self, row: int) -> float:
+        """Seconds since a process last beat, or 0 if it is not one that does."""
+        beat = self._column("heartbeat")[row]
+        return time.monotonic() - beat if beat else 0
+
+    def set_scoring(self, mark: int) -> None:
+        """A number for the message in hand, or 0. One that stops a worker is known again by it."""
+        self._cells[self.row * len(_NAMES) + _COLUMN["scoring"]] = mark
+
+    def retire(self, row: int) -> None:
+        """Its process has ended."""
+        if mark := self._column("scoring")[row]:
+            stuck = self._column("stuck")[:_REMEMBERED]
+            for place in reversed(range(1, _REMEMBERED)):
+                stuck[place] = stuck[place - 1]
+            stuck[0] = mark
+        self._column("scoring")[row] = self._column("heartbeat")[row] = 0
+
+    def was_stuck_on(self, mark: int) -> bool:
+        return mark in self._column("stuck")[:_REMEMBERED]
 
     def total(self, name: str) -> float:
         return sum(self._column(name))

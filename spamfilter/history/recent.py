@@ -1,22 +1,23 @@
 """Recent mail, for the review page and `spamfilter log`.
 
-It holds senders, subjects and the strongest words, so it is written only while the page is on, and
-rows expire. It is no part of the store: losing it loses no lesson. recorder.py writes the rows.
+It holds senders, subjects and the strongest words, so it is written only while the page or a
+trial is on, and rows expire. It is no part of the store: losing it loses no lesson.
 """
 
 import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import chain, starmap
 from typing import Any, NamedTuple
 
 from spamfilter import side_file
 from spamfilter.engine import Engine, Lesson
 from spamfilter.errors import TemporaryError
 
-_FILE = "history.sqlite"
+FILE = "history.sqlite"
 _FORMAT_1 = """
 CREATE TABLE IF NOT EXISTS mail (
     id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, owner TEXT, identity BLOB, sender TEXT,
@@ -28,7 +29,19 @@ CREATE INDEX IF NOT EXISTS by_doubt ON mail (abs(score)) WHERE verdict = 'unsure
 CREATE TRIGGER IF NOT EXISTS with_details AFTER DELETE ON mail
     BEGIN DELETE FROM details WHERE id = old.id; END
 """
-_STEPS = [_FORMAT_1]
+_FORMAT_2 = """
+ALTER TABLE mail ADD reason TEXT DEFAULT 'model';
+ALTER TABLE mail ADD place TEXT DEFAULT '';
+ALTER TABLE mail ADD recipient TEXT DEFAULT '';
+ALTER TABLE mail ADD model TEXT;
+ALTER TABLE mail ADD peer TEXT DEFAULT '';
+ALTER TABLE mail ADD address TEXT DEFAULT '';
+ALTER TABLE details ADD facts TEXT DEFAULT '{}';
+CREATE INDEX by_identity ON mail (identity);
+CREATE INDEX by_owner ON mail (owner)
+"""
+_STEPS = [_FORMAT_1, _FORMAT_2]
+_FACTS = ("meaning", "sender", "name", "checks")  # of a lesson, beside its features
 _MOST_ROWS = 250_000
 
 
@@ -44,15 +57,21 @@ class Entry(NamedTuple):
     score: float
     door: str
     outcome: str
+    reason: str = "model"
+    place: str = ""  # the maildir or account where we filed it
+    recipient: str = ""
+    model: str | None = None  # whose scored it. Not known of mail that format 1 recorded.
+    peer: str = ""  # "spam" or "ham", if another filter had said so
+    address: str = ""  # of the sender, as it was parsed
 
     def as_json(self) -> dict[str, object]:
         facts = self._asdict()
-        del facts["identity"]
+        del facts["identity"], facts["model"], facts["peer"], facts["address"]
         return {"user": facts.pop("owner") or None, **facts}
 
 
 class Search(NamedTuple):
-    text: str = ""  # in the sender or the subject
+    text: str = ""  # words, each in the sender, subject or recipient
     sender: str = ""
     verdict: str = ""
     owner: str = ""
@@ -60,24 +79,25 @@ class Search(NamedTuple):
     limit: int = 50
 
 
+_RECENT = "time >= ? AND ? IN ('', owner)"
 _SELECT = f"SELECT {', '.join(Entry._fields)} FROM mail"
 
 
 class History:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._path = engine.folder.path(_FILE)
+        self._path = engine.folder.path(FILE)
 
     def exists(self) -> bool:
         return os.path.exists(self._path)
 
     def delete(self) -> None:
-        side_file.delete(self._engine.folder, _FILE)
+        side_file.delete(self._engine.folder, FILE)
 
     @contextmanager
     def open(self) -> Iterator[sqlite3.Connection]:
         try:
-            database = side_file.connect(self._engine.folder, _FILE, _STEPS)
+            database = side_file.connect(self._engine.folder, FILE, _STEPS)
             with closing(database), database:
                 yield database
         except (OSError, sqlite3.Error) as error:
@@ -102,43 +122,55 @@ class History:
 
     def recent(self, search: Search) -> list[Entry]:
         tests = {
-            "instr(words, ?)": search.text.casefold(),
             "instr(substr(words, 1, instr(words, char(10))), ?)": search.sender.casefold(),
             "verdict = ?": search.verdict,
             "owner = ?": search.owner,
             "id < ?": search.before,
             "+time >= ?": self._oldest(),
         }
-        used = {test: value for test, value in tests.items() if value}
-        sql = f"{_SELECT} WHERE {' AND '.join(used)} ORDER BY id DESC LIMIT ?"
-        return [Entry(*row) for row in self._query(sql, *used.values(), search.limit)]
+        used = [(test, value) for test, value in tests.items() if value]
+        used += [("instr(words, ?)", word) for word in search.text.casefold().split()[:20]]
+        sql = f"{_SELECT} WHERE {' AND '.join(test for test, _ in used)} ORDER BY id DESC LIMIT ?"
+        return [Entry(*row) for row in self._query(sql, *(x for _, x in used), search.limit)]
 
-    def doubtful(self, limit: int) -> list[Entry]:
+    def doubtful(self, limit: int, owner: str) -> list[Entry]:
         """The least sure first."""
-        where = "(verdict = 'unsure' OR abs(score) < 5) AND +time >= ?"
+        where = "(verdict = 'unsure' OR abs(score) < 5) AND +time >= ? AND ? IN ('', +owner)"
         sql = f"{_SELECT} WHERE {where} ORDER BY abs(score), id DESC LIMIT ?"
-        return [Entry(*row) for row in self._query(sql, self._oldest(), limit)]
+        return [Entry(*row) for row in self._query(sql, self._oldest(), owner, limit)]
 
     def one(self, number: int) -> tuple[Entry, list[tuple[str, float]], Lesson] | None:
         """The row, its strongest evidence, and its lesson, which has no label yet."""
         rows = self._query(f"{_SELECT} WHERE id = ? AND time >= ?", number, self._oldest())
-        details = self._query("SELECT evidence, recipe, features FROM details WHERE id = ?", number)
-        if not rows or not details:
+        select = "SELECT evidence, recipe, features, facts FROM details WHERE id = ?"
+        if not rows or not (details := self._query(select, number)):
             return None
-        mail, (evidence, recipe, features) = Entry(*rows[0]), details[0]
+        mail, (evidence, recipe, features, facts) = Entry(*rows[0]), details[0]
         lesson = Lesson(mail.owner, mail.identity, None, mail.time, "told", 0, 0, recipe, features)
-        return mail, json.loads(evidence), lesson
+        return mail, json.loads(evidence), lesson._replace(**json.loads(facts))
 
-    def verdicts_by_day(self) -> list[tuple[str, str, int]]:
+    def about(self, identities: Iterable[bytes], owner: str) -> dict[bytes, Entry]:
+        """A row for each of these messages that has one."""
+        sql = f"{_SELECT} INDEXED BY by_identity WHERE identity = ? AND {_RECENT}"
+        if not self.exists():
+            return {}
+        with self.open() as database:
+            rows = (database.execute(sql, (x, self._oldest(), owner)) for x in identities)
+            return {entry.identity: entry for entry in starmap(Entry, chain.from_iterable(rows))}
+
+    def set_outcome(self, number: int, outcome: str) -> None:
+        self._query("UPDATE mail SET outcome = ? WHERE id = ?", outcome, number)
+
+    def verdicts_by_day(self, owner: str) -> list[tuple[str, str, int]]:
         day = "date(time + ?, 'unixepoch')"
-        sql = f"SELECT {day}, verdict, count(*) FROM mail WHERE time >= ? GROUP BY 1, 2"
-        return self._query(sql, time.localtime().tm_gmtoff, self._oldest())
+        sql = f"SELECT {day}, verdict, count(*) FROM mail WHERE {_RECENT} GROUP BY 1, 2"
+        return self._query(sql, time.localtime().tm_gmtoff, self._oldest(), owner)
 
-    def scores(self, widest: int) -> list[tuple[int, str, int]]:
+    def scores(self, widest: int, owner: str) -> list[tuple[int, str, int]]:
         """How many of each verdict fall on each whole log odds."""
         step = f"CAST(max(min(score, {widest - 1}), -{widest}) + {widest} AS INTEGER) - {widest}"
-        sql = f"SELECT {step}, verdict, count(*) FROM mail WHERE time >= ? GROUP BY 1, 2"
-        return self._query(sql, self._oldest())
+        sql = f"SELECT {step}, verdict, count(*) FROM mail WHERE {_RECENT} GROUP BY 1, 2"
+        return self._query(sql, self._oldest(), owner)
 
     def _oldest(self) -> float:
         return time.time() - self._engine.settings.history_days * 86_400
@@ -149,7 +181,13 @@ class History:
 
 
 def insert(database: sqlite3.Connection, mail: Entry, evidence: object, lesson: Lesson) -> None:
-    words = f"{mail.sender}\n{mail.subject}".casefold()
-    row = database.execute(f"INSERT INTO mail VALUES (NULL{', ?' * 11})", (*mail[1:], words))
-    details = (row.lastrowid, json.dumps(evidence), lesson.recipe, lesson.features)
-    database.execute("INSERT INTO details VALUES (?, ?, ?, ?)", details)
+    """A retry takes the place of the attempt that was deferred."""
+    same = "identity = ? AND owner = ? AND recipient = ? AND outcome = 'deferred'"
+    database.execute(f"DELETE FROM mail WHERE {same}", (mail.identity, mail.owner, mail.recipient))
+    words = f"{mail.sender}\n{mail.subject}\n{mail.recipient} {mail.owner}".casefold()
+    columns = f"{', '.join(Entry._fields[1:])}, words"
+    sql = f"INSERT INTO mail ({columns}) VALUES ({', '.join('?' * len(mail))})"
+    row = database.execute(sql, (*mail[1:], words))
+    facts = json.dumps({name: getattr(lesson, name) for name in _FACTS})
+    details = (row.lastrowid, json.dumps(evidence), lesson.recipe, lesson.features, facts)
+    database.execute("INSERT INTO details VALUES (?, ?, ?, ?, ?)", details)

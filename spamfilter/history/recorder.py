@@ -14,14 +14,15 @@ import threading
 import time
 from contextlib import suppress
 
-from spamfilter import logs
+from spamfilter import logs, running
+from spamfilter.data_folder import DataFolder
 from spamfilter.engine import Engine, Lesson, Mail
 from spamfilter.history import recent
 from spamfilter.history.recent import Entry, History
 from spamfilter.settings import Settings
 from spamfilter.verdict import Envelope, Verdict
 
-Queued = tuple[Mail, Entry]
+Queued = tuple[Mail, Entry, Envelope]
 _MOST_QUEUED_BYTES = 32 << 20
 _KEPT_EVIDENCE = 16
 
@@ -34,12 +35,26 @@ class Recorder:
         self._writer: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
+        self._wanted = False, 0.0  # and until when that holds
 
-    def add(self, mail: Mail, verdict: Verdict, owner: str, via: str, outcome: str) -> None:
+    def is_wanted(self) -> bool:
+        """For a trial, or for a page, which may be another daemon's on this store."""
+        settings = self._introduction[0]
+        if settings.trial or settings.web:
+            return True
+        if time.monotonic() >= self._wanted[1]:
+            found = running.find(DataFolder(settings.data_dir))
+            self._wanted = bool(found and "web" in found["listeners"]), time.monotonic() + 0.2
+        return self._wanted[0]
+
+    def add(self, mail: Mail, verdict: Verdict, envelope: Envelope, owner: str, *fate: str) -> None:
+        """`fate` is the front end, the outcome and the place."""
         if self._added - self._taken < _MOST_QUEUED_BYTES and self._queue.qsize() < 10_000:
             self._added += len(mail.content.text)
-            judged = (verdict.verdict, verdict.probability, verdict.score, via, outcome)
-            self._queue.put((mail, Entry(0, time.time(), owner, b"", "", "", *judged)))
+            via, outcome, place = fate
+            judged = verdict.verdict, verdict.probability, verdict.score, via, outcome
+            entry = Entry(0, time.time(), owner, b"", "", "", *judged, verdict.reason, place)
+            self._queue.put((mail, entry, envelope))
 
     def close(self) -> None:
         self._queue.put(None)
@@ -50,7 +65,8 @@ class Recorder:
     def _run(self) -> None:
         while True:
             batch = [self._queue.get()]
-            time.sleep(0.1)  # so that a burst of mail goes first, and shares one commit
+            if batch[0]:
+                time.sleep(0.1)  # so that a burst of mail goes first, and shares one commit
             while len(batch) < 200 and not self._queue.empty():
                 batch.append(self._queue.get())
             if entries := [entry for entry in batch if entry]:
@@ -58,7 +74,7 @@ class Recorder:
                     self._send(entries)
                 except OSError as error:
                     logs.warning("cannot write the history", reason=error)
-            self._taken += sum(len(mail.content.text) for mail, _ in entries)
+            self._taken += sum(len(mail.content.text) for mail, *_ in entries)
             if None in batch:
                 return self._dismiss_writer()
 
@@ -103,10 +119,23 @@ def _write(engine: Engine, entries: list[Queued]) -> None:
         logs.warning("cannot write the history", reason=error)
 
 
-def _describe(engine: Engine, mail: Mail, entry: Entry) -> tuple[Entry, object, Lesson]:
+def _describe(
+    engine: Engine, mail: Mail, entry: Entry, envelope: Envelope
+) -> tuple[Entry, object, Lesson]:
     lesson = engine.lesson(mail, "ham", entry.owner)
-    evidence = engine.explain(mail, Envelope(user=entry.owner), most=_KEPT_EVIDENCE)
-    entry = entry._replace(identity=lesson.identity, sender=mail.sender, subject=mail.subject)
+    known = engine.known(entry.owner, *mail.identities)
+    evidence = engine.explain(mail, envelope, most=_KEPT_EVIDENCE)
+    said = mail.peers.values()
+    entry = entry._replace(
+        identity=(known or lesson).identity,
+        sender=mail.sender,
+        subject=mail.subject,
+        address=mail.address[:254],
+        recipient=", ".join(filter(None, envelope.recipients[:20]))
+        or mail.message.header(b"to")[:200],
+        model=entry.owner if engine.has_model(entry.owner) else "",
+        peer="spam" if any(said) else "ham" if said else "",
+    )
     return entry, evidence, lesson
 
 

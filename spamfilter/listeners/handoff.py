@@ -18,7 +18,8 @@ from spamfilter.service import Service
 from spamfilter.verdict import Envelope
 
 SOCKET_NAME = "check.sock"
-_MUST_AGREE = ("model", "ledger", "spam_threshold", "ham_threshold", "min_lessons", "aliases")
+_MUST_AGREE = """model ledger spam_threshold ham_threshold min_lessons aliases meaning pool trial
+    trusted_authserv""".split()
 _MOST_CONTEXT = 1 << 20
 
 
@@ -34,12 +35,14 @@ class Handoff:
                 version, context_size, size = (await reader.readline()).decode().split()
                 if int(context_size) > _MOST_CONTEXT or int(size) > settings.max_size:
                     return
+                if not self._service.hold(writer, int(size)):
+                    return
                 user, *context = (await reader.readexactly(int(context_size))).split(b"\0")
                 raw = await reader.readexactly(int(size))
             is_for_another = not user and self._service.engine.owner(None)  # `serve --user`
             if version != __version__ or is_for_another or not self._agrees(context):
                 return
-            if raw.startswith(reading.COMPRESSED):
+            if raw.startswith(reading.COMPRESSED) or stamp.has_too_many_headers(raw):
                 return
             (case,) = await self._service.hear("check", raw, Envelope(user=user.decode()))
             if isinstance(case.mail, Exception):
@@ -47,7 +50,7 @@ class Handoff:
             verdict = case.verdict
             block, rest = stamp.pieces(raw, verdict.headers)
             sizes = len(raw) - len(rest), len(block)
-            writer.write(b"%s %d %d\n" % (verdict.verdict.encode(), *sizes) + block)
+            writer.write(b"%s %d %d\n" % (verdict.to_act_on.encode(), *sizes) + block)
             writer.write_eof()
             self._service.judge.report(case, "scored")
 

@@ -7,6 +7,7 @@ because libmilter's bindings need a compiler and bring their own threads and mai
 import asyncio
 import struct
 from collections import Counter
+from dataclasses import replace
 
 from spamfilter.mail import limits, stamp
 from spamfilter.service import Service
@@ -25,6 +26,7 @@ _ADD_AND_CHANGE_HEADERS = 0x01 | 0x10
 _NO_HELO_UNKNOWN_DATA = 0x02 | 0x100 | 0x200
 _NO_REPLY_TO = {_CONNECT: 0x1000, _HEADER: 0x80, _BODY: 0x80000}
 _LEADING_SPACE = 0x100000
+_WANTED = (b"{auth_authen}", b"i")  # macros: the login name and the queue ID
 
 
 def packet(command: bytes, data: bytes = b"") -> bytes:
@@ -33,6 +35,7 @@ def packet(command: bytes, data: bytes = b"") -> bytes:
 
 _CONTINUE, _ACCEPT, TRY_AGAIN = packet(_GO_ON), packet(_TAKE), packet(_TEMPFAIL)
 _REJECT = packet(_REPLY_CODE, b"550 5.7.1 This message was judged to be spam\0")  # RFC 3463 3.8
+_TOO_MANY_HEADERS = packet(_REPLY_CODE, b"552 5.3.4 The headers are larger than 1 MiB\0")
 
 
 class ProtocolError(Exception):
@@ -58,13 +61,21 @@ class Conversation:
         self._sender = ""
         self._recipients: list[str] = []
         self.message = bytearray()
+        self._header_bytes = 0
         self._verdicts: list[tuple[bytes, bytes, int]] = []
         self._names = Counter[bytes]()
 
     @property
     def envelope(self) -> Envelope:
-        is_logged_in = bool(self._macros.get(b"{auth_authen}"))
-        return Envelope(tuple(self._recipients), self._sender, self._client, is_logged_in)
+        login, queue_id = (self._macros.get(x, b"").decode(errors="replace") for x in _WANTED)
+        envelope = Envelope(tuple(self._recipients), self._sender, self._client, False, queue_id)
+        # Answers come to the address, which a bare login name is not.
+        user = login if "@" in login else self._sender
+        return replace(envelope, is_logged_in=True, user=user) if login else envelope
+
+    @property
+    def has_too_many_headers(self) -> bool:
+        return self._header_bytes > limits.HEADER_BYTES
 
     def receive(self, command: bytes, data: bytes) -> bytes:
         """The reply to anything but the end of a message. Macros and aborts get none."""
@@ -72,8 +83,9 @@ class Conversation:
             return self._negotiate(data)
         if command == _MACROS:
             words = data[1:].split(b"\0")
-            if data[:1] == _MAIL:
-                self._macros = dict(zip(words[::2], words[1::2], strict=False))
+            given = dict(zip(words[::2], words[1::2], strict=False))
+            self._macros = {} if data[:1] == _MAIL else self._macros
+            self._macros |= {name: given[name][:254] for name in _WANTED if name in given}
             return b""
         if command in (_ABORT, _NEXT_CONNECTION):
             self.reset()
@@ -84,9 +96,6 @@ class Conversation:
         elif command == _MAIL:
             self.reset()
             self._sender = _address(data)
-            if self.envelope.is_logged_in:
-                self._macros = {}
-                return _ACCEPT
         elif command == _RCPT:
             if len(self._recipients) < 10_000:
                 self._recipients.append(_address(data))
@@ -105,13 +114,14 @@ class Conversation:
     def changes(self, verdict: Verdict) -> bytes:
         """A milter cannot rename a header, so each incoming verdict is deleted and added anew."""
         space = b" " if self._options & _LEADING_SPACE else b""
+        incoming = [] if verdict.is_trial else self._verdicts
         # Indexes count from 1 for each name, and shift on a delete, so the last goes first.
         packets = [
             packet(_CHANGE_HEADER, struct.pack(">I", index) + name + b"\0\0")
-            for name, _, index in reversed(self._verdicts)
+            for name, _, index in reversed(incoming)
         ]
         ours = [(name.encode(), space + value.encode()) for name, value in verdict.headers]
-        theirs = [(stamp.renamed(name + b":")[:-1], value) for name, value, _ in self._verdicts]
+        theirs = [(stamp.renamed(name + b":")[:-1], value) for name, value, _ in incoming]
         # Index 0 is above the MTA's own Received field, which a milter is not shown. Going in
         # below it marks that hop as one that came after scoring.
         for name, value in reversed(ours + theirs):
@@ -133,9 +143,8 @@ class Conversation:
 
     def _header(self, data: bytes) -> None:
         name, _, value = data.removesuffix(b"\0").partition(b"\0")
-        if name.lower().startswith(b"x-spam"):
-            if len(self.message) >= limits.MESSAGE_BYTES:
-                raise ProtocolError("more headers than can be kept")
+        self._header_bytes += len(data)
+        if name.lower().startswith(b"x-spam") and not self.has_too_many_headers:
             self._names[name.lower()] += 1
             self._verdicts.append((name, value, self._names[name.lower()]))
         colon = b":" if self._options & _LEADING_SPACE else b": "
@@ -167,12 +176,20 @@ class Milter:
                 else:
                     writer.write(conversation.receive(command, data))
                 self._service.set_busy(writer, bool(conversation.message))
+                if not self._service.hold(writer, len(conversation.message)):
+                    raise ProtocolError("more mail than max_memory allows")
         except ProtocolError as error:
             self._service.refused("milter", f"the client sent {error}")
             writer.write(TRY_AGAIN)
 
     async def _finish(self, conversation: Conversation) -> bytes:
         raw = bytes(conversation.message)
+        if conversation.envelope.is_logged_in:
+            self._service.note_sent(raw, conversation.envelope)
+            return _ACCEPT
+        if conversation.has_too_many_headers and not self._service.settings.trial:
+            self._service.refused("milter", "its headers are too large")
+            return _TOO_MANY_HEADERS
         (case,) = await self._service.hear("milter", raw, conversation.envelope)
         rejects = self._service.judge.rejects(case)
         self._service.judge.report(case, "refused" if rejects else "stamped")

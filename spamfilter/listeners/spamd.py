@@ -5,8 +5,10 @@ import os
 import pwd
 import re
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from spamfilter.engine import CHANGES, Mail
 from spamfilter.errors import SpamfilterError
@@ -31,9 +33,12 @@ class Request:
     command: str
     fields: dict[str, str]
     message: bytes = b""
+    version: str = "1.5"
 
 
-async def read_request(reader: asyncio.StreamReader, max_size: int) -> Request:
+async def read_request(
+    reader: asyncio.StreamReader, max_size: int, hold: Callable[[int], bool] = bool
+) -> Request:
     try:
         line = _REQUEST.fullmatch(await reader.readline())
         if line is None or line[1].decode() not in (*_SCORING, "PING", "SKIP", "TELL"):
@@ -53,10 +58,18 @@ async def read_request(reader: asyncio.StreamReader, max_size: int) -> Request:
                 raise RequestError(os.EX_PROTOCOL, "Too many headers")
     except ValueError:
         raise RequestError(os.EX_PROTOCOL, "Line too long") from None
+    length = fields.get("content-length", "")
+    is_stated = length.isascii() and length.isdecimal() and len(length) < 20
+    if not hold(
+        min(int(length) + 1, max_size) if is_stated and "compress" not in fields else max_size
+    ):
+        raise RequestError(os.EX_TEMPFAIL, "Busy; try again")
     message = await _read_message(reader, fields.get("content-length"), max_size)
     if "compress" in fields:
         message = await asyncio.to_thread(_inflate, message, max_size)
-    return Request(command, fields, message)
+    if stamp.has_too_many_headers(message):
+        raise RequestError(os.EX_DATAERR, "Headers too large")
+    return Request(command, fields, message, line[2].decode())
 
 
 async def _read_message(reader: asyncio.StreamReader, length: str | None, max_size: int) -> bytes:
@@ -93,10 +106,10 @@ class Spamd:
             self._site_accounts.add(pwd.getpwuid(os.geteuid()).pw_name)
 
     async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        settings = self._service.settings
+        settings, hold = self._service.settings, partial(self._service.hold, writer)
         try:
             async with asyncio.timeout(settings.idle_timeout):
-                request = await read_request(reader, settings.max_size)
+                request = await read_request(reader, settings.max_size, hold)
             is_local = not isinstance(writer.get_extra_info("peername"), tuple)
             with self._service.busy(writer):
                 writer.writelines(await self._answer(request, is_local))
@@ -122,11 +135,12 @@ class Spamd:
         verdict, body = case.verdict, await self._body(request, case)
         self._service.judge.report(case, "scored")
         # Exim wants the Spam line first, and compares its two numbers itself.
-        is_spam = verdict.verdict == "spam"
-        head = (
-            f"SPAMD/1.1 0 EX_OK\r\nSpam: {is_spam} ; {verdict.points:.1f} / {REQUIRED_POINTS}\r\n"
-        )
-        if request.command != "CHECK":
+        is_spam = verdict.to_act_on == "spam"
+        points = 0 if verdict.is_trial else verdict.points
+        head = f"SPAMD/1.1 0 EX_OK\r\nSpam: {is_spam} ; {points:.1f} / {REQUIRED_POINTS}\r\n"
+        # It speaks version 1.2, which has no length, and would take one as part of the report.
+        is_exim = request.command == "REPORT" and request.version == "1.2"
+        if request.command != "CHECK" and not is_exim:
             head += f"Content-length: {sum(map(len, body))}\r\n"
         return [head.encode() + b"\r\n", *body]
 
@@ -154,7 +168,7 @@ class Spamd:
 
     async def _tell(self, request: Request, user: str | None) -> bytes:
         """`remote` means reporting to outside services, which we never do."""
-        engine, label = self._service.engine, request.fields.get("message-class")
+        label = request.fields.get("message-class")
         sets, removes = ("local" in request.fields.get(name, "") for name in ("set", "remove"))
         if sets and (removes or label not in ("spam", "ham")):
             raise RequestError(os.EX_USAGE, "Set needs a Message-class of spam or ham")
@@ -162,7 +176,7 @@ class Spamd:
         if sets or removes:
             try:
                 taught = label if sets else None
-                outcome = await asyncio.to_thread(engine.teach, request.message, taught, user)
+                outcome = await self._service.teach(request.message, taught, user)
             except SpamfilterError as error:
                 self._service.refused("spamd", str(error))
                 raise RequestError(error.exit_code, "Cannot learn; see the server's log") from None

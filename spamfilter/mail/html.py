@@ -1,131 +1,142 @@
-"""HTML to the text that a reader sees, with its links and a note of how it is built.
+"""HTML or SVG to the text that a reader sees, with its links and a note of how it is built.
 
-Text that styles hide is dropped: spammers fill it with innocent words.
+It is one pass over libxml2's events, with a stack of inherited styles. No tree is built: the HTML
+standard's rules for that take quadratic time. A page that would cost more than its budget has its
+tags stripped instead, so what it hides is read too, and nothing that it shows is missed.
 """
 
 import re
-from itertools import islice
+from collections.abc import Mapping
+from html import unescape
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from lxml import etree
 
-from spamfilter.mail import limits
+from spamfilter.mail import css, limits, style
+from spamfilter.mail.limits import Budget, OverBudgetError
+from spamfilter.mail.style import Style
 
-_BREAK = re.compile(
-    r"<(?=/?(?:p|br|div|t[dhr]|table|li|[uod]l|d[dt]|h[1-6r]|blockquote|center|pre|option|form"
-    r"|section|article|header|footer|img|body)\b)",
-    re.I | re.A,
+_BLOCKS = frozenset(
+    """p br div td th tr table li ul ol dl dd dt h1 h2 h3 h4 h5 h6 hr blockquote center pre option
+    form section article header footer img body text""".split()
 )
-_FORMATTING = re.compile(
-    r"<(/?)(?=(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/>])", re.I
-)
-_ATTRIBUTE = r"""(?:[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?+)"""
-_TAG = rf"(</?[a-zA-Z][^\s/>]*+{_ATTRIBUTE}{{0,{limits.HTML_ATTRIBUTES}}}+){_ATTRIBUTE}*+"
-_MAY_BE_SLOW = 64_000  # characters
-_HIDING = re.compile(
-    r"(?:^|;)(?:display:none|visibility:(?:hidden|collapse)|opacity:0*\.?0+(?![.\d])"
-    r"|font(?:-size)?:(?:0+(?:\.0+)?(?![.\d])|[0-2]?(?:\.\d+)?p[xt])"
-    r"|color:(?:transparent|rgba\([\d,]+,0\))|(?:left|top|text-indent|margin-left):-\d{3})"
-)
-_FLAT = re.compile(r"(?:^|;)(?:max-)?(?:height|width):[01](?![.\d])")
-_WHITE = r"(?:white|#?f[c-f]f[c-f]f[c-f]|#fff|rgb\(25\d,25\d,25\d\))(?!\w)"
-_WHITE_TEXT = re.compile(r"(?:^|;)color:" + _WHITE)
-_BACKGROUND = re.compile(r"(?:^|;)background(?:-color|-image)?:(?!" + _WHITE + ")")
-_AT_RULE = re.compile(r"@media[^{}]{0,200}\{(?:[^{}]*+\{[^{}]*+\})*+\s*\}")
-_COMMENT = re.compile(r"/\*.*?(?:\*/|$)|<!--|-->", re.S)
-_SELECTOR = re.compile(r"\s*[\w-]*(?:[.#][a-zA-Z_][\w-]*)*\s*")
-_MOST_RULES = 100
+_NEVER_SHOWN = frozenset(["script", "style", "template", "title", "desc", "metadata", "noembed"])
+_TRAITS = ("img", "form", "script", "iframe", "table")
+_LINKING = {"a": "href", "area": "href", "img": "src", "form": "action"}
+_NOTABLE = frozenset({*_NEVER_SHOWN, *_TRAITS, *_LINKING, "blockquote", "meta"})
+_NOT_TEXT = re.compile(r"<!--.*?(?:-->|\Z)|<(style|script)\b.*?(?:</\1[^<>]*+>|\Z)", re.I | re.S)
+_BLOCK_TAG = re.compile(r"</?(?:p|br|div|t[dhr]|li|h\d)\b[^<>]*+>", re.I)
+_TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>")
+_HREF = re.compile(r"""href=["']?(https?://[^\s"'<>]{1,300})""", re.I)
+_ENTITY = re.compile(r"&#?\w{1,8};")
 _MOST_LINKS = 200
-_MOST_RELATIVES = 30
+_PAGE = 60  # the work of starting on one
+_UNSEEN = Style(is_visible=False, opacity=0)
 
 
 class Page(NamedTuple):
     text: str
     links: list[str]
+    anchors: list[tuple[str, str]]  # where a link leads, and its text
     traits: list[str]
+    own: int  # the length of the text before its first quotation
 
 
-def read(source: str) -> Page:
-    tags = source.count("<")
-    if tags > limits.HTML_TAGS:
-        source = "<".join(source.split("<", limits.HTML_TAGS)[:-1])
-    if tags > 1_000:
-        # The standard re-opens every unclosed formatting tag in every paragraph, so their number
-        # squared could be built. Under other names they are ordinary inline elements.
-        source = _FORMATTING.sub(r"<\1x-", source)
-    if len(source) > _MAY_BE_SLOW:
-        source = re.sub(_TAG, r"\1", source, flags=re.A)
-    tree = LexborHTMLParser(_BREAK.sub("\n<", source).encode(errors="replace"))
-    links = [
-        node.attrs.get("href") or node.attrs.get("src") or node.attrs.get("action") or ""
-        for node in tree.css("a[href],area[href],img[src],form[action]")[:_MOST_LINKS]
-    ]
-    traits = [tag for tag in ("img", "form", "script", "iframe", "table") if tree.css_first(tag)]
-    hidden = _hidden(tree)
-    if hidden:
-        traits.append("hidden text")
-    for node in hidden:
-        node.decompose(recursive=False)
-    tree.strip_tags(["script", "style", "template", "title"])
-    lines = tree.body.text().split("\n") if tree.body else []
-    return Page("\n".join(filter(None, map(str.strip, lines))), links, traits)
+def read(source: str, budget: Budget) -> Page:
+    source = source.replace("\0", "").replace("<![CDATA[", "")
+    try:
+        budget.spend(_PAGE + source.count("<") + source.count("=") // 4 + source.count("&") // 4)
+        reader = Reader(css.Sheet(source, budget), budget)
+        parser = etree.HTMLParser(target=reader, encoding="utf-8", huge_tree=True)
+        parser.feed(source.encode(errors="replace") or b" ")
+        page: Page = parser.close()
+        return page
+    except (OverBudgetError, etree.LxmlError):
+        text = _TAG.sub("", _BLOCK_TAG.sub("\n", _NOT_TEXT.sub("", source)))
+        text = _tidy(_ENTITY.sub(lambda found: unescape(found[0]), text, budget.entities))
+        return Page(text, _HREF.findall(source)[:_MOST_LINKS], [], ["tangled HTML"], len(text))
 
 
-def _hidden(tree: LexborHTMLParser) -> list[LexborNode]:
-    styled = [(node, node.attrs.get("style") or "") for node in tree.css("body [style]")]
-    styled += [(node, "color:white") for node in tree.css('[color="white" i],[color$="ffffff" i]')]
-    sheet = " ".join(node.text() for node in tree.css("style"))
-    has_backdrops = "background" in sheet
-    # Rules for one screen size swap one copy of the content for another; they hide nothing.
-    rules = [r.rpartition("{") for r in _AT_RULE.sub("", _COMMENT.sub("", sheet)).split("}")]
-    selected = [
-        (selector.strip(), style)
-        for selectors, _, style in rules
-        if _hides(style) or _WHITE_TEXT.search(_squeeze(style))
-        for selector in selectors.split(",")
-        if all(_SELECTOR.fullmatch(step) for step in selector.replace(">", " ").split())
-    ]
-    for selector, style in selected[:_MOST_RULES]:
-        try:
-            styled += [(node, style) for node in tree.css(selector)]
-        except (SelectolaxError, ValueError):
-            continue
-    hidden = tree.css("body [hidden]")
-    kinds = {style: _squeeze(style) for _, style in styled}
-    hiding = {style for style in kinds if _hides(style)}
-    white = {style for style, squeezed in kinds.items() if _WHITE_TEXT.search(squeezed)}
-    for node, style in styled:
-        if style in hiding:
-            # Layouts set a size of zero on a wrapper, and set it back on the content.
-            if _hides(kinds[style].replace("font", "")) or not _resizes_its_content(node):
-                hidden.append(node)
-        elif style in white and not (has_backdrops or _has_backdrop(node)):
-            hidden.append(node)
-    return [n for n in {n.mem_id: n for n in hidden}.values() if n.tag not in ("html", "body")]
+def _tidy(text: str) -> str:
+    return "\n".join(filter(None, map(str.strip, text.split("\n"))))
 
 
-def _squeeze(style: str) -> str:
-    return "".join(style.lower().split())
+class Reader:
+    """The target of the parser's events."""
 
+    def __init__(self, sheet: css.Sheet, budget: Budget) -> None:
+        self._sheet = sheet
+        self._budget = budget
+        self._styles = [Style()]
+        self._contexts = [css.Context()]
+        self._inherited: dict[object, Style] = {}  # templates repeat themselves
+        self._texts: list[str] = []
+        self._links: list[str] = []
+        self._anchors: list[tuple[str, str]] = []
+        self._open_anchor: tuple[str, int] | None = None
+        self._met: set[str] = set()
+        self._quotation: int | None = None
 
-def _hides(style: str) -> bool:
-    style = _squeeze(style)
-    return bool(_HIDING.search(style) or ("overflow:hidden" in style and _FLAT.search(style)))
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        now = parent = self._styles[-1]
+        if len(self._styles) > limits.HTML_DEPTH:
+            raise OverBudgetError
+        by_rule: css.Declarations = {}
+        if self._sheet.index:
+            self._budget.spend(1)
+            by_rule, context = self._sheet.match(tag, attributes, self._contexts[-1])
+            self._contexts.append(context)
+        if by_rule or attributes:
+            is_plain = tag != "a" and style.ATTRIBUTES.isdisjoint(attributes)
+            declared = by_rule if is_plain else style.from_attributes(tag, attributes) | by_rule
+            inline = attributes.get("style")
+            if declared or inline:
+                key = parent, inline, *declared.items()
+                if key not in self._inherited:
+                    declared = declared | css.declarations(inline or "", self._budget)
+                    self._inherited[key] = style.inherit(parent, declared, self._budget)
+                now = self._inherited[key]
+        if tag in _NOTABLE:
+            now = self._note(tag, attributes, now)
+        if tag in _BLOCKS and now.opacity:
+            self._texts.append("\n")
+        self._styles.append(now)
 
+    def end(self, tag: str) -> None:
+        if len(self._styles) > 1 and tag not in ("body", "html"):  # what follows joins the body
+            if self._styles.pop().opacity and tag in _BLOCKS:
+                self._texts.append("\n")
+            if self._sheet.index:
+                self._contexts.pop()
+        if tag == "a" and self._open_anchor:
+            link, start = self._open_anchor
+            self._anchors.append((link, "".join(self._texts[start : start + 20])[:300]))
+            self._open_anchor = None
 
-def _resizes_its_content(node: LexborNode) -> bool:
-    inner = islice(node.traverse(), 1, _MOST_RELATIVES)
-    return any("font-size" in (child.attributes.get("style") or "") for child in inner)
+    def data(self, text: str) -> None:
+        now = self._styles[-1]
+        if now.is_visible:
+            self._texts.append(text)
+        elif text.isspace():
+            self._texts.append(text if now.opacity and now.size else "")
+        elif now is not _UNSEEN:
+            self._met.add("hidden text")
 
+    def close(self) -> Page:
+        text = _tidy("".join(self._texts))
+        own = text if self._quotation is None else _tidy("".join(self._texts[: self._quotation]))
+        traits = [trait for trait in (*_TRAITS, "hidden text") if trait in self._met]
+        return Page(text, self._links, self._anchors, traits, len(own))
 
-def _has_backdrop(node: LexborNode | None) -> bool:
-    """Whether white text here stands on something that is not white."""
-    for _ in range(_MOST_RELATIVES):
-        if node is None or not node.is_element_node:
-            return False
-        given = node.attributes
-        colour = given.get("bgcolor") or given.get("background") or "white"
-        if _BACKGROUND.search(_squeeze(f"{given.get('style') or ''};background:{colour}")):
-            return True
-        node = node.parent
-    return True
+    def _note(self, tag: str, attributes: Mapping[str, str], now: Style) -> Style:
+        self._met.add(tag)
+        link = attributes.get(_LINKING.get(tag, "")) or attributes.get("xlink:href")
+        if tag == "meta" and attributes.get("http-equiv", "").lower() == "refresh":
+            link = attributes.get("content", "").partition("=")[2].strip("'\"")
+        if link and now.opacity and len(self._links) < _MOST_LINKS:
+            self._links.append(link := link.strip())
+            if tag == "a":
+                self._open_anchor = link, len(self._texts)
+        if tag == "blockquote" and self._quotation is None:
+            self._quotation = len(self._texts)
+        return _UNSEEN if tag in _NEVER_SHOWN else now

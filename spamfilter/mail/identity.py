@@ -5,6 +5,7 @@ charset and no library's parser has a part in them, and tests/mail/identities.js
 change that moves one needs a new format, with the old way kept under store/migrations/.
 """
 
+import re
 import time
 from hashlib import sha256
 
@@ -22,6 +23,10 @@ _SIGNATURES = {
     b"PK\x03\x04": "a zip archive; unpack it first",
     b"%PDF": "a PDF file",
 }
+_DBOX = re.compile(rb"[12] (?:[A-Z][0-9a-f]+ ?)+\n\x01\x02")
+_DOVEADM_FETCH = re.compile(rb"(?:[a-z.-]+: .*\n){0,10}(?:text|hdr|text\.utf8):\n(?![ \t])")
+NO_HEADERS = "it has no mail headers"
+DBOX_REMEDY = "make a maildir with `doveadm backup -u USER maildir:DIR`, or use `spamfilter imap`"
 
 
 def identity(message: Message) -> bytes:
@@ -36,9 +41,18 @@ def identity(message: Message) -> bytes:
 
 def arrival(message: Message) -> float | None:
     """The time in the top `Received` field. Senders forge `Date`, so that is never used."""
+    return _time(message.first.get(b"received", b"").rpartition(b";")[2])
+
+
+def date(message: Message) -> float | None:
+    """Only for mail that the user wrote."""
+    return _time(message.first.get(b"date", b""))
+
+
+def _time(value: bytes) -> float | None:
     from email.utils import mktime_tz, parsedate_tz  # slow to import, and only teaching needs it
 
-    text = message.first.get(b"received", b"").rpartition(b";")[2][:100].decode("latin-1")
+    text = value[:100].decode("latin-1")
     try:
         parsed = parsedate_tz(text)
         seconds = mktime_tz((*parsed[:9], parsed[9] or 0)) if parsed else 0
@@ -52,6 +66,10 @@ def why_not_mail(raw: bytes, message: Message) -> str | None:
     for signature, kind in _SIGNATURES.items():
         if raw.startswith(signature):
             return f"it is {kind}"
+    if _DBOX.match(raw):
+        return f"it is in Dovecot's dbox format; {DBOX_REMEDY}"
+    if _DOVEADM_FETCH.match(raw):
+        return f"it is the output of `doveadm fetch`; {DBOX_REMEDY}"
     if raw[257:262] == b"ustar":
         return "it is a tar archive; unpack it first"
     if not raw or raw.isspace():
@@ -59,7 +77,7 @@ def why_not_mail(raw: bytes, message: Message) -> str | None:
     if b"\0" in raw[:16] and not raw.startswith((b"\xff\xfe", b"\xfe\xff")):
         return "it is a binary file"
     if _MAIL_FIELDS.isdisjoint(message.first):
-        return "it has no mail headers"
+        return NO_HEADERS
     if message.first.get(b"subject", b"").startswith(b"[placeholder]"):
         return "it is a stub that mbsync left for a large message"
     if b"FOLDER INTERNAL DATA" in message.first.get(b"subject", b""):

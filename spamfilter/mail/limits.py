@@ -6,9 +6,29 @@ FIELD_BYTES = 8_192
 BODY_BYTES = 4 << 20
 MIME_DEPTH = 50
 MIME_PARTS = 1_000
-TEXT_BYTES = 1 << 20  # all text parts together, before HTML is stripped
-HTML_TAGS = 10_000  # bounds depth too: the HTML standard's parser is quadratic in depth
-HTML_ATTRIBUTES = 60  # of one tag, in which it is quadratic too
+TEXT_BYTES = 1 << 20  # of one part, and of all text together once HTML is stripped
+HTML_DEPTH = 400
+PDF_FILES, PDF_PAGES = 5, 3
 
 # Twice the body, so that the cut at BODY_BYTES falls in one place with either line end.
 MESSAGE_BYTES = HEADER_BYTES + 2 * BODY_BYTES
+
+
+class OverBudgetError(Exception):
+    pass
+
+
+class Budget:
+    """The work that one message's markup may cost. A unit is about what one plain tag does."""
+
+    LEAST = 8_000  # and what any message of up to 100 KB gets
+
+    def __init__(self, size: int) -> None:
+        self.left = self.LEAST * min(max(size, 100_000), TEXT_BYTES) // 100_000
+        self.entities = self.left // 2  # to decode, once the rest is spent
+
+    def spend(self, work: int) -> None:
+        """It is paid before it is done."""
+        self.left -= work
+        if self.left < 0:
+            raise OverBudgetError

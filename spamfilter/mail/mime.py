@@ -4,12 +4,14 @@ The parts go into identities, which must not move when a library is upgraded. Th
 parser is our own; see identity.py.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from spamfilter.mail import decoding, headers, limits
 
 SUBJECT = "text/x-subject"  # the type of a part that stands for an attached message's Subject
 _MESSAGES = ("message/rfc822", "message/global")
+_MOST_WRAPPING = 3
 
 
 class Part(NamedTuple):
@@ -33,6 +35,29 @@ def parts(fields: dict[bytes, bytes], body: bytes) -> list[Part]:
     return walk.parts[: limits.MIME_PARTS]
 
 
+def leaves(
+    fields: dict[bytes, bytes], data: bytes, start: int, end: int, depth: int = 0
+) -> Iterator[tuple[dict[bytes, bytes], bytes]]:
+    """The fields and decoded content of each part, with attached messages left whole."""
+    content_type = fields.get(b"content-type", b"")
+    if not content_type.lstrip().lower().startswith(b"multipart/"):
+        encoding = fields.get(b"content-transfer-encoding", b"").strip().lower()
+        yield fields, decoding.content(data[start:end], encoding)
+    elif depth < _MOST_WRAPPING:
+        boundary = headers.parameter(content_type, b"boundary")
+        for first, last in _Walk().spans(boundary, data, start, end)[: limits.MIME_PARTS]:
+            inner, body = headers.split(data, first, last)
+            usual = {b"content-type": b"message/rfc822"} if b"/digest" in content_type else {}
+            yield from leaves(usual | dict(reversed(inner)), data, body, last, depth + 1)
+
+
+def is_message(fields: dict[bytes, bytes]) -> bool:
+    content_type = fields.get(b"content-type", b"").strip().lower()
+    name = headers.parameter(fields.get(b"content-disposition", b""), b"filename")
+    name = name or headers.parameter(content_type, b"name")
+    return content_type.decode("latin-1").startswith(_MESSAGES) or name.lower().endswith(b".eml")
+
+
 class _Walk:
     """It passes offsets, so that no level copies the ones within it."""
 
@@ -51,7 +76,7 @@ class _Walk:
             self.parts.append(Part(media_type, depth))
             if depth < limits.MIME_DEPTH:
                 usual = _MESSAGES[0] if media_type == "multipart/digest" else "text/plain"
-                spans = self._spans(headers.parameter(content_type, b"boundary"), data, start, end)
+                spans = self.spans(headers.parameter(content_type, b"boundary"), data, start, end)
                 for span in spans:
                     self._inner(data, *span, depth + 1, usual, is_message=False)
                 if not spans:  # the boundary never came
@@ -82,7 +107,7 @@ class _Walk:
                 self.parts.append(Part(SUBJECT, depth, body=subject))
             self.entity(first, data, start, end, depth, usual)
 
-    def _spans(self, boundary: bytes, data: bytes, start: int, end: int) -> list[tuple[int, int]]:
+    def spans(self, boundary: bytes, data: bytes, start: int, end: int) -> list[tuple[int, int]]:
         """RFC 2046 5.1.1. Without a closing boundary, the last part runs to the end."""
         mark = b"\n--" + boundary.rstrip()
         spans: list[tuple[int, int]] = []

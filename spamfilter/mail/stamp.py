@@ -4,17 +4,18 @@ Stamping only inserts: our fields at the top, and `Old-` into the name of each i
 field. Every byte of the original stays, in order.
 """
 
+import codecs
+import hmac
 import re
 
-from spamfilter.mail import headers
+from spamfilter.mail import headers, limits
+from spamfilter.mail.message import Message
 
 _VERDICT_NAME = re.compile(rb"(?<![^\r\n])(X-)(?=Spam[!-9;-~]*+[ \t]*+:)", re.I)
-_VERDICTS = {b"yes": "spam", b"no": "ham", b"unsure": "unsure"}
 _HOP_FIELDS = (b"received", b"received-spf", b"authentication-results")
-_LAST_TWO = {
-    b"x-spam-probability": b"x-spam-level",
-    b"x-old-spam-probability": b"x-old-spam-level",
-}
+SIGNATURES = (b"x-spam-signature", b"x-old-spam-signature", b"x-spamfilter-signature")
+_KEEP = "surrogatepass"
+_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 def stamp(raw: bytes, fields: list[tuple[str, str]]) -> bytes:
@@ -29,29 +30,62 @@ def pieces(
     In SMTP a `From ` line is no envelope but a stray line, and many servers end the headers there.
     So `on_wire` puts the stamp above it.
     """
+    if not on_wire and (codec := _UTF16.get(raw[:2])):  # a file, as some editors save one
+        end = len(raw) & ~1
+        text = stamp(raw[:end].decode(codec, _KEEP).encode(errors=_KEEP), fields)
+        return text.decode(errors=_KEEP).encode(codec, _KEEP), memoryview(raw)[end:]
     start = 0 if on_wire else headers.start_of(raw)
     end = headers.end_of(raw, start)
     first_break = raw.find(b"\n", start)
     is_crlf = on_wire or (first_break > 0 and raw[first_break - 1] == ord("\r"))
     newline = "\r\n" if is_crlf else "\n"
     block = "".join(f"{name}: {value}".rstrip() + newline for name, value in fields).encode()
-    return raw[:start] + block + renamed(raw[start:end]), memoryview(raw)[end:]
+    theirs = renamed(raw[start:end], is_trial(fields))
+    return raw[:start] + block + theirs, memoryview(raw)[end:]
 
 
-def renamed(block: bytes) -> bytes:
+def has_too_many_headers(raw: bytes) -> bool:
+    end = headers.end_of(raw, 0, min(len(raw), limits.HEADER_BYTES + 1))
+    return end > limits.HEADER_BYTES
+
+
+def is_trial(fields: list[tuple[str, str]]) -> bool:
+    return bool(fields) and fields[0][0].startswith("X-Spamfilter-")
+
+
+def renamed(block: bytes, is_trial: bool = False) -> bytes:
     """`X-Spam-Flag` becomes `X-Old-Spam-Flag`, which no rule for the first matches."""
-    return _VERDICT_NAME.sub(rb"\1Old-", block) if b"x-spam" in block.lower() else block
+    if is_trial or b"x-spam" not in block.lower():
+        return block
+    done, start = [], 0
+    while start < len(block):  # a pattern's replacements take thirty times their size
+        end = block.find(b"\n", start + limits.HEADER_BYTES) + 1 or len(block)
+        done.append(_VERDICT_NAME.sub(rb"\1Old-", block[start:end]))
+        start = end
+    return b"".join(done)
 
 
-def verdict_in(first: dict[bytes, bytes]) -> str | None:
-    """What a filter said of this message, and so where it may have been put without a person."""
-    value = first.get(b"x-spam") or first.get(b"x-spam-flag") or first.get(b"x-spam-status", b"")
-    return _VERDICTS.get(value.replace(b",", b" ").lower().partition(b" ")[0].strip())
+def signature(secret: str, identity: bytes, verdict: str) -> str:
+    """In hexadecimal, which cannot spell "yes"."""
+    return hmac.digest(secret.encode(), identity + verdict.encode(), "sha256")[:12].hex()
 
 
-def without_later_hops(fields: list[headers.Field]) -> list[headers.Field]:
-    """Drop the trace fields above our stamp: they were not there when the message was scored."""
-    for index in range(len(fields) - 1, 0, -1):
-        if fields[index][0] in _LAST_TWO and _LAST_TWO[fields[index][0]] == fields[index - 1][0]:
-            return [f for f in fields[:index] if f[0] not in _HOP_FIELDS] + fields[index:]
-    return fields
+def as_first_scored(message: Message, secret: str, identity: bytes) -> tuple[Message, str | None]:
+    """The message less the hops that came after our stamp, and that stamp's verdict."""
+    if not secret or message.first.keys().isdisjoint(SIGNATURES):
+        return message, None
+    signed = {
+        signature(secret, identity, each).encode(): each for each in ("spam", "ham", "unsure")
+    }
+    found = [
+        (index, signed[value.strip()])
+        for index, (name, value) in enumerate(message.fields)
+        if name in SIGNATURES and value.strip() in signed
+    ]
+    if not found:
+        return message, None
+    above, below = message.fields[: found[-1][0]], message.fields[found[-1][0] :]
+    fields = [field for field in above if field[0] not in _HOP_FIELDS] + below
+    name, verdict = message.fields[found[0][0]][0], found[0][1]
+    verdict = dict(zip(SIGNATURES, (verdict, "", f"trial {verdict}"), strict=True))[name]
+    return message._replace(fields=fields, first=dict(reversed(fields))), verdict or None

@@ -12,20 +12,28 @@ JUNK = ".Junk"
 
 
 def create(maildir: str) -> None:
-    for folder in (maildir, f"{maildir}/{JUNK}"):
-        for path in (folder, f"{folder}/tmp", f"{folder}/new", f"{folder}/cur"):
-            if not os.path.isdir(path):
-                os.makedirs(path, 0o700, exist_ok=True)
-                _give_to_owner(path, os.path.dirname(path))
-                sync_folder(os.path.dirname(path))
+    create_folder(maildir)
+    create_folder(f"{maildir}/{JUNK}")
+
+
+def create_folder(folder: str) -> None:
+    for path in (folder, f"{folder}/tmp", f"{folder}/new", f"{folder}/cur"):
+        if not os.path.isdir(path):
+            os.makedirs(path, 0o700, exist_ok=True)
+            _give_to_owner(path, os.path.dirname(path))
+            sync_folder(os.path.dirname(path))
+
+
+def unique_name() -> str:
+    host = socket.gethostname().replace("/", r"\057").replace(":", r"\072")
+    return f"{int(time.time())}.P{os.getpid()}R{os.urandom(8).hex()}.{host}"
 
 
 def deliver(maildir: str, pieces: Iterable[bytes], *, is_spam: bool) -> None:
     """`mailbox.Maildir` would copy the message whole, and does not sync the folder."""
     create(maildir)
     folder = f"{maildir}/{JUNK}" if is_spam else maildir
-    host = socket.gethostname().replace("/", r"\057").replace(":", r"\072")
-    name = f"{int(time.time())}.P{os.getpid()}R{os.urandom(8).hex()}.{host}"
+    name = unique_name()
     draft = f"{folder}/tmp/{name}"
     mode = os.stat(f"{folder}/new").st_mode & 0o660
     try:

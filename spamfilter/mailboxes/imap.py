@@ -1,178 +1,216 @@
-"""Filtering mail at a provider: learn from the server's folders, and move new spam to Junk.
+"""A folder on an IMAP server, as one to watch and sort.
 
-Messages are fetched with PEEK from folders opened read-only, so none is marked read. The only
-change ever made is a move from the inbox to Junk, and each message is considered for it once.
+Folders are opened read-only and messages fetched with PEEK, so none is marked read. No request
+grows with the mailbox: a folder is listed once, in steps from its newest end, and after that only
+what is new or changed is asked for. Keywords are fetched, since Exchange cannot search for them.
 """
 
+import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
 
-from imapclient import IMAPClient
-from imapclient.imapclient import JUNK
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, ProtocolError
 
 from spamfilter import logs
-from spamfilter.engine import Mail, Purpose
-from spamfilter.errors import ConfigError
 from spamfilter.mail import limits
-from spamfilter.mailboxes.finding import SPAM_NAMES
-from spamfilter.mailboxes.rules import INBOX, role_of
-from spamfilter.mailboxes.watcher import Entry, Fetched, Watcher
+from spamfilter.mailboxes.folders import INBOX, Changes, Entry, Fetched, Folder, is_near, keyword_of
+from spamfilter.mailboxes.imap_connection import Connection
+
+_STEP = 2_000  # messages listed in one look
+_FLAGS_AT_ONCE = 500  # RFC 7162 4: a command line should stay under 8,192 bytes
+_SEARCHED_AT_ONCE = 5_000
+_WATCHED = 100  # without CONDSTORE, the newest in the inbox whose flags are asked for at each look
+_LISTED_AGAIN = 86_400  # and seconds after which all are
+_MOST_DROPS = 2  # of the connection, over one message
 
 
-class Account:
-    """One connection, and the folder that it has open."""
-
-    def __init__(self, client: IMAPClient, name: str) -> None:
-        self.client = client
-        self.name = name
-        self._open: tuple[str, bool] | None = None
-
-    def open(self, folder: str, *, writable: bool = False) -> int:
-        """Returns the folder's UIDVALIDITY."""
-        self._open = None
-        validity = int(self.client.select_folder(folder, readonly=not writable)[b"UIDVALIDITY"])
-        self._open = (folder, writable)
-        return validity
-
-    def has_open(self, folder: str) -> bool:
-        return self._open == (folder, False)
-
-    def find_junk(self, named: str) -> str:
-        folders = self.client.list_folders()
-        marked = [name for flags, _, name in folders if JUNK in flags]
-        usual = [
-            name
-            for _, separator, name in folders
-            if name.rpartition((separator or b"/").decode())[2].lower() in SPAM_NAMES
-        ]
-        found = [named] if named else marked or usual
-        if not found:
-            raise ConfigError("the server marks no folder as Junk; name one with --junk")
-        return str(found[0])
+@dataclass
+class _State:
+    validity: int
+    first_new: int  # the lowest UID of mail that came while we watched
+    next_uid: int
+    count: int
+    modseq: int
+    unlisted: int  # messages at the old end
+    listed_at: float
 
 
 class ImapFolder:
-    def __init__(self, account: Account, path: str, role: str, owner: str) -> None:
-        if not account.client.folder_exists(path):
-            raise ConfigError(f"the server has no folder {path!r}; create it, or mend the name")
-        self.account = account
+    reads_unread = False
+
+    def __init__(self, connection: Connection, path: str, role: str, owner: str) -> None:
+        self.connection = connection
         self.path = path
-        self.name = f"imap:{account.name}/{path}".encode()
+        self.name = f"imap:{connection.account.name}/{path}".encode()
         self.role = role
         self.owner = owner
-        self.entries: dict[bytes, Entry] = {}
-        self._accepted: dict[bytes, Entry] = {}
-        self._validity = 0
-        self._is_catching_up = True
+        self._drops: dict[bytes, int] = {}
+        self._copied: set[bytes] = set()
 
-    def know_start(self, watcher: Watcher) -> None:
-        """Whether an earlier run saw this folder, so that a new UID means a move since then."""
-        self._validity = self.account.open(self.path)
-        self._is_catching_up = not any(map(self._uid, watcher.seen.keys(self.name)[:1]))
+    def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
+        try:
+            return self._changes(state, known)
+        except IMAPClientAbortError:
+            raise
+        except IMAPClientError as error:
+            if self.role == INBOX:
+                raise
+            logs.warning("cannot read", folder=self.path, reason=error)
+            return None
 
-    def changes(self) -> tuple[dict[bytes, Entry], set[bytes]] | None:
-        validity = self.account.open(self.path)
-        self._is_catching_up |= validity != self._validity
-        self._validity = validity
-        search = self.account.client.search
-        unread = set(search(["UNSEEN"]))
-        keywords: dict[int, list[str]] = {}
-        for keyword in ("Junk", "$Junk", "NonJunk", "$NotJunk"):
-            for uid in search(["KEYWORD", keyword]):
-                keywords.setdefault(uid, []).append(keyword)
-        self.entries = {
-            b"%d.%d" % (validity, uid): Entry(
-                role_of(self.role, keywords.get(uid, [])), uid not in unread
-            )
-            for uid in search(["UNDELETED"])
-        }
-        altered = {key: now for key, now in self.entries.items() if self._accepted.get(key) != now}
-        return altered, set(self.entries)
+    def _changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
+        now, search = self.connection.open(self.path), self.connection.client.search
+        validity, count = int(now[b"UIDVALIDITY"]), int(now[b"EXISTS"])
+        modseq = int(now.get(b"HIGHESTMODSEQ") or 0)
+        next_uid = int(now.get(b"UIDNEXT") or max(search("*") if count else [0]) + 1)
+        was = _State(**json.loads(state)) if state else None
+        gone = set()
+        if was is None or was.validity != validity:
+            gone = {key for key in known() if not key.startswith(b"%d." % validity)}
+            was = _State(validity, next_uid, next_uid, count, modseq, count, time.time())
+            was.count = -1 if not state and known() else count  # as an older release left it
+        elif not modseq and not was.unlisted and time.time() - was.listed_at > _LISTED_AGAIN:
+            was.unlisted, was.listed_at = count, time.time()
+
+        new = self._uids(was.next_uid, next_uid)
+        uids = set(new)
+        if modseq and was.modseq and modseq != was.modseq:  # RFC 7162 3.1.5
+            for span in _spans(count):
+                uids.update(search([span, "MODSEQ", was.modseq + 1]))
+        elif not modseq and count and self.role == INBOX:
+            uids.update(search(f"{max(count - _WATCHED, 1)}:{count}"))
+        if last := min(was.unlisted, count):
+            uids.update(search(f"{max(last - _STEP + 1, 1)}:{last}"))
+        if count != was.count + len(new):
+            gone |= self._expunged(validity, count, was.count + len(new) - count, known())
+        entries = {}
+        for uid, flags in self._flags(sorted((x for x in uids if x < next_uid), reverse=True)):
+            key = b"%d.%d" % (validity, uid)
+            if "\\deleted" in flags:
+                gone.add(key)
+            else:
+                entries[key] = Entry(
+                    "\\seen" in flags, keyword_of(flags), uid < was.first_new, True
+                )
+        unlisted = max(last - _STEP, 0)
+        later = _State(validity, was.first_new, next_uid, count, modseq, unlisted, was.listed_at)
+        after = json.dumps(asdict(later))
+        return Changes(entries, gone, after, unlisted > 0) if after != state or uids else None
 
     def accept(self) -> None:
-        self._accepted, self._is_catching_up = self.entries, False
+        """Its state is all in what the watcher keeps."""
 
-    def fetch(self, key: bytes) -> Fetched | None:
-        if not self.account.has_open(self.path) and self.account.open(self.path) != self._validity:
+    def size_of(self, key: bytes) -> None:
+        return None
+
+    def fetch(self, key: bytes, *, is_urgent: bool = False) -> Fetched | None:
+        connection, uid = self.connection, self._uid(key)
+        if not uid or not (is_urgent or connection.has_budget()):
             return None
-        uid = self._uid(key)
-        wanted = [f"BODY.PEEK[]<0.{limits.MESSAGE_BYTES}>", "INTERNALDATE"]
-        data = self.account.client.fetch([uid], wanted).get(uid, {}) if uid else {}
-        raw = data.get(b"BODY[]<0>", data.get(b"BODY[]"))
-        if raw is None:
-            return None
-        arrival = data[b"INTERNALDATE"].timestamp() if data.get(b"INTERNALDATE") else time.time()
-        # IMAP does not say when a message was moved. What a first look finds must not undo `train`.
-        return Fetched(raw, arrival, arrival if self._is_catching_up else time.time())
+        if self._drops.get(key, 0) >= _MOST_DROPS:
+            return self._refused(uid, "the server hangs up when asked for it")
+        self._drops[key] = self._drops.get(key, 0) + 1
+        try:
+            data = connection.download(uid, limits.MESSAGE_BYTES)
+        except IMAPClientAbortError as error:
+            raise IMAPClientAbortError(f"{error}, at UID {uid} in {self.path}") from None
+        except (IMAPClientError, ProtocolError, ValueError) as error:
+            del self._drops[key]
+            return self._refused(uid, error)
+        del self._drops[key]
+        if (raw := _body(data)) is None:
+            return self._refused(uid, "the server sent nothing")
+        stored = data[b"INTERNALDATE"].timestamp() if data.get(b"INTERNALDATE") else time.time()
+        return Fetched(raw, data.get(b"RFC822.SIZE") or len(raw), stored)
 
-    def move(self, key: bytes, target: str) -> None:
-        client, uid = self.account.client, self._uid(key)
-        if self.account.open(self.path, writable=True) != self._validity:
-            return
-        if client.has_capability("MOVE"):
-            client.move([uid], target)
-            return
-        client.copy([uid], target)
-        client.delete_messages([uid])
-        if client.has_capability("UIDPLUS"):  # a plain EXPUNGE would remove others' mail too
-            client.uid_expunge([uid])
-
-    def _uid(self, key: bytes) -> int:
-        validity, _, uid = key.partition(b".")
-        return int(uid) if int(validity) == self._validity else 0
-
-
-class Sorter:
-    """One pass after another over one connection."""
-
-    def __init__(self, account: Account, watcher: Watcher, *, dry_run: bool) -> None:
-        engine = watcher.engine
-        self._watcher = watcher
-        self._dry_run = dry_run
-        self._owner = engine.owner(None)
-        self._junk = account.find_junk(engine.settings.imap_junk)
-        roles = {self._junk: "spam", **dict.fromkeys(engine.settings.imap_ham, "ham")}
-        self._inbox = ImapFolder(account, "INBOX", INBOX, self._owner)
-        self._folders = [ImapFolder(account, *role, self._owner) for role in roles.items()]
-        self._folders.append(self._inbox)
-        self._considered: set[bytes] = set()
-        for folder in self._folders:
-            folder.know_start(watcher)
-
-    def sort(self) -> None:
-        if self._dry_run:
-            self._inbox.changes()
-        else:
-            self._watcher.look(self._folders)
-        engine = self._watcher.engine
-        for key, mail in self._new_mail():
-            verdict = engine.classify(mail)
-            is_spam = verdict.verdict == "spam"
-            action = "left" if not is_spam else "would move" if self._dry_run else "moved"
-            if not self._dry_run:
-                # Before the move: a crash between the two leaves spam in the inbox, no worse.
-                self._watcher.seen.note_scored(self._owner, mail.identities[0], was_moved=is_spam)
-                if is_spam:
-                    self._inbox.move(key, self._junk)
-            facts = {"verdict": verdict.verdict, "score": round(verdict.score, 1)}
-            logs.info(action, **facts, **{"from": mail.sender}, subject=mail.subject)
-
-    def _new_mail(self) -> Iterator[tuple[bytes, Mail]]:
-        """Unread inbox mail that was never scored, taught as ham, or seen in Junk."""
-        seen, engine = self._watcher.seen, self._watcher.engine
-        self._considered &= self._inbox.entries.keys()
-        for key, entry in self._inbox.entries.items():
-            if key in self._considered or entry != Entry(INBOX, is_read=False):
+    def strays(self, sizes: set[int], since: float) -> Iterator[bytes]:
+        """A message that is moved takes a new UID, so it is among its folder's last."""
+        connection = self.connection
+        for path in connection.ordinary_folders():
+            try:
+                count = connection.open(path)[b"EXISTS"] if path != self.path else 0
+                span = f"{max(count - len(sizes) - 50, 1)}:{count}"
+                uids = connection.client.search(span)[-_FLAGS_AT_ONCE:] if count else []
+                for uid, data in connection.client.fetch(uids, ["RFC822.SIZE"]).items():
+                    if is_near(data.get(b"RFC822.SIZE", -99), sizes):
+                        yield _body(connection.download(uid, limits.MESSAGE_BYTES)) or b""
+            except IMAPClientAbortError:
+                raise
+            except IMAPClientError:
                 continue
-            row = seen.at(self._inbox.name, key)
-            if not (row and self._was_seen(row.identity)) and (fetched := self._inbox.fetch(key)):
-                mail = engine.examine(fetched.raw, Purpose.TEACH)
-                if not mail.problem and not any(map(self._was_seen, mail.identities)):
-                    yield key, mail
-            self._considered.add(key)
 
-    def _was_seen(self, identity: bytes) -> bool:
-        seen, known = self._watcher.seen, self._watcher.engine.known(self._owner, identity)
-        in_spam = any(copy.role == "spam" for copy in seen.copies(self._owner, identity))
-        is_scored = seen.was_moved(self._owner, identity) is not None
-        return is_scored or in_spam or bool(known and known.label != "spam")
+    def move(self, key: bytes, target: Folder) -> bool:
+        assert isinstance(target, ImapFolder)
+        client, uid = self.connection.client, self._uid(key, writable=True)
+        try:
+            if uid and client.has_capability("MOVE"):
+                client.move([uid], target.path)
+            elif uid:
+                if key not in self._copied:  # a retry must make no second copy
+                    client.copy([uid], target.path)
+                    self._copied.add(key)
+                client.delete_messages([uid])
+                if client.has_capability(
+                    "UIDPLUS"
+                ):  # a plain EXPUNGE would remove others' mail too
+                    client.uid_expunge([uid])
+        except IMAPClientAbortError:
+            raise
+        except IMAPClientError as error:
+            logs.warning("cannot move; will retry", folder=self.path, uid=uid, reason=error)
+            return False
+        return bool(uid)
+
+    def _uid(self, key: bytes, *, writable: bool = False) -> int:
+        """It opens the folder. 0 for a key of an earlier UIDVALIDITY."""
+        validity, _, uid = key.partition(b".")
+        now = self.connection.open(self.path, writable=writable, may_stay=True)
+        return int(uid) if int(validity) == int(now[b"UIDVALIDITY"]) else 0
+
+    def _uids(self, first: int, end: int) -> list[int]:
+        step = max(_SEARCHED_AT_ONCE * 10, (end - first) // 100)
+        spans = (f"{low}:{min(low + step, end) - 1}" for low in range(first, end, step))
+        return [uid for span in spans for uid in self.connection.client.search(["UID", span])]
+
+    def _flags(self, uids: list[int]) -> Iterator[tuple[int, list[str]]]:
+        for start in range(0, len(uids), _FLAGS_AT_ONCE):
+            some = uids[start : start + _FLAGS_AT_ONCE]
+            found = self.connection.client.fetch(some, ["FLAGS"])
+            for uid in (uid for uid in some if b"FLAGS" in found.get(uid, ())):
+                yield uid, [_text(flag).lower() for flag in found[uid][b"FLAGS"]]
+
+    def _expunged(self, validity: int, count: int, missing: int, known: set[bytes]) -> set[bytes]:
+        """From the newest end, where most mail is moved, until all that are missing are found."""
+        prefix = b"%d." % validity
+        ours = {int(key[len(prefix) :]) for key in known if key.startswith(prefix)}
+        for span in _spans(count, first=_WATCHED):
+            there = self.connection.client.search(span)
+            ours.difference_update(there)
+            found = {uid for uid in ours if uid > min(there, default=1 << 32)}
+            if len(found) == missing > 0:
+                ours = found
+                break
+        return {prefix + b"%d" % uid for uid in ours}
+
+    def _refused(self, uid: int, reason: object) -> Fetched | None:
+        logs.warning("cannot fetch; will retry", folder=self.path, uid=uid, reason=reason)
+        return None
+
+
+def _spans(count: int, first: int = 10 * _SEARCHED_AT_ONCE) -> Iterator[str]:
+    """Message numbers, the newest first, in ranges whose answers fit in a line."""
+    step = first
+    while count > 0:
+        yield f"{max(count - step + 1, 1)}:{count}"
+        count, step = count - step, min(8 * step, 10 * _SEARCHED_AT_ONCE)
+
+
+def _body(data: dict[bytes, Any]) -> bytes | None:
+    found: bytes | None = data.get(b"BODY[]<0>", data.get(b"BODY[]"))
+    return found
+
+
+def _text(flag: object) -> str:
+    return flag.decode("latin-1") if isinstance(flag, bytes) else str(flag)

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 from spamfilter.errors import InputError
-from spamfilter.mail import headers
+from spamfilter.mail import decoding, headers
+from spamfilter.mailboxes.folders import TRASH_NAMES
 
 MAX_UNPACKED = 128 << 20  # of one message; an mbox may be any size
 _BLOCK = 1 << 15
@@ -18,7 +19,10 @@ _SEPARATOR = re.compile(
     rb"\n(?=From (?:[^\n]{0,300}\d\d?:\d\d[^\n]{0,60}|\S* ?\r?)\n(?:>From .*\n)?[!-9;-~]+:)"
 )
 _MOZILLA_STATUS = re.compile(rb"^X-Mozilla-Status: *([0-9a-f]{4})", re.I | re.M)
-_BOOKKEEPING = ("dovecot", "courier", "maildirfolder", "maildirsize", "subscriptions")
+_TAKEOUT = re.compile(rb"(?:\xef\xbb\xbf)?\s*From \d+@xxx ")
+_GMAIL_LABELS = re.compile(rb"^X-Gmail-Labels:(.*(?:\n[ \t].*)*)", re.I | re.M)
+_GMAIL_SPAM = ("spam", "junk", "pourriel", "спам", "迷惑メール", "垃圾邮件", "垃圾郵件", "스팸함")
+_BOOKKEEPING = ("dovecot", "courier", "maildirfolder", "maildirsize", "subscriptions", "Info.plist")
 
 
 class Found(NamedTuple):
@@ -95,6 +99,21 @@ def unpack(raw: bytes) -> bytes:
         return _unpacked(io.BufferedReader(io.BytesIO(raw))).read(MAX_UNPACKED)
     except _read_errors():
         return raw
+
+
+def gmail_kind(found: Found) -> str | None:
+    """One of "spam", "trash" and "ham", for a message in a Gmail Takeout mbox."""
+    head = found.raw[: headers.end_of(found.raw)]
+    labels = _GMAIL_LABELS.search(head) if _TAKEOUT.match(head) else None
+    if labels is None:
+        return None
+    names = {
+        x.strip(' "').casefold()
+        for x in decoding.header_text(b" ".join(labels[1].split())).split(",")
+    }
+    if not names.isdisjoint(_GMAIL_SPAM):
+        return "spam"
+    return "ham" if names.isdisjoint([*TRASH_NAMES, "drafts", "chat"]) else "trash"
 
 
 def flags_of(name: str) -> str:

@@ -1,145 +1,166 @@
-"""The default model: Naive Bayes, corrected by an online discriminative learner.
+"""The default model: a margin (margins.py), and the mailbox's own scale for it (calibration.py).
 
-Each feature has a Naive Bayes log ratio, from the counts of spam and ham that had it. The size of
-that ratio sets the feature's share in a vector of unit length, group by group. The margin is
-
-    sum of share^2 * Bayes' vote  +  sum of share * learned weight
-
-A lesson whose margin falls short moves the weights by a passive-aggressive step (Crammer et al.,
-2006). The step is capped, so a wrong label does bounded harm, and so does a long run of one label.
-
-A message is read twice: whole, and without the words after its opening. The second reading wins if
-it is clearly the more damning, so that spam cannot hide behind pages of innocent text.
+A message is read whole. If that does not condemn it, its most damning passage is read in place of
+the text, at a handicap, so that a pitch cannot hide among innocent words. Either reading needs
+specific evidence to be sure of spam: form, or unlikeness to good mail, is not enough.
 
 Every label but "spam" counts as ham here; categories.py tells those apart.
 """
 
-import math
+from collections import deque
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from spamfilter.features import passages
 from spamfilter.features.groups import Group
-from spamfilter.features.record import GROUP_BITS, Features
-from spamfilter.models import categories, corrections
-from spamfilter.models.knowledge import Floats, Keys, Knowledge, Shape
+from spamfilter.features.record import Features
+from spamfilter.mail.content import Content
+from spamfilter.models import calibration, categories, corrections, margins, meaning, padding
+from spamfilter.models.calibration import SLOPE
+from spamfilter.models.knowledge import Floats, Knowledge
+from spamfilter.models.margins import GROUPS, Trace
+from spamfilter.models.model import Model, Score
 
-_TABLE = Shape("features", 4, key_bits=32 - GROUP_BITS)
-_HAM, _SPAM, _WEIGHT = range(3)  # numpy moves rows of four, with one spare, faster than of three
-_GROUPS = 1 << GROUP_BITS
-
-GROUP_WEIGHTS = {
-    Group.OPENING: 1.6,
-    Group.WORD: 1.6,
-    Group.SUBJECT: 1.0,
-    Group.FIELD: 0.7,
-    Group.ROUTE: 1.5,
-    Group.HEADER_SHAPE: 0.7,
-    Group.STRUCTURE: 0.8,
-    Group.LETTERS: 2.0,
-    Group.TEXT_SHAPE: 0.7,
-}
-_SMOOTHING = 0.35  # added to each count
-_MOST_HAMMY = -2.5  # spammers borrow good words, so no feature vouches for more than this
-_LEAST_SIZE = 0.5  # gives a new feature a share, so that a lesson can teach it
-_GROUP_FLOOR = 30.0  # keeps a group with little to say from being scaled up to a full vote
-_MESSAGE_FLOOR = 0.3  # and likewise a message with little in it
-_GROUP_POWER = 0.75  # above one half, a long group counts for less than a short one
-_BAYES_IN_LEARNING, _BAYES_IN_SCORING = 1.0, 1.3  # counts mislead less on mail unlike the lessons
-_LARGEST_STEP = 0.55
-_SITE_HALVED_AT = 15  # a user's own lessons, of the kind that they have fewer of
-_FULL_STEPS = 12  # in a row, toward one label
-_HANDICAPS = np.array([0.0, 0.15])  # of the whole reading, and of the opening alone
-_SLOPE, _BASELINE = 5.0, -0.5  # margin to log odds, fitted by logistic regression
-_BEYOND_A_STEP = -0.1  # a lesson with a margin below this may still be misjudged afterwards
+_HELD_OUT = {False: 2_000, True: 500}  # the newest ham and spam, to calibrate by
+_SPECIFIC = np.zeros(GROUPS)
+_SPECIFIC[[Group.OPENING, Group.WORD, Group.SUBJECT, Group.LETTERS, Group.ROUTE]] = 1
+_HEADERS = np.zeros(GROUPS)
+_HEADERS[[Group.FIELD, Group.ROUTE, Group.HEADER_SHAPE]] = 1
+# Margins.
+_LEAST_EVIDENCE = 0.2
+_DISGUISE = 0.15
+_FOR_STRANGERS = 0.8  # the least threshold for mail that the lessons say little about
+_STRANGE = 0.3, 0.55  # shares of unknown features, from familiar to wholly strange
+_CAUTIOUS_FROM = 0.3  # below the threshold
+_GOOD_HEADERS = -0.1
+_BEYOND_A_STEP = {False: -0.5, True: 0.1}  # a lesson on the wrong side may stay misjudged
 _CORRECTED_TO_SPAM, _CORRECTED_TO_HAM = 4.0, 0.0  # the least and the most log odds of a copy
 
 
-class _Reading(NamedTuple):
-    """One entry for each feature, and in `scales` a row for each reading and a column a group."""
-
-    keys: Keys
-    groups: Keys
-    sizes: Floats
-    learned: Floats  # size times weight
-    votes: Floats  # size times log ratio
-    scales: Floats
+class _Weighed(NamedTuple):
+    parts: Floats  # for each feature
+    headers: float  # their part of the margin
+    margin: float
+    others: dict[str, float]  # what else is in the margin
 
 
-class DefaultModel:
+class DefaultModel(Model):
     name = "default"
-    parameters = "1"
     reads_stems = False
 
-    def __init__(self) -> None:
-        self._group_weights = np.zeros((2, _GROUPS))  # a retired group counts for nothing
-        self._group_weights[:, list(GROUP_WEIGHTS)] = list(GROUP_WEIGHTS.values())
-        self._group_weights[1, Group.WORD] = 0
+    def __init__(self, sentence_model: str = "") -> None:
+        self._sentence_model = sentence_model
+        self.parameters = f"2 {sentence_model}"
 
     def learn(self, knowledge: Knowledge, features: Features, label: str) -> None:
-        reading = self._read(knowledge, features)
-        sign, side = (1, _SPAM) if label == "spam" else (-1, _HAM)
-        scales = reading.scales[0].take(reading.groups)
-        margin = scales @ (reading.learned + _BAYES_IN_LEARNING * scales * reading.votes)
-        amounts = np.zeros((len(scales), _TABLE.columns), np.float32)
-        amounts[:, side] = 1
-        if sign * margin < 1:
-            step = sign * min(1 - sign * margin, _LARGEST_STEP) * _damping(knowledge, sign)
-            amounts[:, _WEIGHT] = step * scales * reading.sizes
-        corrections.note(knowledge, features, sign, is_needed=sign * margin < _BEYOND_A_STEP)
-        if label != "spam":
-            categories.learn(knowledge, features, label)
-        knowledge.add(_TABLE, reading.keys, amounts)
-        knowledge.raise_total("spam features" if label == "spam" else "ham features", len(scales))
-        knowledge.count_lesson(label)
+        self._learn(knowledge, features, label)
 
-    def score(self, knowledge: Knowledge, features: Features) -> tuple[float, str]:
+    def replay(self, knowledge: Knowledge, lessons: Iterable[tuple[Features, str]]) -> None:
+        newest = {kind: deque[tuple[Features, Trace]](maxlen=n) for kind, n in _HELD_OUT.items()}
+        for features, label in lessons:
+            newest[label == "spam"].append((features, self._learn(knowledge, features, label)))
+        if min(map(len, newest.values())) < calibration.FEWEST:
+            return
+        held = [*newest[False], *newest[True]]
+        found = np.array([margins.read(knowledge, f.keys, its).parts().sum() for f, its in held])
+        is_spam = np.array([trace.is_spam for _, trace in held])
+        if self._sentence_model:
+            vectors = [features.vector for features, _ in held]
+            fitted, found = meaning.fit(self._sentence_model, vectors, is_spam, found)
+            knowledge.fitted["meaning"] = fitted
+        knowledge.fitted["threshold"] = [calibration.fit(found[~is_spam], found[is_spam])]
+        knowledge.fitted["spam"] = np.percentile(found[is_spam], range(1, 100, 2)).tolist()
+
+    def score(self, knowledge: Knowledge, features: Features, subject: str, text: Content) -> Score:
         if not knowledge.all_lessons():
-            return 0.0, "ham"
-        margin = float(_margins(self._read(knowledge, features)).max())
-        log_odds = _SLOPE * margin + _BASELINE
+            return Score(0.0, "ham", features)
+        threshold = _threshold(knowledge)
+        whole = _weigh(knowledge, features, threshold, self._sentence_model)
+        margin, decided, passage, handicap = whole.margin, features, None, 0.0
+        if margin < threshold and whole.headers > _GOOD_HEADERS:
+            found, cost = padding.worst_passage(knowledge, subject, text, whole.headers, threshold)
+            if found:
+                reread = passages.with_text(features, found)._replace(vector=b"")
+                its = _weigh(knowledge, reread, threshold).margin
+                if its - cost > threshold:  # enough for a verdict, but never as sure as a whole
+                    margin, decided, passage = (its - cost + threshold) / 2, reread, found
+                    handicap = SLOPE * (its - margin)
+        log_odds = calibration.log_odds(margin, threshold)
         log_odds += _correction(knowledge, features, log_odds)
-        return log_odds, "spam" if log_odds > 0 else categories.best(knowledge, features)
+        label = "spam" if log_odds > 0 else categories.best(knowledge, features)
+        return Score(log_odds, label, decided, passage, handicap)
 
-    def weights(self, knowledge: Knowledge, features: Features) -> tuple[Floats, dict[str, float]]:
+    def weights(self, knowledge: Knowledge, score: Score) -> tuple[Floats, dict[str, float]]:
         if not knowledge.all_lessons():
-            return np.zeros(len(features.keys)), {}
-        reading = self._read(knowledge, features)
-        margins = _margins(reading)
-        scales = reading.scales[margins.argmax()].take(reading.groups)
-        weights = _SLOPE * scales * (reading.learned + _BAYES_IN_SCORING * scales * reading.votes)
-        log_odds = _SLOPE * float(margins.max()) + _BASELINE
-        return weights, {
-            "baseline: before any evidence": _BASELINE,
-            "baseline: judged by its opening alone": -_SLOPE * float(_HANDICAPS[margins.argmax()]),
-            "correction: you corrected a near copy": _correction(knowledge, features, log_odds),
+            return np.zeros(len(score.features.keys)), {}
+        threshold = _threshold(knowledge)
+        parts, _, margin, others = _weigh(
+            knowledge, score.features, threshold, self._sentence_model
+        )
+        margin -= score.handicap / SLOPE
+        uncorrected = calibration.log_odds(margin, threshold)
+        return SLOPE * parts, {
+            **{name: SLOPE * amount for name, amount in others.items()},
+            "baseline: how sure this mailbox's lessons let it be": uncorrected - SLOPE * margin,
+            "caution: judged by one passage alone": -score.handicap,
+            "correction: you corrected a near copy": score.log_odds - uncorrected,
         }
 
-    def _read(self, knowledge: Knowledge, features: Features) -> _Reading:
-        keys = features.keys >> GROUP_BITS
-        groups = (features.keys & _GROUPS - 1).astype(np.intp)
-        site_share = _site_share(knowledge)
-        rows = knowledge.read(_TABLE, keys, site_share)
-        # Both kinds are scaled to the same number of features, as in multinomial Naive Bayes.
-        ham, spam = (knowledge.total(f"{kind} features", site_share) for kind in ("ham", "spam"))
-        balance = math.sqrt((ham + 1) / (spam + 1))
-        ratios = rows[:, _SPAM] * balance + _SMOOTHING
-        ratios /= rows[:, _HAM] / balance + _SMOOTHING
-        ratios = np.maximum(np.log(ratios), _MOST_HAMMY, dtype=float)
-        sizes = np.abs(ratios) + _LEAST_SIZE
-        energy = np.bincount(groups, sizes * sizes, _GROUPS)
-        scales = self._group_weights * (energy + _GROUP_FLOOR) ** -_GROUP_POWER
-        scales /= np.sqrt(np.maximum((scales * scales) @ energy, _MESSAGE_FLOOR))[:, None]
-        return _Reading(keys, groups, sizes, sizes * rows[:, _WEIGHT], sizes * ratios, scales)
+    def expected_catch(self, knowledge: Knowledge, log_odds: float) -> float | None:
+        fitted = knowledge.fitted or (knowledge.base.fitted if knowledge.base else {})
+        odds = [calibration.log_odds(x, _threshold(knowledge)) for x in fitted.get("spam", ())]
+        return sum(each >= log_odds for each in odds) / len(odds) if odds else None
+
+    def _learn(self, knowledge: Knowledge, features: Features, label: str) -> Trace:
+        is_spam = label == "spam"
+        margin, trace = margins.learn(knowledge, features.keys, is_spam)
+        is_needed = (margin < _BEYOND_A_STEP[is_spam]) == is_spam
+        corrections.note(knowledge, features, 1 if is_spam else -1, is_needed=is_needed)
+        if not is_spam:
+            categories.learn(knowledge, features, label)
+        knowledge.count_lesson(label)
+        return trace
 
 
-def _margins(reading: _Reading) -> Floats:
-    learned = np.bincount(reading.groups, reading.learned, _GROUPS)
-    votes = np.bincount(reading.groups, reading.votes, _GROUPS)
-    scales = reading.scales
-    margins: Floats = scales @ learned + _BAYES_IN_SCORING * ((scales * scales) @ votes)
-    margins -= _HANDICAPS
-    return margins
+def _threshold(knowledge: Knowledge) -> float:
+    """A user's own takes over from the site's as their lessons do."""
+    (own,) = knowledge.fitted.get("threshold", [calibration.UNFITTED])
+    if not (knowledge.base and knowledge.base.fitted):
+        return own
+    share = margins.site_share(knowledge) if knowledge.fitted else 1
+    return own + share * (_threshold(knowledge.base) - own)
+
+
+def _weigh(
+    knowledge: Knowledge, features: Features, threshold: float, sentences: str = ""
+) -> _Weighed:
+    reading = margins.read(knowledge, features.keys)
+    parts = reading.parts()
+    margin, others = float(parts.sum()), {}
+    if features.vector:
+        fitted = knowledge.fitted or (knowledge.base.fitted if knowledge.base else {})
+        shift = meaning.shift(sentences, fitted.get("meaning", []), features.vector, margin)
+        others["meaning: what it says, in any words"] = shift
+        margin += shift
+    if Group.DISGUISE.value in reading.groups:
+        others["disguise: honest mail needs none"] = _DISGUISE
+        margin += _DISGUISE
+    if threshold < _FOR_STRANGERS and len(parts):
+        strangeness = (reading.unknown() - _STRANGE[0]) / (_STRANGE[1] - _STRANGE[0])
+        caution = min(max(strangeness, 0), 1) * (_FOR_STRANGERS - threshold)
+        # It is there to withhold a spam verdict, and must not make spam look good.
+        caution *= min(max(1 + (margin - threshold - caution) / (caution + _CAUTIOUS_FROM), 0), 1)
+        others["caution: it is unlike any mail that was taught"] = -caution
+        margin -= caution
+    if margin > threshold - 2 * _LEAST_EVIDENCE:
+        evidence = np.maximum(parts, 0) @ _SPECIFIC.take(reading.groups)
+        if evidence < _LEAST_EVIDENCE:
+            excess = max(margin - (threshold - 2 * (_LEAST_EVIDENCE - float(evidence))), 0)
+            others["caution: few of its words or routes are those of known spam"] = -excess
+            margin -= excess
+    return _Weighed(parts, float(parts @ _HEADERS.take(reading.groups)), margin, others)
 
 
 def _correction(knowledge: Knowledge, features: Features, log_odds: float) -> float:
@@ -147,17 +168,3 @@ def _correction(knowledge: Knowledge, features: Features, log_odds: float) -> fl
     if taught > 0:
         return max(_CORRECTED_TO_SPAM - log_odds, 0.0)
     return min(_CORRECTED_TO_HAM - log_odds, 0.0) if taught else 0.0
-
-
-def _damping(knowledge: Knowledge, sign: int) -> float:
-    """Steps shrink while all go one way, or a run of spam would make every message look like it."""
-    before = knowledge.totals.get("run", 0)
-    run = max(sign * before, 0) + 1
-    knowledge.raise_total("run", sign * run - before)
-    return min(_FULL_STEPS / run, 1) ** 2
-
-
-def _site_share(knowledge: Knowledge) -> float:
-    """A user's own lessons come to outweigh the site's, once they have taught both kinds."""
-    spam = knowledge.lessons.get("spam", 0)
-    return _SITE_HALVED_AT / (_SITE_HALVED_AT + min(spam, sum(knowledge.lessons.values()) - spam))

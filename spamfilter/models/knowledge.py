@@ -110,7 +110,8 @@ class Knowledge:
         self._expected = expected_lessons
         self.base = base
         self.lessons: dict[str, int] = {}  # by label
-        self.totals: dict[str, int] = {}
+        self.totals: dict[str, float] = {}
+        self.fitted: dict[str, list[float]] = {}  # by the last replay; this does not add
         self.tables: dict[str, DenseTable | SparseTable] = {}
 
     def all_lessons(self) -> dict[str, int]:
@@ -121,7 +122,7 @@ class Knowledge:
     def total(self, name: str, base_share: float = 1) -> float:
         return self.totals.get(name, 0) + (base_share * self.base.total(name) if self.base else 0)
 
-    def raise_total(self, name: str, amount: int) -> None:
+    def raise_total(self, name: str, amount: float) -> None:
         self.totals[name] = self.totals.get(name, 0) + amount
 
     def count_lesson(self, label: str) -> None:

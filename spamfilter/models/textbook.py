@@ -9,13 +9,15 @@ where k is the number of distinct words learned. Words never learned are left ou
 import numpy as np
 
 from spamfilter.features.record import Features
+from spamfilter.mail.content import Content
 from spamfilter.models.knowledge import Floats, Knowledge, Shape, keys_by_label
+from spamfilter.models.model import Model, Score
 
 _COUNTS = Shape("counts", 1, dtype="<f8")
 _SEEN = Shape("seen", 1)
 
 
-class TextbookModel:
+class TextbookModel(Model):
     parameters = "1"
     reads_stems = True
 
@@ -31,23 +33,24 @@ class TextbookModel:
         knowledge.raise_total(f"size of {label}", 1 if self.name == "nb-set" else int(times.sum()))
         knowledge.count_lesson(label)
 
-    def score(self, knowledge: Knowledge, features: Features) -> tuple[float, str]:
+    def score(self, knowledge: Knowledge, features: Features, subject: str, text: Content) -> Score:
         labels, _, joint = self._terms(knowledge, features)
         best = labels[int(joint.argmax())] if labels else "ham"
         if "spam" not in labels or len(labels) < 2:
-            return 0.0, best
+            return Score(0.0, best, features)
         spam = labels.index("spam")
-        return float(joint[spam] - np.logaddexp.reduce(np.delete(joint, spam))), best
+        others = np.logaddexp.reduce(np.delete(joint, spam))
+        return Score(float(joint[spam] - others), best, features)
 
-    def weights(self, knowledge: Knowledge, features: Features) -> tuple[Floats, dict[str, float]]:
+    def weights(self, knowledge: Knowledge, score: Score) -> tuple[Floats, dict[str, float]]:
         """Words are weighed for spam against its nearest rival."""
-        labels, terms, joint = self._terms(knowledge, features)
+        labels, terms, joint = self._terms(knowledge, score.features)
         if "spam" not in labels or len(labels) < 2:
-            return np.zeros(len(features.stems)), {}
+            return np.zeros(len(score.features.stems)), {}
         spam = labels.index("spam")
         joint[spam] = -np.inf
         weights = terms[spam] - terms[joint.argmax()]
-        prior = self.score(knowledge, features)[0] - float(weights.sum())
+        prior = score.log_odds - float(weights.sum())
         return weights, {"baseline: how common each label is": prior}
 
     def _times(self, features: Features) -> Floats:

@@ -1,18 +1,18 @@
 """Templates and charts, for the review page and the accuracy report. Everything is auto-escaped."""
 
+import re
 import time
 from importlib.resources import files
 
 import jinja2
 
+_DISGUISING = re.compile(  # control characters, and those that change the direction of text
+    "[\\0-\\t\\v-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\\u2069\\ud800-\\udfff]"
+)
+
 
 def _visible(text: str) -> str:
-    """Control and direction characters could disguise a sender or a subject."""
-    return "".join(c if c.isprintable() or c in "\n\u200c\u200d" else _stand_in(c) for c in text)
-
-
-def _stand_in(character: str) -> str:
-    return " " if character.isspace() else "\ufffd"
+    return _DISGUISING.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
 
 
 def _when(seconds: float) -> str:

@@ -3,7 +3,11 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
+from spamfilter.verdict import log_odds
+
+_PROBABILITIES = (0.00001, 0.01, 0.5, 0.99, 0.99999)
 WIDTH, HEIGHT = 480, 240
 LEFT, RIGHT, TOP, BOTTOM = 48, 462, 22, 198
 
@@ -21,6 +25,7 @@ class Chart:
     bars: list[tuple[str, float, float, float, float, str]] = field(default_factory=list)
     lines: list[tuple[str, str]] = field(default_factory=list)  # CSS class and points
     marks: list[Tick] = field(default_factory=list)
+    dots: list[tuple[float, float, str]] = field(default_factory=list)
     frame = (WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM)
 
 
@@ -52,20 +57,22 @@ def score_spread(
     thresholds: tuple[float, float],
     widest: int,
 ) -> Chart:
-    """`counts` has a score rounded down, a kind and a count. `thresholds` are ham's and spam's."""
+    """`counts` has a score rounded down, a kind and a count. `thresholds` are the two settings."""
     series = {kind: [0] * (2 * widest) for kind in kinds}
     for step, kind, count in counts:
         series[kind][min(max(step, -widest), widest - 1) + widest] += count
     caption = "The further a score is from the dashed thresholds, the surer the filter."
-    names = [f"{step} to {step + 1}" for step in range(-widest, widest)]
+    edges = [f"{1 / (1 + math.exp(-step)):.7f}".rstrip("0") for step in range(-widest, widest + 1)]
+    names = [f"{low} to {high}" for low, high in pairwise(edges)]
     chart = bars(title, caption, names, series)
 
     def x(score: float) -> float:
         return _x((min(max(score, -widest), widest) + widest) / (2 * widest))
 
-    chart.x_ticks = [(x(score), str(score)) for score in range(-widest, widest + 1, 5)]
-    chart.x_title = "score (log odds of spam)"
-    chart.marks = [(x(thresholds[0]), "ham"), (x(thresholds[1]), "spam")]
+    chart.x_ticks = [(x(log_odds(tick)), f"{tick:f}".rstrip("0")) for tick in _PROBABILITIES]
+    chart.x_title = "probability of spam"
+    named = zip(("ham_threshold", "spam_threshold"), thresholds, strict=True)
+    chart.marks = [(x(log_odds(value)), f"{name} {value}") for name, value in named]
     return chart
 
 
@@ -76,6 +83,7 @@ def lines(
     series: Mapping[str, Sequence[tuple[float, float]]],
     *,
     x_limit: int | None = None,
+    dots: Sequence[tuple[float, float, str]] = (),
 ) -> Chart:
     """Percentages on a log scale, against counts up to `x_limit` or else against percentages."""
     decades = [(step / 4, f"{10.0 ** (step - 2):g}%") for step in range(5)]
@@ -90,6 +98,10 @@ def lines(
         )
         chart.lines.append((f"model{index}", " ".join(dict.fromkeys(places))))
         chart.legend.append((f"model{index}", name))
+    for x, y, name in dots:
+        place = _x(_log_share(x)), _y(_log_share(y))
+        if all(abs(place[0] - a) > 45 or abs(place[1] - b) > 11 for a, b, _ in chart.dots):
+            chart.dots.append((*place, name))
     return chart
 
 

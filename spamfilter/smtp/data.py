@@ -23,6 +23,7 @@ class Decoder:
     def __init__(self, max_size: int) -> None:
         self.is_complete = False
         self.size = 0
+        self.has_too_many_headers = False
         self._max_size = max_size
         self._pending = bytearray(b"\r\n")  # the end of the DATA line, so every line has one before
         self._searched = 0
@@ -31,6 +32,15 @@ class Decoder:
     @property
     def is_too_big(self) -> bool:
         return self.size > self._max_size
+
+    @property
+    def held(self) -> int:
+        return len(self._pending) + (self.size if self._pieces else 0)
+
+    def discard(self) -> None:
+        """Keep nothing more, but still find the end."""
+        self._max_size = -1
+        self._pieces.clear()
 
     def feed(self, data: bytes) -> None:
         self._pending += data
@@ -55,12 +65,18 @@ class Decoder:
     def _take(self, length: int) -> None:
         is_first = not self.size
         blank = _BLANK_LINE.search(self._pending, max(self._searched - 2, 0)) if is_first else None
-        if is_first and not blank and not self.is_complete and length <= self._max_size:
+        if is_first and (blank.start() if blank else length) > limits.HEADER_BYTES:
+            self.has_too_many_headers = True
+            self.discard()
+        if is_first and not blank and not self.is_complete and not self.is_too_big:
             self._searched = len(self._pending)  # the headers are mended in one piece
             return
         data = bytes(self._pending[:length])
         del self._pending[:length]
         self._searched = 0
+        if self.is_too_big:
+            self.size += len(data)
+            return
         if is_first:
             end = min(blank.end(), length) if blank else length
             data = _mend_headers(data[:end]) + data[end:]
@@ -76,11 +92,16 @@ class Decoder:
 def _mend_headers(block: bytes) -> bytes:
     """A bare CR or LF among CRLF lines becomes a space, as it must not start a header.
 
-    Where the blank line too ends in a bare LF, that is the sender's line end, and stays one.
+    Where most lines end in a bare LF and no CR strays, LF is the sender's line end, and stays.
     """
     if _has_only_crlf(block):
         return block
-    uses_crlf = block.endswith(b"\r\n\r\n") or (block.endswith(b"\r\n") and b"\n\r\n" not in block)
+    inner = block[2:].rstrip(b"\r\n")
+    has_crlf_end = block.endswith(b"\r\n\r\n") or (
+        block.endswith(b"\r\n") and b"\n\r\n" not in block
+    )
+    is_mostly_lf = inner.count(b"\r\n") < (inner.count(b"\n") + 1) // 2
+    uses_crlf = has_crlf_end and (not is_mostly_lf or _STRAY_CR.search(inner))
     return (_STRAY if uses_crlf else _STRAY_CR).sub(b" ", block)
 
 

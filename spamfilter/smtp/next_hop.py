@@ -38,6 +38,8 @@ class Party(NamedTuple):
 
 
 class Delivery(Protocol):
+    async def offers_dsn(self) -> bool: ...
+
     async def start(self, sender: Party, client: dict[str, str]) -> Reply:
         """`client` holds XFORWARD attributes, in xtext."""
 
@@ -59,6 +61,9 @@ class MaildirDelivery:
         self._counters = counters
         self._return_path = b""
         self._recipients = 0
+
+    async def offers_dsn(self) -> bool:
+        return False
 
     async def start(self, sender: Party, client: dict[str, str]) -> Reply:
         # RFC 5321 4.4: final delivery records the sender.

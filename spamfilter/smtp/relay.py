@@ -10,7 +10,7 @@ import re
 import ssl
 import time
 from collections.abc import Awaitable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from spamfilter import logs
 from spamfilter.addresses import Address
@@ -19,6 +19,7 @@ from spamfilter.smtp import data as smtp_data
 from spamfilter.smtp.next_hop import Party, Pieces, Reply
 
 _CONNECT_TIMEOUT = 30
+_ASKING_TIMEOUT = 5
 _LIFETIME = 300  # seconds of reuse, so that a change of address or settings at the next hop is met
 _REPLY_LINE = re.compile(rb"([2-5]\d\d)(?:([ -])(.*?))?\r?\n", re.S)  # RFC 5321 4.2
 _MOST_REPLY_LINES = 100
@@ -36,6 +37,7 @@ class Route:
     tls: ssl.SSLContext | None = None
     starttls: bool = False
     login: tuple[str, str] | None = None
+    last_offers: dict[str, list[str]] = field(default_factory=dict)  # of any connection
 
 
 class RelayError(Exception):
@@ -65,6 +67,17 @@ class Relay:
 
     async def connect(self) -> bool:
         return await self._guarded(self._connect()) is not None
+
+    async def offers_dsn(self) -> bool:
+        """As the next hop last said. The first client to ask has it connected a moment early."""
+        if not self._route.last_offers and not self._link:
+            try:
+                async with asyncio.timeout(_ASKING_TIMEOUT):
+                    await self._connect()
+                self._is_at_rest = True
+            except _TROUBLE:  # MAIL will meet the same, and report it
+                self.close()
+        return "DSN" in self._route.last_offers
 
     async def start(self, sender: Party, client: dict[str, str]) -> Reply:
         self._recipients = 0
@@ -147,6 +160,8 @@ class Relay:
             reply = await self._ask(f"HELO {self._route.hostname}")
         lines = _expect(reply, "our greeting").text.decode("latin-1").upper().split("\n")[1:]
         self._offers = {words[0]: words[1:] for line in lines if (words := line.split())}
+        self._route.last_offers.clear()
+        self._route.last_offers.update({"": [], **self._offers})
         return reply
 
     async def _log_in(self, name: str, password: str) -> None:

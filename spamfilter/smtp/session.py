@@ -25,6 +25,8 @@ _XFORWARD = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
 _COMMANDS = ("DATA", "MAIL", "NOOP", "QUIT", "RCPT", "RSET", "STARTTLS", "VRFY", "XFORWARD")
 _MOST_RECIPIENTS = 1_000  # RFC 5321 4.5.3.1.8 asks for 100; past it, 4.5.3.1.10 says 452
 _TOO_BIG = Reply(552, b"5.3.4 The message is larger than this server accepts")  # RFC 1870 6
+_TOO_MANY_HEADERS = Reply(552, b"5.3.4 The headers are larger than 1 MiB")
+_NO_ROOM = Reply(452, b"4.3.1 Too much mail is under way; try again later")  # RFC 3463 3.4
 
 
 class Session(SMTP):
@@ -40,6 +42,7 @@ class Session(SMTP):
         self._client: dict[str, str] = {}
         self._deferral: Reply | None = None
         self._idle_since = math.inf
+        self._is_in_data = False
         self._delivery = proxy.take_delivery(service)
         super().__init__(
             None,
@@ -60,6 +63,8 @@ class Session(SMTP):
         try:
             if not self._service.allows(self.session and self.session.peer):
                 self._hang_up("421 4.7.1 This client is not allowed to connect")
+            elif self._service.is_stopping:
+                self._hang_up("421 4.3.2 Shutting down")
             elif not self._service.has_room():
                 self._hang_up("421 4.3.2 Too many connections; try again later")
             else:
@@ -70,6 +75,7 @@ class Session(SMTP):
         finally:
             self._service.connections.pop(self, None)
             self._service.set_busy(self, False)
+            self._service.hold(self, 0)
             self._proxy.give_back(self._delivery)
 
     async def handle_exception(self, error: Exception) -> str:
@@ -106,6 +112,7 @@ class Session(SMTP):
 
     def _end_transaction(self) -> None:
         self._transaction, self._client, self._deferral = None, {}, None
+        self._service.hold(self, 0)
         self._service.set_busy(self, False)
 
     def _stop_idle_timer(self) -> None:
@@ -126,7 +133,9 @@ class Session(SMTP):
         self._set_rset_state()
         self.session.host_name, self.session.extended_smtp = hostname, True
         offers = [self.hostname, "PIPELINING", f"SIZE {self._service.settings.max_size}"]
-        offers += ["8BITMIME", "SMTPUTF8", "DSN", " ".join(["XFORWARD", *_XFORWARD])]
+        offers += ["8BITMIME", "SMTPUTF8", " ".join(["XFORWARD", *_XFORWARD])]
+        # Once we offer it, the client leaves delivery receipts to us (RFC 3461 5.2.1).
+        offers += ["DSN"] if await self._delivery.offers_dsn() else []
         offers += ["STARTTLS"] if self.tls_context and not self.session.ssl else []  # RFC 3207 4.2
         await self._answer(Reply(250, "\n".join(offers).encode()))
 
@@ -189,12 +198,17 @@ class Session(SMTP):
             return await self._answer(self._out_of_order("RCPT"))
         self._service.set_busy(self, True)
         await self.push("354 End the message with <CR><LF>.<CR><LF>")
+        self._is_in_data = True
         decoder = await self._read_data()
+        self._is_in_data = False
         self._stop_idle_timer()
         if decoder.is_too_big:
             await self._delivery.reset()
-            self._service.refused("smtp", "too large", sender=transaction.sender.address)
-            replies = [_TOO_BIG] * len(transaction.recipients)
+            reply = _TOO_BIG if decoder.size > self._service.settings.max_size else _NO_ROOM
+            reply = _TOO_MANY_HEADERS if decoder.has_too_many_headers else reply
+            reason = "too large" if reply is _TOO_BIG else reply.text[6:].decode()
+            self._service.refused("smtp", reason, sender=transaction.sender.address)
+            replies = [reply] * len(transaction.recipients)
         else:
             replies = await transaction.finish(*decoder.message(), self._trace())
         await self._answer(*replies if self._is_lmtp else [worst_of(replies)])  # RFC 2033 4.2
@@ -218,11 +232,13 @@ class Session(SMTP):
             since_yield += len(data) + 500  # a short line costs more than its length
             if since_yield >= smtp_data.PIECE:
                 since_yield = 0
+                if not self._service.hold(self, decoder.held):
+                    decoder.discard()
                 await asyncio.sleep(0)
         return decoder
 
     def data_received(self, data: bytes) -> None:
-        if self._idle_since < math.inf and len(data) > 100:
+        if self._idle_since < math.inf and self._is_in_data:
             self._reset_timeout()  # a slow upload is not idleness
         super().data_received(data)
 

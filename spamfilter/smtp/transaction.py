@@ -41,7 +41,8 @@ class Transaction:
             self.service.refused("smtp", "a mail loop", sender=self.sender.address)
             return [_LOOP] * len(self.recipients)
 
-        copies = await self._copies(head)
+        cases = await self._cases(head)
+        copies = self._copies(cases)
         received = f"Received: {trace};\r\n\t{_date(int(time.time()))}\r\n".encode()
         replies: dict[int, Reply] = {}
         for case, indexes in copies:
@@ -58,30 +59,40 @@ class Transaction:
             reply, size = worst_of(answers), len(head) + sum(map(len, rest))
             outcome = "delivered" if reply.is_ok else "deferred" if reply.code < 500 else "refused"
             said = reply.wire().decode(errors="replace")
-            self.service.judge.report(case, outcome, size=size, reply=said)
+            place = self.service.settings.deliver if reply.is_ok else ""
+            # Each user's page shows their own copy.
+            by_owner: dict[str, list[Case]] = {}
+            for each in dict.fromkeys(index if self.is_lmtp else 0 for index in indexes):
+                by_owner.setdefault(cases[each].owner, []).append(cases[each])
+            for first, *others in by_owner.values():
+                to = tuple(x for each in (first, *others) for x in each.envelope.recipients)
+                first = first._replace(envelope=replace(first.envelope, recipients=to))
+                self.service.judge.report(first, outcome, place, size=size, reply=said)
         return [replies[index] for index in range(len(self.recipients))]
 
-    async def _copies(self, head: bytes) -> list[tuple[Case, list[int]]]:
-        """Each stamp, and the recipients who get it. Only LMTP can answer for them apart."""
+    async def _cases(self, head: bytes) -> list[Case]:
+        """One for each recipient, or one for all. Only LMTP can answer for them apart."""
         addresses = tuple(recipient.address for recipient in self.recipients)
         client = self.client.get("ADDR", self.peer).upper().removeprefix("IPV6:")
         groups = [(address,) for address in addresses] if self.is_lmtp else [addresses]
-        envelopes = [Envelope(group, self.sender.address, client) for group in groups]
-        cases = await self.service.hear("lmtp" if self.is_lmtp else "smtp", head, *envelopes)
-        copies: dict[Verdict, tuple[Case, list[int]]] = {}
-        for index in range(len(addresses)):
+        queue_id = self.client.get("IDENT", "").strip("[]").removeprefix("UNAVAILABLE")
+        envelopes = [Envelope(x, self.sender.address, client, False, queue_id) for x in groups]
+        return await self.service.hear("lmtp" if self.is_lmtp else "smtp", head, *envelopes)
+
+    def _copies(self, cases: list[Case]) -> list[tuple[Case, list[int]]]:
+        """Each stamp, and the recipients who get it."""
+        copies: dict[tuple[Verdict, bool], tuple[Case, list[int]]] = {}
+        for index in range(len(self.recipients)):
             case = cases[index if self.is_lmtp else 0]
-            copies.setdefault(case.verdict, (case, []))[1].append(index)
-        return [
-            (case._replace(envelope=replace(case.envelope, recipients=to)), indexes)
-            for case, indexes in copies.values()
-            for to in [tuple(addresses[index] for index in indexes)]
-        ]
+            copies.setdefault((case.verdict, self.service.judge.rejects(case)), (case, []))[
+                1
+            ].append(index)
+        return list(copies.values())
 
     async def _send(
         self, pieces: Pieces, verdict: Verdict, indexes: list[int], is_begun: bool
     ) -> list[Reply]:
-        is_spam = verdict.verdict == "spam"
+        is_spam = verdict.to_act_on == "spam"
         if is_begun:
             return await self.delivery.send(pieces, is_spam=is_spam)
         started = await self.delivery.start(self.sender, self.client)

@@ -10,16 +10,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
-from spamfilter.store.lessons import Known, Lesson, Outcome, in_order_of_arrival, weigh
+from spamfilter.store.lessons import Choice, Known, Lesson, Listed, Live, Outcome, is_later, weigh
 from spamfilter.store.migrations import Query
 
-_NAMES = ("position", "revises", *Lesson._fields[:-1])
+_NAMES = ("position", "revises", *Lesson._fields[:-2])
 _COLUMNS = ", ".join(_NAMES)
 _PUT = (
     f"INSERT INTO spamfilter_lessons ({_COLUMNS}) VALUES ({', '.join('?' * len(_NAMES))}) "
     "ON CONFLICT (owner, identity) DO UPDATE SET "
 ) + ", ".join(f"{name} = excluded.{name}" for name in _NAMES)
 _BATCH = 200
+_RECORD = 50  # lessons that make up a sender's
+_NEW, _REVISED, _REFRESHED = range(3)  # `revises`
 
 
 class Database(Protocol):
@@ -57,7 +59,7 @@ class Head(NamedTuple):
 
 class Row(NamedTuple):
     position: int
-    revises: int  # 1 if it replaces a lesson that a model may have learned
+    revises: int  # whether it replaces a lesson that a model may have learned, or only its features
     lesson: Lesson
 
 
@@ -72,16 +74,16 @@ def set_head(query: Query, head: Head) -> None:
     query(f"UPDATE spamfilter_ledger SET {columns}", *head.mark, *head[1:])
 
 
-def rows_after(query: Query, position: int) -> Iterator[Row]:
-    select = f"SELECT {_COLUMNS} FROM spamfilter_lessons WHERE position > ? ORDER BY position"
-    while batch := query(f"{select} LIMIT {_BATCH}", position):
+def rows_after(query: Query, position: int, last: int) -> Iterator[Row]:
+    select = f"SELECT {_COLUMNS} FROM spamfilter_lessons WHERE position > ? AND position <= ?"
+    while batch := query(f"{select} ORDER BY position LIMIT {_BATCH}", position, last):
         yield from (Row(row[0], row[1], Lesson(*row[2:])) for row in batch)
         position = batch[-1][0]
 
 
 def put(query: Query, row: Row) -> None:
     lesson = row.lesson  # format 1 did not keep `taught`
-    query(_PUT, row.position, row.revises, *lesson[:-2], lesson.taught or lesson.decided)
+    query(_PUT, row.position, row.revises, *lesson[:-3], lesson.taught or lesson.decided)
 
 
 def _known(query: Query, owner: str, identities: Sequence[bytes]) -> Known | None:
@@ -108,52 +110,101 @@ class Ledger:
             start = position = head_of(query).mark.position
             for lesson in lessons:
                 known = _known(query, lesson.owner, (lesson.identity, *lesson.former))
+                if lesson.is_undoing:
+                    outcomes.append("relabelled" if lesson.label else "forgotten")
+                    put(query, Row(position := position + 1, _REVISED, lesson))
+                    continue
                 lesson = lesson._replace(identity=(known or lesson).identity, taught=time.time())
                 outcome = weigh(lesson, known)
                 outcomes.append(outcome)
                 if outcome == "overruled":
                     continue
-                if known and lesson.label == known.label and lesson.recipe <= known.recipe:
-                    if lesson.origin != "left" and lesson.decided > known.decided:
-                        # No model changes, but an older move must not win against this act.
+                if known and lesson.label == known.label:
+                    # No model changes, but an older move must not win against this act.
+                    is_act = lesson.origin != "left" and is_later(lesson, known)
+                    kept = lesson if is_act else known
+                    lesson = lesson._replace(origin=kept.origin, decided=kept.decided)
+                    lesson = lesson._replace(corrects=known.corrects, taught=known.taught or 0)
+                    if outcome != "refreshed":
                         update = "UPDATE spamfilter_lessons SET origin = ?, decided = ?"
                         values = (lesson.origin, lesson.decided, lesson.owner, lesson.identity)
-                        query(f"{update} WHERE owner = ? AND identity = ?", *values)
-                    continue
+                        if is_act:
+                            query(f"{update} WHERE owner = ? AND identity = ?", *values)
+                        continue
                 if outcome == "relabelled":
                     lesson = lesson._replace(corrects=1)
                 position += 1
-                put(query, Row(position, int(known is not None), lesson))
+                revises = _REFRESHED if outcome == "refreshed" else _REVISED if known else _NEW
+                put(query, Row(position, revises, lesson))
             if position > start:
                 query("UPDATE spamfilter_ledger SET position = ?", position)
         return outcomes
 
+    def undoing(self, owner: str, identity: bytes) -> Lesson:
+        """What would bring this message's row back to how it is now."""
+        select = f"SELECT {_COLUMNS} FROM spamfilter_lessons WHERE owner = ? AND identity = ?"
+        found = self.database.read(select, owner, identity)
+        # With no row, the mark that is left must hold back no later lesson.
+        lesson = Lesson(*found[0][2:]) if found else Lesson(owner, identity, None, None, "left", 0)
+        return lesson._replace(is_undoing=True)
+
     def has_rows(self, owner: str) -> bool:
         """Whether the owner has a model of their own."""
-        return bool(self.tail(owner, 0, 1))
+        select = "SELECT 1 FROM spamfilter_lessons WHERE owner = ? AND label IS NOT NULL LIMIT 1"
+        return bool(self.database.read(select, owner))
 
     def tail(self, owner: str, after: int, most: int) -> list[tuple[int, int, str | None]]:
         """The position, `revises` and label of the owner's next rows."""
         select = "SELECT position, revises, label FROM spamfilter_lessons"
-        where = "WHERE owner = ? AND position > ? ORDER BY position LIMIT ?"
+        where = f"WHERE owner = ? AND position > ? AND revises < {_REFRESHED} ORDER BY 1 LIMIT ?"
         return self.database.read(f"{select} {where}", owner, after, most)
 
-    def replay_order(self, owner: str) -> tuple[Mark, list[int]]:
-        select = "SELECT position, identity, label, arrival FROM spamfilter_lessons"
-        with self.database.reading() as query:
-            mark = head_of(query).mark
-            rows = query(f"{select} WHERE owner = ? AND label IS NOT NULL", owner)
-        return mark, in_order_of_arrival(rows)
+    def users_changes(self, after: int) -> tuple[int, int]:
+        """How many of users' lessons came since then, and how many of those revise another."""
+        select = f"SELECT count(*), sum(revises = {_REVISED}) FROM spamfilter_lessons"
+        (found,) = self.database.read(f"{select} WHERE +owner > '' AND position > ?", after)
+        return found[0], found[1] or 0
 
-    def features(self, positions: Sequence[int]) -> Iterator[tuple[str, bytes]]:
-        """The label and features at each position that is still live."""
-        select = "SELECT position, label, features FROM spamfilter_lessons WHERE label IS NOT NULL"
+    def live(self, owner: str | None) -> tuple[Mark, list[Live]]:
+        """The owner's lessons, or everyone's."""
+        select = f"SELECT {', '.join(Live._fields)} FROM spamfilter_lessons WHERE label IS NOT NULL"
+        only, values = ("", ()) if owner is None else (" AND owner = ?", (owner,))
+        with self.database.reading() as query:
+            return head_of(query).mark, [Live(*row) for row in query(select + only, *values)]
+
+    def listing(self, choice: Choice) -> list[Listed]:
+        """The newest first."""
+        taught = "coalesce(taught, decided)"
+        tests = {"owner = ?": choice.owner, "label = ?": choice.label}
+        used = {test: value for test, value in tests.items() if value is not None}
+        where = ["label IS NOT NULL", *used, f"{taught} >= ?", f"{taught} < ?"]
+        where.append(f"origin IN ({', '.join('?' * len(choice.origins))})")
+        select = f"SELECT {taught}, owner, label, origin, arrival, identity FROM spamfilter_lessons"
+        values = *used.values(), choice.since, choice.until, *choice.origins, choice.limit
+        sql = f"{select} WHERE {' AND '.join(where)} ORDER BY 1 DESC, position DESC LIMIT ?"
+        return [Listed(*row) for row in self.database.read(sql, *values)]
+
+    def from_sender(self, owners: Sequence[str], sender: str) -> list[tuple[str, str, float]]:
+        """The label, checks and time of the latest lessons about each owner's mail from there."""
+        select = "SELECT label, checks, decided FROM spamfilter_lessons WHERE sender > ''"
+        sql = f"{select} AND sender = ? AND owner = ? ORDER BY decided DESC LIMIT {_RECORD}"
+        return [row for owner in owners for row in self.database.read(sql, sender, owner)]
+
+    def senders_named(self, owners: Sequence[str], name: str) -> list[str]:
+        """Those whose good mail bore this display name."""
+        select = "SELECT sender FROM spamfilter_lessons WHERE name > '' AND name = ?"
+        sql = f"{select} AND owner IN (?, ?) AND label != 'spam' LIMIT 5"
+        return [sender for (sender,) in self.database.read(sql, name, owners[0], owners[-1])]
+
+    def features(self, positions: Sequence[int]) -> Iterator[tuple[int, bytes]]:
+        """The features at each position that is still live."""
+        select = "SELECT position, features FROM spamfilter_lessons WHERE label IS NOT NULL"
         for start in range(0, len(positions), _BATCH):
             batch = positions[start : start + _BATCH]
             marks = ", ".join("?" * len(batch))
             rows = self.database.read(f"{select} AND position IN ({marks})", *batch)
-            found = {position: (label, data) for position, label, data in rows}
-            yield from (found[position] for position in batch if position in found)
+            found = dict(rows)
+            yield from ((position, found[position]) for position in batch if position in found)
 
     def counts(self, owner: str | None = None) -> dict[str, dict[str, int]]:
         """Live lessons by owner and label."""
@@ -164,22 +215,24 @@ class Ledger:
             counts.setdefault(name, {})[label] = count
         return counts
 
-    def corrections(self, since: float) -> list[float]:
-        """When each lesson was taught that put the filter right."""
+    def corrections(self, since: float, owner: str = "") -> list[float]:
+        """When each lesson was taught that put the filter right: the owner's, or everyone's."""
         select = "SELECT decided FROM spamfilter_lessons WHERE corrects = 1 AND decided >= ?"
-        return [decided for (decided,) in self.database.read(select, since)]
+        rows = self.database.read(f"{select} AND ? IN ('', +owner)", since, owner)
+        return [decided for (decided,) in rows]
 
     def drop_oldest(self, owner: str, label: str | None, keep: int) -> None:
         """With no label, this drops the oldest marks that `forget` left."""
         mine = "FROM spamfilter_lessons WHERE owner = ? AND coalesce(label, '') = ?"
         newest = f"SELECT position {mine} ORDER BY coalesce(arrival, decided) DESC, position DESC"
         values = (owner, label or "")
-        self._delete(f"{mine} AND position NOT IN ({newest} LIMIT ?)", *values, *values, keep)
+        self.delete(f"{mine} AND position NOT IN ({newest} LIMIT ?)", *values, *values, keep)
 
-    def erase(self, owner: str) -> int:
-        return self._delete("FROM spamfilter_lessons WHERE owner = ?", owner)
+    def erase(self, owner: str) -> tuple[int, int]:
+        notes = self.delete("FROM spamfilter_notes WHERE owner = ?", owner)
+        return self.delete("FROM spamfilter_lessons WHERE owner = ?", owner), notes
 
-    def _delete(self, rows: str, *values: object) -> int:
+    def delete(self, rows: str, *values: object) -> int:
         with self.database.writing() as query:
             count: int = query(f"SELECT count(*) {rows}", *values)[0][0]
             if count:

@@ -7,8 +7,11 @@ from spamfilter.features.record import RECIPE
 
 SITE = ""  # the user who owns the site's lessons
 Origin = Literal["told", "sorted", "left"]
-Outcome = Literal["learned", "relabelled", "known", "overruled", "forgotten", "unknown"]
+Outcome = Literal[
+    "learned", "relabelled", "known", "refreshed", "overruled", "forgotten", "unknown"
+]
 CHANGES = ("learned", "relabelled", "forgotten")
+_CLOCK_SKEW = 300  # seconds, between hosts
 
 
 class Lesson(NamedTuple):
@@ -21,8 +24,13 @@ class Lesson(NamedTuple):
     corrects: int = 0  # 1 if the filter had said otherwise
     recipe: int = RECIPE
     features: bytes = b""
+    meaning: str = ""  # the sentence model whose vector is among the features
+    sender: str = ""  # a hash of the From address
+    name: str = ""  # and of its display name
+    checks: str = ""  # what each server said of the sender, as `server=pass`
     taught: float = 0  # when it was recorded
     former: tuple[bytes, ...] = ()  # not stored: the identities that format 1 may have given it
+    is_undoing: bool = False  # not stored: it puts back a row exactly as it was
 
 
 class Known(NamedTuple):
@@ -31,6 +39,40 @@ class Known(NamedTuple):
     origin: Origin
     decided: float
     recipe: int
+    meaning: str | None
+    corrects: int
+    taught: float | None
+
+
+class Live(NamedTuple):
+    position: int
+    identity: bytes
+    label: str
+    arrival: float | None
+    owner: str
+
+
+class Choice(NamedTuple):
+    """Which lessons to list. None is any."""
+
+    owner: str | None = None
+    label: str | None = None
+    origins: tuple[str, ...] = ("told", "sorted", "left")
+    since: float = 0
+    until: float = 1e18
+    limit: int = 1 << 60
+
+
+class Listed(NamedTuple):
+    taught: float
+    owner: str
+    label: str
+    origin: Origin
+    arrival: float | None
+    identity: bytes
+
+    def retraction(self, now: float) -> Lesson:
+        return Lesson(self.owner, self.identity, None, None, "told", now)
 
 
 def weigh(lesson: Lesson, known: Known | None) -> Outcome:
@@ -40,12 +82,18 @@ def weigh(lesson: Lesson, known: Known | None) -> Outcome:
     if known is None:
         return "learned"
     if lesson.label == known.label:
-        return "known"
+        has_new_vector = lesson.recipe == known.recipe and lesson.meaning not in ("", known.meaning)
+        return "refreshed" if lesson.recipe > known.recipe or has_new_vector else "known"
     if lesson.origin == "left" and known.origin != "left":
         return "overruled"
-    if lesson.origin != "told" and lesson.decided <= known.decided:
+    if lesson.origin != "told" and not is_later(lesson, known):
         return "overruled"
     return "relabelled" if known.label else "learned"
+
+
+def is_later(lesson: Lesson, known: Known) -> bool:
+    """A time that is still to come was read from a wrong clock, and holds nothing back."""
+    return lesson.decided > known.decided or known.decided > lesson.taught + _CLOCK_SKEW
 
 
 def in_order_of_arrival(rows: Iterable[tuple[int, bytes, str, float | None]]) -> list[int]:

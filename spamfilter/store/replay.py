@@ -16,36 +16,39 @@ makes it LEVEL, and only `tidy` writes one, under a lock, so that the work is do
 changes the ledger calls `tidy`, so readers seldom have to.
 
 A reader that cannot write goes on with what is WRONG, and replays in private what is ABSENT. A
-reader that has a keeper leaves the site's snapshot to it.
+reader that must not wait, as a daemon's worker, does so only for a tiny model. A larger one it
+leaves to the keeper if it is the site's, and else to a thread, and goes on with what it has.
 """
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import IntEnum
 
 from xxhash import xxh3_128_hexdigest
 
 from spamfilter.data_folder import DataFolder, signature
-from spamfilter.errors import StoreError
-from spamfilter.features.record import unpack
+from spamfilter.errors import SpamfilterError, StoreError
+from spamfilter.features.record import Features, unpack
 from spamfilter.models import Model
 from spamfilter.models.knowledge import Knowledge
-from spamfilter.store import snapshot
+from spamfilter.store import pooling, snapshot
 from spamfilter.store.ledger import Ledger, Mark
-from spamfilter.store.lessons import SITE
+from spamfilter.store.lessons import SITE, in_order_of_arrival
 from spamfilter.store.snapshot import Snapshot
 
 _LONG_TAIL = 16  # rows
 _LONGEST_TAIL = 256  # more means bulk training, which ends in a replay
-_DRIFT_ROWS, _DRIFT_SHARE = 8, 1 / 5  # of the lessons, learned out of order
+_DRIFT_ROWS, _DRIFT_SHARE = 4, 1 / 5  # of the spam or of the ham, learned since the replay
 _QUICK_REPLAY = 2_000  # lessons: up to here, no revised lesson is put up with
 _REVISED_SHARE = 1 / 200  # and beyond it, this many
+_UNPOOLED_SHARE = 1 / 50
 _TINY = 200  # lessons: a personal model this small rests mostly on the site's
 _LOADED_USERS = 100  # each holds a file descriptor, or a copy of a small file
 _RETRY = 60  # seconds, after a snapshot could not be written
+_KEEPER_TIME = 2  # seconds, in which a keeper that is well will have begun
 _LOCK = f"{snapshot.FOLDER}/lock"
 
 
@@ -60,11 +63,18 @@ class _Loaded:
     seen: Mark | None = None  # the ledger, when the tail was last looked for
     tail: int = 0  # rows learned that the file lacks
     is_behind: bool = False  # the tail held what only a replay can learn
+    unpooled: tuple[int, int] = (0, 0)  # users' lessons since the replay, and revisions among them
 
 
 class Replayer:
-    def __init__(self, folder: DataFolder, ledger: Ledger, model: Model, has_keeper: bool) -> None:
+    def __init__(
+        self, folder: DataFolder, ledger: Ledger, model: Model, has_keeper: bool, pool_cap: int
+    ) -> None:
+        """`pool_cap` is how many of users' lessons of each kind may teach the site."""
         self._has_keeper = has_keeper
+        self._pool_cap = pool_cap
+        self._parameters = model.parameters + " pooled" * bool(pool_cap)
+        self._helping: threading.Thread | None = None
         self._folder = folder
         self._ledger = ledger
         self._model = model
@@ -74,14 +84,15 @@ class Replayer:
         self._retry_at = 0.0
 
     @contextmanager
-    def knowledge(self, owner: str) -> Iterator[Knowledge]:
-        """The owner's, over the site's. It holds still inside the block."""
+    def knowledge(self, owner: str) -> Iterator[tuple[Knowledge, bool]]:
+        """The owner's over the site's, and whether both were at hand. It holds still meanwhile."""
         with self._reading:
             mark = self._ledger.head().mark
-            found = self._for_reading(SITE, mark, None)
-            if owner != SITE and self._ledger.has_rows(owner):
-                found = self._for_reading(owner, mark, found)
-            yield found.knowledge
+            found = site = self._for_reading(SITE, mark, None)
+            if site and owner != SITE and self._ledger.has_rows(owner):
+                found = self._for_reading(owner, mark, site)
+            best = found or site
+            yield best.knowledge if best else Knowledge(), found is not None
 
     @contextmanager
     def writing(self, *, wait: bool) -> Iterator[bool]:
@@ -101,12 +112,17 @@ class Replayer:
     def tidy(self, owner: str, *, replay: bool = False) -> None:
         """Make the owner's snapshot LEVEL. With `replay`, replay in any state, and wait to."""
         mark = self._ledger.head().mark
-        if not mark.id or (self._has_keeper and owner == SITE and not replay):
+        is_left = self._has_keeper and not replay and self._is_large(owner)
+        if not mark.id or (is_left and owner == SITE):
             return
         with self._reading:
             site = None if owner == SITE else self._for_reading(SITE, mark, None)
+            if owner != SITE and site is None:
+                return
             if not replay and self._state(self._current(owner, mark, site), site) == State.LEVEL:
                 return
+        if is_left:
+            return self._get_help(owner, site)
         self._write(owner, site, replay=replay, wait=replay)
 
     def discard(self, owner: str | None) -> None:
@@ -127,30 +143,64 @@ class Replayer:
         # The default model unlearns by learning the opposite, so a large one can wait for a replay.
         can_wait = lessons > _QUICK_REPLAY and not self._model.reads_stems
         is_too_revised = held.revised > can_wait * lessons * _REVISED_SHARE
+        unpooled, withdrawn = loaded.unpooled
+        is_too_revised |= bool(withdrawn or (unpooled and lessons <= _QUICK_REPLAY))
         if loaded.is_behind or is_too_revised or (has_old_site and lessons <= _TINY):
             return State.WRONG
         is_capped = loaded.seen is not None and loaded.seen.epoch != held.mark.epoch
-        if has_old_site or is_capped or held.provisional > _DRIFT_ROWS + lessons * _DRIFT_SHARE:
+        spam = held.knowledge.lessons.get("spam", 0)
+        new_spam = spam - held.replayed_spam
+        kinds = (new_spam, spam), (held.provisional - new_spam, lessons - spam)
+        has_grown = any(new > _DRIFT_ROWS + count * _DRIFT_SHARE for new, count in kinds)
+        if has_old_site or is_capped or has_grown or unpooled > lessons * _UNPOOLED_SHARE:
             return State.DRIFTED
         return State.LONG_TAIL if loaded.tail >= _LONG_TAIL else State.LEVEL
 
-    def _for_reading(self, owner: str, mark: Mark, site: Snapshot | None) -> Snapshot:
+    def _for_reading(self, owner: str, mark: Mark, site: Snapshot | None) -> Snapshot | None:
+        """None only for a reader that has a keeper, while a large model is being replayed."""
         if not mark.id:
-            return Snapshot(Knowledge(), self._model.parameters, mark)
+            return Snapshot(Knowledge(), self._parameters, mark)
         previous = self._loaded.get(owner)
         loaded = self._current(owner, mark, site)
-        if self._has_keeper and owner == SITE and (loaded or previous):
-            loaded = loaded or previous
-        elif self._state(loaded, site) >= State.WRONG and time.monotonic() > self._retry_at:
-            try:
-                self._write(owner, site, replay=False, wait=loaded is None and site is None)
-            except OSError:  # a full or read-only disk
-                self._retry_at = time.monotonic() + _RETRY
-            loaded = self._current(owner, self._ledger.head().mark, site)
+        if self._state(loaded, site) >= State.WRONG:
+            if self._has_keeper and self._is_large(owner):
+                self._get_help(owner, site)
+                loaded = loaded or previous
+                return loaded.snapshot if loaded else None
+            loaded = self._mend(owner, site, wait=not (loaded or site or self._has_keeper))
         if loaded is None:
             loaded = _Loaded(self._replay(owner, site), signature(self._path(owner)))
         self._loaded[owner] = loaded
         return loaded.snapshot
+
+    def _is_large(self, owner: str) -> bool:
+        users = self._ledger.head().mark.position if self._pool_cap and owner == SITE else 0
+        return users > _TINY or len(self._ledger.tail(owner, 0, _TINY + 1)) > _TINY
+
+    def _mend(self, owner: str, site: Snapshot | None, *, wait: bool) -> _Loaded | None:
+        if time.monotonic() > self._retry_at:
+            try:
+                self._write(owner, site, replay=False, wait=wait)
+            except OSError:  # a full or read-only disk
+                self._retry_at = time.monotonic() + _RETRY
+        return self._current(owner, self._ledger.head().mark, site)
+
+    def _get_help(self, owner: str, site: Snapshot | None) -> None:
+        def run() -> None:
+            with suppress(SpamfilterError):  # the keeper reports it
+                try:
+                    if owner != SITE:
+                        return self._write(owner, site, replay=False, wait=True)
+                    time.sleep(_KEEPER_TIME)
+                    self._write(owner, site, replay=False, wait=False)
+                except OSError:  # nobody can write it
+                    found = _Loaded(self._replay(owner, site), signature(self._path(owner)))
+                    with self._reading:
+                        self._loaded[owner] = found
+
+        if not (self._helping and self._helping.is_alive()):
+            self._helping = threading.Thread(target=run, daemon=True)
+            self._helping.start()
 
     def _write(self, owner: str, site: Snapshot | None, *, replay: bool, wait: bool) -> None:
         """Works on knowledge of its own, so that scoring goes on meanwhile."""
@@ -183,7 +233,7 @@ class Replayer:
         """The snapshot with its tail learned, or None if there is none that fits."""
         file = signature(self._path(owner))
         found, mark = snapshot.read(self._path(owner)), self._ledger.head().mark
-        if not (found and found.parameters == self._model.parameters and found.mark.leads_to(mark)):
+        if not (found and found.parameters == self._parameters and found.mark.leads_to(mark)):
             return None
         found.knowledge.base = site.knowledge if site else None
         self._learn_tail(owner, loaded := _Loaded(found, file), mark)
@@ -193,36 +243,43 @@ class Replayer:
         held = loaded.snapshot
         rows = self._ledger.tail(owner, held.mark.position, _LONGEST_TAIL + 1)
         loaded.seen = mark
+        if self._pool_cap and owner == SITE:
+            loaded.unpooled = self._ledger.users_changes(held.pooled)
         if not rows or len(rows) > _LONGEST_TAIL:
             loaded.is_behind |= bool(rows)
             return
         # Only a replay can forget a lesson, or show a new category the ham that came before it.
         usual = {"spam", "ham", *held.knowledge.all_lessons()}
         loaded.is_behind |= any(label not in usual for _, _, label in rows)
-        self._learn(held.knowledge, [position for position, _, _ in rows])
+        for features, label in self._lessons({position: label for position, _, label in rows}):
+            self._model.learn(held.knowledge, features, label)
         held.mark = held.mark._replace(position=rows[-1][0])
         held.provisional += len(rows)
         held.revised += sum(revises for _, revises, _ in rows)
         loaded.tail += len(rows)
 
     def _replay(self, owner: str, site: Snapshot | None) -> Snapshot:
-        mark, positions = self._ledger.replay_order(owner)
-        knowledge = Knowledge(site.knowledge if site else None, len(positions))
-        labels = self._ledger.counts(owner).get(owner, {})
-        knowledge.lessons = dict.fromkeys(sorted(labels), 0)  # so that categories are known at once
-        self._learn(knowledge, positions)
+        is_pooled = self._pool_cap and owner == SITE
+        mark, live = self._ledger.live(None if is_pooled else owner)
+        live = pooling.pooled(live, self._pool_cap) if is_pooled else live
+        labels = {lesson.position: lesson.label for lesson in live}
+        in_order = {at: labels[at] for at in in_order_of_arrival(lesson[:4] for lesson in live)}
+        knowledge = Knowledge(site.knowledge if site else None, len(live))
+        knowledge.lessons = dict.fromkeys(sorted({*labels.values()}), 0)  # all are known at once
+        self._model.replay(knowledge, self._lessons(in_order))
         knowledge.lessons = {label: count for label, count in knowledge.lessons.items() if count}
-        base = site.base if site else mark.position
-        return Snapshot(knowledge, self._model.parameters, mark, base)
+        base, spam = site.base if site else mark.position, knowledge.lessons.get("spam", 0)
+        return Snapshot(knowledge, self._parameters, mark, base, 0, spam, mark.position)
 
-    def _learn(self, knowledge: Knowledge, positions: Sequence[int]) -> None:
-        for label, data in self._ledger.features(positions):
+    def _lessons(self, labels: Mapping[int, str | None]) -> Iterator[tuple[Features, str]]:
+        """Those of the positions that are still live, in the same order."""
+        for position, data in self._ledger.features(list(labels)):
             try:
                 features = unpack(data)
             except ValueError:
                 problem = f"a lesson in the ledger {self._ledger.database.name} is damaged"
-                raise StoreError(f"{problem}; run `spamfilter restore --force BACKUP`") from None
-            self._model.learn(knowledge, features, label)
+                raise StoreError(f"{problem}; run `spamfilter restore BACKUP`") from None
+            yield features, labels[position] or "ham"
 
     def _name(self, owner: str) -> str:
         return f"{snapshot.FOLDER}/{_file_stem(owner)}.{self._model.name}"

@@ -14,7 +14,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from spamfilter.data_folder import DataFolder, signature
-from spamfilter.errors import SpamfilterError, StoreError, TemporaryError
+from spamfilter.errors import DamageError, SpamfilterError, StoreError, TemporaryError
 from spamfilter.store import migrations
 from spamfilter.store.migrations import FORMAT, SQLITE, Query, format_of
 
@@ -77,7 +77,7 @@ class SqliteDatabase:
         """Read every page."""
         for (finding,) in self.read("PRAGMA quick_check(1)"):
             if finding != "ok":
-                raise self._damaged(" ".join(finding.split()))
+                raise self.damaged(" ".join(finding.split()))
 
     def flush(self) -> None:
         """Fold the write-ahead log into the file, so that nothing deleted lingers there."""
@@ -107,11 +107,10 @@ class SqliteDatabase:
         if file is None:
             if link is self._reader:
                 return
-            with self._folder.draft(self._file_name, replace=False) as draft:
-                start_ledger(draft)
+            self._create()
         file = signature(self.name) or (0, 0, 0)
         if not file[1]:  # a ledger appears whole, so an empty one has been cut
-            raise self._damaged("it is empty")
+            raise self.damaged("it is empty")
         try:
             link.connection, link.file = self._open_shared(), file[:1]
         except sqlite3.OperationalError as error:
@@ -123,6 +122,16 @@ class SqliteDatabase:
         if (found := format_of(link.query, self.name)) < FORMAT and not self._migrate(link):
             migrations.overlay(link.query, found)
             link.expires = time.monotonic() + 1  # someone else may migrate it
+
+    def _create(self) -> None:
+        """SQLite would apply to a new file the log of one that was moved away, and ruin it."""
+        with self._folder.lock(f"{self._file_name}.lock", wait=True):
+            if not os.path.exists(self.name):
+                for suffix in ("-wal", "-shm"):
+                    with suppress(FileNotFoundError):
+                        os.replace(self.name + suffix, f"{self.name}.orphaned{suffix}")
+                with self._folder.draft(self._file_name, replace=False) as draft:
+                    start_ledger(draft)
 
     def _migrate(self, link: _Link) -> bool:
         if self._is_backup:
@@ -167,7 +176,7 @@ class SqliteDatabase:
         try:
             found = connection.execute("SELECT format FROM spamfilter_ledger").fetchone()
             if found is None:
-                raise self._damaged("its head is missing")
+                raise self.damaged("its head is missing")
             sync = "FULL" if self._folder.is_durable else "OFF"
             for pragma in (f"synchronous={sync}", "secure_delete=ON", "journal_size_limit=4194304"):
                 connection.execute(f"PRAGMA {pragma}")
@@ -176,15 +185,15 @@ class SqliteDatabase:
             raise
         return connection
 
-    def _damaged(self, cause: object) -> StoreError:
-        remedy = "move it aside, then run `spamfilter restore BACKUP` or train again"
-        return StoreError(f"the ledger {self.name} is damaged ({cause}); {remedy}")
+    def damaged(self, cause: object) -> StoreError:
+        remedy = "run `spamfilter restore BACKUP`; with no backup, move it aside and train again"
+        return DamageError(f"the ledger {self.name} is damaged ({cause}); {remedy}")
 
     def _explain(self, error: Exception) -> SpamfilterError:
         if isinstance(error, StoreError):
             return error
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
-            return self._damaged(error)
+            return self.damaged(error)
         cause = error.strerror if isinstance(error, OSError) else error
         remedy = "check its folder's permissions and free space"
         return TemporaryError(f"cannot use the ledger {self.name}: {cause}; {remedy}")

@@ -4,6 +4,7 @@ With PostgreSQL, lessons are written there and copied into the local SQLite ledg
 reads uses the local one, so scoring never touches the network.
 """
 
+import math
 import os
 import threading
 import time
@@ -15,9 +16,10 @@ from spamfilter.config import LEDGER_NAME
 from spamfilter.data_folder import DataFolder
 from spamfilter.models import Model
 from spamfilter.settings import Settings
-from spamfilter.store import copying
+from spamfilter.store import copying, notes, restoring, snapshot
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.lessons import CHANGES, SITE, Lesson, Outcome
+from spamfilter.store.notes import Note
 from spamfilter.store.replay import Replayer
 from spamfilter.store.sqlite import SqliteDatabase, start_ledger
 
@@ -35,7 +37,9 @@ class Store:
         self.folder = DataFolder(root)
         self._database = SqliteDatabase(self.folder, _COPY_NAME if url else LEDGER_NAME)
         self.local = Ledger(self._database)
-        self.replayer = Replayer(self.folder, self.local, model, has_keeper)
+        pool_cap = settings.max_lessons if settings.pool else 0
+        self.is_pooled, self.has_keeper = settings.pool, has_keeper
+        self.replayer = Replayer(self.folder, self.local, model, has_keeper, pool_cap)
         self._url = url
         self._shared: Ledger | None = None
         self._max_lessons = settings.max_lessons
@@ -53,24 +57,35 @@ class Store:
 
     def record(self, lessons: Iterable[Lesson]) -> list[Outcome]:
         outcomes = self.truth.record(lessons)
-        if any(outcome in CHANGES for outcome in outcomes):
+        if any(outcome in (*CHANGES, "refreshed") for outcome in outcomes):
             with suppress(errors.TemporaryError):  # the lessons are safe, and will be copied later
                 self.follow()
         return outcomes
 
-    def follow(self) -> None:
-        if self._url:
-            for owner in copying.mirror(self.truth, self.local) - {SITE}:
-                with suppress(OSError):
-                    self.replayer.discard(owner)
-            with suppress(OSError):
-                os.utime(self.folder.create(_FOLLOWED))
+    def note(self, some: Iterable[Note], *, if_later: bool = False) -> int:
+        changed = notes.write(self.truth, some, if_later=if_later)
+        with suppress(errors.TemporaryError):
+            self.follow()
+        return changed
 
-    def catch_up(self) -> None:
+    def follow(self, seconds: float = math.inf) -> None:
+        """It stops between two steps once the time is up, and goes on from there the next time."""
+        deadline = time.monotonic() + seconds
+        while self._url and time.monotonic() < deadline:
+            is_level, owners = copying.mirror_step(self.truth, self.local)
+            with suppress(OSError):
+                for owner in owners - {SITE}:
+                    self.replayer.discard(owner)
+                if is_level:
+                    os.utime(self.folder.create(_FOLLOWED))
+            if is_level:
+                return
+
+    def catch_up(self, seconds: float = math.inf) -> None:
         """Follow the shared ledger, unless a daemon just did or it was down a moment ago."""
         if self.lag() > _FRESH and self._age_of(_UNREACHABLE) > _RETRY:
             try:
-                self.follow()
+                self.follow(seconds)
             except errors.TemporaryError:
                 with suppress(OSError):
                     os.utime(self.folder.create(_UNREACHABLE))
@@ -100,15 +115,20 @@ class Store:
         with nullcontext() if must_succeed else suppress(OSError):  # it is only a cache
             self.replayer.tidy(owner, replay=replay)
 
-    def verify(self) -> None:
+    def verify(self) -> list[str]:
+        """Raises if the ledger is damaged. Returns the damaged snapshots, which it removes."""
         self._database.verify()
+        return snapshot.remove_damaged(self.folder)
 
-    def erase(self, owner: str) -> int:
-        count = self.truth.erase(owner)
+    def erase(self, owner: str) -> tuple[int, int]:
+        """Returns the number of lessons, and of notes."""
+        counts = self.truth.erase(owner)
         self.follow()
         self.replayer.discard(owner)
         self._database.flush()
-        return count
+        if self.is_pooled:
+            self.tidy(SITE, replay=True)
+        return counts
 
     def backup(self, path: str) -> None:
         """Write a SQLite ledger that holds every lesson as of one moment."""
@@ -123,23 +143,17 @@ class Store:
             with closing(SqliteDatabase(target, os.path.basename(draft))) as database:
                 copying.replace(self.truth, Ledger(database))
 
-    def restore(self, path: str, *, force: bool) -> None:
-        if not os.path.isfile(path):
-            raise errors.InputError(f"there is no backup at {path}; check the path")
-        if os.path.exists(self._database.name) and os.path.samefile(path, self._database.name):
-            raise errors.UsageError(f"{path} is the store's own ledger; name a backup")
-        beside, name = os.path.split(os.path.abspath(path))
-        with closing(SqliteDatabase(DataFolder(beside), name, is_backup=True)) as database:
-            try:
-                Ledger(database).counts()
-            except errors.StoreError as error:
-                raise errors.InputError(f"cannot restore: {str(error).split(';')[0]}") from None
-            if self.truth.counts() and not force:
+    def restore(self, path: str, *, force: bool) -> str | None:
+        """Returns where a damaged ledger was put."""
+        with restoring.checked_backup(path, self._database) as backup:
+            set_aside = restoring.set_aside_if_damaged(self._database)
+            if not force and (self.truth.counts() or notes.exist(self.truth)):
                 raise errors.UsageError("the store has lessons; add --force to replace them")
-            copying.replace(Ledger(database), self.truth)
+            copying.replace(backup, self.truth)
         self.follow()
         self.replayer.discard(None)
         self.tidy(SITE, replay=True)
+        return set_aside
 
     def close(self) -> None:
         self._closed.set()

@@ -1,15 +1,18 @@
 """Who may use the page, and what a browser may do with it.
 
-The Host check stops a site that points its own name at this address; the Origin check stops one
-that posts a form here. `/metrics` and `/healthz` hold nothing personal, and need no token.
+The administrator's token opens everything, and a user's link only what is theirs. The Host check
+stops a site that points its own name at this address; the Origin check stops one that posts a form
+here. `/metrics` and `/healthz` hold nothing personal, and need no token.
 """
 
 import hmac
+from hashlib import sha256
 from ipaddress import ip_address
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
+from spamfilter.engine import Engine
 from spamfilter.service import Service
 
 OPEN_PATHS = ("/metrics", "/healthz", "/style.css", "/keys.js")
@@ -22,13 +25,47 @@ HEADERS = {
 }
 _COOKIE = "spamfilter"
 _COOKIE_DAYS = 90
+_VIEWER = web.RequestKey("viewer", str)
+
+
+def viewer(request: web.Request) -> str:
+    """The user whose link this is, or nothing for the administrator."""
+    return request[_VIEWER]
+
+
+def is_signed_in(request: web.Request) -> bool:
+    return _VIEWER in request
+
+
+def owner(request: web.Request, engine: Engine, name: str | None) -> str:
+    """Whom a request is about. The administrator may name anyone, and a user only themselves."""
+    if not (own := viewer(request)):
+        return engine.owner(name)
+    if name and engine.owner(name) != own:
+        raise web.HTTPForbidden(text="This link is for your own mail only.")
+    return own
 
 
 def guard(service: Service, token: str) -> Middleware:
     names = {"localhost", *(name.lower() for name in service.settings.web_hosts)}
+    # Browsers share cookies between the ports of a host, so each store has a name of its own.
+    cookie = f"{_COOKIE}-{sha256(token.encode()).hexdigest()[:8]}"
 
-    def is_token(given: str) -> bool:
-        return hmac.compare_digest(given.encode(errors="replace"), token.encode())
+    def holder(given: str) -> str | None:
+        if hmac.compare_digest(given.strip().encode(errors="replace"), token.encode()):
+            return ""
+        return service.engine.preferences.holder(given.strip()) if given else None
+
+    def sign_in(request: web.Request) -> web.Response:
+        given = request.query["token"].strip().rpartition("token=")[2]  # a whole link will do
+        if holder(given) is None:
+            raise web.HTTPUnauthorized(text="That token is wrong, or has been revoked.")
+        response, age = web.Response(status=303, headers={"Location": "/"}), _COOKIE_DAYS * 86_400
+        is_secure = request.headers.get("X-Forwarded-Proto") == "https"
+        response.set_cookie(
+            cookie, given, max_age=age, httponly=True, samesite="Lax", secure=is_secure
+        )
+        return response
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -42,18 +79,22 @@ def guard(service: Service, token: str) -> Middleware:
         origin = request.headers.get("Origin")
         if origin and origin.partition("://")[2].lower() != request.host.lower():
             raise web.HTTPForbidden(text="This request came from another site.")
-        if request.path == "/" and is_token(request.query.get("token", "")):
+        if request.path == "/" and "token" in request.query:
+            return sign_in(request)
+        if (request.method, request.path) == ("POST", "/sign-out"):
             response = web.Response(status=303, headers={"Location": "/"})
-            age = _COOKIE_DAYS * 86_400
-            response.set_cookie(_COOKIE, token, max_age=age, httponly=True, samesite="Lax")
+            for name in (cookie, _COOKIE):
+                response.del_cookie(name)
             return response
-        if is_token(request.headers.get("Authorization", "").removeprefix("Bearer ")):
-            return await handler(request)
-        if not is_token(request.cookies.get(_COOKIE, "")):
-            remedy = "Open the link that `spamfilter status` prints, or give the token in it."
-            raise web.HTTPUnauthorized(text=remedy)
-        if request.method not in ("GET", "HEAD") and not origin:
-            raise web.HTTPForbidden(text="A form needs an Origin; programs send the token instead.")
+        found = holder(request.headers.get("Authorization", "").removeprefix("Bearer "))
+        if found is None:
+            found = holder(request.cookies.get(cookie) or request.cookies.get(_COOKIE, ""))
+            if found is None:
+                remedy = "Open the link that `spamfilter status` prints, or give the token in it."
+                raise web.HTTPUnauthorized(text=remedy)
+            if request.method not in ("GET", "HEAD") and not origin:
+                raise web.HTTPForbidden(text="A form needs an Origin; programs send the token.")
+        request[_VIEWER] = found
         return await handler(request)
 
     return check

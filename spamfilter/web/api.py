@@ -9,6 +9,7 @@ from prometheus_client.exposition import CONTENT_TYPE_LATEST
 from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.service import Service
 from spamfilter.verdict import Envelope
+from spamfilter.web import access
 from spamfilter.web.metrics import Collector
 
 _SILENCE = 10  # seconds without a sign of life from any worker
@@ -27,12 +28,14 @@ class Api:
             web.post("/api/teach", self.teach),
             web.post("/api/forget", self.teach),
             web.get("/api/status", self.status),
+            web.get("/api/senders", self.senders),
+            web.post("/api/senders/{action:allow|block|remove}", self.set_rule),
             web.get("/metrics", self.metrics),
             web.get("/healthz", self.health),
         ]
 
     async def check(self, request: web.Request) -> web.Response:
-        envelope = Envelope(user=request.query.get("user"))
+        envelope = Envelope(user=self._owner(request))
         (case,) = await self._service.hear("web", await request.read(), envelope)
         if isinstance(case.mail, Exception):
             raise case.mail
@@ -43,13 +46,25 @@ class Api:
         label = None if request.path == "/api/forget" else request.query.get("label", "")
         if label == "":
             raise UsageError("say what the message is, with ?label=spam or ?label=ham")
-        raw, user = await request.read(), request.query.get("user")
-        outcome = await asyncio.to_thread(self._engine.teach, raw, label, user)
+        owner = self._owner(request)
+        outcome = await self._service.teach(await request.read(), label, owner)
         return web.json_response({"outcome": outcome})
 
     async def status(self, request: web.Request) -> web.Response:
-        status = await asyncio.to_thread(self._engine.status, request.query.get("user"))
-        return web.json_response(status)
+        status = await asyncio.to_thread(self._engine.status, self._owner(request))
+        hidden = ("data_dir", "ledger", "config") if access.viewer(request) else ()
+        return web.json_response({name: x for name, x in status.items() if name not in hidden})
+
+    async def senders(self, request: web.Request) -> web.Response:
+        rules = await asyncio.to_thread(self._engine.preferences.rules, self._owner(request))
+        return web.json_response({"rules": {rule.pattern: rule.action for rule in rules}})
+
+    async def set_rule(self, request: web.Request) -> web.Response:
+        action = request.match_info["action"]
+        rule = request.query.get("sender", ""), None if action == "remove" else action
+        set_rules = self._engine.preferences.set_rules
+        changed = await asyncio.to_thread(set_rules, self._owner(request), [rule])
+        return web.json_response({"changed": bool(changed)})
 
     async def metrics(self, _: web.Request) -> web.Response:
         text = await asyncio.to_thread(generate_latest, self._registry)
@@ -64,3 +79,6 @@ class Api:
         except SpamfilterError:
             return web.Response(status=503, text="the store cannot be read; see the log\n")
         return web.Response(text="ok\n")
+
+    def _owner(self, request: web.Request) -> str:
+        return access.owner(request, self._engine, request.query.get("user"))

@@ -9,13 +9,15 @@ from aiohttp.typedefs import Handler
 from spamfilter import pages, running
 from spamfilter.errors import SpamfilterError, TemporaryError
 from spamfilter.service import Service
-from spamfilter.web import access, api, review
+from spamfilter.web import access, api, lessons, review, rules, trends, views, why
 
 
 async def serve(service: Service, listener: socket.socket, stop: asyncio.Event) -> None:
     guard = access.guard(service, running.token(service.engine.folder))
     app = web.Application(middlewares=[_finish, guard], client_max_size=service.settings.max_size)
-    app.add_routes([*review.Review(service).routes(), *api.Api(service).routes()])
+    app[views.IS_TRIAL] = service.settings.trial
+    for part in (review.Review, why.Why, rules.Rules, lessons.Lessons, trends.Trends, api.Api):
+        app.add_routes(part(service).routes())
     app.add_routes([web.get("/style.css", _asset), web.get("/keys.js", _asset)])
     idle = service.settings.idle_timeout
     runner = web.AppRunner(app, access_log=None, keepalive_timeout=idle, shutdown_timeout=5)
@@ -39,7 +41,7 @@ async def _finish(request: web.Request, handler: Handler) -> web.StreamResponse:
         response = _problem(request, error.status, error.text or error.reason)
     except SpamfilterError as error:
         response = _problem(request, 503 if isinstance(error, TemporaryError) else 400, str(error))
-    except (ValueError, OverflowError):
+    except (KeyError, ValueError, OverflowError):
         response = _problem(request, 400, "The request is malformed; check its fields.")
     response.headers.update(access.HEADERS)
     return response
@@ -48,5 +50,4 @@ async def _finish(request: web.Request, handler: Handler) -> web.StreamResponse:
 def _problem(request: web.Request, status: int, problem: str) -> web.Response:
     if request.path.startswith("/api/"):
         return web.json_response({"error": problem}, status=status)
-    text = pages.render("problem.html", here="", status=status, problem=problem)
-    return web.Response(text=text, status=status, content_type="text/html")
+    return views.html("problem.html", request, {"status": status, "problem": problem}, status)

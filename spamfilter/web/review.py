@@ -1,135 +1,108 @@
-"""The pages for people. They read the history and the ledger in threads."""
+"""The list of recent mail, one message's page, and their buttons."""
 
-import asyncio
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
-from spamfilter import pages
-from spamfilter.engine import Lesson, check_label
+from spamfilter import wording
+from spamfilter.engine import Lesson
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import Entry, History, Search
-from spamfilter.mailboxes import reading
 from spamfilter.service import Service
-from spamfilter.web import trends, why
+from spamfilter.web import marking, views
+from spamfilter.web.access import viewer
+from spamfilter.web.views import Form, Values
 
 _PAGE = 50
 _DOUBTFUL = 6
-_NOTICE_FIELDS = ("taught", "was")
+_SHOWN_EVIDENCE = 12
+
+
+class Row(NamedTuple):
+    mail: Entry
+    fate: str
+    taught: str  # "spam", "ham" or nothing
+    lesson: str  # in words
+    learner: str  # whose model its buttons teach
 
 
 class Review:
     def __init__(self, service: Service) -> None:
         self._engine = service.engine
         self._history = History(service.engine)
+        self._marking = marking.Marking(service.engine)
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            web.get("/", _page("mail.html", self._mail)),
-            web.get(r"/mail/{id:\d+}", _page("message.html", self._message)),
-            web.post(r"/mail/{id:\d+}", self._teach),
-            web.get("/why", _page("why.html", lambda _: {"why": None})),
-            web.post("/why", self._explain),
-            web.get("/trends", _page("trends.html", lambda _: trends.of(self._engine))),
+            web.get("/", views.page("mail.html", self._mail)),
+            web.get(r"/mail/{id:\d+}", views.page("message.html", self._message)),
+            web.post(r"/mail/{id:\d+}", views.form(self._act)),
         ]
 
-    def _mail(self, request: web.Request) -> dict[str, Any]:
+    def _mail(self, request: web.Request) -> Values:
         text, verdict = request.query.get("q", "").strip(), request.query.get("verdict", "")
-        before = int(request.query.get("before", 0))
-        search = Search(text, verdict=verdict, before=before, limit=_PAGE + 1)
+        before, user = int(request.query.get("before", 0)), viewer(request)
+        search = Search(text, "", verdict, user, before, _PAGE + 1)
         found = self._history.recent(search)
-        doubtful = [] if text or verdict or before else self._history.doubtful(1_000)
-        untaught = ((mail, label) for mail, label in self._with_labels(doubtful) if not label)
+        doubtful = [] if text or verdict or before else self._history.doubtful(1_000, user)
+        untaught = (row for row in self._rows(doubtful, user) if not row.taught)
         older = {"q": text, "verdict": verdict, "before": found[-2].id} if found[_PAGE:] else None
         return {
             **self._notice(request),
             "search": search,
-            "recent": list(self._with_labels(found[:_PAGE])),
+            "recent": list(self._rows(found[:_PAGE], user)),
             "doubtful": list(islice(untaught, _DOUBTFUL)),
             "older": older and f"/?{urlencode(older)}",
-            "needs": self._engine.status()["needs"],
+            "needs": self._engine.status(user)["needs"],
         }
 
-    def _message(self, request: web.Request) -> dict[str, Any]:
-        mail, evidence, _ = self._find(request.match_info["id"])
-        taught = self._label_of(mail)
-        return {**self._notice(request), "mail": mail, "evidence": evidence, "taught": taught}
+    def _message(self, request: web.Request) -> Values:
+        mail, evidence, _ = self._find(request)
+        return {
+            **self._notice(request),
+            "row": next(self._rows([mail], viewer(request))),
+            "scorer": mail.model is not None and marking.whose(mail.model, viewer(request)),
+            "sentence": wording.sentence(mail.verdict, mail.reason, evidence),
+            "evidence": wording.rows(evidence, mail.score, _SHOWN_EVIDENCE),
+        }
 
-    async def _teach(self, request: web.Request) -> web.Response:
-        form = {name: str(value) for name, value in (await request.post()).items()}
-        place = await asyncio.to_thread(self._apply, request.match_info["id"], form)
-        return web.Response(status=303, headers={"Location": place})
-
-    def _apply(self, number: str, form: Mapping[str, str]) -> str:
-        """Returns where to go next. Undoing teaches the label from before, or forgets."""
-        mail, _, lesson = self._find(number)
-        before, label = self._label_of(mail), form.get("label", "")
-        if label not in ("spam", "ham") and "undo" not in form:
-            raise UsageError("choose Spam or Ham")
-        lesson = lesson._replace(owner=self._learner(mail), decided=time.time())
-        if label:
-            corrects = int(mail.verdict != ("spam" if label == "spam" else "ham"))
-            lesson = lesson._replace(label=check_label(label), corrects=corrects)
-        self._engine.record([lesson if label else lesson._replace(features=b"")])
-        back = urlsplit(form.get("back", "/"))
-        query = parse_qsl(back.query)
-        query += [] if "undo" in form else [("taught", str(mail.id)), ("was", before or "")]
-        path = f"/mail/{mail.id}" if back.path.startswith("/mail/") else "/"
-        return f"{path}?{urlencode(query)}".rstrip("?")
-
-    async def _explain(self, request: web.Request) -> web.Response:
-        form = await request.post()
-        upload = form.get("file")
-        if isinstance(upload, web.FileField):
-            with upload.file:
-                raw = upload.file.read()
+    def _act(self, request: web.Request, form: Form) -> str:
+        (mail, _, lesson), user = self._find(request), viewer(request)
+        if "undo" in form:
+            key = self._marking.undo(form["undo"], user)
+        elif form.get("rule") in ("allow", "block"):
+            self._engine.preferences.set_rules(mail.owner, [(mail.address, form["rule"])])
+            rules = marking.whose(mail.owner, user)
+            text = f"From now on {rules} rules {form['rule']} {mail.address}. Rules lists them."
+            key = self._marking.tell(marking.Notice(user, mail, text))
+        elif form.get("label") in ("spam", "ham"):
+            key = self._marking.mark(mail, lesson, form["label"], user)
         else:
-            raw = str(form.get("text", "")).encode(errors="replace").lstrip()
-        if not raw:
-            raise UsageError("There was nothing to explain; paste a message or choose a file.")
-        found = await asyncio.to_thread(lambda: why.of(self._engine, reading.unpack(raw)))
-        return _html("why.html", request, {"why": found})
+            raise UsageError("choose Spam or Ham")
+        back = urlsplit(form.get("back", "/"))
+        path = f"/mail/{mail.id}" if back.path.startswith("/mail/") else "/"
+        return f"{path}?{urlencode([*parse_qsl(back.query), ('done', key)])}"
 
-    def _notice(self, request: web.Request) -> dict[str, Any]:
-        kept = {name: value for name, value in request.query.items() if name not in _NOTICE_FIELDS}
-        found = (
-            self._history.one(int(request.query["taught"])) if "taught" in request.query else None
-        )
-        done = None
-        if found and (label := self._label_of(found[0])):
-            done = {"mail": found[0], "label": label, "before": request.query.get("was", "")}
-        return {"back": f"{request.path}?{urlencode(kept)}", "done": done}
+    def _notice(self, request: web.Request) -> Values:
+        kept = {name: value for name, value in request.query.items() if name != "done"}
+        key = request.query.get("done", "")
+        done = self._marking.notice(key, viewer(request))
+        return {"back": f"{request.path}?{urlencode(kept)}", "done": done, "key": key}
 
-    def _find(self, number: str) -> tuple[Entry, list[tuple[str, float]], Lesson]:
-        if found := self._history.one(int(number)):
+    def _find(self, request: web.Request) -> tuple[Entry, list[tuple[str, float]], Lesson]:
+        found = self._history.one(int(request.match_info["id"]))
+        if found and viewer(request) in ("", found[0].owner):
             return found
         raise web.HTTPNotFound(text="That message is no longer in the history.")
 
-    def _learner(self, mail: Entry) -> str:
-        """Whose model scored it: the site's, unless its recipient has lessons of their own."""
-        has_own = mail.owner and self._engine.has_model(mail.owner)
-        return mail.owner if has_own else self._engine.owner(None)
-
-    def _label_of(self, mail: Entry) -> str | None:
-        known = self._engine.known(self._learner(mail), mail.identity)
-        return known.label if known else None
-
-    def _with_labels(self, rows: Iterable[Entry]) -> Iterator[tuple[Entry, str | None]]:
-        return ((mail, self._label_of(mail)) for mail in rows)
-
-
-def _page(template: str, values: Callable[[web.Request], dict[str, Any]]) -> Handler:
-    async def show(request: web.Request) -> web.Response:
-        return _html(template, request, await asyncio.to_thread(values, request))
-
-    return show
-
-
-def _html(template: str, request: web.Request, values: dict[str, Any]) -> web.Response:
-    text = pages.render(template, here=request.path, **values)
-    return web.Response(text=text, content_type="text/html")
+    def _rows(self, mails: Iterable[Entry], user: str) -> Iterator[Row]:
+        for mail in mails:
+            kind = lesson = ""
+            if taught := self._marking.taught(mail):
+                kind = "spam" if taught.label == "spam" else "ham"
+                lesson = f"{taught.label} in {marking.whose(taught.owner, user)} model"
+            learner = marking.whose(self._marking.learner(mail, user), user)
+            yield Row(mail, marking.fate(mail), kind, lesson, learner)

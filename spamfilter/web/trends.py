@@ -1,14 +1,19 @@
-"""The figures and charts of "How it is doing"."""
+"""The figures and charts of "How it is doing", and the comparison of a trial."""
 
 import time
 from collections import Counter
 from datetime import date, timedelta
-from typing import Any
 
+from aiohttp import web
+
+from spamfilter import wording
 from spamfilter.engine import Engine
+from spamfilter.evaluation import comparison
 from spamfilter.history.recent import History
 from spamfilter.pages import charts
-from spamfilter.verdict import log_odds
+from spamfilter.service import Service
+from spamfilter.web import views
+from spamfilter.web.access import viewer
 
 _VERDICTS = ("ham", "unsure", "spam")
 _MOST_DAYS = 60
@@ -16,26 +21,48 @@ _WEEKS = 12
 _WIDEST_SCORE = 15
 
 
-def of(engine: Engine) -> dict[str, Any]:
+class Trends:
+    def __init__(self, service: Service) -> None:
+        self._engine = service.engine
+
+    def routes(self) -> list[web.RouteDef]:
+        trends = views.page("trends.html", lambda request: _of(self._engine, viewer(request)))
+        return [
+            web.get("/trends", trends),
+            web.get("/trial", views.page("trial.html", self._trial)),
+        ]
+
+    def _trial(self, request: web.Request) -> views.Values:
+        return {"found": comparison.of_history(self._engine, viewer(request))}
+
+
+def _of(engine: Engine, user: str) -> views.Values:
     history, settings, today = History(engine), engine.settings, date.today()
     days = [today - timedelta(ago) for ago in range(min(settings.history_days, _MOST_DAYS))][::-1]
-    counted = {(day, verdict): count for day, verdict, count in history.verdicts_by_day()}
+    counted = {(day, verdict): count for day, verdict, count in history.verdicts_by_day(user)}
     by_day = {kind: [counted.get((str(day), kind), 0) for day in days] for kind in _VERDICTS}
 
     weeks = [_monday(today) - timedelta(weeks=ago) for ago in range(_WEEKS)][::-1]
-    times = engine.corrections(time.time() - _WEEKS * 7 * 86_400)
+    times = engine.corrections(time.time() - _WEEKS * 7 * 86_400, user)
     corrections = Counter(_monday(date.fromtimestamp(seconds)) for seconds in times)
     by_week = {"corrections": [corrections[week] for week in weeks]}
 
-    thresholds = log_odds(settings.ham_threshold), log_odds(settings.spam_threshold)
-    scores = history.scores(_WIDEST_SCORE)
+    own = engine.preferences.thresholds(user)
+    thresholds = (
+        own.get("ham_threshold", settings.ham_threshold),
+        own.get("spam_threshold", settings.spam_threshold),
+    )
+    status = engine.status(user)
+    scores = history.scores(_WIDEST_SCORE, user)
     meaning = "Lessons about mail that the filter got wrong, or was unsure of."
     return {
+        "expect": status["expected_catch"] is not None and wording.catch(status["expected_catch"]),
+        "advice": status["advice"],
         "figures": [
             (f"Mail in {len(days)} days", sum(map(sum, by_day.values()))),
             ("Called spam", sum(by_day["spam"])),
             ("Unsure", sum(by_day["unsure"])),
-            ("Lessons", sum(sum(n.values()) for n in engine.all_counts().values())),
+            ("Lessons", sum(sum(n.values()) for n in engine.all_counts(user or None).values())),
         ],
         "charts": [
             charts.bars("Verdicts a day", "", [f"{day:%d %b}" for day in days], by_day),

@@ -1,42 +1,83 @@
-"""A message's text with each word's weight, and the rest of the evidence."""
+"""Why a pasted or uploaded message would get its verdict, with each word's weight."""
 
+import asyncio
 import re
-from collections import Counter
-from typing import Any
 
-from spamfilter.engine import Engine
+from aiohttp import web
+
+from spamfilter import wording
+from spamfilter.engine import Engine, Mail, Purpose
+from spamfilter.errors import UsageError
+from spamfilter.mail import identity, people, wrappers
+from spamfilter.mailboxes import reading
+from spamfilter.service import Service
+from spamfilter.verdict import Envelope
+from spamfilter.web import access, marking, views
 
 Piece = tuple[str, str, float]  # text, CSS classes, weight
 _SHOWN_TEXT = 20_000
-_SHOWN_OTHERS = 12
+_SHOWN_EVIDENCE = 16
 _WORDS = re.compile(r"([^\s!-/:-@\[-`{-~]+)")
+_AS_TEXT = b"Content-Type: text/plain; charset=utf-8\n\n"
 
 
-def of(engine: Engine, raw: bytes) -> dict[str, Any]:
-    mail = engine.examine(raw)
-    evidence = engine.explain(mail)
+class Why:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._engine = service.engine
+
+    def routes(self) -> list[web.RouteDef]:
+        empty = views.page("why.html", lambda _: {"why": None})
+        return [web.get("/why", empty), web.post("/why", self._explain)]
+
+    async def _explain(self, request: web.Request) -> web.Response:
+        form = await request.post()
+        name = str(form.get("user", "")).strip()
+        owner, upload = access.owner(request, self._engine, name), form.get("file")
+        if isinstance(upload, web.FileField):
+            with upload.file:
+                raw = await asyncio.to_thread(
+                    lambda: wrappers.original(reading.unpack(upload.file.read()))
+                )
+        else:
+            raw = str(form.get("text", "")).encode(errors="replace").lstrip()
+        if not raw:
+            raise UsageError("There was nothing to explain; paste a message or choose a file.")
+        mail = await self._service.examine(raw, Purpose.SCORE)
+        if mail.problem == identity.NO_HEADERS:  # its first line may only look like one
+            mail = await self._service.examine(_AS_TEXT + raw, Purpose.SCORE)
+        if mail.problem:
+            raise UsageError(f"That is not a mail message: {mail.problem}.")
+        if not (name or owner):
+            owner = self._recipient(mail)
+        found = await asyncio.to_thread(_why, self._engine, mail, owner, access.viewer(request))
+        return views.html("why.html", request, {"why": found})
+
+    def _recipient(self, mail: Mail) -> str:
+        for field in (b"delivered-to", b"x-original-to", b"envelope-to", b"to"):
+            if found := people.addresses(mail.message, field):
+                named = [address for _, address in found[: 50 if field == b"to" else 1]]
+                return self._engine.owner_for(Envelope(tuple(named)))
+        return ""
+
+
+def _why(engine: Engine, mail: Mail, owner: str, viewer: str) -> views.Values:
+    envelope = Envelope(user=owner)
+    verdict, evidence = engine.classify(mail, envelope), engine.explain(mail, envelope)
     by_word: dict[object, float] = {}
-    by_kind: dict[str, float] = {}
-    others = []
     for name, weight in evidence:
         kind, _, what = name.partition(": ")
-        by_kind[kind] = by_kind.get(kind, 0) + weight
-        if kind in ("word", "subject"):
-            for key in engine.terms(what):
-                by_word[key] = by_word.get(key, 0) + weight
-        elif kind not in ("baseline", "letters", "text shape"):
-            others.append((name, weight))
-    counts = Counter(name.partition(": ")[0] for name, _ in evidence)
+        for key in engine.terms(what) if kind in ("word", "subject") else ():
+            by_word[key] = by_word.get(key, 0) + weight
     return {
-        "verdict": engine.classify(mail),
+        "verdict": verdict,
+        "sentence": wording.sentence(verdict.verdict, verdict.reason, evidence),
+        "user": owner,
+        "scorer": marking.whose(owner if engine.has_model(owner) else "", viewer),
         "sender": mail.sender,
         "subject": _shaded(engine, mail.subject, by_word),
         "text": _shaded(engine, mail.content.text[:_SHOWN_TEXT], by_word),
-        "kinds": [
-            (f"×{counts[kind]}: {kind}", weight)
-            for kind, weight in sorted(by_kind.items(), key=lambda item: -abs(item[1]))
-        ],
-        "others": others[:_SHOWN_OTHERS],
+        "evidence": wording.rows(evidence, verdict.score, _SHOWN_EVIDENCE),
     }
 
 

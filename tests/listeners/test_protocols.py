@@ -8,7 +8,7 @@ import pytest
 
 from spamfilter.listeners import milter, spamd
 from spamfilter.listeners.milter import packet
-from spamfilter.verdict import UNSCORED
+from spamfilter.verdict import unscored
 from tests.support.mail import SPAM
 
 
@@ -51,7 +51,7 @@ def test_a_milter_forgets_an_aborted_message_and_answers_neither_abort_nor_macro
     assert conversation.receive(b"A", b"") == conversation.receive(b"D", b"Mi\0x\0") == b""
     assert conversation.receive(b"L", b"To\0a\0") == packet(b"c")
     assert conversation.message == b"To: a\r\n"
-    assert b"X-Old" not in conversation.changes(UNSCORED)
+    assert b"X-Old" not in conversation.changes(unscored())
 
 
 def test_bad_requests_get_the_protocols_error_and_harm_nobody(store, serve):

@@ -5,29 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.features import extract
+from spamfilter.features import extract, groups
 from spamfilter.mail import limits
-from spamfilter.mail.message import content_of, parse
-from tests.support.mail import examined, note
+from spamfilter.mail.content import content_of
+from spamfilter.mail.message import parse
+from tests.support.mail import examined, multipart, note, page, part
 
 
 def text_of(raw):
     return " ".join(content_of(parse(raw)).text.split())
-
-
-def part(body, content_type="text/plain", encoding="8bit"):
-    return (
-        f"Content-Type: {content_type}\nContent-Transfer-Encoding: {encoding}\n\n".encode() + body
-    )
-
-
-def multipart(*parts, boundary=b"b"):
-    body = b"".join(b"--%s\n%s\n" % (boundary, each) for each in parts) + b"--%s--\n" % boundary
-    return b"Content-Type: multipart/mixed; boundary=%s\n\n%s" % (boundary, body)
-
-
-def page(html):
-    return part(html.encode(), "text/html")
 
 
 RUSSIAN = "Приезжай в выходные, мы сварили варенье из яблок и груш"
@@ -124,6 +110,14 @@ def test_html_is_reduced_to_what_a_reader_sees():
         ),
         "<style>.a, #b { display: none }</style><p class=a>secret<p id=b>secret</p>",
         "<p hidden>secret</p>",
+        '<div style="background:#eee"><p style="color:#ebebeb">secret</p></div>',
+        '<table bgcolor="navy"><td><font color="#000080">secret</font></table>',
+        '<p style="color:hsl(0,0%,99%)">secret</p>',
+        *(f'<p style="font-size:{x}">secret</p>' for x in (".1em", "5%", "0.5mm", "1pt", ".1rem")),
+        '<div style="font-size:40%"><p style="font-size:40%">secret</p></div>',
+        "<style>@media screen { p.a { display: none } }</style><p class=a>secret</p>",
+        "<style>[data-x^=ab] > i { color: white }</style><p data-x=abc><i>secret</i></p>",
+        "<style>.k { color: #c00 } .w { color: #fff }</style><p class=w>secret</p>",
         '<font color="#FFFFFF">secret</font>',
         '<div hidden><div style="display:none"><p style="opacity:0">secret</div></div>',
     ],
@@ -140,6 +134,10 @@ def test_hidden_text_is_dropped(hidden):
         '<a style="color:#fff;background-color:#c00">shown</a>',
         '<div style="font-size:0"><div style="font-size:14px">shown</div></div>',
         "<style>@media (max-width: 9px) { .a { display: none } }</style><p class=a>shown",
+        "<style>@media print { p { display: none } }</style><p>shown",
+        '<style>td p { font-size: 13px }</style><td style="font-size:0"><div><p>shown',
+        '<div style="background:url(a.png)"><p style="color:#fff">shown',
+        '<div style="visibility:hidden"><p style="visibility:visible">shown',
     ],
 )
 def test_styled_text_is_kept(html):
@@ -154,7 +152,7 @@ def test_reading_stops_at_each_limit():
     assert len(parse(multipart(*[part(b"x")] * 20_000)).parts) == limits.MIME_PARTS
     assert len(parse(b"A: b\n" * 10_000 + b"\ntext").fields) == limits.HEADER_FIELDS
     assert len(text_of(note("x" * 2 * limits.TEXT_BYTES))) == limits.TEXT_BYTES
-    assert text_of(page("start" + "<div>" * 2 * limits.HTML_TAGS + "end")) == "start"
+    assert text_of(page("start" + "<div>" * 2 * limits.HTML_DEPTH + "end")) == "start end"
 
 
 PIECES = [
@@ -167,5 +165,5 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=6), max_size=25).map(b"".join))
 def test_any_bytes_give_features_and_an_identity(raw):
     mail = examined(raw)
-    assert set(mail.features.keys.tolist()) <= set(extract.key_names(mail.message, mail.content))
+    assert set(mail.features.keys.tolist()) <= set(extract.key_names(groups.gather(*mail[:2])))
     assert len(mail.identities[0]) == 16

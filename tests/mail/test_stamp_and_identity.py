@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from spamfilter.mail.identity import arrival, identity, why_not_mail
 from spamfilter.mail.message import parse
-from spamfilter.mail.stamp import stamp
-from spamfilter.verdict import UNSCORED
-from tests.support.mail import SAMPLES, crlf, examined, note
+from spamfilter.mail.stamp import signature, stamp
+from spamfilter.verdict import unscored
+from tests.support.mail import SAMPLES, SECRET, crlf, examined, note
 
-FIELDS = UNSCORED.headers
+FIELDS = unscored().headers
 ENVELOPE = b"From ada@example.org Mon Mar  2 08:00:00 2026\n"
 HOP = b"Received: from later.example ([192.0.2.9]) by mx.example.net; 2 Mar 2026 09:00 +0000\n"
 JOURNEYS = {
@@ -24,9 +24,14 @@ JOURNEYS = {
     "filtered": lambda raw: b"X-Spam-Flag: YES\nX-Bogosity: Spam\nX-Rspamd-Score: 9\n" + raw,
     "tagged": lambda raw: raw.replace(b"Subject: ", b"Subject: ***SPAM*** ", 1),
     "refolded": lambda raw: re.sub(rb"(?m)^(Message-ID|To): ", rb"\1:\n\t", raw, count=2),
-    "relayed": lambda raw: HOP + stamp(raw, FIELDS),
-    "relayed twice": lambda raw: HOP + stamp(HOP + stamp(raw, FIELDS), FIELDS),
+    "relayed": lambda raw: relayed(raw),
+    "relayed twice": lambda raw: relayed(relayed(raw)),
 }
+
+
+def relayed(raw, secret=SECRET):
+    signed = signature(secret, identity(parse(raw)), "unsure")
+    return HOP + stamp(raw, [*FIELDS, ("X-Spam-Signature", signed)])
 
 
 def essence(raw):
@@ -39,6 +44,15 @@ def test_identity_and_features_survive(journey):
     samples = [path.read_bytes() for path in SAMPLES.rglob("*.eml")]
     for raw in [*samples, note("Hello.\nFrom nine we are open.")]:
         assert essence(JOURNEYS[journey](raw)) == essence(raw)
+
+
+def test_only_our_signature_on_this_very_message_hides_the_hops_above_it():
+    raw, other = note(), note("Plums.")
+    moved = relayed(other).removesuffix(other) + raw
+    for imitated in (HOP + stamp(raw, FIELDS), relayed(raw, "another store's"), moved):
+        assert essence(imitated) == essence(HOP + raw) != essence(raw)
+        assert examined(imitated).signed is None
+    assert examined(relayed(raw)).signed == "unsure"
 
 
 @given(st.lists(st.text("abc é", min_size=1, max_size=30), max_size=8))
@@ -86,6 +100,8 @@ def test_arrival_is_the_top_received_and_never_the_date():
         (b"CRYPTED\x03\x07", "encrypted"),
         (b"\x01\x08\x00\x00\nFrom: cached@example.org\n", "binary"),
         (b"3 V17 N4\n1 :a\n", "no mail headers"),
+        (b"2 M1e C65f0a1b2\n\x01\x02N 00\nSubject: a\n", "doveadm backup"),
+        (b"uid: 1\ntext:\nSubject: a\n\nb\n\x0c\n", "doveadm backup"),
         (b"", "empty"),
         (note(subject="[placeholder] Photos"), "stub"),
     ],

@@ -1,16 +1,19 @@
+import json
 import os
 import shutil
+import sqlite3
 import time
 from contextlib import closing
 
 import pytest
 
-from spamfilter import config
+from spamfilter import Filter, config
 from spamfilter.engine import Engine
-from spamfilter.mailboxes.maildir import Maildir, Maildirs
+from spamfilter.mailboxes.maildir import Maildir
+from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
-from tests.support.mail import DOUBTFUL, crlf, header, maildir, note
-from tests.support.running import SPAMFILTER, counts, eventually, run
+from tests.support.mail import DOUBTFUL, SAMPLES, SPAM, crlf, header, maildir, note
+from tests.support.running import SPAMFILTER, as_user, counts, eventually, run
 
 MAIL = note()
 GUESS = b"X-Spam: Yes\n" + MAIL
@@ -39,7 +42,7 @@ class Mailbox:
     def label(self):
         """After a watcher has started, caught up and stopped."""
         with Engine(config.load(self.flags)) as engine, closing(Watcher(engine)) as watcher:
-            watcher.look(Maildirs(engine).current())
+            watcher.catch_up(Maildirs(engine).current())
             return next((label for label, count in engine.counts().items() if count), None)
 
 
@@ -57,7 +60,9 @@ def box(empty_store, folder):
         ("spam", GUESS, 1, None),
         ("spam", GUESS, 8, "spam"),
         ("spam/a:2,T", MAIL, 0, None),
-        ("inbox", GUESS, 0, "ham"),
+        ("inbox", GUESS, 0, None),
+        ("inbox", b"X-Spam-Flag: YES\n" + MAIL, 8, None),
+        ("spam", b"X-Bogosity: Spam\n" + MAIL, 1, None),
         ("inbox/a:2,S", MAIL, 1, None),
         ("inbox/a:2,", MAIL, 8, None),
         ("inbox/a:2,S", MAIL, 8, "ham"),
@@ -131,7 +136,7 @@ def test_an_old_keyword_does_not_outweigh_a_move(box):
     for name in ("inbox", "spam"):
         (box.root / name / "dovecot-keywords").write_text("0 Junk\n1 NonJunk\n")
     path = box.put("inbox/a:2,b")
-    assert box.label() == "ham"
+    assert box.label() is None
     box.move(path, "spam")
     assert [box.label(), box.label()] == ["spam", "spam"]
 
@@ -161,3 +166,144 @@ def test_a_pattern_notices_new_users(empty_store, folder, serve):
     (maildir(folder / "example.org/Kim/.Junk") / "new/a").write_bytes(MAIL)
     eventually(lambda: counts("--user", "kim@example.org")["spam"] == 1)
     assert counts()["spam"] == 0
+
+
+def test_only_our_own_stamp_on_this_message_makes_a_rescue(store, folder):
+    inbox = maildir(folder / "inbox")
+    with Filter() as spamfilter:
+        stamped = spamfilter.stamp(SPAM)
+    (inbox / "new/forged").write_bytes(stamped.removesuffix(SPAM) + MAIL)
+    (inbox / "new/unsigned").write_bytes(b"X-Spam: Yes\nX-Spam-Probability: 1\n" + DOUBTFUL)
+    assert b"Learned 0" in run("watch", "--once", "--inbox", inbox).stdout
+    (inbox / "cur/rescued").write_bytes(stamped)
+    run("watch", "--once", "--inbox", inbox)
+    assert counts() == {"spam": 32, "ham": 33}
+
+
+@pytest.mark.parametrize(
+    ("flags", "label"),
+    [
+        (["a"], None),
+        (["", "a"], None),
+        (["", "Sb"], None),
+        (["S", "Sa"], "spam"),
+        (["a", "b"], "ham"),
+    ],
+)
+def test_a_keyword_is_a_persons_only_if_it_changes_or_comes_after_reading(box, flags, label):
+    (box.root / "inbox/dovecot-keywords").write_text("0 Junk\n1 NonJunk\n")
+    path = box.put(f"inbox/a:2,{flags[0]}")
+    for later in flags[1:]:
+        assert box.label() is None
+        path = path.rename(path.with_name(f"a:2,{later}"))
+    assert box.label() == label
+
+
+@pytest.mark.parametrize(("learns", "label"), [(True, "spam"), (False, None)])
+def test_what_a_provider_filed_in_junk_is_a_guess(box, learns, label):
+    box.label()
+    (box.root / "spam/new/a").write_bytes(MAIL)
+    assert box.label() is None
+    box.flags |= {"settle_days": 0, "learn_guesses": learns}
+    assert box.label() == label
+
+
+@pytest.mark.parametrize(("place", "label"), [("Projects", None), ("Deleted Items", "spam")])
+def test_spam_that_leaves_for_a_folder_that_is_not_watched_is_forgotten(box, place, label):
+    path = box.put("spam")
+    assert box.label() == "spam"
+    maildir(box.root / place)
+    box.move(path, place)
+    assert [box.label(), box.label()] == [label, label]
+
+
+def test_a_file_that_was_still_being_written_is_read_again(box):
+    path = box.put("spam", SPAM[:-200])
+    box.label()
+    path.write_bytes(SPAM)
+    box.label()
+    assert counts()["spam"] == 1
+    assert b"1 already known" in run("train", "--spam", path).stdout
+
+
+def test_a_synced_copy_is_as_old_as_its_arrival(box):
+    box.put("inbox/a,U=1:2,S", b"Received: by mx; 2 Mar 2020 09:00 +0000\n" + MAIL)
+    assert box.label() == "ham"
+
+
+@pytest.mark.parametrize("event", ["restore", "new ledger", "damage"])
+def test_it_learns_again_what_the_ledger_or_its_own_file_lost(box, empty_store, event):
+    run("senders", "--allow", "kim@example.org")
+    run("backup", box.root / "backup")
+    box.put("spam")
+    assert box.label() == "spam"
+    if event == "new ledger":
+        (empty_store / "ledger.sqlite").unlink()
+        run("senders", "--allow", "kim@example.org")
+    else:
+        run("restore", "--force", box.root / "backup")
+    if event == "damage":
+        (empty_store / "watcher.sqlite").write_bytes(b"garbage" * 999)
+        assert b"watcher.sqlite is damaged" in run("doctor", status=78).stdout
+    assert box.label() == "spam"
+
+
+@pytest.mark.parametrize(("command", "label"), [(["train", "--ham"], "ham"), (["forget"], None)])
+@pytest.mark.parametrize("leaves_it_empty", [False, True])
+def test_a_folder_that_vanishes_and_returns_undoes_nothing(box, command, label, leaves_it_empty):
+    path = box.put("spam")
+    box.label()
+    run(*command, path)
+    (box.root / "spam").rename(box.root / "trash/cur/away")
+    if leaves_it_empty:
+        maildir(box.root / "spam")
+    box.label()
+    shutil.copytree(box.root / "trash/cur/away", box.root / "spam", dirs_exist_ok=True)
+    assert box.label() == label
+
+
+def test_a_lesson_from_a_fast_clock_holds_back_no_move(box, empty_store):
+    path = box.put("spam")
+    box.label()
+    with closing(sqlite3.connect(empty_store / "ledger.sqlite")) as database, database:
+        database.execute("UPDATE spamfilter_lessons SET decided = decided + 365 * 86400")
+    box.move(path, "ham")
+    assert box.label() == "ham"
+
+
+def test_a_folder_that_is_missing_at_the_start_is_watched_for(empty_store, folder, serve):
+    daemon = serve("--spam", folder / "late/.Junk", command=(SPAMFILTER, "watch"))
+    assert "no folder" in daemon.log
+    (maildir(folder / "late/.Junk") / "cur/a").write_bytes(MAIL)
+    eventually(lambda: counts()["spam"] == 1)
+
+
+def test_folders_that_cannot_be_read_are_an_error(empty_store, folder, public_config):
+    empty_store.mkdir()
+    os.chown(empty_store, 61_001, 61_001) if os.geteuid() == 0 else None
+    maildir(folder / "kim/.Junk").parent.chmod(0o700)
+    flags = {"command": as_user(61_001)}
+    pattern = ("--spam", f"{folder}/{{user}}/.Junk")
+    assert b"cannot read" in run("watch", "--once", *pattern, status=66, **flags).stderr
+    assert b"cannot read" in run("doctor", *pattern, status=78, **flags).stdout
+
+
+def test_dbox_is_refused_with_the_command_that_works(empty_store, folder):
+    (folder / "mailboxes/INBOX/dbox-Mails").mkdir(parents=True)
+    assert b"doveadm backup" in run("watch", "--once", "--inbox", folder, status=78).stderr
+
+
+def test_lessons_of_an_older_recipe_are_read_again_in_the_background(empty_store):
+    watch = ("watch", "--once", "--spam", SAMPLES / "Spam", "--ham", SAMPLES / "Ham")
+    run(*watch), run("rebuild")
+    before = json.loads(run("check", "--json", stdin=DOUBTFUL).stdout)
+    for name, change in {
+        "ledger": "spamfilter_lessons SET recipe = 1, features = zeroblob(8)",
+        "watcher": "seen SET recipe = ''",
+    }.items():
+        with closing(sqlite3.connect(empty_store / f"{name}.sqlite")) as database, database:
+            database.execute(f"UPDATE {change}")
+    run("rebuild")
+    assert json.loads(run("check", "--json", stdin=DOUBTFUL).stdout) != before
+    run(*watch)
+    assert json.loads(run("check", "--json", stdin=DOUBTFUL).stdout) == before

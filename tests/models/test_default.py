@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamfilter import Filter
-from spamfilter.models import default
+from spamfilter.models import margins
 from spamfilter.models.knowledge import Knowledge, Shape
-from spamfilter.policy import decide
+from spamfilter.policy import Standing, decide
 from spamfilter.settings import MODELS, Settings
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, header, note
 
@@ -63,18 +63,13 @@ def test_categories_are_told_apart_and_move_no_spam_score(spamfilter):
 
 @given(st.floats(-1e6, 1e6) | st.floats(3.4, 3.6), st.integers(0, 300), st.integers(0, 300))
 def test_headers_say_spam_exactly_for_spam(score, spam, ham):
-    verdict = decide(score, "ham", {"spam": spam, "ham": ham}, Settings())
+    verdict, _ = decide(score, "ham", {"spam": spam, "ham": ham}, Settings(), Standing())
     fields = dict(verdict.headers)
     printed = float(fields["X-Spam-Status"].split("score=")[1].split()[0])
     is_spam = verdict.verdict == "spam"
     assert (printed >= 5) == (len(fields["X-Spam-Level"]) >= 5) == is_spam
     assert ("yes" in str(fields).lower()) == is_spam
     assert min(spam, ham) >= 10 or verdict.verdict == "unsure"
-
-
-def test_a_spam_verdict_needs_more_while_ham_is_scarce():
-    verdicts = [decide(5, "spam", {"spam": 500, "ham": n}, Settings()).verdict for n in (10, 200)]
-    assert verdicts == ["unsure", "spam"]
 
 
 @given(st.lists(st.sets(st.integers(0, 5_000), max_size=40), max_size=12))
@@ -102,5 +97,5 @@ def test_a_long_run_of_spam_lessons_is_kept_from_dragging_good_mail_along(spamfi
         return spamfilter.classify(HAM, user=user).score
 
     damped = score_after_the_run("kim")
-    monkeypatch.setattr(default, "_FULL_STEPS", 1_000)
+    monkeypatch.setattr(margins, "_FULL_STEPS", 1_000)
     assert damped < score_after_the_run("sam") - 0.1

@@ -2,18 +2,33 @@ import pytest
 
 from spamfilter import Filter
 from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, recipe, stored_in
-from tests.support.programs import Dovecot, Postfix, give, need
-from tests.support.running import eventually, free_port
+from tests.support.programs import Dovecot, Postfix, debian_13, need, open_folder
+from tests.support.running import eventually, free_port, run
 
 PAGE = "docs/dovecot.md"
 
 
 @pytest.fixture
-def site(store, folder, serve):
+def chroot(request):
+    return debian_13() if getattr(request, "param", "") == "2.4" else None
+
+
+@pytest.fixture
+def place(chroot):
+    """A folder that Dovecot sees under the same path."""
+    with open_folder(chroot and f"{chroot}/tmp") as path:
+        yield path
+
+
+BOTH_VERSIONS = pytest.mark.parametrize("chroot", ["2.3", "2.4"], indirect=True)
+
+
+@pytest.fixture
+def site(store, folder, serve, chroot, place):
     """Dovecot and the daemon, with every recipe of the page."""
     need("spamc"), need("dovecot", root=True)
-    scripts = give(folder / "sieve", "nobody")
-    changes = {"/etc/dovecot/spamfilter": scripts, "/run/spamfilter": folder, "10024": free_port()}
+    (scripts := place / "sieve").mkdir()
+    changes = {"/etc/dovecot/spamfilter": scripts, "/run/spamfilter": place, "10024": free_port()}
     for heading, name in [
         ("File spam", "file.sieve"),
         *(("Learn from moves", name) for name in ("spam.sieve", "ham.sieve", "teach")),
@@ -21,9 +36,15 @@ def site(store, folder, serve):
         (scripts / name).write_text(
             recipe(PAGE, heading, f"# /etc/dovecot/spamfilter/{name}", changes)
         )
-    (scripts / "teach").chmod(0o755)
-    more = [recipe(PAGE, h, "# dovecot.conf", changes) for h in ("File spam", "Learn from moves")]
-    with Dovecot("".join(more)) as dovecot:
+    headings = ["File spam", "Learn from moves"]
+    more = [
+        recipe(PAGE, h, "# dovecot.conf", changes)
+        for h in (["Version 2.4"] if chroot else headings)
+    ]
+    with Dovecot("".join(more), chroot=chroot) as dovecot:
+        changes["sievec"] = f"sievec -c {dovecot.root}/dovecot.conf"
+        compiling = "".join(recipe(PAGE, heading, "sievec", changes) for heading in headings)
+        run("sh", "-ec", compiling, command=[need("chroot"), chroot or "/"])
         changes["/run/dovecot/lmtp"] = dovecot.lmtp
         settings = recipe(PAGE, "Stamp on delivery", "relay =", changes)
         settings += recipe(PAGE, "Learn from moves", "spamd =", changes)
@@ -31,6 +52,7 @@ def site(store, folder, serve):
         dovecot.daemon = serve("--config", folder / "config.toml", "--socket-mode", "666")
         dovecot.postfix_lines = recipe(PAGE, "Stamp on delivery", "# main.cf", changes)
         yield dovecot
+        assert "sievec" not in (dovecot.root / "log").read_text()
 
 
 def lessons():
@@ -38,6 +60,7 @@ def lessons():
         return spamfilter.counts()
 
 
+@BOTH_VERSIONS
 def test_a_message_moved_to_junk_sends_the_next_like_it_there(site):
     inbox, junk = site.mail / "sam", site.mail / "sam/.Junk"
     with Postfix(site.postfix_lines) as postfix:
@@ -55,6 +78,7 @@ def test_a_message_moved_to_junk_sends_the_next_like_it_there(site):
     assert not stored_in(inbox)
 
 
+@BOTH_VERSIONS
 def test_append_teaches_and_trash_does_not(site):
     client = site.client()
     client.append("INBOX", crlf(HAM))
@@ -97,7 +121,8 @@ def test_one_mailbox_in_trouble_fails_alone_over_lmtp_and_defers_smtp(site, serv
 
 def test_the_watcher_reads_dovecots_junk_keywords(site, serve):
     client = site.client()
-    client.append("INBOX", crlf(DOUBTFUL))
+    client.append("INBOX", crlf(DOUBTFUL), ["\\Seen"])
+    run("watch", "--once", "--inbox", site.mail / "sam")
     serve("--inbox", site.mail / "sam")
     client.select_folder("INBOX")
     client.add_flags(client.search(), ["Junk"])

@@ -1,6 +1,7 @@
 import http.server
 import json
 import threading
+from datetime import datetime
 
 import pytest
 
@@ -8,6 +9,7 @@ from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, recipe
 from tests.support.programs import Dovecot
 from tests.support.running import SPAMFILTER, Daemon, counts, eventually, run
 
+LONG_AGO = datetime(2020, 3, 2)
 JUNK = "Unerwuenscht"  # so that only its special-use mark can find it
 
 
@@ -25,8 +27,9 @@ def configure(dovecot, folder, monkeypatch):
         "ada@example.org": "sam",
         "~/.config/spamfilter": folder,
     }
-    settings = recipe("docs/imap.md", "Mail at a provider", "imap_server", changes)
-    (folder / "config.toml").write_text(f'{settings}imap_ca = "{dovecot.ca}"\n')
+    settings = recipe("docs/imap.md", "Settings", "[[accounts]]", changes)
+    lines = [*settings.splitlines()[1:], f'ca = "{dovecot.ca}"']  # as the `imap_*` settings
+    (folder / "config.toml").write_text("".join(f"imap_{line}\n" for line in lines))
     monkeypatch.setenv("SPAMFILTER_CONFIG", str(folder / "config.toml"))
 
 
@@ -54,7 +57,7 @@ def test_it_learns_from_the_servers_folders(provider, folder):
     client = provider.client()
     for name, samples in ((JUNK, "Spam"), ("Archive", "Ham")):
         for path in SAMPLES.glob(f"{samples}/cur/*"):
-            client.append(name, crlf(path.read_bytes()))
+            client.append(name, crlf(path.read_bytes()), msg_time=LONG_AGO)
     client.append("INBOX", crlf(SPAM))
     run("imap", "--once", "--data-dir", folder / "new")
     assert counts("--data-dir", folder / "new") == {"spam": 32, "ham": 32}
@@ -64,7 +67,7 @@ def test_it_learns_from_the_servers_folders(provider, folder):
 def test_a_rescue_is_learned_and_survives_a_new_uidvalidity(provider):
     client = provider.client()
     client.append("INBOX", crlf(SPAM))
-    client.append(JUNK, crlf(DOUBTFUL))
+    client.append(JUNK, crlf(DOUBTFUL), msg_time=LONG_AGO)
     run("imap", "--once")
     client.select_folder(JUNK)
     client.move(client.search()[-1:], "INBOX")

@@ -1,10 +1,13 @@
+import base64
 import smtplib
+import subprocess
 
+import dkim
 import pytest
 
 from tests.support.mail import HAM, SPAM, crlf, header, note, recipe
-from tests.support.programs import Dovecot, Postfix
-from tests.support.running import eventually, free_port, judged
+from tests.support.programs import Dovecot, Postfix, need
+from tests.support.running import eventually, free_port, is_listening, judged, run
 
 WAYS = ["Milter", "Content filter", "Proxy filter"]
 
@@ -14,7 +17,7 @@ def through(store, folder, serve, sink):
     """Postfix and the daemon, with the lines that docs/postfix.md gives for one way."""
 
     def start(way, settings="", main=""):
-        ports = {old: free_port() for old in ("10025", "10026", "11332")}
+        ports = {old: free_port() for old in ("10025", "10026", "11340")}
 
         def lines(containing):
             return recipe("docs/postfix.md", way, containing, ports)
@@ -76,7 +79,67 @@ def test_milter_passes_over_senders_who_logged_in(through, sink):
             with postfix.smtp() as client:
                 client.login("sam", "secret")
                 client.sendmail("sam@example.net", ["kim@example.net"], crlf(SPAM))
+            answer = (
+                f"From: kim@example.net\nIn-Reply-To: {header(SPAM, 'Message-ID')}\n\n".encode()
+            )
+            eventually(lambda: judged(answer, "--user", "sam@example.net")["reason"] == "reply")
             eventually(lambda: sink.messages)
             postfix.send(crlf(SPAM))
             eventually(lambda: sink.messages[1:])
     assert [header(raw, "X-Spam") for raw in sink.messages] == [None, "Yes"]
+
+
+@pytest.fixture
+def opendkim(folder):
+    """Its port, and a function that signs. It has its key from a file, and asks no DNS."""
+    key = subprocess.check_output(["openssl", "genrsa", "-traditional", "2048"])
+    public = subprocess.check_output(["openssl", "rsa", "-pubout", "-outform", "DER"], input=key)
+    (folder / "dns").write_bytes(b"s._domainkey.example.org v=DKIM1; p=" + base64.b64encode(public))
+    port = free_port()
+    settings = f"Mode v\nSocket inet:{port}@127.0.0.1\nTestDNSData file:{folder}/dns\n"
+    settings += recipe("docs/postfix.md", "Among other milters", "# opendkim.conf")
+    (folder / "opendkim.conf").write_text(settings)
+    with subprocess.Popen([need("opendkim"), "-f", "-x", folder / "opendkim.conf"]) as process:
+        eventually(lambda: is_listening(port))
+        yield port, lambda raw: dkim.sign(crlf(raw), b"s", b"example.org", key) + crlf(raw)
+        process.kill()
+
+
+def test_sender_trust_reads_the_result_of_opendkim_and_no_forged_one(
+    store, folder, serve, sink, opendkim
+):
+    """An allowed sender in the recipient's own domain is believed only on a pass."""
+    ports = {"8891": opendkim[0], "11340": free_port()}
+    lines = [
+        recipe("docs/postfix.md", "Among other milters", x, ports) for x in ("# main", "trusted")
+    ]
+    (folder / "config.toml").write_text(
+        lines[1] + '[aliases]\n"sam@example.net" = "sam@example.org"'
+    )
+    serve("--config", folder / "config.toml")
+    run("senders", "--allow", "ada@example.org")
+    forged = "Authentication-Results: mx.example.net; dkim=pass header.d=example.org; dmarc=pass\n"
+    with Postfix(
+        f"{lines[0]}virtual_transport = smtp:[127.0.0.1]:{sink.server_address[1]}\n"
+    ) as postfix:
+        for number, raw in enumerate([opendkim[1](note()), crlf(note(headers=forged))]):
+            postfix.send(raw)
+            eventually(lambda number=number: sink.messages[number:])
+    assert [header(raw, "X-Spam-Reason") for raw in sink.messages] == ["allowed", "model"]
+
+
+@pytest.mark.parametrize("way", ["Content filter", "Proxy filter"])
+def test_opendkim_runs_once_beside_the_other_ways(through, sink, opendkim, way):
+    with through(way, main=f"smtpd_milters = inet:127.0.0.1:{opendkim[0]}\n") as postfix:
+        postfix.send(opendkim[1](note()))
+        (arrived,) = eventually(lambda: sink.messages)
+    assert arrived.count(b"dkim=pass") == 1 and header(arrived, "X-Spam")
+
+
+def test_a_milter_in_a_trial_leaves_the_old_filters_headers_and_refuses_nothing(through, sink):
+    raw = b"X-Spam-Flag: YES\r\n" + crlf(SPAM)
+    with through("Milter", "trial = true\nreject_threshold = 0.99\n") as postfix:
+        postfix.send(raw)
+        (arrived,) = eventually(lambda: sink.messages)
+    assert arrived.endswith(raw) and header(arrived, "X-Spamfilter-Verdict") == "spam"
+    assert header(arrived, "X-Spam") is None

@@ -83,11 +83,12 @@ def test_exim_scores_through_spamd_address(store, folder, serve):
         pytest.skip("Exim's user, Debian-exim, is missing")
     port = serve("--spamd", "127.0.0.1:0").port("spamd")
     main = recipe("docs/spamd.md", "Exim", "spamd_address", {"783": port})
-    acl = recipe("docs/spamd.md", "Exim", "add_header")
+    acl = recipe("docs/spamd.md", "Exim", "add_header") + "  add_header = X-Report: $spam_report\n"
     (folder / "exim.conf").write_text(EXIM.format(main=main, acl=acl, spool=spool))
     envelope = b"MAIL FROM:<ada@example.org>\r\nRCPT TO:<sam@example.net>\r\nDATA\r\n"
     mail = b"".join(envelope + crlf(raw) + b".\r\n" for raw in (SPAM, b"X-Spam: Yes\n" + HAM))
     run("-C", folder / "exim.conf", "-bs", command=[exim], stdin=b"HELO a\r\n" + mail + b"QUIT\r\n")
     spam, ham = (path.read_text() for path in sorted(spool.glob("input/*-H")))
     assert re.search(r"\d  X-Spam: Yes\n.*X-Spam-Status: Yes, score=\d+\.\d required", spam)
+    assert "X-Report: spamfilter: spam" in spam
     assert "X-Spam: No" in ham and "X-Spam: Yes" not in ham.replace("* X-Spam", "")

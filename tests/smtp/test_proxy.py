@@ -287,3 +287,15 @@ def test_sigterm_lets_a_message_finish_and_ends_idle_connections(proxy, sink):
         sink.may_answer.set()
         assert sending.result() == {}
     assert proxy.process.wait(30) == 0 and not is_listening(port)
+
+
+def test_lf_headers_before_a_crlf_blank_line_stay_apart(proxy, sink):
+    proxy.talk(START + b"From: a@example.org\nSubject: Pears\nX-Spam: No\r\n\r\nRipe.\r\n" + END)
+    expected = b"From: a@example.org\nSubject: Pears\nX-Old-Spam: No\n\nRipe.\n"
+    assert unstamped(sink.messages[0]) == crlf(expected)
+
+
+def test_delivery_receipts_are_offered_only_if_the_next_hop_offers_them(store, serve, sink):
+    for sink.offers in (["DSN"], ["SIZE"]):
+        with serve("--listen", "127.0.0.1:0", "--relay", sink.address).smtp() as client:
+            assert client.has_extn("dsn") == ("DSN" in sink.offers)

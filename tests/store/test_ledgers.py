@@ -180,5 +180,5 @@ def test_teaching_again_refreshes_features_from_an_older_recipe(store):
         with database:
             database.execute("UPDATE spamfilter_lessons SET recipe = 0")
         run("train", *BOTH[:2])
-        fresh = database.execute("SELECT label FROM spamfilter_lessons WHERE recipe = 1").fetchall()
+        fresh = database.execute("SELECT label FROM spamfilter_lessons WHERE recipe > 0").fetchall()
     assert fresh == [("spam",)] * 32

@@ -52,6 +52,16 @@ def test_a_store_of_every_format_opens_whole(empty_store, number, model):
         assert not any(spamfilter.learn(path.read_bytes(), "spam") for path in taught)
 
 
+def test_the_rules_thresholds_and_correspondents_of_format_2_open_too(empty_store):
+    run("restore", HERE / "format-2.sqlite")
+    answer = b"From: ada@orchard.example\nIn-Reply-To: <1@example.net>\n\n"
+    assert [judged(x)["reason"] for x in (b"From: a@pest.example\n\n", answer)] == [
+        "blocked",
+        "reply",
+    ]
+    assert b"spam threshold 0.99" in run("users").stdout
+
+
 def test_identities_never_move():
     found = {name: examined(raw).identities[0].hex() for name, raw in ODD.items()}
     assert found == {name: each["now"] for name, each in GOLDEN.items()}

@@ -7,16 +7,18 @@ import pkgutil
 import sys
 
 import spamfilter
+from spamfilter import pages
 from spamfilter.cli import main
 
 for name in ("Stemmer", "fast_mail_parser", "webencodings", "hashlib", "tomllib", "platformdirs"):
     importlib.import_module(name)
-for name in ("shutil", "locale", "email.parser", "numpy.ma", "encodings.cp1252"):
+for name in ("shutil", "locale", "email.parser", "numpy.ma", "encodings.cp1252", "queue"):
     importlib.import_module(name)
 for module in pkgutil.walk_packages(spamfilter.__path__, "spamfilter."):
-    if not module.name.startswith(("spamfilter.__main__", "spamfilter.web")):
+    if not module.name.startswith("spamfilter.__main__"):
         importlib.import_module(module.name)
 
+pages.render("problem.html", here="", viewer=None, status=400, problem="")
 user, group, other_group = map(int, sys.argv.pop(1).split(":"))
 os.setgroups([other_group])
 os.setgid(group)

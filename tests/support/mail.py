@@ -10,6 +10,7 @@ SAMPLES = ROOT / "sample_mail"
 SPAM = (SAMPLES / "untaught/spam-prize.eml").read_bytes()
 HAM = (SAMPLES / "untaught/ham-colleague.eml").read_bytes()
 DOUBTFUL = (SAMPLES / "untaught/spam-conference.eml").read_bytes()
+SECRET = "quince"
 _ADDED = re.compile(
     rb"\A(?:Return-Path: .*\n)?(?:Received: from .*\n\tby .*spamfilter.*\n\t.*\n)?"
     rb"(?:X-Spam[\w-]*:.*\n)+"
@@ -21,7 +22,7 @@ def note(text="The pears are ripe.", subject="Orchard", headers=""):
 
 
 def examined(raw):
-    return Lens(Purpose.TEACH, reads_stems=False, began_in_format_1=False).examine([raw])[0]
+    return Lens(Purpose.TEACH, secret=SECRET).examine([raw])[0]
 
 
 def crlf(raw):
@@ -51,7 +52,22 @@ def stored_in(path):
 
 def recipe(page, heading, containing, changes=None):
     """The one code block under `heading` that holds `containing`, with `changes` made."""
-    section = (ROOT / page).read_text().split(f"# {heading}\n")[1].split("\n## ")[0]
+    section = (ROOT / page).read_text().split(f"# {heading}\n")[1].split("\n##")[0]
     (block,) = [b for b in re.findall(r"```\w*\n(.*?)```", section, re.S) if containing in b]
     pattern = "|".join(map(re.escape, changes or ()))
     return re.sub(pattern, lambda found: str(changes[found[0]]), block) if changes else block
+
+
+def part(body, content_type="text/plain", encoding="8bit"):
+    return (
+        f"Content-Type: {content_type}\nContent-Transfer-Encoding: {encoding}\n\n".encode() + body
+    )
+
+
+def multipart(*parts, boundary=b"b", kind=b"mixed"):
+    body = b"".join(b"--%s\n%s\n" % (boundary, each) for each in parts) + b"--%s--\n" % boundary
+    return b"Content-Type: multipart/%s; boundary=%s\n\n%s" % (kind, boundary, body)
+
+
+def page(html):
+    return part(html.encode(), "text/html")

@@ -7,7 +7,7 @@ import shutil
 import smtplib
 import subprocess
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -26,8 +26,8 @@ def need(program, *, root=False):
 
 
 @contextmanager
-def open_folder():
-    with tempfile.TemporaryDirectory(prefix="sf") as name:
+def open_folder(within=None):
+    with tempfile.TemporaryDirectory(prefix="sf", dir=within) as name:
         os.chmod(name, 0o755)
         yield Path(name)
 
@@ -162,17 +162,43 @@ service auth {{
   }}
 }}
 """
+# What version 2.4 names otherwise.
+_IN_24 = {
+    "base_dir": "dovecot_config_version = 2.4.0\ndovecot_storage_version = 2.4.0\nbase_dir",
+    "ssl_cert = <": "ssl_server_cert_file = ",
+    "ssl_key = <": "ssl_server_key_file = ",
+    "mail_location = maildir:": "mail_driver = maildir\nmail_path = ",
+    "passdb {\n  driver = passwd-file": "auth_username_format = %n\npassdb passwd-file {",
+    "args = username_format=%n": "passwd_file_path =",
+    "userdb {\n  driver = static": "userdb static {",
+    "args = uid=nobody gid=nogroup home=": "fields {\nuid = nobody\ngid = nogroup\nhome = ",
+    ".home\n": ".home\n}\n",
+    "%n": "%{user | username | lower}",
+}
+
+
+def debian_13():
+    """A chroot with Dovecot 2.4, as .ci/run makes. Its own path leads to its root within it."""
+    if not (root := os.environ.get("DEBIAN_13")):
+        pytest.skip("DEBIAN_13 names no chroot with Dovecot 2.4")
+    link = Path(root + root)
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        link.symlink_to("/")
+    return root
 
 
 class Dovecot(ExitStack):
     """It has the users sam and kim, whose password is `secret`."""
 
-    def __init__(self, more="", junk="Junk"):
+    def __init__(self, more="", junk="Junk", chroot=None):
         import trustme
 
         super().__init__()
-        self.command = need("dovecot", root=True)
-        self.root = self.enter_context(open_folder())
+        self.command = [need("dovecot", root=True)]
+        if chroot:
+            self.command = [need("chroot"), chroot, "dovecot"]
+        self.root = self.enter_context(open_folder(chroot and f"{chroot}/tmp"))
         self.port, self.plain_port, self.lmtp = free_port(), free_port(), self.root / "run/lmtp"
         self.mail, self.ca = give(self.root / "mail", "nobody"), self.root / "ca.pem"
         authority = trustme.CA()
@@ -180,10 +206,13 @@ class Dovecot(ExitStack):
         certificate = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
         certificate.write_to_path(self.root / "server.pem")
         (self.root / "users").write_text("sam:{PLAIN}secret\nkim:{PLAIN}secret\n")
-        (self.root / "dovecot.conf").write_text(DOVECOT.format(junk=junk, **vars(self)) + more)
+        settings = DOVECOT.format(junk=junk, **vars(self))
+        for old, new in _IN_24.items() if chroot else ():
+            settings = settings.replace(old, new)
+        (self.root / "dovecot.conf").write_text(settings + more)
 
     def __enter__(self):
-        process = subprocess.Popen([self.command, "-F", "-c", self.root / "dovecot.conf"])
+        process = subprocess.Popen([*self.command, "-F", "-c", self.root / "dovecot.conf"])
         self.callback(process.wait)
         self.callback(process.terminate)
         eventually(lambda: is_listening(self.plain_port))

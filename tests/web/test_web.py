@@ -1,4 +1,3 @@
-import http.client
 import json
 import os
 import signal
@@ -7,12 +6,13 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, note, recipe
 from tests.support.programs import need
-from tests.support.running import children_of, counts, eventually, run
+from tests.support.running import children_of, counts, eventually, judged, run
+from tests.support.web import ask, sign_in, wait_for_rows
 
 MARKUP = "<img src=x onerror=alert(1)> \x1b[2J"
 
@@ -23,37 +23,9 @@ def site(store, serve, sink):
     daemon = serve(*flags, "--workers", 2)
     for raw in (SPAM, HAM, DOUBTFUL, note(subject=MARKUP, text="Hi Sam, thanks for the notes.")):
         daemon.send(crlf(raw), ["sam@example.net", "kim@example.net"])
-    eventually(lambda: run("log", status=None).stdout.count(b"\n") == 4)
+    wait_for_rows(4)
     daemon.token = (store / "web-token").read_text().strip()
     return daemon
-
-
-def ask(site, path, body=None, **headers):
-    with closing(http.client.HTTPConnection("127.0.0.1", site.port("web"), timeout=30)) as link:
-        link.request("GET" if body is None else "POST", path, body, headers)
-        response = link.getresponse()
-        return response.status, response.read().decode()
-
-
-@pytest.fixture
-def page():
-    path, requests = need("chromium"), []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=path, chromium_sandbox=os.geteuid() != 0
-        )
-        opened = browser.new_page()
-        opened.on("request", lambda request: requests.append(request.url))
-        opened.on("pageerror", lambda error: requests.append(str(error)))
-        opened.on("dialog", lambda dialog: requests.append(dialog.message))
-        yield opened
-        browser.close()
-    assert all(url.startswith(("http://127.0.0.1:", "file:")) for url in requests), requests
-
-
-def sign_in(page):
-    page.goto(run("status").stdout.decode().split("Page:")[1].strip())
-    assert "token" not in page.url
 
 
 def test_teaching_and_undoing_from_the_keyboard(site, page):
@@ -73,7 +45,11 @@ def test_teaching_and_undoing_from_the_keyboard(site, page):
     expect(page.locator("li")).to_have_count(1)
     page.wait_for_load_state()
     page.keyboard.press("j"), page.keyboard.press("Enter")
-    expect(page.locator(".evidence tr")).to_have_count(17)
+    expect(page.locator(".sentence")).to_contain_text("Spam, going by what was taught")
+    *rows, score = map(float, page.locator(".evidence .number").all_inner_texts())
+    assert sum(rows) == pytest.approx(score) == round(judged(SPAM)["score"], 2)
+    expect(page.locator(".evidence")).to_contain_text("everything else")
+    expect(page.locator(".evidence")).not_to_contain_text("Aa")
 
 
 def test_undo_brings_back_the_label_from_before(site, page):
@@ -81,7 +57,7 @@ def test_undo_brings_back_the_label_from_before(site, page):
     sign_in(page)
     page.locator("#recent li", has_text="YOU HAVE WON").get_by_role("button", name="Spam").click()
     page.get_by_role("button", name="Undo").click()
-    expect(page.get_by_role("status")).to_have_count(0)
+    expect(page.get_by_role("status")).to_contain_text("Undone: it is ham again")
     assert counts() == {"spam": 32, "ham": 33}
 
 
@@ -102,9 +78,10 @@ def test_mails_markup_stays_text_and_words_are_shaded(site, page):
 def test_every_page_fits_a_phone(site, page):
     sign_in(page)
     page.set_viewport_size({"width": 360, "height": 700})
-    for path in ("", "mail/1", "why", "trends"):
+    for path in ("", "mail/1", "why", "rules?user=kim", "lessons", "trial", "trends"):
         assert page.goto(f"http://127.0.0.1:{site.port('web')}/{path}").ok
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert min(x.bounding_box()["height"] for x in page.get_by_role("button").all()) >= 44
     expect(page.locator("svg")).to_have_count(3)
     expect(page.locator(".threshold")).to_have_count(2)
 
@@ -115,6 +92,10 @@ def test_the_report_is_one_file_with_its_charts(empty_store, folder, page):
     page.goto((folder / "report.html").as_uri())
     expect(page.locator("polyline")).to_have_count(4)
     expect(page.get_by_role("heading", name="The worst mistakes")).to_have_count(2)
+    expect(page.locator("#spam_threshold")).to_contain_text("0.97 current")
+    expect(page.locator("pre")).to_contain_text("spam_threshold = 0.")
+    expect(page.locator("main")).to_contain_text("held 10 ham and 1")
+    expect(page.locator("svg", has_text="spam_threshold 0.97")).to_have_count(2)
     expect(page.locator("[src], link[rel=stylesheet]")).to_have_count(0)
 
 
@@ -124,12 +105,13 @@ def test_the_curl_examples(site, store, folder):
     changes = {"8025": site.port("web"), "/var/lib/spamfilter": store, "curl ": "echo; curl -s "}
     script = recipe("docs/web.md", "Routes", "curl", changes)
     output = subprocess.check_output(["sh", "-c", script], cwd=folder)
-    check, teach, forget, status = map(json.loads, output.strip().splitlines())
+    check, teach, forget, status, allow, rules = map(json.loads, output.strip().splitlines())
     assert (check["verdict"], teach["outcome"], forget["outcome"]) == (
         "spam",
         "learned",
         "forgotten",
     )
+    assert (allow, rules) == ({"changed": True}, {"rules": {"ada@example.org": "allow"}})
     assert status["messages"] == {"spam": 32, "ham": 32}
 
 
@@ -153,6 +135,7 @@ def test_metrics_are_summed_over_workers(site, sink):
     sink.replies = {b"MAIL": None}
     with site.smtp() as client:
         client.mail("a@example.org")
+    ask(site, "/api/check", SPAM, Authorization=f"Bearer {site.token}")
     families = text_string_to_metric_families(ask(site, "/metrics")[1])
     found = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
     assert found["spamfilter_verdicts_total", "spam"] == 1
@@ -162,14 +145,16 @@ def test_metrics_are_summed_over_workers(site, sink):
     assert ask(site, "/healthz") == (200, "ok\n")
 
 
-def test_history_answers_expires_and_goes_with_the_page(site, store, serve):
+def test_history_answers_expires_and_goes_only_on_request(site, store, serve):
     (line,) = run("log", "--from", "priya").stdout.decode().splitlines()
     assert "ham" in line and "delivered" in line
     with closing(sqlite3.connect(store / "history.sqlite")) as database, database:
         database.execute("UPDATE mail SET time = time - 31 * 86400 WHERE verdict = 'spam'")
     assert run("log").stdout.count(b"\n") == 3
     site.stop()
-    serve("--spamd", "127.0.0.1:0")
+    serve("--spamd", "127.0.0.1:0").stop()
+    wait_for_rows(3)
+    run("log", "--delete")
     assert not list(store.glob("history*"))
 
 
@@ -198,3 +183,97 @@ def test_a_stuck_recorder_holds_up_no_mail_and_a_dead_one_is_replaced(site, sink
 def test_the_last_mail_before_a_stop_is_in_the_history(site):
     site.send(crlf(note(subject="Last orders")))
     assert site.stop() == 0 and b"Last orders" in run("log").stdout
+
+
+def test_ham_spam_undo_restores_the_ledger_and_every_score(site, store, page):
+    def state():
+        with closing(sqlite3.connect(store / "ledger.sqlite")) as database:
+            columns = "label, origin, decided, corrects, arrival, taught, features"
+            select = f"SELECT {columns} FROM spamfilter_lessons WHERE label > '' ORDER BY identity"
+            return database.execute(select).fetchall(), judged(DOUBTFUL), judged(SPAM)
+
+    def press(key, said):
+        page.keyboard.press(key)
+        expect(page.get_by_role("status")).to_contain_text(said)
+        page.wait_for_load_state()
+
+    sign_in(page)
+    page.locator("#recent li", has_text="Priya").focus()
+    press("h", "Learned as ham in the site's model")
+    before = state()
+    site.send(crlf(note(subject="Newer")))  # which moves every row down
+    wait_for_rows(5)
+    press("s", "Learned as spam")
+    assert counts()["spam"] == 33
+    press("u", "Undone")
+    assert state() == before
+    expect(page.locator("li:focus")).to_contain_text("Priya")
+
+
+@pytest.mark.parametrize("pause", [0, 250])
+def test_a_double_click_teaches_one_message_and_can_be_undone(site, page, pause):
+    site.send(crlf(DOUBTFUL + b"Again.\n"))
+    wait_for_rows(5)
+    sign_in(page)
+    page.locator("#doubtful .teach .spam").first.hover()
+    for clicks in (1, 2):
+        page.mouse.down(click_count=clicks), page.mouse.up(click_count=clicks)
+        page.wait_for_timeout(pause)
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_role("status")).to_contain_text("Undone")
+    assert counts() == {"spam": 32, "ham": 32}
+
+
+def test_pasted_text_is_read_whole_by_the_recipients_model_and_a_pdf_is_refused(site, page):
+    run("train", "--user", "sam@example.net", "--ham", "-", stdin=SPAM)
+    sign_in(page)
+    page.get_by_role("link", name="Why", exact=True).click()
+    for text, where, shown in [
+        (
+            "URGENT: claim now\nsoft\xadhyphen \U0001fae9",
+            ".text",
+            "URGENT: claim now soft\xadhyphen \U0001fae9",
+        ),
+        (
+            f"Delivered-To: sam@example.net\n{SPAM.decode()}",
+            "main",
+            "Scored by sam@example.net's model",
+        ),
+        ("%PDF-1.4", "main", "it is a PDF file"),
+    ]:
+        page.locator("textarea").fill(text)
+        page.get_by_role("button", name="Explain").press("Enter")
+        expect(page.locator(where)).to_contain_text(shown)
+        assert "\ufffd" not in page.content()
+
+
+def test_senders_rules_and_lessons_are_managed_on_the_page(site, page):
+    sign_in(page)
+    row = page.locator("#recent li", has_text="Priya")
+    row.get_by_role("button", name="Block").click()
+    expect(page.get_by_role("status")).to_contain_text("the site's rules block")
+    assert judged(HAM)["reason"] == "blocked"
+    row.get_by_role("button", name="Spam").click()
+    page.get_by_role("link", name="Rules").click()
+    page.get_by_role("button", name="Remove").click()
+    expect(page.locator("main")).to_contain_text("No rules yet")
+    page.get_by_role("link", name="Lessons").click()
+    page.locator("tr", has=page.locator("a")).get_by_role("checkbox").check()
+    page.get_by_role("button", name="Forget").click()
+    expect(page.get_by_role("status")).to_contain_text("Forgot 1 lesson")
+    assert counts() == {"spam": 32, "ham": 32} and judged(HAM)["verdict"] == "ham"
+
+
+def test_signing_in_and_out_beside_another_daemon(site, folder, serve, page):
+    other = serve("--data-dir", folder / "other", "--web", "127.0.0.1:0")
+    page.goto(f"http://127.0.0.1:{site.port('web')}/")
+    for token, shown in (("quince", "token is wrong"), (f"{site.token} ", "Recent mail")):
+        page.get_by_label("Token").fill(token), page.keyboard.press("Enter")
+        expect(page.locator("main")).to_contain_text(shown)
+    page.goto(
+        f"http://127.0.0.1:{other.port('web')}/?token={(folder / 'other/web-token').read_text()}"
+    )
+    assert page.goto(f"http://127.0.0.1:{site.port('web')}/?q=KIM@example+priya").ok
+    expect(page.locator("li")).to_have_count(1)
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading")).to_have_text("Sign in")

@@ -33,15 +33,30 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// Teaching loads the page again, so the place in the list is carried over.
+// Teaching loads the page again, and rows come and go, so the place is carried over by their ids.
+const last = JSON.parse(sessionStorage.place ?? "null");
+delete sessionStorage.place;
+let click = null;
+
 document.addEventListener("submit", (event) => {
-  if (event.target.method === "post") {
-    sessionStorage.place = JSON.stringify([rows.indexOf(currentRow()), scrollY]);
-  }
+  if (event.target.method !== "post") return;
+  const row = event.target.closest(".rows li") ?? currentRow();
+  const ids = row ? [row, row.nextElementSibling, row.previousElementSibling].map((x) => x?.id) : [];
+  const top = row?.getBoundingClientRect().top;
+  sessionStorage.place = JSON.stringify({ ids, top, scroll: scrollY, click });
 });
-if (sessionStorage.place) {
-  const [index, top] = JSON.parse(sessionStorage.place);
-  delete sessionStorage.place;
-  if (rows.length) scrollTo(0, top);
-  rows[Math.min(index, rows.length - 1)]?.focus({ preventScroll: true });
+
+if (last && rows.length) {
+  const row = last.ids.map((id) => id && document.getElementById(id)).find(Boolean);
+  scrollTo(0, row ? scrollY + row.getBoundingClientRect().top - last.top : last.scroll);
+  row?.focus();
 }
+
+// The second half of a double click may land on the new page, where another row has slid under it.
+document.addEventListener("click", (event) => {
+  if (!event.detail || !event.target.closest("button")) return;
+  const before = click ?? last?.click;
+  click = { x: event.screenX, y: event.screenY, time: Date.now() };
+  const isNear = before && Math.hypot(click.x - before.x, click.y - before.y) < 6;
+  if (event.detail > 1 || (isNear && click.time - before.time < 500)) event.preventDefault();
+});

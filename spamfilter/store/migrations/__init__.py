@@ -1,7 +1,7 @@
 """Every format of the ledger, as what it adds to the one before. Released ones never change.
 
 A new ledger is made by taking every step, so it cannot differ from a migrated one. Steps only add,
-and rewrite no row. That makes them instant at any size, and lets a ledger that cannot be written,
+and rewrite no row. That makes them quick at any size, and lets a ledger that cannot be written,
 such as a backup, be read through a temporary overlay.
 """
 
@@ -24,6 +24,7 @@ class Dialect(NamedTuple):
 class _Step(NamedTuple):
     columns: dict[str, dict[str, str]]  # by table; NULL in the rows that are there
     tables: str
+    indexes: str
 
 
 _REFUSAL = "the ledger is from a newer release, so upgrade spamfilter on this host"
@@ -55,9 +56,16 @@ _STEPS = {
     2: _Step(
         {
             "spamfilter_ledger": {"began": "INTEGER", "secret": "TEXT"},
-            "spamfilter_lessons": {"taught": "DOUBLE PRECISION"},
+            "spamfilter_lessons": {"taught": "DOUBLE PRECISION"}
+            | dict.fromkeys(("meaning", "sender", "name", "checks"), "TEXT"),
         },
-        "",
+        """CREATE TABLE spamfilter_notes (
+            position {key} PRIMARY KEY, owner TEXT NOT NULL, key TEXT NOT NULL, value TEXT,
+            time DOUBLE PRECISION NOT NULL, UNIQUE (key, owner))""",
+        """CREATE INDEX spamfilter_senders ON spamfilter_lessons
+            (sender, owner, decided, label, checks) WHERE sender > '';
+        CREATE INDEX spamfilter_names ON spamfilter_lessons
+            (name, owner, label, sender) WHERE name > '' """,
     ),
 }
 FORMAT = max(_STEPS)
@@ -84,7 +92,7 @@ def migrate(query: Query, dialect: Dialect, found: int) -> None:
         for table, columns in _STEPS[number].columns.items():
             for column, kind in columns.items():
                 query(f"ALTER TABLE {table} ADD COLUMN {column} {kind}")
-        _run(query, _STEPS[number].tables, dialect)
+        _run(query, f"{_STEPS[number].tables};{_STEPS[number].indexes}", dialect)
         query("UPDATE spamfilter_ledger SET format = ?", number)
         if number == 2:
             query("UPDATE spamfilter_ledger SET secret = ?", os.urandom(32).hex())

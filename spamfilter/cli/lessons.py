@@ -1,0 +1,103 @@
+"""A lesson was told (by a command, the page or spamc), sorted (a person moved or
+marked the message) or left (it stayed where it was). Lessons hold no text, so a
+message is named only where the history or the watcher knows it.
+
+examples:
+  spamfilter lessons --since yesterday --label spam
+  spamfilter lessons --origin watcher --since tuesday --forget --dry-run
+  spamfilter lessons --user ada@example.org --since 2026-03-01 --until 3d --forget
+"""
+
+import argparse
+import json
+import os
+import re
+import time
+from contextlib import closing
+from datetime import date, datetime, timedelta
+
+from spamfilter.cli import options
+from spamfilter.cli.terminal import coloured, complain, counted, safe
+from spamfilter.engine import Choice, Engine, Listed
+from spamfilter.errors import UsageError
+from spamfilter.history.recent import History
+from spamfilter.mailboxes import seen
+
+_ORIGINS = {"told": ["told"], "sorted": ["sorted"], "left": ["left"], "watcher": ["sorted", "left"]}
+_DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+_SECONDS = {"m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    doc = "a date, a weekday, today, yesterday, or an age such as 12h or 3d"
+    parser.add_argument("--since", metavar="WHEN", help=f"taught from then on: {doc}")
+    parser.add_argument("--until", metavar="WHEN", help="taught before then")
+    parser.add_argument("--label", dest="its_label", metavar="NAME", help="only with this label")
+    doc = "only these; watcher is sorted and left"
+    parser.add_argument("--origin", nargs="+", action="extend", choices=_ORIGINS, help=doc)
+    doc = "only the newest N (default: list 50, and forget all)"
+    parser.add_argument("--limit", type=int, metavar="N", help=doc)
+    parser.add_argument("--json", action="store_true", help="print a line of JSON for each lesson")
+    parser.add_argument("--forget", action="store_true", help="take the chosen lessons back")
+    parser.add_argument("--dry-run", action="store_true", help="only list what would be forgotten")
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.forget and not any(
+        [args.since, args.until, args.its_label, args.origin, args.limit, args.user]
+    ):
+        raise UsageError("choose what to forget, with --since, --origin, --label or --user")
+    if args.limit is not None and args.limit < 1:
+        raise UsageError("--limit must be 1 or more")
+    origins = {x for name in args.origin or _ORIGINS for x in _ORIGINS[name]}
+    with options.engine_of(args) as engine:
+        choice = Choice(engine.owner(None) or None, args.its_label, (*origins,))
+        choice = choice._replace(since=_moment(args.since, 0), until=_moment(args.until, 1e18))
+        found = engine.listing(choice._replace(limit=args.limit or choice.limit))
+        if args.forget and not args.dry_run:
+            engine.record([lesson.retraction(time.time()) for lesson in found])
+            print(f"Forgot {counted(len(found), 'lesson')}.")
+            return
+        shown = found if args.json or args.forget or args.limit else found[:50]
+        _list(engine, shown[::-1], args.json)
+    if args.forget and not args.json:
+        print(f"Would forget {counted(len(found), 'lesson')}.")
+    elif len(shown) < len(found) or not found:
+        complain(
+            f"{len(shown)} of {len(found):,} are shown; see --limit" if found else "none match"
+        )
+
+
+def _list(engine: Engine, lessons: list[Listed], as_json: bool) -> None:
+    rows = History(engine).about([lesson.identity for lesson in lessons], "")
+    has_seen = os.path.exists(engine.folder.path(seen.FILE))
+    with closing(seen.Seen(engine.folder if has_seen else None)) as watched:
+        for lesson in lessons:
+            copies = watched.copies(lesson.owner, lesson.identity)
+            names = [os.fsdecode(x.folder + b"/" + x.key) for x in copies if not x.gone]
+            row = rows.get(lesson.identity)
+            name = f"{row.sender}  {row.subject}" if row else "".join(names[:1])
+            if as_json:
+                facts = {"time": lesson.taught, "user": lesson.owner or None, "label": lesson.label}
+                print(json.dumps({**facts, "origin": lesson.origin, "message": name or None}))
+            else:
+                when = time.strftime("%Y-%m-%d %H:%M", time.localtime(lesson.taught))
+                rest = safe(f"{lesson.origin:6}  {lesson.owner or '(site)'}  {name}")
+                print(f"{when}  {coloured(lesson.label, 4)}  {rest}".rstrip())
+
+
+def _moment(text: str | None, otherwise: float) -> float:
+    """A day starts at midnight, and a weekday is the last one, which may be today."""
+    if not text:
+        return otherwise
+    word, today = text.strip().lower(), date.today()
+    if age := re.fullmatch(r"(\d{1,6}) ?([mhdw])[a-z]*(?: ago)?", word.replace("month", "?")):
+        return time.time() - int(age[1]) * _SECONDS[age[2]]
+    days = {name: (today.weekday() - number) % 7 for number, name in enumerate(_DAYS)}
+    days |= {name[:3]: ago for name, ago in days.items()} | {"today": 0, "yesterday": 1}
+    try:
+        written = str(today - timedelta(days[word])) if word in days else text.strip()
+        return datetime.fromisoformat(written).timestamp()
+    except (ValueError, OverflowError):
+        examples = "2026-03-01, '2026-03-01 14:30', tuesday, yesterday or 3d"
+        raise UsageError(f"{text[:40]!r} is no time; write it like {examples}") from None

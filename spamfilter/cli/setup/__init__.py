@@ -1,0 +1,1 @@
+"""The three things that `init` sets up, and the files that it writes."""

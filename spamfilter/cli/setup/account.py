@@ -1,0 +1,132 @@
+"""Setting up an account at a provider, from flags and a few answers."""
+
+import argparse
+import getpass
+import os
+import re
+import sys
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+
+from spamfilter import config
+from spamfilter.cli.setup import files
+from spamfilter.cli.setup.maildir import report_learning
+from spamfilter.cli.sorting import judge_of
+from spamfilter.cli.terminal import complain, counted, safe
+from spamfilter.errors import ConfigError, SpamfilterError, UsageError
+from spamfilter.judge import Judge
+from spamfilter.mailboxes import accounts, survey
+from spamfilter.mailboxes.finding import HAM_NAMES
+from spamfilter.mailboxes.folders import SENT_NAMES, SPAM_NAMES
+from spamfilter.mailboxes.imap_connection import Connection
+from spamfilter.mailboxes.sorter import Sorter
+from spamfilter.settings import Account
+
+FLAGS = "server user password_file password_command token_command tls ca junk".split()
+_LEARNING = 60  # seconds; the daemon learns the rest
+_SERVERS = {
+    "imap.gmail.com": "gmail.com googlemail.com",
+    "outlook.office365.com": "outlook.com hotmail.com live.com",
+    "imap.fastmail.com": "fastmail.com fastmail.fm",
+    "imap.mail.me.com": "icloud.com me.com mac.com",
+    "imap.mail.yahoo.com": "yahoo.com ymail.com",
+}
+
+
+def run(args: argparse.Namespace) -> None:
+    args.config = files.config_path(args)
+    account, written = _asked(args), None
+    if not (account.password_file or account.password_command or account.token_command):
+        name = re.sub(r"[^\w@.-]", "_", account.name)
+        account = replace(account, password_file=f"{os.path.dirname(args.config)}/{name}.password")
+        if not os.path.exists(account.password_file):
+            written = account.password_file
+            files.write(written, _ask("Password, or app password", is_secret=True) + "\n", 0o600)
+    try:
+        account = _with_folders(account)
+    except SpamfilterError:
+        if written:
+            os.unlink(written)
+        raise
+    _add_to_config(args, account)
+    files.write_user_unit(args)
+    with judge_of(args, dry_run=False) as judge:
+        engine = judge.engine
+        if trouble := engine.fetch_meaning():
+            complain(trouble)
+        with closing(accounts.Running(account, judge)) as running:
+            running.once(partial(Sorter.learn, seconds=_LEARNING))
+        report_learning(engine)
+        with accounts.opened(account, engine) as layout:
+            seen = survey.Survey(survey.newest([layout.inbox]))
+        _sort(args, account, judge)
+    print(f"\nTo sort new mail as it comes, leave this running:\n{files.to_keep_running(args)}")
+    files.propose(seen.about_authserv(engine.settings))
+
+
+def _asked(args: argparse.Namespace) -> Account:
+    """The flags first, and then an account that the config file has already."""
+    flags = {f"imap_{name}": getattr(args, f"imap_{name}") for name in FLAGS}
+    if not (args.account or args.imap_user or args.imap_server) and os.path.exists(args.config):
+        return config.load({"config": args.config, **flags}).all_accounts()[0]
+    flags["imap_user"] = user = flags["imap_user"] or _ask("Your address, or login name")
+    domain = user.rpartition("@")[2].lower() if "@" in user else ""
+    usual = next((server for server in _SERVERS if domain in _SERVERS[server].split()), "")
+    flags["imap_server"] = flags["imap_server"] or usual or _ask("IMAP server")
+    (account,) = config.combine("", b"", os.environ, flags).all_accounts()
+    return replace(account, owner=args.user or "")
+
+
+def _ask(question: str, *, is_secret: bool = False) -> str:
+    ask = getpass.getpass if is_secret and sys.stdin.isatty() else input
+    with suppress(EOFError):
+        if (answer := ask(f"{question}: ")).strip():
+            return answer if is_secret else answer.strip()
+    raise UsageError(f"no answer to {question!r}; see `spamfilter init --help` for the flags")
+
+
+def _with_folders(account: Account) -> Account:
+    with closing(Connection(account)) as connection:
+        connection.connect()
+        junk = [account.junk] if account.junk else connection.special(rb"\Junk", SPAM_NAMES)
+        ham = connection.special(rb"\Archive", HAM_NAMES) or connection.special(rb"\All")
+        sent = connection.special(rb"\Sent", SENT_NAMES)
+        if not junk or not connection.has(junk[0]):
+            raise ConfigError("found no folder for spam on the server; name one with --junk")
+    print(f"Logged in to {safe(account.server)} as {safe(account.user)}.")
+    for name, paths in (("Spam", junk[:1]), ("Ham", account.ham or ham), ("Sent", sent)):
+        print(f"{name + ':':7}{safe(', '.join(paths) or 'none found')}")
+    return replace(account, ham=account.ham or tuple(ham))
+
+
+def _add_to_config(args: argparse.Namespace, account: Account) -> None:
+    if not os.path.exists(args.config):
+        files.write_config(args, args.config, {})
+    if account.name in [x.name for x in config.load({"config": args.config}).all_accounts()]:
+        return
+    chosen = {name: x for name, x in vars(account).items() if x != getattr(Account(), name)}
+    table = "\n[[accounts]]\n" + "".join(f"{k} = {files.toml(x)}\n" for k, x in chosen.items())
+    with open(args.config, "r+b") as file:
+        try:
+            config.combine(args.config, file.read() + table.encode(), {}, {})
+        except ConfigError:
+            raise ConfigError(
+                f"cannot add the account to {args.config}; see docs/imap.md"
+            ) from None
+        file.write(table.encode())
+    print(f"Added the account to {safe(args.config)}.")
+
+
+def _sort(args: argparse.Namespace, account: Account, judge: Judge) -> None:
+    rehearsing = Judge(judge.engine, judge.counters, None)
+    with closing(accounts.Running(account, rehearsing, dry_run=True)) as rehearsal:
+        outcomes = rehearsal.once(Sorter.sort).outcomes
+    count = outcomes["would move"]
+    print(f"Of {counted(outcomes.total(), 'unread message')}, it would move {count:,} to Junk.")
+    if not count or judge.engine.settings.trial:
+        return
+    with suppress(UsageError):
+        if args.yes or _ask("Move them now? [y/N]").lower() in ("y", "yes"):
+            with closing(accounts.Running(account, judge)) as running:
+                print(f"Moved {running.once(Sorter.sort).outcomes['moved']:,}.")

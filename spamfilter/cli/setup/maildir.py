@@ -1,0 +1,115 @@
+"""Setting up one person's maildir."""
+
+import argparse
+import os
+import shlex
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain, islice
+
+from spamfilter.cli import options
+from spamfilter.cli.setup import files
+from spamfilter.cli.teaching import teach_paths
+from spamfilter.cli.terminal import complain, counted, safe, with_progress
+from spamfilter.engine import Engine
+from spamfilter.evaluation import corpus, measures, simulation
+from spamfilter.mailboxes import delivering, reading, survey
+from spamfilter.mailboxes.finding import Mailbox
+from spamfilter.mailboxes.patterns import Maildirs
+from spamfilter.mailboxes.watcher import Watcher
+
+_MEASURED = 1_000  # the newest messages of each kind
+_ENOUGH_TO_MEASURE = 20
+_RECIPES = """
+To filter new mail, paste the lines for your mail program.
+
+  ~/.procmailrc:
+    :0fw
+    | {command}
+    :0
+    * ^X-Spam: Yes
+    {junk}
+
+  ~/.mailfilter, for maildrop:
+    xfilter "{command}"
+    if (/^X-Spam: Yes/)
+    {{
+        `test -e "{junk}" || mkdir -p "{junk}cur" "{junk}new" "{junk}tmp"`
+        to "{junk}"
+    }}
+
+  Sieve, behind `spamfilter serve` (docs/postfix.md, docs/dovecot.md):
+    require "fileinto";
+    if header :is "X-Spam" "Yes" {{ fileinto "Junk"; stop; }}
+
+  After each run of mbsync or offlineimap:
+    {sort}
+
+To keep learning as you sort your mail, leave this running:
+{watch}"""
+
+
+def run(args: argparse.Namespace, found: Mailbox) -> None:
+    _, spam, ham, sent = found
+    reading.files(spam + ham)
+    for name, paths in (("Inbox", [found.inbox]), ("Spam", spam), ("Ham", ham), ("Sent", sent)):
+        print(f"{name + ':':7}{safe(', '.join(filter(None, paths)) or 'none found')}")
+    junk = spam[0] if spam else f"{found.inbox or '$HOME/Maildir'}/{delivering.JUNK}"
+    args.inbox = [found.inbox] if found.inbox and found.inbox not in spam + ham else []
+    args.spam, args.ham, args.sent = ([*filter(os.path.isdir, x)] for x in (spam, ham, sent))
+    args.config = files.config_path(args)
+    folders = {name: getattr(args, name) for name in ("spam", "ham", "inbox", "sent")}
+    files.write_config(
+        args, args.config, folders | ({} if spam or not found.inbox else {"spam": [junk]})
+    )
+    files.write_user_unit(args)
+    with options.engine_of(args) as engine:
+        _learn(engine, spam, ham)
+        _measure(engine, spam, ham, args.inbox)
+        mboxes = (islice(reading.messages(x), 30) for x in filter(os.path.isfile, ham + spam))
+        in_mboxes = (each.raw for each in chain.from_iterable(mboxes))
+        seen = survey.Survey(chain(survey.newest(Maildirs(engine).current()), in_mboxes))
+    check, sort = (shlex.join(files.command(args, name)) for name in ("check", "sort"))
+    sort += " " + shlex.quote(found.inbox or "MAILDIR")
+    junk += "/" * (not os.path.isfile(junk))
+    print(_RECIPES.format(command=check, sort=sort, watch=files.to_keep_running(args), junk=junk))
+    files.propose(seen.about_trial(engine.settings), seen.about_authserv(engine.settings))
+
+
+def report_learning(engine: Engine) -> None:
+    status = engine.status()
+    print(f"Learned {status['messages']['spam']:,} spam and {status['messages']['ham']:,} ham.")
+    for kind, count in status["needs"].items():
+        if count:
+            print(f"Verdicts need {count} more {kind}: run `spamfilter train --{kind} PATH`.")
+
+
+def _learn(engine: Engine, spam: list[str], ham: list[str]) -> None:
+    """Folders go by the watcher's rules, so another filter's guesses are not taken on trust."""
+    spam, ham = ([*filter(os.path.isfile, paths)] for paths in (spam, ham))
+    teach_paths(engine, {"spam": spam, "ham": ham})
+    maildirs = Maildirs(engine)
+    for warning in [*maildirs.verify(), *maildirs.unreadable()]:
+        complain(warning)
+    with closing(Watcher(engine)) as watcher:
+        watcher.catch_up(maildirs.current())
+    report_learning(engine)
+
+
+def _measure(engine: Engine, spam: list[str], ham: list[str], inbox: list[str]) -> None:
+    samples = corpus.from_folders(engine, {"spam": spam, "ham": ham or inbox}, newest=_MEASURED)
+    stream = with_progress(samples, len(samples), "measuring")
+    results = list(
+        simulation.simulate(replace(engine.settings, meaning=""), stream, simulation.Teacher())
+    )
+    results = results[len(samples) // 2 :]
+    if len(results) < _ENOUGH_TO_MEASURE or len({result.is_spam for result in results}) < 2:
+        print("That is too little mail of both kinds to measure accuracy on.")
+        return
+    summary = measures.summarise(results)
+    caught = summary.spam - summary.spam_missed
+    print(
+        f"Accuracy on your newest {counted(len(results), 'message')}, each scored before it was "
+        f"learned:\n  {caught:,} of {summary.spam:,} spam caught; "
+        f"{summary.ham_lost:,} of {summary.ham:,} good messages called spam."
+    )

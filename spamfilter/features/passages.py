@@ -1,0 +1,68 @@
+"""Reading one stretch of a text as if it were the whole, so that padding cannot hide a pitch."""
+
+import math
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamfilter.features import extract, groups, letters, words
+from spamfilter.features.groups import Evidence, Group
+from spamfilter.features.record import GROUP_BITS, Features
+from spamfilter.mail.content import Content
+
+_QUOTED_LINE = re.compile(r"\n[ \t]*+>.*")
+# In any language: a title between dashes, or a few fields of which the first holds an address.
+_FORWARDED = re.compile(
+    r"\n[ \t]*+(?:-{2,}+ ?\w[^\n-]{4,60}+-{2,}"
+    r"|\w[\w-]{1,12} ?: [^\n@]{0,80}@.{0,200}(?:\n[\w -]{2,20}: .{0,200}){2})"
+)
+_LOOK_BACK = 3_000  # characters
+_SPACE = re.compile(r"\s")
+_OF_THE_TEXT = np.isin(range(1 << GROUP_BITS), [Group.OPENING, Group.WORD, *groups.RUN_BYTES])
+
+
+class Text:
+    """All of a message's text, word by word."""
+
+    def __init__(self, subject: str, content: Content, *, with_quotations: bool) -> None:
+        text = content.text
+        if not with_quotations:
+            text = _QUOTED_LINE.sub("", "\n" + text[: content.own])
+        self._subject, self._text = letters.normalise(subject), letters.normalise(text)
+        self.is_cut = len(content.text) > groups.MOST_TEXT  # the first reading did not see it all
+        cover = content.text[: content.attached] if content.attached < len(content.text) else None
+        # The number of words before any attachment.
+        self.cover = math.inf if cover is None else len(words.split(cover))
+        self.keys = extract.keys_of(Evidence({Group.WORD: words.split(self._text)}, {}))
+
+    def evidence(self, first: int, end: int) -> Evidence:
+        start = self._offset(first)
+        passage = self._text[start : self._offset(end)][: groups.MOST_TEXT]
+        return groups.of_text(self._subject, words.split(self._subject), passage)
+
+    def words_since_forwarding(self, word: int) -> int | None:
+        """How far before this word a forwarded message begins, if one does."""
+        end = self._offset(word)
+        marks = list(_FORWARDED.finditer(self._text, max(end - _LOOK_BACK, 0), end + 300))
+        return len(words.split(self._text[marks[-1].end() : end])) if marks else None
+
+    def _offset(self, word: int) -> int:
+        """Where the word starts, near enough. Halving the range splits the text twice in all."""
+        low, high = 0, len(self._text)
+        if word >= len(self.keys):
+            return high
+        while word and high - low > 1:
+            middle = (low + high) // 2
+            space = _SPACE.search(self._text, middle, min(middle + 40, high - 1))
+            if not space and high - low < 40:
+                break
+            middle = space.end() if space else middle
+            count = len(words.split(self._text[low:middle]))
+            low, high, word = (middle, high, word - count) if count <= word else (low, middle, word)
+        return low
+
+
+def with_text(features: Features, evidence: Evidence) -> Features:
+    kept: NDArray[np.uint32] = features.keys[~_OF_THE_TEXT[features.keys % (1 << GROUP_BITS)]]
+    return features._replace(keys=extract.distinct(np.append(kept, extract.keys_of(evidence))))

@@ -1,0 +1,135 @@
+"""Filtering one account at a provider, once or for good."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+from spamfilter import logs
+from spamfilter.engine import Engine, check_label
+from spamfilter.errors import ConfigError, SpamfilterError
+from spamfilter.judge import Judge
+from spamfilter.mailboxes.folders import INBOX, SENT, SENT_NAMES, SPAM_NAMES, Folder
+from spamfilter.mailboxes.imap import ImapFolder
+from spamfilter.mailboxes.imap_connection import TROUBLE, Connection
+from spamfilter.mailboxes.sorter import Layout, Sorter
+from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.settings import Account
+
+_PAUSE = 60  # seconds between passes; IDLE tells of the inbox sooner, but not of other folders
+_AFTER_A_FAILURE = 30
+_LONGEST_RETRY = 300
+_RETRY_WHEN_REFUSED = 900  # providers lock an account after many wrong passwords
+_TRIES = 4  # connections, for a single pass
+
+
+def layout_of(connection: Connection, engine: Engine, *, creates: bool = False) -> Layout:
+    account, owner = connection.account, engine.owner(connection.account.owner)
+
+    def folder(path: str, role: str, is_ours: bool = False) -> Folder:
+        if not connection.has(path) and not is_ours:
+            raise ConfigError(f"the server has no folder {path!r}; create it, or mend the name")
+        if not connection.has(path) and creates:
+            connection.client.create_folder(path)
+            connection.client.subscribe_folder(path)
+        return ImapFolder(connection, path, role, owner)
+
+    junk = [account.junk] if account.junk else connection.special(rb"\Junk", SPAM_NAMES)
+    if not junk:
+        raise ConfigError("the server marks no folder as Junk; name one with --junk")
+    # Gmail's All Mail holds the inbox too, so what is in it is good only once it is read and kept.
+    everything = connection.special(rb"\All", ("all mail",))
+    others = [folder(path, INBOX if path in everything else "ham") for path in account.ham]
+    sent = [account.sent] if account.sent else connection.special(rb"\Sent", SENT_NAMES)
+    return Layout(
+        f"imap:{account.name}",
+        folder("INBOX", INBOX),
+        folder(junk[0], "spam"),
+        [*others, *(folder(path, SENT) for path in sent)],
+        folder(account.unsure, INBOX, True) if account.unsure else None,
+        {x: folder(path, check_label(x), True) for x, path in account.categories.items()},
+        account.rescue,
+    )
+
+
+class Running:
+    def __init__(self, account: Account, judge: Judge, *, dry_run: bool = False) -> None:
+        self._connection = Connection(account)
+        self._judge = judge
+        self._dry_run = dry_run
+        self._watcher = Watcher(judge.engine, is_rehearsal=dry_run)
+        self._sorter: Sorter | None = None
+        self._budget_name = f"downloaded:{account.name}".encode()
+        day, size = json.loads(self._watcher.seen.fact(self._budget_name) or "[0, 0]")
+        self._connection.downloaded = day, size
+
+    def close(self) -> None:
+        self._keep_budget()
+        self._connection.close()
+        self._watcher.close()
+
+    def once(self, job: Callable[[Sorter], None] = Sorter.catch_up) -> Sorter:
+        """It connects again a few times, which gets it past a message that hangs up."""
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                job(sorter := self._connect())
+                break
+            except TROUBLE as error:
+                if not tries_left:
+                    raise self._connection.trouble(error) from None
+                logs.warning(
+                    "will connect again", account=self._connection.account.name, reason=error
+                )
+
+        return sorter
+
+    def for_good(self) -> None:
+        retry = 1
+        while True:
+            try:
+                sorter = self._connect()
+                while True:
+                    self._pass(sorter)
+                    retry = 1
+            except (*TROUBLE, SpamfilterError) as error:
+                pause = max(
+                    retry, _RETRY_WHEN_REFUSED * (isinstance(error, ConfigError) and retry > 4)
+                )
+                name = self._connection.account.name
+                logs.warning("will connect again", account=name, reason=error, seconds=pause)
+            self._connection.close()
+            time.sleep(pause)
+            retry = min(2 * retry, _LONGEST_RETRY)
+
+    def _pass(self, sorter: Sorter) -> None:
+        failures = sorter.failures
+        sorter.step()
+        self._keep_budget()
+        if not self._watcher.has_more:
+            sorter.score()
+            state = json.loads(self._watcher.seen.fact(sorter.layout.inbox.name))
+            pause = _AFTER_A_FAILURE if sorter.failures > failures else _PAUSE
+            self._connection.wait(pause, state["next_uid"])
+
+    def _connect(self) -> Sorter:
+        self._connection.connect()
+        if self._sorter is None:
+            creates = not (self._dry_run or self._judge.engine.settings.trial)
+            layout = layout_of(self._connection, self._judge.engine, creates=creates)
+            self._sorter = Sorter("imap", layout, self._watcher, self._judge, dry_run=self._dry_run)
+        return self._sorter
+
+    def _keep_budget(self) -> None:
+        with self._watcher.seen.transaction:
+            self._watcher.seen.set_fact(self._budget_name, json.dumps(self._connection.downloaded))
+
+
+@contextmanager
+def opened(account: Account, engine: Engine) -> Iterator[Layout]:
+    """Log in, and find the folders."""
+    with closing(Connection(account)) as connection:
+        connection.connect()
+        try:
+            yield layout_of(connection, engine)
+        except TROUBLE as error:
+            raise connection.trouble(error) from None

@@ -1,0 +1,110 @@
+"""The maildirs that the settings name. A pattern with `{user}` stands for one for each user."""
+
+import glob
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from spamfilter.engine import Engine, check_label, label_warning
+from spamfilter.errors import ConfigError, UsageError
+from spamfilter.mail.identity import DBOX_REMEDY
+from spamfilter.mailboxes.folders import INBOX, SENT, Folder
+from spamfilter.mailboxes.maildir import Maildir
+
+_PLACEHOLDER = re.compile(r"\{(user|domain)\}")
+_SEARCH_EVERY = 1.0  # seconds between looks for new users, at the least
+_ACCESS = "run as its owner, or see 'Reading users' mail' in docs/running.md"
+
+
+class Maildirs:
+    def __init__(self, engine: Engine) -> None:
+        settings = engine.settings
+        roles = {**settings.labels, INBOX: settings.inbox, SENT: settings.sent}
+        for label, paths in (("spam", settings.spam), ("ham", settings.ham)):
+            roles[label] = (*roles.get(label, ()), *paths)
+        self._engine = engine
+        self._patterns = [(path, role) for role, paths in roles.items() for path in paths]
+        self._folders: dict[str, Maildir] = {}
+        self._next_search = 0.0
+
+    def __bool__(self) -> bool:
+        return bool(self._patterns)
+
+    def verify(self) -> list[str]:
+        """Raises for a wrong setting, and returns warnings."""
+        warnings: list[str] = []
+        for path, role in self._patterns:
+            if role not in (INBOX, SENT):
+                warnings += filter(None, [label_warning(check_label(role))])
+            if any(path == other and role != its for other, its in self._patterns):
+                raise ConfigError(f"the folder {path} has two roles; give it one")
+            if "{domain}" in path and "{user}" not in path:
+                raise ConfigError(f"the pattern {path} names no user; add {{user}}")
+            fixed = os.path.dirname(path.partition("{")[0]) if "{user}" in path else path
+            if os.path.isfile(fixed):
+                raise ConfigError(f"{fixed} is not a folder; teach an mbox with `spamfilter train`")
+            if not os.path.exists(fixed) and not _closed_on_the_way(fixed):
+                warnings.append(f"there is no folder {fixed} yet; it is watched for")
+        for path in map(os.fsdecode, (folder.name for folder in self.current())):
+            inside = ("/dbox-Mails", "/mailboxes/INBOX/dbox-Mails")
+            if path.endswith("dbox-Mails") or any(os.path.isdir(path + x) for x in inside):
+                raise ConfigError(f"{path} is in Dovecot's dbox format; {DBOX_REMEDY}")
+        return warnings
+
+    def unreadable(self) -> list[str]:
+        """A line for each folder that is there, and closed to this user."""
+        closed = {_closed_on_the_way(pattern) for pattern, _ in self._patterns}
+        for folder in self._folders.values() if self.current() else ():
+            try:
+                for file in list(folder.files().values())[:3]:
+                    open(folder.name + b"/" + file, "rb").close()
+            except PermissionError as error:
+                closed.add(os.fsdecode(error.filename))
+            except OSError:
+                continue
+        return [f"cannot read {path}; {_ACCESS}" for path in sorted(filter(None, closed))]
+
+    def current(self) -> list[Folder]:
+        started, has_inbox = time.monotonic(), bool(self._engine.settings.inbox)
+        if started >= self._next_search:
+            self._folders = {
+                path: self._folders.get(path)
+                or Maildir(path, role, owner, is_delivered_to=has_inbox)
+                for pattern, role in self._patterns
+                for path, owner in self._matches(pattern)
+            }
+            spent = time.monotonic() - started
+            self._next_search = started + max(_SEARCH_EVERY, 200 * spent)
+        return list(self._folders.values())
+
+    def _matches(self, pattern: str) -> Iterator[tuple[str, str]]:
+        pieces = _PLACEHOLDER.split(pattern)
+        if len(pieces) == 1:
+            yield pattern, self._engine.owner(None)
+            return
+        shape = re.compile("([^/]+)".join(map(re.escape, pieces[::2])))
+        for path in glob.glob(_as_glob(pattern)):
+            if match := shape.fullmatch(path):
+                names = dict(zip(pieces[1::2], match.groups(), strict=True))
+                user = "@".join(names[part] for part in ("user", "domain") if part in names)
+                with suppress(UsageError):  # a folder whose name is no user's
+                    yield path, self._engine.owner(user)
+
+
+def _as_glob(pattern: str) -> str:
+    return "*".join(map(glob.escape, _PLACEHOLDER.split(pattern)[::2]))
+
+
+def _closed_on_the_way(pattern: str) -> str | None:
+    """A folder that cannot be entered hides whatever matches beneath it."""
+    steps = pattern.split("/")
+    for end in range(2, len(steps) + 1):
+        is_listed = end == len(steps) or "{" in steps[end]
+        for path in filter(os.path.isdir, glob.glob(_as_glob("/".join(steps[:end])))):
+            try:  # `os.access` would not count the capability that the unit grants
+                os.scandir(path).close() if is_listed else os.stat(f"{path}/.")
+            except PermissionError:
+                return path
+    return None

@@ -1,0 +1,58 @@
+"""A linear learner on a sentence model's vectors, which knows that two wordings are alike.
+
+It is ridge regression, fitted at each replay on the newest lessons that have a vector. Its formula
+also gives each lesson's margin as if that one had been held out.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from xxhash import xxh3_64_digest
+
+from spamfilter.models.calibration import FEWEST
+from spamfilter.models.knowledge import Floats
+
+_RIDGE = 1.0
+_WEIGHT, _AT_LESSONS, _FADING = 1.5, 50, 0.25  # words catch up as lessons grow
+
+
+def tag(name: str) -> bytes:
+    """Vectors of two models cannot be compared, so each starts with this."""
+    return xxh3_64_digest(name.encode())
+
+
+def fit(
+    name: str, vectors: Sequence[bytes], is_spam: Floats, margins: Floats
+) -> tuple[list[float], Floats]:
+    """What `shift` needs, or nothing; and the held-out margins, blended."""
+    has = np.array([vector[:8] == tag(name) for vector in vectors])
+    signs = 2 * is_spam[has] - 1
+    counts = (signs > 0).sum(), (signs < 0).sum()
+    if min(counts) < FEWEST:
+        return [], margins
+    rows = np.array([_row(vector) for vector, is_ours in zip(vectors, has, strict=True) if is_ours])
+    shares = np.where(signs > 0, 1 / counts[0], 1 / counts[1]) * min(counts)  # both kinds alike
+    penalty = np.diag([_RIDGE] * (rows.shape[1] - 1) + [1e-3])
+    spread = np.linalg.solve((rows.T * shares) @ rows + penalty, rows.T * shares)
+    weights, leverage = spread @ signs, np.einsum("ij,ji->i", rows, spread)
+    held_out = (rows @ weights - leverage * signs) / (1 - leverage)
+    weight = _WEIGHT * min(_AT_LESSONS / (2 * min(counts)), 1) ** _FADING
+    blended = margins.copy()
+    blended[has] = _blended(margins[has], held_out, weight)
+    return [float(weight), *weights.tolist()], blended
+
+
+def shift(name: str, fitted: list[float], vector: bytes, margin: float) -> float:
+    """What the vector adds to the margin of the words."""
+    if not fitted or vector[:8] != tag(name) or len(row := _row(vector)) != len(fitted) - 1:
+        return 0.0
+    return float(_blended(np.array(margin), row @ fitted[1:], fitted[0])) - margin
+
+
+def _blended(margins: Floats, own: Floats, weight: float) -> Floats:
+    """On the scale of the words' margins, whose thresholds it shares."""
+    return (margins + weight * own) / (1 + weight / 2)
+
+
+def _row(vector: bytes) -> Floats:
+    return np.append(np.frombuffer(vector, "<f2", offset=8).astype(float), 1)

@@ -1,0 +1,72 @@
+"""What the ledger holds beside lessons: rules, correspondents, thresholds and users' links.
+
+A note is a value under a key, `KIND:NAME`, for one owner. Notes take their positions from the same
+counter as lessons, so whatever copies a ledger copies them in step. A value of None is a removal.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from spamfilter.store.ledger import Ledger, head_of
+from spamfilter.store.migrations import Query
+
+_SELECT = "SELECT owner, key, value, time FROM spamfilter_notes"
+_PUT = (
+    "INSERT INTO spamfilter_notes VALUES (?, ?, ?, ?, ?) ON CONFLICT (key, owner) DO UPDATE"
+    " SET position = excluded.position, value = excluded.value, time = excluded.time"
+)
+
+
+class Note(NamedTuple):
+    owner: str
+    key: str
+    value: str | None
+    time: float
+
+
+def write(ledger: Ledger, notes: Iterable[Note], *, if_later: bool = False) -> int:
+    """Returns how many values changed."""
+    changed = 0
+    with ledger.database.writing() as query:
+        position = head_of(query).mark.position
+        for note in notes:
+            found = query(f"{_SELECT} WHERE key = ? AND owner = ?", note.key, note.owner)
+            before = Note(*found[0]) if found else note._replace(value=None, time=-1)
+            if note.time > before.time if if_later else note.value != before.value:
+                changed += note.value != before.value
+                position += 1
+                query(_PUT, position, *note)
+        query("UPDATE spamfilter_ledger SET position = ?", position)
+    return changed
+
+
+def find(ledger: Ledger, owners: Sequence[str], keys: Sequence[str]) -> list[Note]:
+    """`owners` is the site, or a user and then the site."""
+    where = f"key IN ({','.join('?' * len(keys))}) AND owner IN (?, ?) AND value IS NOT NULL"
+    rows = ledger.database.read(f"{_SELECT} WHERE {where}", *keys, owners[0], owners[-1])
+    return [Note(*row) for row in rows]
+
+
+def starting(ledger: Ledger, prefix: str, owner: str | None = None) -> list[Note]:
+    """Only a local ledger is asked, so keys are in the order of their bytes."""
+    where = "key >= ? AND key < ? AND value IS NOT NULL AND owner = coalesce(?, owner)"
+    values = prefix, prefix + "\U0010ffff", owner
+    return [Note(*row) for row in ledger.database.read(f"{_SELECT} WHERE {where}", *values)]
+
+
+def exist(ledger: Ledger, prefix: str = "") -> bool:
+    where, values = ("key >= ? AND key < ? AND", (prefix, f"{prefix}~")) if prefix else ("", ())
+    return bool(ledger.database.read(f"{_SELECT} WHERE {where} value IS NOT NULL LIMIT 1", *values))
+
+
+def drop_oldest(ledger: Ledger, owner: str, kind: str, keep: int) -> None:
+    mine = "FROM spamfilter_notes WHERE owner = ? AND key LIKE ?"
+    newest = f"SELECT position {mine} ORDER BY time DESC, position DESC LIMIT ?"
+    values = owner, f"{kind}:%"
+    ledger.delete(f"{mine} AND position NOT IN ({newest})", *values, *values, keep)
+
+
+def copy(theirs: Query, ours: Query, after: int, last: int) -> None:
+    select = "SELECT * FROM spamfilter_notes WHERE position > ? AND position <= ? ORDER BY position"
+    for row in theirs(select, after, last):
+        ours(_PUT, *row)

@@ -1,0 +1,159 @@
+"""Marking a message on the page: teaching it, moving it if we filed it, and undoing both."""
+
+import os
+import threading
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from spamfilter.engine import Engine, Lesson
+from spamfilter.errors import SpamfilterError, UsageError
+from spamfilter.history.recent import Entry, History
+from spamfilter.mailboxes.refiling import refile
+
+_REMEMBERED = 1_000
+_QUICK_REPLAY = 2_000  # lessons
+_FATES = {
+    "moved": "In Junk",
+    "rescued": "Moved to the inbox",
+    "filed": "Filed in its folder",
+    "left": "In the inbox",
+    "would move": "Left where it was",
+    "refused": "Refused, and not delivered",
+    "deferred": "Deferred, and not yet delivered",
+}
+
+
+class Taught(NamedTuple):
+    label: str
+    owner: str
+
+
+class Notice(NamedTuple):
+    viewer: str
+    mail: Entry  # as it was before
+    text: str
+    undoing: Lesson | None = None
+    label: str = ""
+    was_moved: bool = False
+
+
+def fate(mail: Entry) -> str:
+    if mail.outcome in _FATES or mail.place:
+        return _FATES.get(mail.outcome, _FATES["left"])
+    return "Scored for the mail program" if mail.outcome == "scored" else "Passed on"
+
+
+def whose(owner: str, viewer: str) -> str:
+    return "the site's" if not owner else "your" if owner == viewer else f"{owner}'s"
+
+
+class Marking:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._history = History(engine)
+        self._lock = threading.Lock()
+        self._notices: dict[str, Notice] = {}
+
+    def taught(self, mail: Entry) -> Taught | None:
+        for owner in dict.fromkeys([mail.owner, self._engine.owner(None)]):
+            if (known := self._engine.known(owner, mail.identity)) and known.label:
+                return Taught(known.label, owner)
+        return None
+
+    def learner(self, mail: Entry, viewer: str) -> str:
+        """A user teaches their own model; the administrator, the one that has a say in it."""
+        if taught := not viewer and self.taught(mail):
+            return taught.owner
+        return viewer or (
+            mail.owner if self._engine.has_model(mail.owner) else self._engine.owner(None)
+        )
+
+    def notice(self, key: str, viewer: str) -> Notice | None:
+        found = self._notices.get(key)
+        return found if found and found.viewer == viewer else None
+
+    def tell(self, notice: Notice) -> str:
+        """Returns its key."""
+        self._notices[key := os.urandom(8).hex()] = notice
+        if len(self._notices) > _REMEMBERED:
+            self._notices.pop(next(iter(self._notices)), None)
+        return key
+
+    def mark(self, mail: Entry, lesson: Lesson, label: str, viewer: str) -> str:
+        with self._lock:
+            owner = self.learner(mail, viewer)
+            undoing = self._engine.undoing(owner, mail.identity)
+            if is_known := undoing.label and (undoing.label == "spam") == (label == "spam"):
+                for key, last in reversed(list(self._notices.items())):  # a second click
+                    if (last.viewer, last.mail.id, last.label) == (viewer, mail.id, label):
+                        return key
+            else:
+                corrects = int(mail.verdict != label)
+                self._record(
+                    lesson._replace(
+                        owner=owner, label=label, corrects=corrects, decided=time.time()
+                    )
+                )
+            did = "Already learned" if is_known else "Learned"
+            text = (
+                f"{did} as {undoing.label if is_known else label} in {whose(owner, viewer)} model."
+            )
+            was_moved, where = self._move(mail, to_junk=label == "spam")
+            back = undoing if was_moved or not is_known else None
+            return self.tell(Notice(viewer, mail, f"{text} {where}", back, label, was_moved))
+
+    def undo(self, key: str, viewer: str) -> str:
+        with self._lock:
+            done = self.notice(key, viewer)
+            if done is None:
+                raise UsageError("That can no longer be undone; forget the lesson under Lessons.")
+            if done.undoing:
+                self._record(done.undoing)
+                before = done.undoing.label
+                text = f"Undone: it is {before} again." if before else "Undone: it is not learned."
+                if done.was_moved:
+                    text += " " + self._move_back(done.mail)
+                self._notices[key] = Notice(viewer, done.mail, text)
+            return key
+
+    def _record(self, lesson: Lesson) -> None:
+        """Replayed, a model depends on its lessons alone, so undoing brings back every score."""
+        engine = self._engine
+        engine.record([lesson])
+        if lesson.is_undoing or sum(engine.counts(lesson.owner).values()) <= _QUICK_REPLAY:
+            with suppress(OSError):
+                engine.rebuild(lesson.owner)
+
+    def _move(self, mail: Entry, *, to_junk: bool) -> tuple[bool, str]:
+        if mail.outcome in ("refused", "deferred"):
+            again = (
+                "ask its sender to send it again"
+                if mail.outcome == "refused"
+                else "its sender will retry"
+            )
+            return False, "It was not delivered" + ("." if to_junk else f"; {again}.")
+        by_hand = f"move it {'to' if to_junk else 'out of'} Junk in your mail program"
+        if not mail.place or self._engine.settings.trial:
+            is_misfiled = to_junk != (mail.verdict == "spam")
+            return False, f"The message stays where it is{f'; {by_hand}' * is_misfiled}."
+        if to_junk == (mail.outcome == "moved"):
+            return False, "It stays in Junk." if to_junk else ""
+        if problem := self._refile(mail, to_junk, "moved" if to_junk else "rescued"):
+            return False, f"It was not moved, since {problem}; {by_hand}."
+        return True, "Moved to Junk." if to_junk else "Moved to the inbox."
+
+    def _move_back(self, mail: Entry) -> str:
+        problem = self._refile(mail, mail.outcome == "moved", mail.outcome)
+        return f"It was not moved back, since {problem}." if problem else "Moved back."
+
+    def _refile(self, mail: Entry, to_junk: bool, outcome: str) -> str | None:
+        """Returns the trouble, if any. A maildir that we deliver to is the daemon's user's."""
+        owner = mail.owner if mail.door in ("sort", "imap") else self._engine.owner(None)
+        try:
+            if not refile(self._engine, mail.place, owner, mail.identity, to_junk=to_junk):
+                return "it is no longer where it was filed"
+        except (SpamfilterError, OSError):
+            return "its mailbox cannot be reached"
+        self._history.set_outcome(mail.id, outcome)
+        return None

@@ -1,0 +1,52 @@
+"""The page of rules for senders, and of a user's own thresholds."""
+
+from urllib.parse import urlencode
+
+from aiohttp import web
+
+from spamfilter.errors import UsageError
+from spamfilter.service import Service
+from spamfilter.web import access, views
+from spamfilter.web.views import Form, Values
+
+_SHOWN = 500
+
+
+class Rules:
+    def __init__(self, service: Service) -> None:
+        self._engine = service.engine
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/rules", views.page("rules.html", self._rules)),
+            web.post("/rules", views.form(self._set_rule)),
+            web.post("/thresholds", views.form(self._set_thresholds)),
+        ]
+
+    def _rules(self, request: web.Request) -> Values:
+        engine, text = self._engine, request.query.get("q", "").strip().casefold()
+        owner = access.owner(request, engine, request.query.get("user"))
+        rules = [rule for rule in engine.preferences.rules(owner or None) if text in rule.pattern]
+        return {
+            "user": owner,
+            "text": text,
+            "rules": rules[:_SHOWN],
+            "more": len(rules[_SHOWN:]),
+            "own": engine.preferences.thresholds(owner),
+            "site": {x: getattr(engine.settings, x) for x in ("spam_threshold", "ham_threshold")},
+            "is_saved": "saved" in request.query,
+        }
+
+    def _set_rule(self, request: web.Request, form: Form) -> str:
+        owner = access.owner(request, self._engine, form.get("user", "").strip())
+        action = {"allow": "allow", "block": "block", "remove": None}[form["rule"]]
+        self._engine.preferences.set_rules(owner, [(form["sender"], action)])
+        return "/rules?saved"
+
+    def _set_thresholds(self, request: web.Request, form: Form) -> str:
+        if not (owner := access.owner(request, self._engine, form.get("user"))):
+            raise UsageError("The site's thresholds are in the config file.")
+        given = (form.get(f"{kind}_threshold", "").strip() for kind in ("spam", "ham"))
+        spam, ham = (float(text.replace(",", ".")) if text else None for text in given)
+        self._engine.preferences.set_thresholds(owner, spam, ham)
+        return f"/rules?saved&{urlencode({'user': owner})}"

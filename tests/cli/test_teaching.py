@@ -1,0 +1,86 @@
+"""Mail as people really keep it, and seeing and taking back what it taught."""
+
+import json
+import time
+
+import pytest
+
+from spamfilter import Filter
+from tests.support.mail import DOUBTFUL, HAM, SPAM, header, maildir, multipart, note, part
+from tests.support.running import counts, run
+
+
+def test_a_takeout_mbox_is_taught_by_gmails_labels(empty_store, folder):
+    (folder / "all.mbox").write_bytes(
+        b"".join(
+            b"From %d@xxx Mon Mar 02 08:00:00 +0000 2026\nX-Gmail-Labels: %s\n%s\n"
+            % (n, labels, note(n))
+            for n, labels in enumerate(
+                [b"Inbox,Opened", b"Spam research", b"Unread,\n Spam", b"Trash"]
+            )
+        )
+    )
+    said = run("train", "--ham", folder / "all.mbox").stdout
+    assert b"1 skipped, since Gmail labelled them Spam" in said and b"Trash" in said
+    run("train", "--spam", folder / "all.mbox")
+    assert counts() == {"spam": 1, "ham": 2}
+
+
+def report_safe(inner, about=SPAM):
+    copied = "".join(f"{name}: {header(about, name)}\n" for name in ("From", "Date", "Subject"))
+    original = part(inner, "message/rfc822; x-spam-type=original")
+    return copied.encode() + multipart(part(b"This is probably spam."), original)
+
+
+@pytest.mark.parametrize(
+    "wrapped", [report_safe(SPAM), b"%d   \n%s<?xml?>\n<plist></plist>\n" % (len(SPAM), SPAM)]
+)
+def test_a_wrapped_message_is_the_same_lesson(empty_store, wrapped):
+    run("train", "--spam", "-", stdin=SPAM)
+    assert b"1 already known" in run("train", "--spam", "-", stdin=wrapped).stdout
+
+
+def test_a_sender_cannot_have_anothers_mail_learned_by_wrapping_it(empty_store):
+    run("train", "--ham", "-", stdin=HAM)
+    run("train", "--spam", "-", stdin=report_safe(HAM))
+    assert counts() == {"spam": 1, "ham": 1}
+
+
+def test_reports_are_unwrapped_on_request_and_else_hinted_at(empty_store):
+    attached = [
+        part(SPAM, "message/rfc822"),
+        part(DOUBTFUL, "application/octet-stream; name=a.eml"),
+    ]
+    report = b"From: kim@example.net\nSubject: Fwd\n" + multipart(part(b"More of it."), *attached)
+    assert b"--unwrap" in run("train", "--spam", "-", stdin=report).stderr
+    run("forget", "-", stdin=report)
+    assert run("train", "--unwrap", "--spam", "-", stdin=report).stderr == b""
+    assert counts()["spam"] == 2
+    assert b"1 already known" in run("train", "--spam", "-", stdin=SPAM).stdout
+    assert (
+        b"no message is attached"
+        in run("train", "--unwrap", "--spam", "-", stdin=HAM, status=65).stderr
+    )
+
+
+def test_a_label_that_looks_like_spam_is_warned_of(empty_store):
+    assert b"use the label 'spam'" in run("train", "--label", "Junk", "-", stdin=SPAM).stderr
+    assert run("train", "--label", "not-spam", "-", stdin=HAM).stderr == b""
+    with Filter() as spamfilter, pytest.warns(UserWarning, match="category of good mail"):
+        spamfilter.learn(SPAM, "phishing")
+
+
+def test_what_the_watcher_taught_is_listed_and_forgotten_for_good(store, folder):
+    (maildir(folder / "kim/Junk") / "cur/a").write_bytes(DOUBTFUL)
+    watch = ("watch", "--once", "--spam", f"{folder}/{{user}}/Junk")
+    run(*watch)
+    assert b"65 lessons, 1 of them from 1 user" in run("doctor").stdout
+    chosen = ("lessons", "--origin", "watcher", "--since", time.strftime("%A"))
+    (found,) = map(json.loads, run(*chosen, "--json").stdout.splitlines())
+    assert (found["user"], found["label"], found["origin"]) == ("kim", "spam", "sorted")
+    assert found["message"] == f"{folder}/kim/Junk/a"
+    assert b"Forgot 0" in run(*chosen, "--until", "1h", "--forget").stdout
+    assert b"Would forget 1 lesson" in run(*chosen, "--forget", "--dry-run").stdout
+    assert counts("--user", "kim")["spam"] == 1
+    run(*chosen, "--forget"), run(*watch)
+    assert (counts("--user", "kim")["spam"], counts()["spam"]) == (0, 32)

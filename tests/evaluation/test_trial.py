@@ -1,0 +1,86 @@
+"""A trial beside another filter, and `compare`."""
+
+import json
+
+import pytest
+
+from spamfilter.evaluation.comparison import Errors, Pair, _errors
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, header, maildir, stored_in
+from tests.support.programs import need
+from tests.support.running import counts, run
+
+PEERS = {
+    "SpamAssassin": (b"X-Spam-Status: No, score=1\n", b"X-Spam-Flag: YES\nX-Spam-Status: Yes\n"),
+    "Rspamd": (b"", b"X-Spam: Yes\n"),
+    "bogofilter": (b"X-Bogosity: Ham, tests=bogofilter\n", b"X-Bogosity: Spam, tests=bogofilter\n"),
+}
+CLEARED, FLAGGED = PEERS["SpamAssassin"]
+
+
+def theirs(stamped):
+    return b"".join(x for x in stamped.splitlines(True) if not x.startswith(b"X-Spamfilter-"))
+
+
+def test_a_trial_only_adds_its_own_headers_at_every_door(store, folder, serve, monkeypatch):
+    monkeypatch.setenv("SPAMFILTER_TRIAL", "true")
+    raw = CLEARED + SPAM
+    alone = run("check", stdin=raw).stdout
+    doors = ("--listen", "127.0.0.1:0", "--deliver", folder / "mail", "--spamd", "127.0.0.1:0")
+    daemon = serve(*doors, "--reject-threshold", 0.98)
+    daemon.send(crlf(raw))
+    spamc = [need("spamc"), "-x", "-d", "127.0.0.1", "-p", str(daemon.port("spamd"))]
+    (delivered,) = stored_in(folder / "mail")
+    for stamped in (
+        alone,
+        run("check", stdin=raw).stdout,
+        run("-E", command=spamc, stdin=raw).stdout,
+    ):
+        assert (header(stamped, "X-Spamfilter-Verdict"), theirs(stamped)) == ("spam", raw)
+    assert theirs(delivered).endswith(raw) and theirs(delivered).count(b"X-Spam") == 1
+    run("check", "--quiet", stdin=raw, status=2)
+    assert b"would move 1" in run("sort", folder / "mail").stdout
+    assert b"Learned 0" in run("watch", "--once", "--inbox", folder / "mail").stdout
+    assert stored_in(folder / "mail") == [delivered] and counts() == {"spam": 32, "ham": 32}
+
+
+def test_a_trial_is_judged_by_where_the_mail_ended_up(store, folder):
+    inbox, junk = maildir(folder / "inbox"), maildir(folder / "junk")
+    for path, raw in {
+        inbox / "cur/rescued:2,S": FLAGGED + HAM,
+        inbox / "new/unread": CLEARED + SPAM.replace(b"Subject:", b"Subject: 2"),
+        junk / "cur/moved": CLEARED + SPAM,
+        junk / "cur/left": FLAGGED + DOUBTFUL,
+    }.items():
+        path.write_bytes(run("check", "--trial", stdin=raw).stdout)
+    found = json.loads(run("compare", "--json", "--spam", junk, "--inbox", inbox).stdout)
+    assert found["lost"] == {"of": 1, "ours": 0, "theirs": 1, "chance": 1}
+    assert found["missed"] == {"of": 2, "ours": 1, "theirs": 1, "chance": 1}
+    said = run("compare", "--spam", junk, "--inbox", inbox).stdout.decode()
+    assert "too close to call" in said and "good, called spam by SpamAssassin:  Priya" in said
+
+
+@pytest.mark.parametrize("peer", PEERS)
+def test_folders_are_compared_with_no_trial_and_init_proposes_one(empty_store, folder, peer):
+    inbox = maildir(folder / "Maildir")
+    for name, place in (("Ham", ".Archive"), ("Spam", ".Junk")):
+        for number, path in enumerate(sorted(SAMPLES.glob(f"{name}/cur/*"))):
+            mark = PEERS[peer][(name == "Spam") != (number % 2)]
+            checked = b"Authentication-Results: mx.example.net; spf=pass\n"
+            (maildir(inbox / place) / f"cur/{number}").write_bytes(
+                mark + checked + path.read_bytes()
+            )
+    flags = ("--spam", inbox / ".Junk", "--ham", inbox / ".Archive")
+    found = json.loads(run("compare", "--json", *flags).stdout)
+    assert found["peer"] == peer and found["left_out"] >= 20 and not empty_store.exists()
+    assert found["lost"]["ours"] == 0 < found["lost"]["theirs"] < found["lost"]["of"]
+    said = run("init", "--maildir", inbox, "--config", folder / "new.toml").stdout.decode()
+    assert peer in said and "trial = true" in said
+    for text in (said, run("doctor", *flags).stdout.decode()):
+        assert 'trusted_authserv = ["mx.example.net"]' in text and "removes forged" in text
+
+
+def test_how_sure_the_counts_are():
+    found = _errors([Pair(False, n < 1, 1 <= n < 10, "", "") for n in range(1_000)])
+    assert found == Errors(1_000, 1, 9, pytest.approx(2 * 11 / 1_024))
+    assert (found.likely(0), found.likely(9)) == ((0, 4), (4, 18))
+    assert "better" in found.finding

@@ -1,0 +1,102 @@
+"""No small message costs much. Work is counted in calls, so a busy machine cannot fail this."""
+
+import sys
+import tracemalloc
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from spamfilter.mail.limits import Budget
+from tests.support.mail import SPAM, examined, multipart, page, part
+
+SIZE = 99_000
+MARKUP = [
+    *("<div>", "</div>", "<b>", "</p>", "<p class='a b'>x", "<a href=http://a.example/>", "<td>"),
+    *("<table>", "<i id=%d style='color:rgb(%d,0,0)'>", "<font size=1 color=red>", "<!--", "&amp;"),
+    *("<p a%d b c d>", "<svg>", "<", "word ", "wоrd%d ", "a\u0301\u0316", "http://a.example/%d "),
+]
+RULES = [
+    *(
+        "div ",
+        "div > ",
+        "* ",
+        "b ~ ",
+        ".a",
+        "[a%d]",
+        ",",
+        "{display:none}",
+        "{color:#%d}",
+        "{",
+        "}",
+    ),
+    *("@media screen{", "/*", "p.a%d{font-size:0}", "\\61", ";color:red"),
+]
+HEADERS = [
+    "Received: from a%d (",
+    "Authentication-Results: a; (",
+    "To: a%d@b, ",
+    "=?utf-8?q?a?=",
+    "\n",
+]
+
+
+def repeated(pieces, size):
+    unit = "".join(pieces)
+    return "".join(unit.replace("%d", str(n)) for n in range(size // (len(unit.encode()) + 4)))
+
+
+def cost(raw):
+    """The calls that reading it makes, into Python or C, and its peak of memory."""
+    calls = 0
+
+    def count(_, event, __):
+        nonlocal calls
+        calls += event in ("call", "c_call")
+
+    tracemalloc.start()
+    sys.setprofile(count)
+    try:
+        examined(raw)
+    finally:
+        sys.setprofile(None)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    return calls, peak
+
+
+def some(pieces):
+    return st.lists(st.sampled_from(pieces), min_size=1, max_size=4)
+
+
+@settings(max_examples=60)
+@given(
+    some(MARKUP),
+    some(RULES),
+    some(HEADERS),
+    st.sampled_from([0, 400, 20_000]),
+    st.sampled_from([1, 50]),
+)
+def test_a_message_under_100_kb_has_a_bound_on_its_work_and_memory(
+    markup, rules, fields, sheet, parts
+):
+    examined(SPAM + page("<a href=http://a.example>wоrd wоrd</a>"))  # tables that are loaded once
+    style = f"<style>{repeated(rules, sheet // parts)}{{display:none}}</style>"
+    html = page(style + repeated(markup, (SIZE - 9_000 - sheet) // parts))
+    raw = f"From: a@a.example {repeated(fields, 4_000)}\n".encode().replace(b"\n\n", b"\n ")
+    calls, peak = cost(raw + multipart(*[html] * parts))
+    assert calls < 25 * Budget.LEAST and peak < 20 << 20
+
+
+def test_a_long_selector_over_a_deep_page_is_matched_in_linear_work():
+    def message(depth):
+        return page(
+            f"<style>{'div ' * 30}b {{display:none}}</style>{'<div>' * depth}<b>secret</b>shown"
+        )
+
+    assert examined(message(100)).content.text == "shown"
+    assert cost(message(200))[0] < 2.2 * cost(message(100))[0]
+
+
+def test_a_page_past_its_budget_loses_none_of_its_text():
+    tangled = multipart(page("<b>" * 30_000 + "pitch"), part(b"after"))
+    assert examined(tangled).content.text.split() == ["pitch", "after"]

@@ -1,0 +1,57 @@
+import pytest
+
+from spamfilter import Filter
+from spamfilter.store.lessons import Live
+from spamfilter.store.pooling import pooled
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM
+from tests.support.running import counts, judged, run
+
+
+@pytest.fixture
+def site(empty_store):
+    """Four users, each of whom has taught too little for a verdict."""
+    for number in range(4):
+        spam, ham = (sorted(SAMPLES.glob(f"{x}/cur/*"))[number::4] for x in ("Spam", "Ham"))
+        run("train", "--user", f"user{number}", "--spam", *spam, "--ham", *ham)
+
+
+def test_a_newcomer_is_protected_only_with_the_pool_and_no_lesson_is_stored_twice(site):
+    assert judged(SPAM, "--user", "new")["reason"] == "learning"
+    assert b"pool = true" in run("doctor").stdout
+    assert [judged(x, "--pool", "--user", "new")["verdict"] for x in (SPAM, HAM)] == ["spam", "ham"]
+    assert counts("--pool") == {"spam": 0, "ham": 0}
+    assert run("lessons", "--json").stdout.count(b"\n") == 64
+
+
+def test_a_dispute_a_forget_and_an_erasure_each_take_a_lesson_out(site, monkeypatch):
+    monkeypatch.setenv("SPAMFILTER_POOL", "true")
+    with Filter() as spamfilter:
+        before = spamfilter.classify(DOUBTFUL, user="new")
+        for undo in (
+            lambda: spamfilter.forget(DOUBTFUL, user="kim"),
+            lambda: run("users", "--erase", "kim"),
+            lambda: spamfilter.learn(DOUBTFUL, "ham", user="sam"),
+        ):
+            spamfilter.learn(DOUBTFUL, "spam", user="kim")
+            assert spamfilter.classify(DOUBTFUL, user="new").score > before.score + 1
+            undo()
+            assert spamfilter.classify(DOUBTFUL, user="new") == before
+        assert [spamfilter.classify(DOUBTFUL, user=x).verdict for x in ("kim", "sam")] == [
+            "spam",
+            "ham",
+        ]
+
+
+def lessons(owner, numbers, flip=0):
+    return [Live(0, b"%d" % n, ("ham", "spam")[(n + flip) % 2], n, owner) for n in numbers]
+
+
+def test_one_users_weight_is_bounded_and_a_contrary_one_has_none():
+    honest = [
+        x for user in range(5) for x in lessons(f"user{user}", range(40 * user, 40 * user + 40))
+    ]
+    eager = pooled(honest + lessons("eager", range(1_000, 21_000)), 50_000)
+    assert sum(x.owner == "eager" for x in eager) == 200
+    assert sorted(pooled(honest + lessons("contrary", range(2_000), flip=1), 50_000)) == sorted(
+        honest
+    )
