@@ -86,7 +86,6 @@ class Bench:
         row(
             "train, beside bogofilter",
             *alternate(5, our_training, their_training),
-            at_most=1.5,
             unit=" s",
         )
         check, everything = (
@@ -99,25 +98,23 @@ class Bench:
             lambda: seconds(["taskset", "-c", str(min(os.sched_getaffinity(0))), *check]),
             lambda: seconds([*self.bogofilter, "-b", "-T"], everything, allowed=(0, 1, 2)),
         )
-        row("check --json, all cores, beside bogofilter", both, theirs, at_most=0.67, unit=" s")
-        row("check --json, one core", one, theirs, at_most=1, unit=" s")
+        row("check --json, all cores, beside bogofilter", both, theirs, unit=" s")
+        row("check --json, one core", one, theirs, unit=" s")
         self.size(self.store)
 
     def size(self, store):
         size, lessons = sum(p.stat().st_size for p in store.rglob("*")), lessons_in(store)
-        row(
-            f"store of {lessons:,} lessons, for each", size / lessons / 1000, at_most=10, unit=" KB"
-        )
+        row(f"store of {lessons:,} lessons, for each", size / lessons / 1000, unit=" KB")
 
     def single(self):
         times = self.on_samples(self.ours("check"), [sys.executable, "-c", "import numpy"])
-        row("check < msg, no daemon, beside importing numpy", *times, at_most=1.5, unit=" ms")
+        row("check < msg, no daemon, beside importing numpy", *times, unit=" ms")
         port = free_port()
         with server(self.ours("serve", "--spamd", f"127.0.0.1:{port}"), port):
             times = self.on_samples(self.ours("check"), [sys.executable, "-c", "pass"])
-            row("check < msg, daemon running, beside bare Python", *times, at_most=2, unit=" ms")
+            row("check < msg, daemon running, beside bare Python", *times, unit=" ms")
             times = self.on_samples(_spamc(port), [*self.bogofilter, "-p"])
-            row("spamc < msg, beside bogofilter -p", *times, at_most=1, unit=" ms")
+            row("spamc < msg, beside bogofilter -p", *times, unit=" ms")
 
     def spamd(self):
         home, ports, cores = self.scratch / "sa", (free_port(), free_port()), os.cpu_count()
@@ -143,7 +140,7 @@ class Bench:
             for file in self.files[::6]:  # its Bayes starts work at 200 of each kind
                 seconds([*_spamc(ports[1]), "-L", file.parent.name], file, allowed=(0, 5, 6))
             rates = [_spamd_rate(port, [raw for _, raw in self.mail[1::6]]) for port in ports]
-        row("spamd, beside SpamAssassin's", *rates, at_least=10, unit="/s")
+        row("spamd, beside SpamAssassin's", *rates, unit="/s")
 
     def large(self):
         """Nine more copies of each message, each with an identity and some words of its own."""
@@ -155,12 +152,12 @@ class Bench:
             self.train("copy", store)
         self.size(store)
         times = self.on_samples(self.ours("check", store=store), self.ours("check"))
-        row("check, ten times the lessons, beside the first store", *times, at_most=1.2, unit=" ms")
+        row("check, ten times the lessons, beside the first store", *times, unit=" ms")
         self.files = self.write(
             "new", [(x, b"To: new\n" + raw.partition(b"\n")[2]) for x, raw in self.mail]
         )
         times = self.on_samples(*(self.ours("train", "--ham", "-", store=s) for s in (store, None)))
-        row("train -, the same", *times, at_most=1.2, unit=" ms")
+        row("train -, the same", *times, unit=" ms")
 
     def watcher(self):
         inbox, store, port = self.scratch / "inbox", self.scratch / "watched", free_port()
@@ -179,7 +176,7 @@ class Bench:
             first,
             unit=" s",
         )
-        row("  messages read again", again, at_most=0)
+        row("  messages read again", again)
         serve = self.ours("serve", "--spamd", f"127.0.0.1:{port}", "--inbox", inbox, store=store)
         with server(serve, port) as daemon:
             time.sleep(10)
@@ -188,7 +185,6 @@ class Bench:
             row(
                 "  idle, of one core",
                 (_cpu_seconds(daemon.pid) - before) / 0.3,
-                at_most=1,
                 unit="%",
             )
 

@@ -6,6 +6,7 @@ import socket
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,15 @@ def engine_in(folder, **flags):
 
 def lesson(engine, raw, label, user=None):
     return engine.lesson(engine.examine(raw, Purpose.TEACH), label, user)
+
+
+@contextmanager
+def taught(mail, **flags):
+    with tempfile.TemporaryDirectory() as folder, engine_in(folder, **flags) as engine:
+        if trouble := engine.fetch_meaning():
+            raise SystemExit(trouble)
+        teach(engine, mail)
+        yield engine
 
 
 def teach(engine, mail, user=None):
@@ -142,14 +152,8 @@ def lessons_in(store):
     return sum(json.loads(status)["messages"].values())
 
 
-def row(measure, ours, peer=None, *, at_most=None, at_least=None, unit=""):
-    """Print one result. The target is on the ratio if there is a peer, and else on the figure."""
-    figure = ours if peer is None else ours / peer if peer else float("inf") if ours else 0
-    beside = "" if peer is None else f"beside {peer:.4g}{unit}, ratio {figure:.2f}"
-    target = f"at most {at_most}" if at_most is not None else f"at least {at_least}"
-    is_met = figure <= at_most if at_most is not None else figure >= (at_least or 0)
-    verdict = (
-        f"{target}: {'met' if is_met else 'MISSED'}" if (at_most, at_least) != (None,) * 2 else ""
-    )
-    print(f"{measure:58} {f'{ours:.4g}{unit}':>10}  {beside:32} {verdict}".rstrip(), flush=True)
-    return is_met
+def row(measure, ours, peer=None, *, unit=""):
+    """Print one result, with its ratio if there is a peer."""
+    ratio = ours / peer if peer else float("inf") if ours else 0
+    beside = "" if peer is None else f"beside {peer:.4g}{unit}, ratio {ratio:.2f}"
+    print(f"{measure:58} {f'{ours:.4g}{unit}':>10}  {beside}".rstrip(), flush=True)

@@ -1,7 +1,7 @@
 """Coverage-guided fuzzing of the parsers that are our own. Not part of CI.
 
 pip install atheris
-python -m benchmarks.fuzz -max_total_time=300 EMPTY_FOLDER sample_mail
+python -m benchmarks.fuzz -max_total_time=300 -timeout=1 EMPTY_FOLDER sample_mail
 """
 
 import asyncio
@@ -13,8 +13,9 @@ import atheris
 
 with atheris.instrument_imports(include=["spamfilter"]):
     from spamfilter.engine.examining import Lens, Purpose
+    from spamfilter.features import senders
     from spamfilter.listeners import milter, spamd
-    from spamfilter.mail import html, stamp  # noqa: F401
+    from spamfilter.mail import html, stamp, wrappers  # noqa: F401
     from spamfilter.mailboxes import reading
     from spamfilter.smtp import data as smtp_data
     from spamfilter.smtp import session
@@ -24,7 +25,12 @@ LOOP = asyncio.new_event_loop()
 
 
 def mail(data):
-    Lens(Purpose.TEACH, reads_stems=False, began_in_format_1=True).examine([data])
+    as_html = b"Content-Type: text/html\n\n<style>" + data.replace(b"\n\n", b"</style>", 1)
+    fields = (b"From", b"Received", b"Authentication-Results", b"References")
+    as_fields = b"".join(b"%s: %s\n" % (name, data.replace(b"\n", b"\n ")) for name in fields)
+    for each in Lens(Purpose.TEACH, False, True, "secret").examine([data, as_html, as_fields]):
+        senders.sender_of(each.message), senders.written_to(each.message), each.peers
+    wrappers.attached(data)
     block, rest = stamp.pieces(data, unscored().headers)
     assert data.endswith(rest) and len(block) + len(rest) > len(data)
     list(reading._mbox("", data, io.BytesIO()))

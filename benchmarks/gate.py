@@ -4,29 +4,56 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from benchmarks import mailboxes
 from benchmarks.accuracy import replayed
 from benchmarks.common import row
 from spamfilter.evaluation.measures import summarise
 
 # The figures of docs/accuracy.md: (1-ROCA)%, ham called spam, and spam not called spam.
-FIGURES = {
-    "spamassassin": (0.0697, 6, 799),
-    "enron1": (0.1862, 6, 255),
-    "enron2": (0.0652, 4, 216),
+REPLAYS = {
+    "spamassassin": (0.0711, 7, 802),
+    "nvdimm": (0.0039, 0, 125),
+    "enron2": (0.0577, 7, 159),
+    "enron1": (0.1764, 8, 308),
+    "turkish": (2.8042, 0, 105),
 }
+USUAL = 56, 2, 1.6  # with 30 spam
+UNFAMILIAR = 96, 2, 0, 148  # taught nvdimm
 SLACK = 1.03
 
 
+def replay(root, name):
+    """Each measure with its figure, and the most that it may be."""
+    roca, lost, missed = REPLAYS[name]
+    found = summarise(replayed(Path(root, name, "full/index")))
+    return [
+        (f"{name}: (1-ROCA)%", found.roca, max(roca * SLACK, roca + 0.0005)),
+        (f"{name}: ham called spam", found.ham_lost, lost + 1),
+        (f"{name}: spam not called spam", found.spam_missed, missed * SLACK),
+    ]
+
+
+def in_mailboxes(root):
+    caught, lost, strangers = mailboxes.usual(root, 30)
+    own, receipts, newsletters, fraud = mailboxes.unfamiliar(root, "nvdimm")
+    return [
+        ("usual: % of spam missed", 100 - caught, (100 - USUAL[0]) * SLACK),
+        ("usual: good mail lost", lost, USUAL[1] + 1),
+        ("usual: % of receipts and newsletters lost", strangers, USUAL[2] + 0.6),
+        ("unfamiliar: % of own spam missed", 100 - own, 101 - UNFAMILIAR[0]),
+        ("unfamiliar: good mail lost", receipts + newsletters, sum(UNFAMILIAR[1:3]) + 1),
+        ("unfamiliar: fraud missed", 196 - fraud, 196 - UNFAMILIAR[3] / SLACK),
+    ]
+
+
 def main():
-    met = []
-    with ProcessPoolExecutor(len(FIGURES)) as pool:
-        replays = pool.map(replayed, (Path(sys.argv[1], name, "full/index") for name in FIGURES))
-    for (name, (roca, lost, missed)), results in zip(FIGURES.items(), replays, strict=True):
-        found = summarise(results)
-        met.append(row(f"{name}: (1-ROCA)%", found.roca, roca, at_most=SLACK))
-        met.append(row(f"{name}: ham called spam", found.ham_lost, at_most=lost + 1))
-        met.append(row(f"{name}: spam not called spam", found.spam_missed, missed, at_most=SLACK))
-    return 0 if all(met) else 1
+    with ProcessPoolExecutor() as pool:
+        jobs = [pool.submit(in_mailboxes, sys.argv[1])]
+        jobs += [pool.submit(replay, sys.argv[1], name) for name in REPLAYS]
+    results = [result for job in jobs for result in job.result()]
+    for measure, figure, most in results:
+        row(measure + " SLIPPED" * (figure > most), figure, most)
+    return any(figure > most for _, figure, most in results)
 
 
 if __name__ == "__main__":

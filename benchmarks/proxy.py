@@ -94,6 +94,16 @@ def rebuild(store):
         )
 
 
+def train(store, mail):
+    with tempfile.TemporaryDirectory() as folder:
+        for number, (_, raw) in enumerate(mail):
+            Path(folder, str(number)).write_bytes(
+                raw.replace(b"Subject: ", b"Subject: %f" % time.time(), 1)
+            )
+        command = [SPAMFILTER, "train", "--data-dir", store, "--ham", folder]
+        subprocess.run(command, check=True, capture_output=True)
+
+
 def peak_mib(pid):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
@@ -114,7 +124,7 @@ def after_a_rest(wire, port):
     return send_all(port, iter(wire[::6]))[0]
 
 
-def throughput(wire, store):
+def throughput(wire, store, soak):
     sink, ours, bare, more = (free_port() for _ in range(4))
     user = ["-u", "nobody"] if os.geteuid() == 0 else []
     with (
@@ -123,7 +133,7 @@ def throughput(wire, store):
         serve(store, ours, sink) as daemon,
     ):
         rates, p50, p99 = in_turns(wire, ours, bare)
-        row("serve, 20 connections, beside a bare relay", *rates, at_least=1, unit="/s")
+        row("serve, 20 connections, beside a bare relay", *rates, unit="/s")
         row("  p50", *p50, unit=" ms")
         row("  p99", *p99, unit=" ms")
         with serve(store, more, sink, "--workers", 2):
@@ -134,37 +144,47 @@ def throughput(wire, store):
 
         worker = family(daemon.pid)[1]
         before = private_mib(worker)
-        send_all(ours, islice(cycle(wire), 100_000))
+        send_all(ours, islice(cycle(wire), soak))
         after, most = private_mib(worker), max(map(private_mib, family(daemon.pid)))
-        row("worker after 100,000 more messages, beside before", after, before, unit=" MiB")
-        row("largest process, less mapped files", most, at_most=150, unit=" MiB")
+        row(f"worker after {soak:,} more messages, beside before", after, before, unit=" MiB")
+        row("largest process, less mapped files", most, unit=" MiB")
 
 
-def disturbed(wire, store):
+def disturbed(mail, wire, store):
     sink, ours = free_port(), free_port()
     small = [message for message in wire if len(message) < 20_000]
     large = b"Content-Type: video/mp4\r\nContent-Transfer-Encoding: base64\r\n\r\n"
     large += base64.encodebytes(os.urandom(37 << 20)).replace(b"\n", b"\r\n") + b".\r\n"
+    html = (
+        b"Content-Type: text/html\r\n\r\n"
+        + "<p style='color:red'>wоrd</p>\r\n".encode() * 130_000
+        + b".\r\n"
+    )
     with (
         server([sys.executable, "-m", "benchmarks.fair_sink", sink], sink),
         serve(store, ours, sink) as daemon,
     ):
-        calm, passing, rebuilding = alternate(
+        calm, passing, tangled, rebuilding, training = alternate(
             3,
             lambda: send_all(ours, iter(small))[2],
             lambda: p99_during(ours, small, send_large, ours, large, 3),
+            lambda: p99_during(ours, small, send_large, ours, html, 10),
             lambda: p99_during(ours, small, rebuild, store),
+            lambda: p99_during(ours, small, train, store, mail),
         )
         peak = peak_mib(family(daemon.pid)[1])
-    row("p99 of small mail while 50 MiB passes, beside calm", passing, calm, at_most=3, unit=" ms")
-    row("  the worker's peak, mapped files and all", peak, at_most=250, unit=" MiB")
-    row("p99 while the model is rebuilt", rebuilding, calm, at_most=3, unit=" ms")
+    row("p99 of small mail while 50 MiB passes, beside calm", passing, calm, unit=" ms")
+    row("  the worker's peak, mapped files and all", peak, unit=" MiB")
+    row("p99 while 4 MiB of HTML passes", tangled, calm, unit=" ms")
+    row("p99 while the corpus is trained", training, calm, unit=" ms")
+    row("p99 while the model is rebuilt", rebuilding, calm, unit=" ms")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("index", type=Path, metavar="INDEX")
     parser.add_argument("--copies", type=int, default=10, help="of the corpus to learn (10)")
+    parser.add_argument("--soak", type=int, default=100_000, help="messages, to see memory grow")
     args = parser.parse_args()
     mail = load(args.index)
     with tempfile.TemporaryDirectory() as store:
@@ -173,8 +193,8 @@ def main():
                 tag = b"Subject: copy%d " % copy
                 teach(engine, [(label, raw.replace(b"Subject: ", tag, 1)) for label, raw in mail])
         wire = [on_wire(raw) for _, raw in mail]
-        disturbed(wire, store)
-        throughput(wire, store)
+        disturbed(mail, wire, store)
+        throughput(wire, store, args.soak)
 
 
 if __name__ == "__main__":

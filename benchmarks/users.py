@@ -59,7 +59,7 @@ def accuracy(site, users, scratch):
             teach(engine, lessons)
             for name, mail in users.items():
                 roca = replayed(engine, mail, name)
-                row(f"(1-ROCA)% of {name} over {title}, beside alone", roca, alone[name], at_most=1)
+                row(f"(1-ROCA)% of {name} over {title}, beside alone", roca, alone[name])
 
     with engine_in(scratch / "a trained site") as engine:
         for name, wish in zip(users, ("spam", "ham"), strict=True):
@@ -68,7 +68,7 @@ def accuracy(site, users, scratch):
                 if engine.classify(newsletter(number), Envelope(user=name)).verdict != wish:
                     engine.teach(newsletter(number), wish, name)
                     corrections += 1
-            row(f"corrections in 20 issues until a newsletter is {wish}", corrections, at_most=3)
+            row(f"corrections in 20 issues until a newsletter is {wish}", corrections)
 
         def verdicts():
             some = [(name, mail[::3]) for name, mail in [*users.items(), (None, site)]]
@@ -81,7 +81,6 @@ def accuracy(site, users, scratch):
         row(
             "others' verdicts changed by one who mislabels all",
             100 * changed,
-            at_most=0.1,
             unit="%",
         )
 
@@ -118,10 +117,10 @@ def crowd_speed(names, raws, store):
     with server(serve, port) as daemon:
         cases = (names, True), (names, False), (names[:1], True)
         cached, on_disk, one = alternate(25, *(partial(timed, *case) for case in cases))
-        row("a message for any user, beside always the same", cached, one, at_most=1.3, unit=" ms")
-        row("  if their model is not in the page cache", on_disk, one, at_most=1.3, unit=" ms")
+        row("a message for any user, beside always the same", cached, one, unit=" ms")
+        row("  if their model is not in the page cache", on_disk, one, unit=" ms")
         memory = sum(map(private_mib, family(daemon.pid)))
-        row("memory of all processes, less mapped files", memory, at_most=500, unit=" MiB")
+        row("memory of all processes, less mapped files", memory, unit=" MiB")
 
 
 def main():

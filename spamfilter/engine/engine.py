@@ -116,7 +116,7 @@ class Engine:
         owner = self.owner_for(envelope)
         with self._store.replayer.knowledge(owner) as (knowledge, is_whole):
             scores = [self._score(knowledge, mail) for mail in mails]
-            lessons = knowledge.all_lessons() if is_whole else {}
+            lessons = self._lessons(knowledge) if is_whole else {}
         inquiry = standing.Inquiry(self._store.local, self.settings, owner, envelope)
         decided = []
         for mail, found in zip(mails, scores, strict=True):
@@ -129,6 +129,13 @@ class Engine:
                 verdict = replace(verdict, signature=signature)
             decided.append((verdict, added, found))
         return decided
+
+    def _lessons(self, knowledge: Knowledge) -> dict[str, int]:
+        """With a pool, a user's own are among the site's, and must not count twice."""
+        both = knowledge.all_lessons()
+        if not (self.settings.pool and knowledge.base):
+            return both
+        return {x: max(knowledge.lessons.get(x, 0), knowledge.base.lessons.get(x, 0)) for x in both}
 
     def _score(self, knowledge: Knowledge, mail: Mail) -> models.Score:
         """The last is remembered: most of a message's many recipients share one model."""
@@ -221,7 +228,7 @@ class Engine:
     def status(self, user: str | None = None) -> dict[str, Any]:
         owner, own = self.owner(user), self.counts(user)
         with self._store.replayer.knowledge(owner) as (knowledge, _):
-            both = knowledge.all_lessons()
+            both = self._lessons(knowledge)
             threshold = self.preferences.thresholds(owner).get("spam_threshold")
             required = log_odds(threshold or self.settings.spam_threshold)
             caught = self._model.expected_catch(knowledge, required)

@@ -110,13 +110,19 @@ def of_text(subject: str, subject_words: list[bytes], text: str) -> Evidence:
 
 def _opening(text: str) -> tuple[str, bool]:
     """As much as is read, and whether it was disguised. What cannot be seen does not use it up."""
-    text = letters.without_invisibles(text).lstrip()
-    if len(text) > MOST_TEXT and len(text[:MOST_TEXT].split(None, _FEW_WORDS)) <= _FEW_WORDS:
-        text = " ".join(text.split(None, _MOST_WORDS)[:_MOST_WORDS])
-    text, is_masked = letters.unmasked(text[:MOST_TEXT])
+    start = letters.without_invisibles(text[:MOST_TEXT])
+    if len(text) > MOST_TEXT and (len(start) < MOST_TEXT or _has_few_words(start)):
+        start = letters.without_invisibles(text).lstrip()
+        if len(start) > MOST_TEXT and _has_few_words(start[:MOST_TEXT]):
+            start = " ".join(start.split(None, _MOST_WORDS)[:_MOST_WORDS])
+    text, is_masked = letters.unmasked_visible(start[:MOST_TEXT].lstrip())
     if not text.isascii():
         text = text.encode(errors="replace")[:MOST_TEXT].decode(errors="ignore")
     return text, is_masked
+
+
+def _has_few_words(text: str) -> bool:
+    return len(text.split(None, _FEW_WORDS)) <= _FEW_WORDS
 
 
 def _is_unlike(unshown: str, shown: str) -> bool:

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 # Unicode's default ignorable code points, with the blank Braille cell.
 _INVISIBLE = re.compile(
     "[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f"
-    "\u3164\ufe00-\ufe0f\ufeff\uffa0\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
+    "\u3164\ufe00-\ufe0f\ufeff\uffa0\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
 _MARKS = "\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f"
 _LATIN = "A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u024f\u1e00-\u1eff"
@@ -43,9 +43,12 @@ def normalise(text: str) -> str:
 
 def unmasked(text: str) -> tuple[str, bool]:
     """The text, and whether it was disguised."""
+    return unmasked_visible(without_invisibles(text))
+
+
+def unmasked_visible(text: str) -> tuple[str, bool]:
     if text.isascii():
         return text, False
-    text = without_invisibles(text)
     # Sorting a run of marks takes quadratic time, and some ligatures stand for whole phrases.
     chunks = (text[start : start + 250] for start in range(0, len(text), 250))
     text = "".join([unicodedata.normalize("NFKC", chunk)[:400] for chunk in chunks])

@@ -5,16 +5,18 @@ Everything here but `text` and `header_text` goes into identities; see identity.
 
 import binascii
 import re
+from functools import lru_cache
 
 import webencodings
 
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40})(?:\*[\w-]+)?\?([bBqQ])\?([^?]*)\?=")
 _NOT_BASE64 = bytes(b for b in range(256) if b > 127 or not (chr(b).isalnum() or b in b"+/="))
+_lookup = lru_cache(maxsize=64)(webencodings.lookup)
 
 
 def text(data: bytes, label: str = "") -> str:
     """Labels mean what they do in browsers and mail readers. Without one, text is UTF-8."""
-    return str(webencodings.decode(data, webencodings.lookup(label) or webencodings.UTF8)[0])
+    return str(webencodings.decode(data, _lookup(label) or webencodings.UTF8)[0])
 
 
 def header_text(value: bytes, label: str = "") -> str:

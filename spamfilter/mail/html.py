@@ -24,6 +24,8 @@ _NEVER_SHOWN = frozenset(["script", "style", "template", "title", "desc", "metad
 _TRAITS = ("img", "form", "script", "iframe", "table")
 _LINKING = {"a": "href", "area": "href", "img": "src", "form": "action"}
 _NOTABLE = frozenset({*_NEVER_SHOWN, *_TRAITS, *_LINKING, "blockquote", "meta"})
+_STYLES = (*style.ATTRIBUTES, "style")  # attributes
+_STYLING = frozenset({*_STYLES, "href"})
 _NOT_TEXT = re.compile(r"<!--.*?(?:-->|\Z)|<(style|script)\b.*?(?:</\1[^<>]*+>|\Z)", re.I | re.S)
 _BLOCK_TAG = re.compile(r"</?(?:p|br|div|t[dhr]|li|h\d)\b[^<>]*+>", re.I)
 _TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>")
@@ -31,7 +33,7 @@ _HREF = re.compile(r"""href=["']?(https?://[^\s"'<>]{1,300})""", re.I)
 _ENTITY = re.compile(r"&#?\w{1,8};")
 _MOST_LINKS = 200
 _PAGE = 60  # the work of starting on one
-_UNSEEN = Style(is_visible=False, opacity=0)
+_USUAL, _UNSEEN = Style(), Style(is_visible=False, opacity=0)
 
 
 class Page(NamedTuple):
@@ -66,8 +68,9 @@ class Reader:
 
     def __init__(self, sheet: css.Sheet, budget: Budget) -> None:
         self._sheet = sheet
+        self._has_rules = bool(sheet.index)
         self._budget = budget
-        self._styles = [Style()]
+        self._styles = [_USUAL]
         self._contexts = [css.Context()]
         self._inherited: dict[object, Style] = {}  # templates repeat themselves
         self._texts: list[str] = []
@@ -78,35 +81,28 @@ class Reader:
         self._quotation: int | None = None
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        now = parent = self._styles[-1]
-        if len(self._styles) > limits.HTML_DEPTH:
+        styles = self._styles
+        now = styles[-1]
+        if len(styles) > limits.HTML_DEPTH:
             raise OverBudgetError
-        by_rule: css.Declarations = {}
-        if self._sheet.index:
+        if self._has_rules:
             self._budget.spend(1)
             by_rule, context = self._sheet.match(tag, attributes, self._contexts[-1])
             self._contexts.append(context)
-        if by_rule or attributes:
-            is_plain = tag != "a" and style.ATTRIBUTES.isdisjoint(attributes)
-            declared = by_rule if is_plain else style.from_attributes(tag, attributes) | by_rule
-            inline = attributes.get("style")
-            if declared or inline:
-                key = parent, inline, *declared.items()
-                if key not in self._inherited:
-                    declared = declared | css.declarations(inline or "", self._budget)
-                    self._inherited[key] = style.inherit(parent, declared, self._budget)
-                now = self._inherited[key]
+            now = self._styled(now, tag, attributes, by_rule) if by_rule or attributes else now
+        elif attributes and not _STYLING.isdisjoint(attributes):
+            now = self._styled(now, tag, attributes, {})
         if tag in _NOTABLE:
             now = self._note(tag, attributes, now)
         if tag in _BLOCKS and now.opacity:
             self._texts.append("\n")
-        self._styles.append(now)
+        styles.append(now)
 
     def end(self, tag: str) -> None:
         if len(self._styles) > 1 and tag not in ("body", "html"):  # what follows joins the body
             if self._styles.pop().opacity and tag in _BLOCKS:
                 self._texts.append("\n")
-            if self._sheet.index:
+            if self._has_rules:
                 self._contexts.pop()
         if tag == "a" and self._open_anchor:
             link, start = self._open_anchor
@@ -127,6 +123,19 @@ class Reader:
         own = text if self._quotation is None else _tidy("".join(self._texts[: self._quotation]))
         traits = [trait for trait in (*_TRAITS, "hidden text") if trait in self._met]
         return Page(text, self._links, self._anchors, traits, len(own))
+
+    def _styled(
+        self, parent: Style, tag: str, attributes: Mapping[str, str], by_rule: css.Declarations
+    ) -> Style:
+        """Every style that is met stays in `_inherited`, so its id stands for it."""
+        key = id(parent), tag, "href" in attributes, *map(attributes.get, _STYLES), *by_rule.items()
+        if (found := self._inherited.get(key)) is None:
+            declared = style.from_attributes(tag, attributes) | by_rule
+            if inline := attributes.get("style"):
+                declared |= css.declarations(inline, self._budget)
+            found = style.inherit(parent, declared, self._budget) if declared else parent
+            self._inherited[key] = found
+        return found
 
     def _note(self, tag: str, attributes: Mapping[str, str], now: Style) -> Style:
         self._met.add(tag)

@@ -34,7 +34,9 @@ class Message(NamedTuple):
 
     def header(self, name: bytes) -> str:
         """A field's text, on one line. Raw 8-bit text is taken to be in the body's charset."""
-        is_ascii = self.first.get(name, b"").isascii()
+        value = self.first.get(name, b"")[: limits.FIELD_BYTES]
+        if (is_ascii := value.isascii()) and b"=?" not in value and b"spam" not in value.lower():
+            return " ".join(value.decode().split())
         usual = "" if is_ascii else next((part.charset for part in self.parts if part.charset), "")
         texts = [decoding.text(data, charset or usual) for data, charset in self.pieces(name)]
         return " ".join("".join(texts).split())

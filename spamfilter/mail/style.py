@@ -26,6 +26,7 @@ _PRESENTATIONAL = {"color": "color", "text": "color", "bgcolor": "background-col
 _PRESENTATIONAL |= {
     name: name for name in ("display", "visibility", "opacity", "font-size", "fill")
 }
+_COLOURED = ("color", "fill", "background")
 ATTRIBUTES = frozenset({*_PRESENTATIONAL, "hidden", "size", "background"})
 
 
@@ -54,16 +55,23 @@ def from_attributes(tag: str, attributes: Mapping[str, str]) -> Declarations:
 
 
 def inherit(parent: Style, declared: Declarations, budget: Budget) -> Style:
-    budget.spend(2 + len(declared))
+    colours = [value for name, value in declared.items() if name.startswith(_COLOURED)]
+    budget.spend(2 + len(declared) + sum(min(len(x), 300) if "(" in x else 3 for x in colours))
+    return _inherited(parent, *declared.items())
+
+
+@lru_cache(maxsize=2_048)
+def _inherited(parent: Style, *declarations: tuple[str, str]) -> Style:
+    declared = dict(declarations)
     own = declared | {name[:-1]: value for name, value in declared.items() if name[-1] == "!"}
     _, opacity, is_shown, size, colour, background = parent
     for name, value in own.items():
         if value in ("inherit", "unset", "currentcolor", ""):
             background = colour if value == "currentcolor" and name != "color" else background
         elif name == "color" or name == "fill":
-            colour = _colour(value[:50], budget)
+            colour = _colour(value[:50])
         elif name in ("background", "background-color", "background-image"):
-            background = _background(value, background, budget)
+            background = _background(value, background)
         elif name in ("font", "font-size"):
             size = _font_size(value, parent.size)
         elif name == "visibility":
@@ -111,10 +119,10 @@ def _font_size(value: str, inherited: float) -> float:
     return next(found, inherited if value in ("smaller", "larger") else 16)
 
 
-def _background(value: str, behind: Colour | None, budget: Budget) -> Colour | None:
+def _background(value: str, behind: Colour | None) -> Colour | None:
     if "url(" in value or "gradient(" in value or "var(" in value:
         return None
-    found = next(filter(None, (_colour(x[:50], budget) for x in _COLOUR.findall(value)[:6])), None)
+    found = next(filter(None, (_colour(x[:50]) for x in _COLOUR.findall(value)[:6])), None)
     if found is None:
         return None if "(" in value else behind
     if behind is None or found[3] == 1:
@@ -125,13 +133,8 @@ def _background(value: str, behind: Colour | None, budget: Budget) -> Colour | N
     return red, green, blue, 1
 
 
-def _colour(value: str, budget: Budget) -> Colour | None:
-    budget.spend(len(value) if "(" in value else 3)
-    return _parsed(value)
-
-
 @lru_cache(maxsize=2_048)
-def _parsed(value: str) -> Colour | None:
+def _colour(value: str) -> Colour | None:
     if "(" in value and "," not in value:  # the newer syntax, with spaces
         value = ",".join(value.replace("/", " ").split()).replace("(,", "(").replace(",)", ")")
     if value.count(",") == 3:

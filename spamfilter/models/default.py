@@ -26,8 +26,7 @@ from spamfilter.models.model import Model, Score
 _HELD_OUT = {False: 2_000, True: 500}  # the newest ham and spam, to calibrate by
 _SPECIFIC = np.zeros(GROUPS)
 _SPECIFIC[[Group.OPENING, Group.WORD, Group.SUBJECT, Group.LETTERS, Group.ROUTE]] = 1
-_HEADERS = np.zeros(GROUPS)
-_HEADERS[[Group.FIELD, Group.ROUTE, Group.HEADER_SHAPE]] = 1
+_HEADERS = Group.FIELD, Group.ROUTE, Group.HEADER_SHAPE
 # Margins.
 _LEAST_EVIDENCE = 0.2
 _DISGUISE = 0.15
@@ -138,16 +137,17 @@ def _weigh(
 ) -> _Weighed:
     reading = margins.read(knowledge, features.keys)
     parts = reading.parts()
-    margin, others = float(parts.sum()), {}
+    by_group = np.bincount(reading.groups, parts, GROUPS).tolist()
+    margin, others = sum(by_group), {}
     if features.vector:
         fitted = knowledge.fitted or (knowledge.base.fitted if knowledge.base else {})
         shift = meaning.shift(sentences, fitted.get("meaning", []), features.vector, margin)
         others["meaning: what it says, in any words"] = shift
         margin += shift
-    if Group.DISGUISE.value in reading.groups:
+    if reading.energy[Group.DISGUISE]:
         others["disguise: honest mail needs none"] = _DISGUISE
         margin += _DISGUISE
-    if threshold < _FOR_STRANGERS and len(parts):
+    if threshold < _FOR_STRANGERS and len(parts) and margin > threshold - _CAUTIOUS_FROM:
         strangeness = (reading.unknown() - _STRANGE[0]) / (_STRANGE[1] - _STRANGE[0])
         caution = min(max(strangeness, 0), 1) * (_FOR_STRANGERS - threshold)
         # It is there to withhold a spam verdict, and must not make spam look good.
@@ -160,7 +160,7 @@ def _weigh(
             excess = max(margin - (threshold - 2 * (_LEAST_EVIDENCE - float(evidence))), 0)
             others["caution: few of its words or routes are those of known spam"] = -excess
             margin -= excess
-    return _Weighed(parts, float(parts @ _HEADERS.take(reading.groups)), margin, others)
+    return _Weighed(parts, sum(by_group[group] for group in _HEADERS), margin, others)
 
 
 def _correction(knowledge: Knowledge, features: Features, log_odds: float) -> float:

@@ -47,6 +47,7 @@ class Reading(NamedTuple):
     weights: Floats  # learned
     votes: Floats  # Bayes' log ratio, times the scale of the feature's group
     rows: Floats
+    energy: Floats  # for each group; 0 for one that is absent
 
     def parts(self) -> Floats:
         """They add up to the margin."""
@@ -79,7 +80,7 @@ def learn(knowledge: Knowledge, keys: Keys, is_spam: bool) -> tuple[float, Trace
     knowledge.add(_TABLE, keys >> GROUP_BITS, amounts)
     knowledge.raise_total(f"{kind} features", len(keys))
     knowledge.raise_total(f"{kind} lessons", 1)
-    if Group.LINKS.value not in reading.groups:
+    if not reading.energy[Group.LINKS]:
         knowledge.raise_total(f"older {kind} lessons", 1)
     return margin, Trace(is_spam, steps)
 
@@ -95,13 +96,13 @@ def read(knowledge: Knowledge, keys: Keys, without: Trace | None = None) -> Read
     ratios = _ratios(knowledge, rows)
     sizes = np.abs(ratios)
     sizes += _LEAST_SIZE
-    energy = np.bincount(groups, sizes * sizes, GROUPS)
+    energy: Floats = np.bincount(groups, sizes * sizes, GROUPS).astype(float, copy=False)
     scales = GROUP_WEIGHTS * (energy + _GROUP_FLOOR) ** -_GROUP_POWER
     if knowledge.total("older ham lessons") or knowledge.total("older spam lessons"):
         scales[_NEWER] *= _evenness(knowledge)
     scales /= math.sqrt(max(float((scales * scales) @ energy), _MESSAGE_FLOOR))
     each = scales.take(groups)
-    return Reading(groups, each * sizes, rows[:, _WEIGHT], each * ratios, rows)
+    return Reading(groups, each * sizes, rows[:, _WEIGHT], each * ratios, rows, energy)
 
 
 def leanings(knowledge: Knowledge, keys: Keys) -> Floats:

@@ -7,42 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spamfilter.mail.limits import Budget
+from tests.support.costly_mail import HEADERS, MARKUP, RULES, costly
 from tests.support.mail import SPAM, examined, multipart, page, part
-
-SIZE = 99_000
-MARKUP = [
-    *("<div>", "</div>", "<b>", "</p>", "<p class='a b'>x", "<a href=http://a.example/>", "<td>"),
-    *("<table>", "<i id=%d style='color:rgb(%d,0,0)'>", "<font size=1 color=red>", "<!--", "&amp;"),
-    *("<p a%d b c d>", "<svg>", "<", "word ", "wоrd%d ", "a\u0301\u0316", "http://a.example/%d "),
-]
-RULES = [
-    *(
-        "div ",
-        "div > ",
-        "* ",
-        "b ~ ",
-        ".a",
-        "[a%d]",
-        ",",
-        "{display:none}",
-        "{color:#%d}",
-        "{",
-        "}",
-    ),
-    *("@media screen{", "/*", "p.a%d{font-size:0}", "\\61", ";color:red"),
-]
-HEADERS = [
-    "Received: from a%d (",
-    "Authentication-Results: a; (",
-    "To: a%d@b, ",
-    "=?utf-8?q?a?=",
-    "\n",
-]
-
-
-def repeated(pieces, size):
-    unit = "".join(pieces)
-    return "".join(unit.replace("%d", str(n)) for n in range(size // (len(unit.encode()) + 4)))
 
 
 def cost(raw):
@@ -80,10 +46,7 @@ def test_a_message_under_100_kb_has_a_bound_on_its_work_and_memory(
     markup, rules, fields, sheet, parts
 ):
     examined(SPAM + page("<a href=http://a.example>wоrd wоrd</a>"))  # tables that are loaded once
-    style = f"<style>{repeated(rules, sheet // parts)}{{display:none}}</style>"
-    html = page(style + repeated(markup, (SIZE - 9_000 - sheet) // parts))
-    raw = f"From: a@a.example {repeated(fields, 4_000)}\n".encode().replace(b"\n\n", b"\n ")
-    calls, peak = cost(raw + multipart(*[html] * parts))
+    calls, peak = cost(costly(markup, rules, fields, sheet, parts))
     assert calls < 25 * Budget.LEAST and peak < 20 << 20
 
 

@@ -55,3 +55,9 @@ def test_one_users_weight_is_bounded_and_a_contrary_one_has_none():
     assert sorted(pooled(honest + lessons("contrary", range(2_000), flip=1), 50_000)) == sorted(
         honest
     )
+
+
+def test_a_users_lessons_count_once_toward_the_first_verdict(empty_store):
+    spam, ham = (sorted(SAMPLES.glob(f"{x}/cur/*"))[:6] for x in ("Spam", "Ham"))
+    run("train", "--pool", "--user", "kim", "--spam", *spam, "--ham", *ham)
+    assert b"4 more spam and 4 more ham" in run("status", "--pool", "--user", "kim").stdout

@@ -1,0 +1,63 @@
+"""What knowing senders costs, and what it does to verdicts."""
+
+import argparse
+import time
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+from benchmarks.common import alternate, judge, lesson, load, row, taught
+
+
+def letter(number):
+    to = f"Name{number} Surname <user{number}@host{number % 20_000}.example>"
+    return f"From: me@example.org\nTo: {to}\nMessage-ID: <{number}@example.org>\n\nHi".encode()
+
+
+def cost(mail):
+    def timed(engine):
+        started = time.process_time()
+        judge(engine, mail[1::6])
+        return 1_000 * (time.process_time() - started) / len(mail[1::6])
+
+    with taught(mail[::2]) as bare, taught(mail[::2]) as knowing:
+        knowing.preferences.set_rules(
+            "", [(f"pest{n}@pest.example", "block") for n in range(50_000)]
+        )
+        sent = (knowing.examine(letter(number)) for number in range(50_000))
+        knowing.note_sent([note for each in sent for note in knowing.notes_of_sent(each, None)])
+        times = alternate(9, partial(timed, knowing), partial(timed, bare))
+    row("a check with 100,000 rules and correspondents, beside none", *times, unit=" ms")
+
+
+def history(mail, trusted):
+    """The mailbox is that of whoever wrote most of the good mail, and theirs is its sent mail."""
+    for title, is_known in (("without sender history", False), ("with it", True)):
+        with taught([], trusted_authserv=trusted if is_known else []) as engine:
+            writers = [engine.examine(raw).address if x == "ham" else "" for x, raw in mail]
+            user, tally = Counter(filter(None, writers)).most_common(1)[0][0], Counter()
+            for position, ((label, raw), writer) in enumerate(zip(mail, writers, strict=True)):
+                if writer != user:
+                    verdict = engine.classify(raw)
+                    tally.update([(label, verdict.verdict), verdict.reason])
+                    engine.record([lesson(engine, raw, label)._replace(arrival=position)])
+                elif is_known:
+                    engine.note_sent(engine.notes_of_sent(engine.examine(raw), None))
+        row(f"{title}: ham lost", tally["ham", "spam"])
+        row("  ham unsure", tally["ham", "unsure"])
+        row("  spam missed", tally["spam", "ham"] + tally["spam", "unsure"])
+        print("  reasons:", {name: n for name, n in tally.items() if isinstance(name, str)})
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("index", type=Path, metavar="INDEX")
+    parser.add_argument("--trusted", nargs="*", default=[], help="the corpus's own mail servers")
+    args = parser.parse_args()
+    mail = load(args.index)
+    cost(mail)
+    history(mail, args.trusted)
+
+
+if __name__ == "__main__":
+    main()
