@@ -33,8 +33,8 @@ def online(index, mail, fresh):
     start = next(n for n in count() if min(map(labels[:n].count, ("spam", "ham"))) >= 10)
     missed = (summarise(results[start:]).spam_missed for results in (ours, theirs))
     row(f"  the same, from message {start}, when 10 of each are known", *missed)
-    noisy = [summarise(replayed(index, mislabel=0.05, seed=seed)).roca for seed in range(3)]
-    row("5% of labels wrong (mean of 3), beside clean labels", sum(noisy) / 3, peer.roca)
+    noisy = summarise(replayed(index, mislabel=0.05))
+    row("5% of labels wrong, beside bogofilter with none wrong", noisy.roca, peer.roca)
     lazy = summarise(replayed(index, mistakes_only=True))
     row("mistakes and unsure only, beside our own figure", lazy.roca, full.roca)
     return full.ham_lost, peer.ham_lost

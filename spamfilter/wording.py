@@ -27,7 +27,6 @@ _AS_A_WHOLE = {
 _PHRASES = {
     "word": "the word “{}”",
     "subject": "“{}” in the subject",
-    "route": "“{}” on its way here",
     "links": "its links: {}",
 }
 _OF_THE_MODEL = ("baseline", "caution")  # and not of the message
@@ -53,8 +52,8 @@ def sentence(verdict: str, reason: str, evidence: Evidence) -> str:
     if verdict == "unsure" and spam and ham:
         return f"{start}: against it counts {spam[0]}, and for it {ham[0]}."
     strongest = {"spam": spam, "ham": ham, "unsure": spam or ham}[verdict][:3]
-    listed = "; ".join(strongest) or "little either way"
-    return f"{start}, going by what was taught, and above all by: {listed}."
+    listed = ", ".join(strongest) or "little either way"
+    return f"{start}, going by what was taught; above all, {listed}."
 
 
 def rows(evidence: Evidence, score: float, most: int) -> list[tuple[str, float]]:
@@ -85,6 +84,8 @@ def _plain(name: str) -> str:
     if kind == "route" and "=" in what:
         check, _, result = what.partition("=")
         return f"its {check.upper()} check says “{result}”"
+    if kind == "route":
+        return f"it came by way of {what}" if "." in what.strip(".") else "the servers that sent it"
     if kind == "structure":
         first, _, rest = what.partition(" ")
         phrases = {"link": f"“{rest}” in a link", "file": f"an attached {rest} file"}
