@@ -18,6 +18,7 @@ _HIGHEST_FOR_HAM = 0.9  # any higher, and it is spam taught as ham that sets it
 _HIGHEST_FOR_SPAM = 1.35
 _SPAM_GIVEN_UP = 5  # per cent
 _AMPLE_HAM = 200
+_PLENTY_OF_SPAM = 100, 400
 UNFITTED = 1.0
 SLOPE, _EVEN = 5.0, 0.1  # the usual line from margin to log odds, fitted by logistic regression
 _BEND = 0.2
@@ -49,5 +50,7 @@ def fit(ham: Floats, spam: Floats) -> float:
     past_ham += 10 / len(ham) ** 0.75
     scarcity = max(1 - len(ham) / min(len(spam), _AMPLE_HAM), 0)
     past_ham = min(past_ham, _HIGHEST_FOR_HAM + 2 / len(ham) + scarcity / 2)
+    # A low threshold makes up for little spam. With plenty, the usual one catches nearly as much.
+    past_ham += max(_USUAL - past_ham, 0) * float(np.interp(len(spam), _PLENTY_OF_SPAM, (0, 1)))
     under_spam = float(np.percentile(spam, _SPAM_GIVEN_UP)) - 0.03 + 7.5 / len(spam)
     return float(max(past_ham, min(under_spam, _HIGHEST_FOR_SPAM)))

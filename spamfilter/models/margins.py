@@ -24,7 +24,7 @@ GROUPS = 1 << GROUP_BITS
 
 GROUP_WEIGHTS = np.zeros(GROUPS)  # a retired group counts for nothing
 GROUP_WEIGHTS[[Group.OPENING, Group.WORD, Group.SUBJECT, Group.LETTERS]] = 1.6, 1.6, 1.0, 2.0
-GROUP_WEIGHTS[[Group.FIELD, Group.ROUTE, Group.HEADER_SHAPE]] = 0.7, 1.5, 0.7
+GROUP_WEIGHTS[[Group.FIELD, Group.ROUTE, Group.HEADER_SHAPE]] = 0.85, 1.5, 0.7
 GROUP_WEIGHTS[[Group.STRUCTURE, Group.TEXT_SHAPE, Group.LINKS, Group.DISGUISE]] = 0.8, 0.7, 0.5, 0.8
 _NEWER = slice(Group.LINKS, None)  # the groups that lessons of the first recipe lack
 _SMOOTHING = 0.35  # added to each count

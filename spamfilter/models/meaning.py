@@ -13,7 +13,7 @@ from spamfilter.models.calibration import FEWEST
 from spamfilter.models.knowledge import Floats
 
 _RIDGE = 1.0
-_WEIGHT, _AT_LESSONS, _FADING = 1.5, 50, 0.25  # words catch up as lessons grow
+_WEIGHT, _AT_LESSONS, _FADING = 1.5, 50, 0.5  # words catch up as lessons grow
 
 
 def tag(name: str) -> bytes:
@@ -36,7 +36,8 @@ def fit(
     spread = np.linalg.solve((rows.T * shares) @ rows + penalty, rows.T * shares)
     weights, leverage = spread @ signs, np.einsum("ij,ji->i", rows, spread)
     held_out = (rows @ weights - leverage * signs) / (1 - leverage)
-    weight = _WEIGHT * min(_AT_LESSONS / (2 * min(counts)), 1) ** _FADING
+    # The words have learned from every lesson, and this only from those that have a vector.
+    weight = _WEIGHT * min(_AT_LESSONS / len(vectors), 1) ** _FADING * has.mean()
     blended = margins.copy()
     blended[has] = _blended(margins[has], held_out, weight)
     return [float(weight), *weights.tolist()], blended
