@@ -22,13 +22,13 @@ def fill(root, mail, size):
         raws = [raw for label, raw in mail if (label == "spam") == (name == ".Junk")]
         for raw, number in zip(islice(cycle(raws), int(size * share)), numbers, strict=False):
             path = root / name / f"cur/{1_500_000_000 + number}.a:2,S"
-            path.write_bytes(raw.replace(b"\nSubject: ", b"\nSubject: %d " % number, 1))
+            path.write_bytes(raw.replace(b"Subject: ", b"Subject: %d " % number, 1))
             os.utime(path, (1_500_000_000 + number,) * 2)
     subprocess.run(["chown", "-R", "nobody", root], check=True)
 
 
 def time_to_move(client, raw):
-    client.append("INBOX", raw.replace(b"\nSubject: ", b"\nSubject: %f " % time.time(), 1))
+    client.append("INBOX", raw.replace(b"Subject: ", b"Subject: %f " % time.time(), 1))
     started, uid = time.monotonic(), client.select_folder("INBOX")[b"UIDNEXT"] - 1
     while client.search(["UID", uid]) and time.monotonic() - started < 120:
         time.sleep(0.05)
@@ -40,7 +40,6 @@ def measure(dovecot, proxy, mail, args):
     store, client = dovecot.root / "store", dovecot.client()
     for name in ("INBOX", "Archive", "Junk"):  # Dovecot makes its indexes
         client.select_folder(name)
-        client.fetch("1:*", ["RFC822.SIZE"])
     account = ["--server", proxy.address, "--tls", "none", "--login", "sam", "--ham", "Archive"]
     command = [
         SPAMFILTER,
@@ -67,7 +66,7 @@ def measure(dovecot, proxy, mail, args):
             )
             times = [time.sleep(2) or time_to_move(client, spam) for _ in range(5)]
             row("  afterwards, the slowest of 5", max(times), unit=" s")
-            time.sleep(5)
+            time.sleep(65)  # the next pass finds the last one in Junk
             before = proxy.transferred
             time.sleep(60 * args.idle)
             row("an idle hour", (proxy.transferred - before) * 60 / args.idle / 1_000, unit=" KB")

@@ -48,6 +48,7 @@ class ImapFolder:
         self.owner = owner
         self._drops: dict[bytes, int] = {}
         self._copied: set[bytes] = set()
+        self._moved_out = 0  # since the last look; those need not be searched for
 
     def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
         try:
@@ -83,8 +84,9 @@ class ImapFolder:
             uids.update(search(f"{max(count - _WATCHED, 1)}:{count}"))
         if last := min(was.unlisted, count):
             uids.update(search(f"{max(last - _STEP + 1, 1)}:{last}"))
-        if count != was.count + len(new):
-            gone |= self._expunged(validity, count, was.count + len(new) - count, known())
+        missing, self._moved_out = was.count + len(new) - count - self._moved_out, 0
+        if missing:
+            gone |= self._expunged(validity, count, missing, known())
         entries = {}
         for uid, flags in self._flags(sorted((x for x in uids if x < next_uid), reverse=True)):
             key = b"%d.%d" % (validity, uid)
@@ -161,6 +163,7 @@ class ImapFolder:
         except IMAPClientError as error:
             logs.warning("cannot move; will retry", folder=self.path, uid=uid, reason=error)
             return False
+        self._moved_out += bool(uid) and any(map(client.has_capability, ("MOVE", "UIDPLUS")))
         return bool(uid)
 
     def _uid(self, key: bytes, *, writable: bool = False) -> int:

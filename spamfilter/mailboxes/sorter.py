@@ -4,6 +4,7 @@ A message is scored once. It is never changed, never moved from where a person p
 of ours is a lesson.
 """
 
+import math
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from spamfilter.verdict import Envelope, Verdict
 _SURELY_GOOD = 0.01
 _RETRY = 30  # seconds, for a message that could not be fetched or moved
 _OUT_OF_TURN = 300  # seconds by which deliveries may overtake one another
+_EARLY, _BULK = 1_000, 50  # lessons
 _MOST_HELD = 200  # messages that wait, already read, for the model to learn enough
 
 
@@ -50,6 +52,7 @@ class Sorter:
         self._judge = judge
         self._dry_run = dry_run
         self._held: dict[tuple[bytes, bytes], tuple[Fetched, Mail]] = {}
+        self._taught = 0  # the watcher's count, when mail was first held
         self._retry_at: dict[tuple[bytes, bytes], float] = {}
 
     def catch_up(self) -> None:
@@ -82,22 +85,30 @@ class Sorter:
         if not self._dry_run:
             watcher.work(seconds)
 
-    def score(self, seconds: float = float("inf")) -> None:
+    def score(self, seconds: float = math.inf) -> None:
         deadline, layout, seen = time.monotonic() + seconds, self.layout, self._watcher.seen
+        is_early = seconds < math.inf and self._is_early()
+        if not self._held:
+            self._taught = self._watcher.taught
+        elif not is_early and self._watcher.taught > self._taught + _BULK:
+            self._taught = self._watcher.taught
+            self._watcher.engine.rebuild(layout.inbox.owner)  # a daemon's keeper may lag
         for folder in [layout.inbox, *[layout.junk] * layout.rescues]:
             waiting = len(self._retry_at) + len(self._held)
-            for row in seen.unscored(folder.name, waiting + (500 if seconds < 9 else 1 << 30)):
+            for row in seen.unscored(
+                folder.name, waiting + (500 if seconds < math.inf else 1 << 30)
+            ):
                 if time.monotonic() > deadline:
                     self._watcher.has_more = True
                     return
                 is_due = time.monotonic() >= self._retry_at.get(row[:2], 0)
-                if is_due and not self._sort(row, folder):
+                if is_due and not self._sort(row, folder, is_early):
                     break
 
-    def _sort(self, row: Row, folder: Folder) -> bool:
-        """False if too little is learned yet."""
+    def _sort(self, row: Row, folder: Folder, is_early: bool) -> bool:
+        """False if it must wait for more to be learned."""
         watcher, engine, seen = self._watcher, self._watcher.engine, self._watcher.seen
-        if len(self._held) >= _MOST_HELD and row[:2] not in self._held and self._is_learning():
+        if len(self._held) >= _MOST_HELD and row[:2] not in self._held and is_early:
             return False
         if not (read := self._held.pop(row[:2], None) or self._read(row, folder)):
             return self._put_off(row)
@@ -114,11 +125,9 @@ class Sorter:
             case = self._judge.hear(self._via, mail, envelope, time.perf_counter())
             if case.verdict.reason == "error":
                 raise SpamfilterError(f"cannot score: {case.mail}")
-            if case.verdict.reason == "learning":
+            if is_early and case.verdict.verdict != "spam":
                 self._held[row[:2]] = fetched._replace(raw=b""), mail
-                if watcher.has_more or watcher.is_busy:
-                    return True
-                del self._held[row[:2]]
+                return True
             target, outcome = self._target(folder, case.verdict)
             if target and (self._dry_run or engine.settings.trial):
                 target, outcome = None, "would move"
@@ -136,8 +145,13 @@ class Sorter:
             seen.put(row._replace(is_scored=True))
         return True
 
-    def _is_learning(self) -> bool:
-        return any(self._watcher.engine.status(self.layout.inbox.owner)["needs"].values())
+    def _is_early(self) -> bool:
+        """A message is scored once, so in the first seconds of learning only spam is final."""
+        watcher = self._watcher
+        if self._dry_run or not watcher.is_busy:
+            return False
+        status = watcher.engine.status(self.layout.inbox.owner)
+        return any(status["needs"].values()) or sum(status["messages"].values()) < _EARLY
 
     def _read(self, row: Row, folder: Folder) -> tuple[Fetched, Mail] | None:
         fetched = folder.fetch(row.key, is_urgent=True)

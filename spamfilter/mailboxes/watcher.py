@@ -38,7 +38,7 @@ class Watcher:
             kept.close()
         self.folders: dict[bytes, Folder] = {}
         self.has_more = False  # to list, or to read
-        self.unreadable = 0
+        self.unreadable = self.taught = 0
         self._busy: set[bytes] = set()  # folders that may have something due
         self._fresh: set[bytes] = set()  # and those known to have nothing of an older recipe
         self._refreshed: set[str] = set()  # owners
@@ -126,6 +126,7 @@ class Watcher:
             if not self._busy:
                 self._busy |= self._afterthoughts.think(self.seen, self.folders, record)
         self.has_more |= bool(self._busy) or self._reread()
+        self.taught += len(changes)
         _report(changes)
         return outcomes
 

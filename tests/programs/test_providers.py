@@ -136,6 +136,17 @@ def test_an_idle_pass_does_not_grow_with_the_mailbox(account):
     assert not [x for x in account.proxy.commands if re.search(rb"SEARCH ALL|:\*", x)]
 
 
+def test_our_own_move_does_not_have_the_inbox_listed_again(account, serve):
+    account.add("INBOX", HAM, DOUBTFUL)
+    serve()
+    eventually(lambda: b"IDLE" in b"".join(account.proxy.commands))
+    account.proxy.commands.clear()
+    for moved in (1, 2):
+        account.add("INBOX", SPAM + b"%d\n" % moved)
+        eventually(lambda moved=moved: len(account.holds("Junk")) == moved)
+    assert not [x for x in account.proxy.commands if re.search(rb"SEARCH 1:\d+\r", x)]
+
+
 def test_a_server_that_is_busy_is_not_a_wrong_password(account):
     account.proxy.replies = {b"LOGIN": b"NO [UNAVAILABLE] Temporary problem"}
     assert "password" not in once(status=75)
