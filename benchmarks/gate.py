@@ -11,14 +11,14 @@ from spamfilter.evaluation.measures import summarise
 
 # The figures of docs/accuracy.md: (1-ROCA)%, ham called spam, and spam not called spam.
 REPLAYS = {
-    "spamassassin": (0.0711, 7, 802),
-    "nvdimm": (0.0039, 0, 125),
-    "enron2": (0.0577, 7, 159),
-    "enron1": (0.1764, 8, 308),
-    "turkish": (2.8042, 0, 105),
+    "spamassassin": (0.0735, 5, 818),
+    "nvdimm": (0.0034, 0, 121),
+    "enron2": (0.0590, 5, 200),
+    "enron1": (0.1748, 8, 308),
+    "turkish": (2.794, 0, 105),
 }
 USUAL = 56, 2, 1.6  # with 30 spam
-UNFAMILIAR = 96, 2, 0, 148  # taught nvdimm
+UNFAMILIAR = 96, 2, 0, 143  # taught nvdimm
 SLACK = 1.03
 
 

@@ -8,6 +8,8 @@ from itertools import count, cycle, islice
 from pathlib import Path
 
 from benchmarks.common import SPAMFILTER, lessons_in, load, row
+from spamfilter.engine.standing import _GTUBE
+from tests.support.mail import SPAM
 from tests.support.programs import Dovecot
 from tests.support.provider import Provider
 
@@ -28,6 +30,7 @@ def fill(root, mail, size):
 
 
 def time_to_move(client, raw):
+    """The GTUBE string makes it spam to any model, so that this measures time alone."""
     client.append("INBOX", raw.replace(b"Subject: ", b"Subject: %f " % time.time(), 1))
     started, uid = time.monotonic(), client.select_folder("INBOX")[b"UIDNEXT"] - 1
     while client.search(["UID", uid]) and time.monotonic() - started < 120:
@@ -36,7 +39,7 @@ def time_to_move(client, raw):
     return time.monotonic() - started
 
 
-def measure(dovecot, proxy, mail, args):
+def measure(dovecot, proxy, args):
     store, client = dovecot.root / "store", dovecot.client()
     for name in ("INBOX", "Archive", "Junk"):  # Dovecot makes its indexes
         client.select_folder(name)
@@ -50,7 +53,7 @@ def measure(dovecot, proxy, mail, args):
         "--password-command",
         "echo secret",
     ]
-    spam = [raw for label, raw in mail if label == "spam"][-1]
+    spam = SPAM + _GTUBE.encode()
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as daemon:
         try:
             started, known, times = time.monotonic(), -1, []
@@ -58,7 +61,7 @@ def measure(dovecot, proxy, mail, args):
                 times += [time_to_move(client, spam)] if known >= 100 or not times else []
                 time.sleep(15)
             row(f"the first learning, of {known:,} lessons", time.monotonic() - started, unit=" s")
-            row("new spam is moved: at the very start, from no lessons", times[0], unit=" s")
+            row("new spam is moved: as the daemon starts", times[0], unit=" s")
             row(
                 f"  during the first learning, the slowest of {len(times) - 1}",
                 max(times[1:]),
@@ -83,7 +86,7 @@ def main():
     mail, dovecot = load(args.index), Dovecot()
     fill(dovecot.mail / "sam", mail, args.size)
     with dovecot, Provider(dovecot.plain_port) as proxy:
-        measure(dovecot, proxy, mail, args)
+        measure(dovecot, proxy, args)
 
 
 if __name__ == "__main__":

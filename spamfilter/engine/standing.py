@@ -10,6 +10,7 @@ A look-up is a few steps through indexes, however many notes there are.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from ipaddress import ip_address, ip_network
 from itertools import product
 
@@ -39,7 +40,7 @@ class Inquiry:
         self._envelope = envelope
         self._trusted = [name.lower().rstrip(".") for name in settings.trusted_authserv]
         self._is_exempt = _is_exempt(settings, envelope)
-        self._has_notes = notes.exist(ledger)
+        self._has_notes, self._has_letters = notes.exist_with(ledger, "to:")
 
     def standing(self, mail: Mail) -> Standing:
         known = Standing(self._is_exempt, _GTUBE in mail.content.text)
@@ -72,7 +73,7 @@ class Inquiry:
         )
         if own and (check or written_to):
             known = self._with_record(known, own)
-        if own and self._has_notes and not (written_to or known.rule or known.passes):
+        if own and self._has_letters and not (written_to or known.rule or known.passes):
             known = known._replace(imitates=tuple(self._imitations(sender, own)))
         return known
 
@@ -101,18 +102,22 @@ class Inquiry:
         return known._replace(passes=passes, failures=failures, last_spam=last_spam)
 
     def _imitations(self, sender: senders.Sender, own: str) -> Iterator[str]:
-        if not notes.exist(self._ledger, "to:"):
-            return
-        name, domains = senders.name_digest(sender.name), senders.neighbours(sender.address)
+        name = senders.name_digest(sender.name)
         namesakes = self._ledger.senders_named(self._owners, name) if name else []
-        by_name = [f"like:{name}", *(f"to:{other}" for other in namesakes)]
-        by_domain = [f"like:{digest(domain)}" for domain in domains]
-        found = {note.key: note.value for note in self._find(by_name + by_domain).values()}
-        if not found or any(x != "spam" for x, *_ in self._ledger.from_sender(self._owners, own)):
+        if own in namesakes:
             return
-        if any(key in found for key in by_name):
+        by_name = [f"like:{name}", *(f"to:{other}" for other in namesakes)]
+        by_domain = _domain_keys(people.domain_of(sender.address))
+        found = {note.key: note.value for note in self._find([*by_name, *by_domain]).values()}
+        is_named = any(key in found for key in by_name)
+        is_near = found.get(by_domain[0]) != "domain" and any(key in found for key in by_domain)
+        if not (is_named or is_near):
+            return
+        if any(label != "spam" for label, *_ in self._ledger.from_sender(self._owners, own)):
+            return
+        if is_named:
             yield "it has a correspondent's name, on a strange address"
-        if found.get(by_domain[0]) != "domain" and any(key in found for key in by_domain):
+        if is_near:
             yield "its domain is one letter from a correspondent's"
 
     def _is_from_home(self, mail: Mail, address: str) -> bool:
@@ -143,6 +148,11 @@ def notes_of_sent(mail: Mail, owner: str, when: float, recipients: tuple[str, ..
         values |= {f"like:{hashed}": "name" for hashed in [senders.name_digest(name)] if hashed}
         found += [Note(owner, key, value, when) for key, value in values.items()]
     return found
+
+
+@lru_cache(maxsize=4_096)
+def _domain_keys(domain: str) -> list[str]:
+    return [f"like:{digest(each)}" for each in senders.neighbours(domain)]
 
 
 def _rule_keys(address: str) -> list[str]:

@@ -1,5 +1,6 @@
 """What a message says of who wrote it and to whom, and the hashes under which that is kept."""
 
+from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -28,10 +29,12 @@ class Sender(NamedTuple):
         return people.without_detail(self.addresses[0]) if len(self.addresses) == 1 else ""
 
 
+@lru_cache(maxsize=4_096)
 def digest(*texts: str) -> str:
     return sha256(" ".join(texts).encode(errors="replace")).hexdigest()[:20] if all(texts) else ""
 
 
+@lru_cache(maxsize=1_024)
 def name_digest(name: str) -> str:
     """One word, such as "Support" or "Kim", is anyone's."""
     words = letters.normalise(name).casefold().replace(",", " ").split()

@@ -54,9 +54,16 @@ def starting(ledger: Ledger, prefix: str, owner: str | None = None) -> list[Note
     return [Note(*row) for row in ledger.database.read(f"{_SELECT} WHERE {where}", *values)]
 
 
-def exist(ledger: Ledger, prefix: str = "") -> bool:
-    where, values = ("key >= ? AND key < ? AND", (prefix, f"{prefix}~")) if prefix else ("", ())
-    return bool(ledger.database.read(f"{_SELECT} WHERE {where} value IS NOT NULL LIMIT 1", *values))
+def exist(ledger: Ledger) -> bool:
+    return exist_with(ledger, "")[0]
+
+
+def exist_with(ledger: Ledger, prefix: str) -> tuple[bool, bool]:
+    """Whether there are any, and any whose key starts so."""
+    some = "SELECT 1 FROM spamfilter_notes WHERE value IS NOT NULL"
+    select = f"SELECT EXISTS ({some}), EXISTS ({some} AND key >= ? AND key < ?)"
+    ((in_all, with_it),) = ledger.database.read(select, prefix, f"{prefix}~") or [(0, 0)]
+    return bool(in_all), bool(with_it)
 
 
 def drop_oldest(ledger: Ledger, owner: str, kind: str, keep: int) -> None:
