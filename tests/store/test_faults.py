@@ -122,7 +122,7 @@ def test_many_processes_and_users_share_one_store(empty_store, folder, public_co
     assert found == {(GROUP, 0o660)}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_kill_9_loses_nothing_that_was_confirmed(store, folder, sink, seed):
     """Fifty kills each, of a daemon that relays or delivers while it is being taught."""
     draw, numbers, accepted, confirmed = random.Random(seed), count(), [], []

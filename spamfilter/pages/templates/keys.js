@@ -1,5 +1,6 @@
 // Keyboard shortcuts. Every one of them is also a link or a button, so the page works without this.
-const rows = [...document.querySelectorAll(".rows li")];
+// It runs before the page is drawn, so that no click gets past the guard at its end.
+let rows = [];
 const currentRow = () => document.activeElement.closest(".rows li");
 
 function move(step) {
@@ -46,11 +47,13 @@ document.addEventListener("submit", (event) => {
   sessionStorage.place = JSON.stringify({ ids, top, scroll: scrollY, click });
 });
 
-if (last && rows.length) {
+document.addEventListener("DOMContentLoaded", () => {
+  rows = [...document.querySelectorAll(".rows li")];
+  if (!last || !rows.length) return;
   const row = last.ids.map((id) => id && document.getElementById(id)).find(Boolean);
   scrollTo(0, row ? scrollY + row.getBoundingClientRect().top - last.top : last.scroll);
   row?.focus();
-}
+});
 
 // The second half of a double click may land on the new page, where another row has slid under it.
 document.addEventListener("click", (event) => {
