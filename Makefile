@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: run test lint man
+.PHONY: run test lint man starter
 
 run: .venv/installed
 	@$(BIN)/python demo.py
@@ -12,7 +12,11 @@ test: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict spamfilter demo.py
+	$(BIN)/mypy --strict spamfilter training demo.py
+
+starter: .venv/installed
+	@test -d "$(CORPORA)" || { echo "name the unpacked corpora: make starter CORPORA=FOLDER"; exit 64; }
+	$(BIN)/python -m training "$(CORPORA)"
 
 man: .venv/installed-dev
 	COLUMNS=10000 $(BIN)/python -m tests.support.manual > spamfilter/spamfilter.1

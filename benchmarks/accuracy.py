@@ -8,7 +8,7 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
-from benchmarks.common import Bogofilter, engine_in, judge, lesson, load, row, teach
+from benchmarks.common import Bogofilter, engine_in, judge, lesson, load, row, teach, unseen
 from spamfilter import config
 from spamfilter.evaluation.corpus import from_index
 from spamfilter.evaluation.measures import summarise
@@ -16,11 +16,11 @@ from spamfilter.evaluation.simulation import Teacher, simulate
 from spamfilter.features.groups import Group
 from spamfilter.models import margins
 
-SETTINGS = config.combine("", b"", {}, {"data_dir": "unused"})
 
-
-def replayed(index, **teacher):
-    return list(simulate(SETTINGS, from_index(str(index)), Teacher(**teacher)))
+def replayed(index, starter=None, **teacher):
+    flags = {"data_dir": "unused", "starter": starter or unseen(index)}
+    settings = config.combine("", b"", {}, flags)
+    return list(simulate(settings, from_index(str(index)), Teacher(**teacher)))
 
 
 def online(index, mail, fresh):
@@ -50,8 +50,8 @@ def corrections(mail, engine):
     for label, raw in cases:
         engine.record([lesson(engine, raw, label)])
         copy = raw.replace(b"Subject: ", b"Subject: Fwd: ", 1) + b"\nref 58213\n"
-        still_wrong += any(engine.classify(each).verdict == opposite[label] for each in (raw, copy))
-    row(f"one correction: still wrong, or its near copy, of {len(cases)}", still_wrong)
+        still_wrong += any(engine.classify(each).verdict != label for each in (raw, copy))
+    row(f"one correction: it or its near copy not right, of {len(cases)}", still_wrong)
 
 
 def groups(index):
@@ -92,7 +92,7 @@ def main():
             mail = load(index)
             lost.append(online(index, mail, fresh))
             half = len(mail) // 2
-            with engine_in(fresh()) as engine:
+            with engine_in(fresh(), starter=unseen(index)) as engine:
                 teach(engine, mail[:half])
                 corrections(mail[half:], engine)
         if lost:

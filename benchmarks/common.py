@@ -16,6 +16,7 @@ from spamfilter.engine import Engine, Purpose
 from spamfilter.evaluation.corpus import from_index
 from spamfilter.evaluation.measures import Result
 from spamfilter.verdict import Envelope
+from training.build import WITHOUT
 
 SPAMFILTER = str(Path(sys.executable).with_name("spamfilter"))
 BOGOFILTER_SPAM = 0.99  # its own spam_cutoff
@@ -24,6 +25,16 @@ BOGOFILTER_SPAM = 0.99  # its own spam_cutoff
 def load(index):
     """The label and bytes of each message, in order of arrival."""
     return [(sample.label, sample.read()) for sample in from_index(str(index))]
+
+
+def unseen(index):
+    """The setting for a starter that was built without this corpus."""
+    corpus = Path(index).absolute().parents[1]
+    if corpus.name not in WITHOUT:
+        return ""
+    if not (path := corpus.parent / "starters" / corpus.name).exists():
+        raise SystemExit(f"there is no {path}; run `python -m training --left-out {corpus.parent}`")
+    return str(path)
 
 
 def engine_in(folder, **flags):

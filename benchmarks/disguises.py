@@ -4,7 +4,10 @@ import argparse
 import base64
 import html
 import random
+import re
 from email import message_from_bytes
+from email.utils import parseaddr
+from itertools import starmap
 from pathlib import Path
 
 from benchmarks.common import load, row
@@ -47,6 +50,32 @@ DISGUISES = {
     "decoy first, visible": lambda pitch, decoy: plain(f"{decoy}\n{pitch}"),
     "decoy on both sides": lambda pitch, decoy: plain(f"{decoy[:2_500]}\n{pitch}\n{decoy[2_500:]}"),
 }
+KNOWN_LINKS = "".join(
+    f"\nhttps://www.{site}/help" for site in ("paypal.com", "amazon.com", "microsoft.com")
+)
+
+
+def without(names, head):
+    return re.sub(rb"(?im)^(%b):.*\n(?:[ \t].*\n)*" % names, b"", head)
+
+
+def established(head):
+    return b"From: PayPal <service@paypal.com>\n" + without(b"from", head)
+
+
+def signed(head):
+    """For the domain in From, whatever that is."""
+    domain = parseaddr(str(message_from_bytes(head)["from"]))[1].rpartition("@")[2]
+    field = f"DKIM-Signature: v=1; a=rsa-sha256; d={domain}; s=s1; h=from; bh=YQ==; b=YQ==\n"
+    return field.encode(errors="replace") + without(b"dkim-signature", head)
+
+
+BORROWED = {
+    "an established domain in From": lambda head, pitch: (established(head), pitch),
+    "an unchecked DKIM-Signature": lambda head, pitch: (signed(head), pitch),
+    "links to well-known sites": lambda head, pitch: (head, pitch + KNOWN_LINKS),
+    "all three": lambda head, pitch: (signed(established(head)), pitch + KNOWN_LINKS),
+}
 QUOTATIONS = {
     "quotes": lambda pitch: "> " + pitch.replace("\n", "\n> "),
     "forwards": lambda pitch: f"-------- Forwarded Message --------\n{pitch}",
@@ -67,14 +96,25 @@ def taken_apart(mail, shortest):
             yield "".join(fields).encode(errors="surrogateescape"), text
 
 
-def measure(mail, learner):
-    (lessons, rest), draw = thirds(mail), random.Random(0)
+def borrowing(judge_with, spam):
+    """Of the spam that is caught as it is, the share still caught under each kind."""
+    bare = judge_with([("spam", head + plain(text).encode()) for head, text in spam])
+    caught = [each for each, result in zip(spam, bare, strict=True) if result.verdict == "spam"]
+    found = {}
+    for name, borrow in BORROWED.items():
+        mails = [("spam", head + plain(x).encode()) for head, x in starmap(borrow, caught)]
+        found[f"{name}: % still caught"] = 100 * called_spam(judge_with, mails) / len(mails)
+    return found
+
+
+def measure(index, learner=ours):
+    (lessons, rest), draw = thirds(load(index)), random.Random(0)
     spam, ham = (
         list(taken_apart(of_kind(x, rest), n))[:300] for x, n in (("spam", 100), ("ham", 300))
     )
     decoys = ["\n".join(text for _, text in draw.sample(ham, 16))[:5_000] for _ in spam]
     found = {}
-    with learner(lessons) as judge_with:
+    with learner(lessons, index) as judge_with:
         bare = judge_with([("spam", head + plain(text).encode()) for head, text in spam])
         caught = [
             (*x, decoy)
@@ -84,6 +124,7 @@ def measure(mail, learner):
         for name, disguise in DISGUISES.items():
             mails = [("spam", head + disguise(*texts).encode()) for head, *texts in caught]
             found[f"{name}: % still caught"] = 100 * called_spam(judge_with, mails) / len(mails)
+        found |= borrowing(judge_with, spam)
         for name, quoted in QUOTATIONS.items():
             texts = [f"{text[:1_000]}\n\n{quoted(draw.choice(spam)[1])}" for _, text in ham]
             mails = [
@@ -100,9 +141,8 @@ def main():
     parser.add_argument("indexes", nargs="+", type=Path, metavar="INDEX")
     for index in parser.parse_args().indexes:
         print(index)
-        mail = load(index)
-        theirs = measure(mail, bogofilter)
-        for name, figure in measure(mail, ours).items():
+        theirs = measure(index, bogofilter)
+        for name, figure in measure(index).items():
             row(name, figure, theirs[name])
 
 

@@ -150,7 +150,9 @@ def _text(kind: str, value: str, base: str) -> str:
     if kind in _CHOICES and value not in _CHOICES[kind]:
         raise ValueError(f"must be one of {', '.join(_CHOICES[kind])}, not {value!r}")
     is_folder = value.startswith(("/", ".", "~")) or os.path.isdir(os.path.join(base, value))
-    if kind in ("DIR", "FILE") or (kind == "SENTENCES" and value and is_folder):
+    if kind == "STARTER" and value.lower() in ("", "none"):
+        return value.lower()
+    if kind in ("DIR", "FILE", "STARTER") or (kind == "SENTENCES" and value and is_folder):
         if not value:
             raise ValueError("is empty; give a path")
         return os.path.abspath(os.path.join(base, os.path.expanduser(value)))

@@ -43,7 +43,8 @@ class Filter:
 
     def explain(self, message: bytes, *, user: str | None = None) -> list[tuple[str, float]]:
         """Features and their weights, strongest first. The weights add up to the score."""
-        return self._engine.explain(self._engine.examine(_as_bytes(message)), Envelope(user=user))
+        mail = self._engine.examine(_as_bytes(message))
+        return self._engine.explain(mail, Envelope(user=user)).evidence
 
     def learn(self, message: bytes, label: str, *, user: str | None = None) -> bool:
         """Teach "spam", "ham" or a category. False if it was known already."""

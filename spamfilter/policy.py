@@ -6,6 +6,7 @@ What people said outright comes first, then what they did, and last the model.
 import math
 from typing import NamedTuple
 
+from spamfilter.models import Copy, Score
 from spamfilter.settings import Settings
 from spamfilter.verdict import REQUIRED_POINTS, Verdict, log_odds
 
@@ -45,12 +46,13 @@ class Standing(NamedTuple):
 
 
 def decide(
-    score: float, label: str, lessons: dict[str, int], settings: Settings, known: Standing
+    found: Score, lessons: dict[str, int], settings: Settings, known: Standing, has_starter: bool
 ) -> tuple[Verdict, dict[str, float]]:
     """The verdict, and by name what was added to the model's score."""
+    score, label = found[:2]
     required = log_odds(known.thresholds[0] or settings.spam_threshold)
     cleared = min(log_odds(known.thresholds[1] or settings.ham_threshold), required)
-    is_ready = not any(lessons_needed(lessons, settings).values())
+    is_taught = not any(lessons_needed(lessons, settings).values())
     reason = _reason(known)
     added = {f"sender: {text}": _IMITATION for text in known.imitates if not reason}
     if reason in _ORDERS:
@@ -60,9 +62,22 @@ def decide(
         added[f"sender: {text}"] = final - score
     else:
         added |= {f"sender: {_TRUSTED[reason]}": _TRUST} if reason else {}
+        added |= _checked(found.credit, known)
         final = score + sum(added.values())
+        is_vouched_for = bool(reason or found.credit) and known.check != "fail"
+        if found.copy is Copy.OF_HAM and final > cleared:
+            added["correction: it is a near copy of mail taught as good"] = cleared - 1 - final
+            final, reason = cleared - 1, "corrected"
+        elif (
+            found.copy >= (Copy.OF_SPAM if is_vouched_for else Copy.OF_ANOTHERS_SPAM)
+            and final < required
+        ):
+            added["correction: it is a near copy of mail taught as spam"] = required + 1 - final
+            final, reason = required + 1, "corrected"
         verdict = "spam" if final >= required else "ham" if final <= cleared else "unsure"
-        verdict, reason = (verdict, reason or "model") if is_ready else ("unsure", "learning")
+        reason = reason or ("model" if is_taught else "starter")
+        if not (is_taught or has_starter):
+            verdict, reason = "unsure", "learning"
     points = round(final - required + REQUIRED_POINTS, 1)
     if verdict == "spam":
         points = max(points, REQUIRED_POINTS)
@@ -76,7 +91,7 @@ def decide(
 
 
 def lessons_needed(lessons: dict[str, int], settings: Settings) -> dict[str, int]:
-    """How many more of each kind before there are verdicts. Categories count as ham."""
+    """How many more of each kind before lessons decide. Categories count as ham."""
     spam = lessons.get("spam", 0)
     have = {"spam": spam, "ham": sum(lessons.values()) - spam}
     return {kind: max(settings.min_lessons - count, 0) for kind, count in have.items()}
@@ -91,6 +106,16 @@ def advice(lessons: dict[str, int], caught: float | None) -> str:
     if spam < 300 or (caught or 1) < 0.9:
         return "teach more spam, recent spam above all"
     return "go on correcting its mistakes"
+
+
+def _checked(credit: float, known: Standing) -> dict[str, float]:
+    """Anyone can claim to be anyone, so the credit for that is small until it is checked."""
+    if not (credit and known.check):
+        return {}
+    if known.check == "pass":
+        return {"sender: a trusted server confirms who sent it": -credit}
+    # Lists and forwarders break honest mail's signatures, so there it is only taken back.
+    return {"sender: a trusted server denies who sent it": credit * (1 if known.is_relayed else 2)}
 
 
 def _reason(known: Standing) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 REQUIRED_POINTS = 5.0  # SpamAssassin's threshold, so that rules written for it keep working
 _MOST_STARS = 50
@@ -57,6 +58,13 @@ class Verdict:
             *([("X-Spam-Category", self.category)] if self.category else []),
             *([("X-Spam-Signature", self.signature)] if self.signature else []),
         ]
+
+
+class Explanation(NamedTuple):
+    """Two accounts of a score, in log odds, each with the strongest first."""
+
+    terms: list[tuple[str, float]]  # a few, in words; none from a textbook model
+    evidence: list[tuple[str, float]]  # feature by feature
 
 
 def unscored(is_trial: bool = False) -> Verdict:

@@ -1,8 +1,10 @@
 """Verdicts and their evidence, in words for people who know nothing of the model. No I/O."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 Evidence = Iterable[tuple[str, float]]
+FIRST_DAY = "about 3 in 10 spam caught from the first day, and more with each that you junk"
 _NAMES = {"spam": "Spam", "ham": "Good mail", "unsure": "Unsure"}
 _REASONS = {
     "exempt": "its client or recipient is exempt",
@@ -11,6 +13,7 @@ _REASONS = {
     "allowed": "a rule allows its sender",
     "reply": "it answers a message that was sent to this address",
     "forged": "this sender's good mail has always passed DMARC, and this fails",
+    "corrected": "it is a near copy of mail that was taught so",
     "learning": "too little is learned yet",
     "error": "it could not be scored",
 }
@@ -53,7 +56,8 @@ def sentence(verdict: str, reason: str, evidence: Evidence) -> str:
         return f"{start}: against it counts {spam[0]}, and for it {ham[0]}."
     strongest = {"spam": spam, "ham": ham, "unsure": spam or ham}[verdict][:3]
     listed = ", ".join(strongest) or "little either way"
-    return f"{start}, going by what was taught; above all, {listed}."
+    source = "what is known of mail in general" if reason == "starter" else "what was taught"
+    return f"{start}, going by {source}; above all, {listed}."
 
 
 def rows(evidence: Evidence, score: float, most: int) -> list[tuple[str, float]]:
@@ -61,6 +65,21 @@ def rows(evidence: Evidence, score: float, most: int) -> list[tuple[str, float]]
     shown = [(text, round(weight, 2)) for text, weight in _merged(evidence)[:most]]
     rest = round(round(score, 2) - sum(weight for _, weight in shown), 2)
     return [*shown, ("everything else", rest + 0.0)]
+
+
+def terms(found: Evidence, score: float) -> list[tuple[str, float]]:
+    """To two places. The strongest takes the rounding, so that they add up."""
+    shown = [(name.partition(": ")[2], round(weight, 2)) for name, weight in found]
+    rest = round(score, 2) - sum(weight for _, weight in shown[1:])
+    return [(text, round(rest, 2)) for text, _ in shown[:1]] + [x for x in shown[1:] if x[1]]
+
+
+def standing_in(status: Mapping[str, Any]) -> str:
+    """What happens until there are enough lessons, or nothing once there are."""
+    needs = " and ".join(f"{count} more {kind}" for kind, count in status["needs"].items() if count)
+    if needs and status["starter"]:
+        return f"the starter decides most until the filter has learned {needs}"
+    return needs and f"every verdict is Unsure until the filter has learned {needs}"
 
 
 def catch(share: float) -> str:

@@ -18,11 +18,13 @@ LAYERS = [
     "logs",
     "data_folder",
     "side_file",
+    "mapped",
     "running",
     "helper",
     "mail",
     "features",
     "models",
+    "starter",
     "verdict",
     "wording",
     "policy",
@@ -41,7 +43,7 @@ LAYERS = [
     "daemon",
     "cli",
 ]
-BEHIND_THE_ENGINE = {"features", "models", "policy", "store"}
+BEHIND_THE_ENGINE = {"features", "models", "starter", "policy", "store"}
 
 
 def modules():

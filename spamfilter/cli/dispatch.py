@@ -30,6 +30,7 @@ COMMANDS = {
     "log": "show what happened to recent mail",
     "users": "list users, or set their thresholds, issue their links or erase them",
     "rebuild": "replay the ledger into a new model now",
+    "starter": "make a starter from your lessons, for others to begin with",
     "backup": "copy every lesson to a file",
     "restore": "take the lessons from a backup",
     "doctor": "check the set-up, and say how to mend it",

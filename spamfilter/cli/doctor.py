@@ -11,7 +11,7 @@ import os
 import socket
 from collections.abc import Iterator
 
-from spamfilter import running, side_file
+from spamfilter import running, side_file, wording
 from spamfilter.addresses import Address
 from spamfilter.cli import options
 from spamfilter.cli.terminal import coloured, counted, safe
@@ -97,11 +97,11 @@ def _store(engine: Engine) -> Findings:
     personal = f", {sum(users):,} of them from {counted(len(users), 'user')}" if users else ""
     total = sum(sum(some.values()) for some in counts.values())
     yield "ok", f"the ledger {status['ledger']} has {total:,} lessons{personal}"
-    needs = {kind: count for kind, count in status["needs"].items() if count}
-    if needs and users and not (engine.settings.pool or status["user"]):
-        yield "note", "new users get no verdicts; with pool = true, the others' lessons serve them"
-    for kind, count in needs.items():
-        yield "note", f"verdicts need {count} more {kind}; run `spamfilter train --{kind} PATH`"
+    if meanwhile := wording.standing_in(status):
+        if users and not (engine.settings.pool or status["user"]):
+            yield "note", "new users start afresh; with pool = true, the others' lessons serve them"
+        flags = " ".join(f"--{kind} PATH" for kind, count in status["needs"].items() if count)
+        yield "note", f"{meanwhile}; run `spamfilter train {flags}`"
 
 
 def _files(engine: Engine) -> Findings:

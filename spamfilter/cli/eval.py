@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _options_used(args: argparse.Namespace, settings: Settings) -> list[str]:
-    names = ("spam_threshold", "ham_threshold", "min_lessons", "max_lessons", "meaning")
+    names = ("spam_threshold", "ham_threshold", "min_lessons", "max_lessons", "starter", "meaning")
     used = [f"{name} = {value}" for name in names if (value := getattr(settings, name))]
     used += [f"--learn-first {args.learn_first}"] * (args.learn_first < sys.maxsize)
     used += ["--mistakes-only"] * args.mistakes_only

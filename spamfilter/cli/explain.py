@@ -27,12 +27,17 @@ def run(args: argparse.Namespace) -> None:
         mail = engine.examine_apart([reading.whole(args.path)], Purpose.STAMP)[0]
         if not mail.identities:
             raise TemporaryError(mail.problem)
-        verdict, evidence = engine.classify(mail), engine.explain(mail)
+        verdict, (terms, evidence) = engine.classify(mail), engine.explain(mail)
     if args.json:
         features = [{"feature": name, "weight": weight} for name, weight in evidence]
-        print(json.dumps({**verdict.as_json(), "features": features}))
+        summary = [{"term": name, "weight": weight} for name, weight in terms]
+        print(json.dumps({**verdict.as_json(), "terms": summary, "features": features}))
         return
     print(f"{judgement(verdict)}\n")
+    if terms:
+        for name, weight in terms:
+            print(f"{weight:+8.3f}  {safe(name)}")
+        print(f"{verdict.score:+8.3f}  score\n\nThe same, feature by feature:")
     for name, weight in evidence[: args.top]:
         print(f"{weight:+8.3f}  {safe(name)}")
     others: dict[str, list[float]] = {}

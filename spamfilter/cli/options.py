@@ -9,6 +9,7 @@ from spamfilter.engine import Engine
 from spamfilter.errors import UsageError
 from spamfilter.settings import LISTENERS, Settings
 
+COMMON = ("data_dir", "model", "starter", "meaning", "pool", "trial", "trusted_authserv")
 WATCHER = ("spam", "ham", "inbox", "sent", "settle_days", "learn_guesses")
 THRESHOLDS = ("spam_threshold", "ham_threshold")
 
@@ -16,7 +17,7 @@ THRESHOLDS = ("spam_threshold", "ham_threshold")
 def add_common(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("options of every command")
     completes_paths(group.add_argument("--config", metavar="FILE", help="the config file"))
-    add_settings(group, "data_dir", "model", "meaning", "pool", "trial", "trusted_authserv")
+    add_settings(group, *COMMON)
     if any(not action.option_strings for action in parser._actions):
         # A list would swallow the paths after it. Names may be parted by commas instead.
         parser._option_string_actions["--trusted-authserv"].nargs = 1
@@ -37,7 +38,7 @@ def add_settings(group: Any, *names: str, flags: dict[str, str] | None = None) -
             doc += f" (default: {field.default})"
         flag = (flags or {}).get(name) or "--" + name.replace("_", "-")
         action = group.add_argument(flag, dest=name, default=None, help=doc, **how)
-        if kind in ("DIR", "FILE"):
+        if kind in ("DIR", "FILE", "STARTER"):
             completes_paths(action)
 
 

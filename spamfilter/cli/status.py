@@ -26,18 +26,20 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps(status))
         return
-    needs = " and ".join(f"{count} more {kind}" for kind, count in status["needs"].items() if count)
-    caught = status["expected_catch"]
+    meanwhile, caught = wording.standing_in(status), status["expected_catch"]
+    expected = wording.FIRST_DAY if meanwhile and status["starter"] else ""
+    expected = expected if caught is None else wording.catch(caught)
     lines = {
         "Store": status["data_dir"],
         "Ledger": status["ledger"] + ("; it cannot be reached, so this may be old" * is_behind),
         "Config": status["config"] or "none",
         "Model": status["model"],
+        "Starter": status["starter"] or "none",
         "User": status["user"],
         "Learned": ", ".join(f"{count:,} {label}" for label, count in status["messages"].items()),
-        "Needs": needs and f"{needs}; until then every verdict is Unsure",
-        "Expect": caught is not None and f"{wording.catch(caught)}; good mail is seldom lost",
-        "To do": not needs and status["advice"],
+        "Needs": meanwhile,
+        "Expect": expected and f"{expected}; good mail is seldom lost",
+        "To do": status["advice"],
         "Trial": engine.settings.trial and "on; no verdict is acted on",
         "Daemon": f"running as process {daemon['pid']}" if daemon else "not running",
         "Listens": daemon and ", ".join(f"--{d} {at}" for d, at in daemon["listeners"].items()),

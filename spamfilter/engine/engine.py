@@ -18,10 +18,11 @@ from spamfilter.helper import Helper, LostError
 from spamfilter.mail import identity, limits, people, stamp
 from spamfilter.models.knowledge import Knowledge
 from spamfilter.settings import Settings
+from spamfilter.starter import files
 from spamfilter.store import notes
 from spamfilter.store.lessons import SITE, Known, Lesson, Outcome
 from spamfilter.store.store import Store
-from spamfilter.verdict import Envelope, Verdict, log_odds
+from spamfilter.verdict import Envelope, Explanation, Verdict, log_odds
 
 _LONGEST_NAME = 254
 _NOTES_A_COUNT = 500
@@ -35,7 +36,7 @@ class Engine:
     ) -> None:
         """`user` is whom calls are for when they name nobody. A keeper replays in its place."""
         self.settings = settings
-        self._model = models.by_name(settings.model, settings.meaning)
+        self._model = _model_of(settings)
         self._store = store = Store(settings, self._model, has_keeper=has_keeper)
         self._helper = Helper(Lens.examine)
         self._last: tuple[Mail, tuple[Knowledge, int], models.Score] | None = None
@@ -102,12 +103,12 @@ class Engine:
 
     def explain(
         self, mail: Mail, envelope: Envelope = _BARE, *, most: int | None = None
-    ) -> explaining.Evidence:
-        """Named weights, strongest first. Without `most`, they add up to the score."""
+    ) -> Explanation:
+        """With `most`, the evidence is cut short, and no longer adds up to the score."""
         with self._store.replayer.knowledge(self.owner_for(envelope)) as (knowledge, _):
             ((_, added, score),) = self._decide([mail], envelope)
-            weights, others = self._model.weights(knowledge, score)
-        return explaining.named(mail, score, weights, others | added, self._model.reads_stems, most)
+            weights = self._model.weights(knowledge, score)
+        return explaining.named(mail, score, weights, added, self._model.reads_stems, most)
 
     def is_always_accepted(self, recipient: str) -> bool:
         return standing.is_always_accepted(self.settings, recipient)
@@ -118,10 +119,10 @@ class Engine:
             scores = [self._score(knowledge, mail) for mail in mails]
             lessons = self._lessons(knowledge) if is_whole else {}
         inquiry = standing.Inquiry(self._store.local, self.settings, owner, envelope)
-        decided = []
+        decided, has_starter = [], is_whole and self._model.has_starter
         for mail, found in zip(mails, scores, strict=True):
             known = inquiry.standing(mail)
-            verdict, added = policy.decide(*found[:2], lessons, self.settings, known)
+            verdict, added = policy.decide(found, lessons, self.settings, known, has_starter)
             if self.settings.trial:
                 verdict = replace(verdict, is_trial=True)
             if mail.identities and mail.lens.secret:
@@ -221,6 +222,11 @@ class Engine:
         self._store.follow()
         self._store.tidy(self.owner(user), replay=True, must_succeed=True)
 
+    def write_starter(self, path: str) -> int:
+        from spamfilter.engine import sharing
+
+        return sharing.write_starter(self._store, self.settings.starter, self.owner(None), path)
+
     def counts(self, user: str | None = None) -> dict[str, int]:
         owner = self.owner(user)
         return {"spam": 0, "ham": 0, **self.all_counts(owner).get(owner, {})}
@@ -239,6 +245,7 @@ class Engine:
             "ledger": self._store.truth.database.name,
             "config": self.settings.config or None,
             "model": self._model.name,
+            "starter": (self.settings.starter or "shipped") if self._model.has_starter else None,
             "user": owner or None,
             "messages": own,
             "needs": needs,
@@ -256,6 +263,12 @@ class Engine:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _model_of(settings: Settings) -> models.Model:
+    if settings.model != "default":
+        return models.TextbookModel(settings.model)
+    return models.DefaultModel(files.world(settings.starter), settings.meaning)
 
 
 def _is_name(user: str) -> bool:

@@ -9,6 +9,7 @@ from spamfilter.features.record import Features
 from spamfilter.mail import identity, peers, people, stamp, wrappers
 from spamfilter.mail.content import Content, content_of
 from spamfilter.mail.message import Message, parse
+from spamfilter.starter import files
 
 
 class Purpose(IntEnum):
@@ -90,7 +91,7 @@ def _examine(raws: Sequence[bytes], lens: Lens) -> list[Mail]:
     keys, stemmed = both or not lens.reads_stems, both or lens.reads_stems
     mails = []
     for (message, *rest), content in zip(known, contents, strict=True):
-        features = extract(message, content, keys=keys, stemmed=stemmed)
+        features = extract(message, content, files.domains(), keys=keys, stemmed=stemmed)
         if lens.meaning and keys:
             from spamfilter.engine import sentences
 

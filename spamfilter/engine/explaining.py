@@ -3,35 +3,40 @@
 from spamfilter.engine.examining import Mail
 from spamfilter.features import extract, groups, letters, stems, words
 from spamfilter.features.groups import Group
-from spamfilter.models import Score
-from spamfilter.models.knowledge import Floats
+from spamfilter.models import Score, Weights
+from spamfilter.starter import files
+from spamfilter.verdict import Explanation
 
-Evidence = list[tuple[str, float]]
 _KINDS = {Group.OPENING: "word", Group.FIELD: "header"}
 
 
 def named(
     mail: Mail,
     score: Score,
-    weights: Floats,
-    others: dict[str, float],
+    found: Weights,
+    added: dict[str, float],
     stemmed: bool,
     most: int | None,
-) -> Evidence:
+) -> Explanation:
+    """`added` is what the policy did to the model's score."""
     if stemmed:
         names = extract.stem_names(mail.message, mail.content)
     else:
-        names = extract.key_names(groups.gather(mail.message, mail.content))
+        names = extract.key_names(groups.gather(mail.message, mail.content, files.domains()))
         names |= extract.key_names(score.passage) if score.passage else {}
-    evidence = [(name, weight) for name, weight in others.items() if abs(weight) > 1e-9]
+    weights, evidence = found.features, [*(found.others | added).items()]
     hashes = score.features.stems if stemmed else score.features.keys
     strongest = (-abs(weights)).argsort(kind="stable")[:most]
     for key, weight in zip(hashes[strongest].tolist(), weights[strongest].tolist(), strict=True):
         group, token = names[key]
         kind = _KINDS.get(group) or group.name.lower().replace("_", " ")
-        if weight:
-            evidence.append((f"{kind}: {token.decode(errors='replace')}", weight))
-    return sorted(evidence, key=lambda item: -abs(item[1]))[:most]
+        evidence.append((f"{kind}: {token.decode(errors='replace')}", weight))
+    summary = [*(found.terms | added).items()] if found.terms else []
+    return Explanation(_strongest_first(summary), _strongest_first(evidence)[:most])
+
+
+def _strongest_first(items: list[tuple[str, float]]) -> list[tuple[str, float]]:
+    return sorted((item for item in items if abs(item[1]) > 1e-9), key=lambda item: -abs(item[1]))
 
 
 def terms(text: str, *, stemmed: bool) -> set[object]:

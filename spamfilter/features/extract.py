@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
 from spamfilter.features import groups, letters, stems, words
+from spamfilter.features.domains import Domains
 from spamfilter.features.groups import RUN_BYTES, Evidence, Group
 from spamfilter.features.record import GROUP_BITS, Features
 from spamfilter.mail.content import Content
@@ -19,9 +20,11 @@ _HASH_BITS = np.uint32(0xFFFFFFFF >> GROUP_BITS << GROUP_BITS)
 _NO_KEYS, _NO_STEMS = np.zeros(0, np.uint32), np.zeros(0, np.uint64)
 
 
-def extract(message: Message, content: Content, *, keys: bool, stemmed: bool) -> Features:
+def extract(
+    message: Message, content: Content, domains: Domains, *, keys: bool, stemmed: bool
+) -> Features:
     """Teaching needs both kinds of feature; scoring needs the one that its model reads."""
-    grouped = distinct(keys_of(groups.gather(message, content))) if keys else _NO_KEYS
+    grouped = distinct(keys_of(groups.gather(message, content, domains))) if keys else _NO_KEYS
     counted = stems.count(_all_words(message, content)) if stemmed else (_NO_STEMS, _NO_KEYS)
     return Features(grouped, *counted)
 

@@ -9,7 +9,8 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from spamfilter.features import letters, links, words
+from spamfilter.features import conduct, letters, links, words
+from spamfilter.features.domains import Domains
 from spamfilter.mail import authentication
 from spamfilter.mail.content import Content
 from spamfilter.mail.message import Message
@@ -29,6 +30,9 @@ class Group(IntEnum):
     TEXT_SHAPE = 8
     LINKS = 9  # from recipe 2 on, and never empty
     DISGUISE = 10
+    CONDUCT = 11  # these three are from recipe 3 on
+    CLAIM = 12
+    SENDER = 13  # just one, in every message
 
 
 class Evidence(NamedTuple):
@@ -73,26 +77,35 @@ _DOMAIN = re.compile(rb"@([\w.-]+)[^@]*$")
 _MOST_HOPS = 30
 
 
-def gather(message: Message, content: Content) -> Evidence:
-    subject, is_subject_masked = letters.unmasked(message.header(b"subject"))
+def gather(message: Message, content: Content, domains: Domains) -> Evidence:
+    written = message.header(b"subject")
+    subject, is_subject_masked = letters.unmasked(written)
     text, is_masked = _opening(content.text)
     subject_words = words.split(subject)[:_MOST_TOKENS]
     evidence = of_text(subject, subject_words, text)
     opening, rest = evidence.tokens.values()
     real_links = [*map(links.unwrapped, [*dict.fromkeys(content.links)][: links.MOST_LINKS])]
     sender = _DOMAIN.search(message.first.get(b"from", b"")[-_FIELD_BYTES:].lower())
-    of_links = links.facts(real_links, content.anchors, sender[1].decode() if sender else "")
+    hosts = set(map(links.host_of, real_links)) - {""}
+    of_links = links.facts(hosts, content.anchors, sender[1].decode() if sender else "")
+    hops = _hops(message)
+    signed = _SIGNER.search(message.first.get(b"dkim-signature", b""))
+    signer = signed[1].lower() if signed else b""
+    its = conduct.of(message, written, text, hosts, hops, signer.decode(), domains)
     disguises = [b"letters that only look right"] * (is_masked or is_subject_masked)
     if content.unshown and _is_unlike(content.unshown, content.text):
         disguises.append(b"its plain text says something else than its HTML")
     more = {
         Group.SUBJECT: subject_words,
-        Group.FIELD: _fields(message),
-        Group.ROUTE: _route(message),
+        Group.FIELD: _fields(message) + [b"signed by: " + signer] * bool(signer),
+        Group.ROUTE: _route(message, hops),
         Group.HEADER_SHAPE: _header_shape(message, subject),
         Group.STRUCTURE: _structure(message, content, real_links, len(opening) + len(rest)),
         Group.LINKS: [*map(str.encode, of_links)],
         Group.DISGUISE: disguises,
+        Group.CONDUCT: [*map(str.encode, its.signs)],
+        Group.CLAIM: [*map(str.encode, its.claims)],
+        Group.SENDER: [its.sender.encode(errors="replace")],
     }
     evidence.tokens.update({group: tokens[:_MOST_TOKENS] for group, tokens in more.items()})
     return evidence
@@ -158,21 +171,23 @@ def _fields(message: Message) -> list[bytes]:
             if b"=?" in value or not value.isascii():
                 value = letters.normalise(message.header(name)).casefold().encode(errors="replace")
             tokens += _field_tokens(name, value[:_FIELD_BYTES])
-    if signer := _SIGNER.search(message.first.get(b"dkim-signature", b"")):
-        tokens.append(b"signed by: " + signer[1].lower())
     return tokens
 
 
-def _route(message: Message) -> list[bytes]:
+def _hops(message: Message) -> list[bytes]:
     """Hops within one machine say nothing of the sender, and differ by how we are plugged in."""
     received = [value for name, value in message.fields if name == b"received"][:_MOST_HOPS]
     hops = [value[: value.rfind(b";")][: 2 * _FIELD_BYTES] for value in received]
+    return [hop for hop in hops if not _is_local(hop)]
+
+
+def _route(message: Message, hops: list[bytes]) -> list[bytes]:
     checks = [
         f"{check.method}={check.result}".encode()
         for check in authentication.results(message)
         if check.method in ("spf", "dkim", "dmarc")
     ]
-    return checks + _names(b" ".join([hop for hop in hops if not _is_local(hop)]))
+    return checks + _names(b" ".join(hops))
 
 
 def _is_local(hop: bytes) -> bool:

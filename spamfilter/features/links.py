@@ -29,9 +29,8 @@ def host_of(link: str) -> str:
     return found[1].lower().rstrip(".") if found else ""
 
 
-def facts(links: list[str], anchors: list[tuple[str, str]], sender: str) -> list[str]:
-    """`links` are unwrapped, and `sender` is a domain."""
-    hosts = set(map(host_of, links)) - {""}
+def facts(hosts: set[str], anchors: list[tuple[str, str]], sender: str) -> list[str]:
+    """`hosts` are those that the links really lead to, and `sender` is a domain."""
     own = sum(is_same_site(host, sender) for host in hosts)
     share = "none" if not own else "all" if own == len(hosts) else "some"
     found = [f"{share} lead to the sender's domain" if hosts else "there are none"]
@@ -52,7 +51,7 @@ def is_same_site(one: str, other: str) -> bool:
 @lru_cache(maxsize=4_096)
 def registered(host: str) -> str:
     """The part of a host's name that someone registered, by the Public Suffix List."""
-    return _suffix_list()(host[-254:]) or host
+    return host if host.count(".") < 2 else _suffix_list()(host[-254:]) or host
 
 
 @cache

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from spamfilter import side_file
 from spamfilter.engine import Engine, Lesson
 from spamfilter.errors import TemporaryError
+from spamfilter.verdict import Explanation
 
 FILE = "history.sqlite"
 _FORMAT_1 = """
@@ -139,15 +140,17 @@ class History:
         sql = f"{_SELECT} WHERE {where} ORDER BY abs(score), id DESC LIMIT ?"
         return [Entry(*row) for row in self._query(sql, self._oldest(), owner, limit)]
 
-    def one(self, number: int) -> tuple[Entry, list[tuple[str, float]], Lesson] | None:
-        """The row, its strongest evidence, and its lesson, which has no label yet."""
+    def one(self, number: int) -> tuple[Entry, Explanation, Lesson] | None:
+        """The row, its terms and strongest evidence, and its lesson, which has no label yet."""
         rows = self._query(f"{_SELECT} WHERE id = ? AND time >= ?", number, self._oldest())
         select = "SELECT evidence, recipe, features, facts FROM details WHERE id = ?"
         if not rows or not (details := self._query(select, number)):
             return None
         mail, (evidence, recipe, features, facts) = Entry(*rows[0]), details[0]
         lesson = Lesson(mail.owner, mail.identity, None, mail.time, "told", 0, 0, recipe, features)
-        return mail, json.loads(evidence), lesson._replace(**json.loads(facts))
+        kept = json.loads(evidence)  # a row from an older release has only the evidence
+        found = Explanation(**kept) if isinstance(kept, dict) else Explanation([], kept)
+        return mail, found, lesson._replace(**json.loads(facts))
 
     def about(self, identities: Iterable[bytes], owner: str) -> dict[bytes, Entry]:
         """A row for each of these messages that has one."""
@@ -180,7 +183,7 @@ class History:
             return database.execute(sql, values).fetchall()
 
 
-def insert(database: sqlite3.Connection, mail: Entry, evidence: object, lesson: Lesson) -> None:
+def insert(database: sqlite3.Connection, mail: Entry, why: Explanation, lesson: Lesson) -> None:
     """A retry takes the place of the attempt that was deferred."""
     same = "identity = ? AND owner = ? AND recipient = ? AND outcome = 'deferred'"
     database.execute(f"DELETE FROM mail WHERE {same}", (mail.identity, mail.owner, mail.recipient))
@@ -189,5 +192,5 @@ def insert(database: sqlite3.Connection, mail: Entry, evidence: object, lesson: 
     sql = f"INSERT INTO mail ({columns}) VALUES ({', '.join('?' * len(mail))})"
     row = database.execute(sql, (*mail[1:], words))
     facts = json.dumps({name: getattr(lesson, name) for name in _FACTS})
-    details = (row.lastrowid, json.dumps(evidence), lesson.recipe, lesson.features, facts)
+    details = (row.lastrowid, json.dumps(why._asdict()), lesson.recipe, lesson.features, facts)
     database.execute("INSERT INTO details VALUES (?, ?, ?, ?, ?)", details)

@@ -20,7 +20,7 @@ from spamfilter.engine import Engine, Lesson, Mail
 from spamfilter.history import recent
 from spamfilter.history.recent import Entry, History
 from spamfilter.settings import Settings
-from spamfilter.verdict import Envelope, Verdict
+from spamfilter.verdict import Envelope, Explanation, Verdict
 
 Queued = tuple[Mail, Entry, Envelope]
 _MOST_QUEUED_BYTES = 32 << 20
@@ -121,7 +121,7 @@ def _write(engine: Engine, entries: list[Queued]) -> None:
 
 def _describe(
     engine: Engine, mail: Mail, entry: Entry, envelope: Envelope
-) -> tuple[Entry, object, Lesson]:
+) -> tuple[Entry, Explanation, Lesson]:
     lesson = engine.lesson(mail, "ham", entry.owner)
     known = engine.known(entry.owner, *mail.identities)
     evidence = engine.explain(mail, envelope, most=_KEPT_EVIDENCE)

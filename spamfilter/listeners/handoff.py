@@ -19,7 +19,7 @@ from spamfilter.verdict import Envelope
 
 SOCKET_NAME = "check.sock"
 _MUST_AGREE = """model ledger spam_threshold ham_threshold min_lessons aliases meaning pool trial
-    trusted_authserv""".split()
+    trusted_authserv starter""".split()
 _MOST_CONTEXT = 1 << 20
 
 

@@ -161,7 +161,7 @@ class Spamd:
         lines = [f"spamfilter: {verdict.verdict}, probability {verdict.probability:.4f}"]
         if isinstance(case.mail, Mail):
             explain = self._service.engine.explain
-            evidence = await asyncio.to_thread(explain, case.mail, case.envelope)
+            _, evidence = await asyncio.to_thread(explain, case.mail, case.envelope)
             lines += [f"{weight:+6.2f} {name!a}" for name, weight in evidence[:_REPORTED_FEATURES]]
         # Exim puts the report in a header, where "yes" would trip Sieve rules on good mail.
         return ["".join(f"{line}\n" for line in lines if "yes" not in line.lower()).encode()]

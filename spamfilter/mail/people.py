@@ -19,7 +19,11 @@ _MOST = 50
 def addresses(message: Message, *names: bytes) -> list[tuple[str, str]]:
     """The display name and address of each mailbox, in every field of these names."""
     values = [value for name, value in message.fields if name in names][:5]
-    return [pair for value in values for pair in _parsed(value[: limits.FIELD_BYTES // 4])][:_MOST]
+    return [pair for value in values for pair in in_field(value)][:_MOST]
+
+
+def in_field(value: bytes) -> list[tuple[str, str]]:
+    return _parsed(value[: limits.FIELD_BYTES // 4]) if b"@" in value else []
 
 
 def message_ids(value: bytes) -> list[str]:

@@ -184,7 +184,7 @@ class Sorter:
         if verdict.verdict == "spam":
             return layout.junk, "moved"
         target = layout.categories.get(verdict.category or "") if verdict.verdict == "ham" else None
-        if verdict.verdict == "unsure" and verdict.reason != "learning":
+        if verdict.verdict == "unsure" and verdict.reason not in ("learning", "starter"):
             target = layout.unsure
         return target, "filed" if target else "left"
 

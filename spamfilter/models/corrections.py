@@ -1,9 +1,13 @@
-"""Remembering the lessons that one capped step could not put right.
+"""Remembering what a person said of a message, so that its near copies get the same verdict.
 
-Such a message's text is kept as a few MinHash bands (Broder, 1997). Mail that shares several of
-them is a near copy, and is not given the verdict that was corrected. A later lesson about a copy
-overrules the earlier one.
+A text is kept as a few MinHash bands (Broder, 1997), and mail that shares several is a near copy.
+Each band holds the time of the latest such lesson, negative for ham, so order does not matter.
+
+Phishing copies good mail word for word. So good mail vouches only for copies from its own sender,
+and what was said of a sender's own mail comes before what was said of another's.
 """
+
+from enum import IntEnum
 
 import numpy as np
 
@@ -11,34 +15,46 @@ from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS, Features
 from spamfilter.models.knowledge import Keys, Knowledge, Shape
 
-_TABLE = Shape("corrections", 1)
+_TABLE = Shape("corrections", 1, dtype="<f8")
 _BANDS, _HASHES_A_BAND = 8, 4
 _NEAR = 3  # bands; met by 98% of copies with nine tenths in common, and 7% of those with six
 _STARTS = np.linspace(0, 1 << 32, _BANDS * _HASHES_A_BAND, endpoint=False).astype(np.uint32)
 _FACTORS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, _HASHES_A_BAND + 1, dtype=np.uint64)
 _GROUP_MASK = np.uint32((1 << GROUP_BITS) - 1)
-_IS_TEXT = np.zeros(1 << GROUP_BITS, bool)
-_IS_TEXT[[Group.OPENING, Group.WORD, Group.LETTERS]] = True
+_IS_TEXT = np.isin(range(1 << GROUP_BITS), [Group.OPENING, Group.WORD, Group.LETTERS])
 
 
-def note(knowledge: Knowledge, features: Features, sign: int, *, is_needed: bool) -> None:
-    if is_needed or knowledge.total("corrections"):
-        bands = _bands(features)
-        held = knowledge.read(_TABLE, bands)
-        if len(bands) and (is_needed or (held * sign < 0).any()):
-            knowledge.add(_TABLE, bands, sign - held)
-            knowledge.raise_total("corrections", 1)
+class Copy(IntEnum):
+    OF_HAM, OF_NOTHING, OF_ANOTHERS_SPAM, OF_SPAM = range(-1, 3)
 
 
-def recall(knowledge: Knowledge, features: Features) -> int:
-    """1 for a near copy of mail corrected to spam, -1 to ham, and else 0."""
-    if not knowledge.total("corrections"):
-        return 0
-    votes = float(sum(knowledge.read(_TABLE, _bands(features)).ravel().tolist()))
-    return (votes >= _NEAR) - (votes <= -_NEAR)
+def note(
+    knowledge: Knowledge, features: Features, sender: Keys, is_spam: bool, when: float
+) -> None:
+    """A lesson from an older release has no sender's key, and speaks for anyone's copies."""
+    bands = bands_of(features)
+    own = bands + sender.astype(np.uint64).sum()
+    bands = np.append(own, bands) if is_spam and len(sender) else own
+    held = knowledge.read(_TABLE, bands, base_share=0)
+    amounts = ((when if is_spam else -when) - held) * (abs(held) <= when)
+    knowledge.add(_TABLE, bands, amounts)
 
 
-def _bands(features: Features) -> Keys:
+def recall(knowledge: Knowledge, features: Features, sender: Keys) -> Copy:
+    """A user's own lessons come before the site's."""
+    layers = [x for x in (knowledge, knowledge.base) if x and _TABLE.name in x.tables]
+    bands = bands_of(features) if layers else sender[:0]
+    both = np.append(bands + sender.astype(np.uint64).sum(), bands)
+    for layer in layers:
+        held = layer.tables[_TABLE.name].read(both).ravel().tolist()
+        for times, of_spam in (held[:_BANDS], Copy.OF_SPAM), (held[_BANDS:], Copy.OF_ANOTHERS_SPAM):
+            total = sum(times)  # the majority, or else the later
+            if total and sum(time * total > 0 for time in times) >= _NEAR:
+                return of_spam if total > 0 else Copy.OF_HAM
+    return Copy.OF_NOTHING
+
+
+def bands_of(features: Features) -> Keys:
     text = features.keys.compress(_IS_TEXT.take(features.keys & _GROUP_MASK))
     if len(text) < len(_STARTS) // 2:  # mail with next to no text is not all one message
         text = features.keys

@@ -6,7 +6,7 @@ that ratio sets the feature's share in a vector of unit length, group by group. 
     sum of share^2 * Bayes' vote  +  sum of share * learned weight
 
 A lesson whose margin falls short moves the weights by a passive-aggressive step (Crammer et al.,
-2006). The step is capped, so a wrong label does bounded harm, and so does a long run of one label.
+2006). The step is capped, so a wrong label does bounded harm.
 """
 
 import math
@@ -36,7 +36,6 @@ _GROUP_POWER = 0.75  # above one half, a long group counts for less than a short
 _BAYES_IN_LEARNING, _BAYES_IN_SCORING = 1.0, 1.3  # counts mislead less on mail unlike the lessons
 _LARGEST_STEP = 0.55
 _SITE_HALVED_AT = 15  # a user's own lessons, of the kind that they have fewer of
-_FULL_STEPS = 12  # in a row, toward one label
 
 
 class Reading(NamedTuple):
@@ -56,43 +55,30 @@ class Reading(NamedTuple):
     def unknown(self) -> float:
         """The share of features that no lesson had."""
         known = int(np.count_nonzero(self.rows[:, _HAM] + self.rows[:, _SPAM]))
-        return 1 - known / len(self.rows)
+        return 1 - known / max(len(self.rows), 1)
+
+    def in_spam(self) -> Floats:
+        """How many spam lessons had each."""
+        return self.rows[:, _SPAM]
 
 
-class Trace(NamedTuple):
-    """What one lesson added."""
-
-    is_spam: bool
-    steps: Floats | float
-
-
-def learn(knowledge: Knowledge, keys: Keys, is_spam: bool) -> tuple[float, Trace]:
-    """Returns the margin from before the lesson."""
-    reading = read(knowledge, keys)
+def learn(knowledge: Knowledge, keys: Keys, reading: Reading, is_spam: bool) -> None:
     sign, kind = (1, "spam") if is_spam else (-1, "ham")
     margin = float(reading.shares @ (reading.weights + _BAYES_IN_LEARNING * reading.votes))
     amounts = np.zeros((len(keys), _TABLE.columns), np.float32)
     amounts[:, _SPAM if is_spam else _HAM] = 1
-    steps: Floats | float = 0.0
     if sign * margin < 1:
-        step = sign * min(1 - sign * margin, _LARGEST_STEP) * _damping(knowledge, sign)
-        amounts[:, _WEIGHT] = steps = step * reading.shares
+        amounts[:, _WEIGHT] = sign * min(1 - sign * margin, _LARGEST_STEP) * reading.shares
     knowledge.add(_TABLE, keys >> GROUP_BITS, amounts)
     knowledge.raise_total(f"{kind} features", len(keys))
     knowledge.raise_total(f"{kind} lessons", 1)
     if not reading.energy[Group.LINKS]:
         knowledge.raise_total(f"older {kind} lessons", 1)
-    return margin, Trace(is_spam, steps)
 
 
-def read(knowledge: Knowledge, keys: Keys, without: Trace | None = None) -> Reading:
-    """`without` is the trace of these very keys, to read them as if they had not been taught."""
+def read(knowledge: Knowledge, keys: Keys) -> Reading:
     groups = (keys & GROUPS - 1).astype(np.intp)
     rows = knowledge.read(_TABLE, keys >> GROUP_BITS, site_share(knowledge))
-    if without:
-        counts = rows[:, _SPAM if without.is_spam else _HAM]
-        np.maximum(counts - 1, 0, out=counts)
-        rows[:, _WEIGHT] -= without.steps
     ratios = _ratios(knowledge, rows)
     sizes = np.abs(ratios)
     sizes += _LEAST_SIZE
@@ -136,11 +122,3 @@ def _evenness(knowledge: Knowledge) -> float:
         for kind in ("ham", "spam")
     ]
     return (min(newer) / max(*newer, 1e-9)) ** 2
-
-
-def _damping(knowledge: Knowledge, sign: int) -> float:
-    """Steps shrink while all go one way, or a run of spam would make every message look like it."""
-    before = knowledge.totals.get("run", 0)
-    run = max(sign * before, 0) + 1
-    knowledge.raise_total("run", sign * run - before)
-    return min(_FULL_STEPS / run, 1) ** 2

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 from xxhash import xxh3_64_digest
 
-from spamfilter.models.calibration import FEWEST
 from spamfilter.models.knowledge import Floats
 
+FEWEST = 5  # lessons of each kind
 _RIDGE = 1.0
 _WEIGHT, _AT_LESSONS, _FADING = 1.5, 50, 0.5  # words catch up as lessons grow
 
@@ -51,7 +51,7 @@ def shift(name: str, fitted: list[float], vector: bytes, margin: float) -> float
 
 
 def _blended(margins: Floats, own: Floats, weight: float) -> Floats:
-    """On the scale of the words' margins, whose thresholds it shares."""
+    """On the scale of the words' margins, whose weight it shares."""
     return (margins + weight * own) / (1 + weight / 2)
 
 

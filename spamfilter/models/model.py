@@ -6,7 +6,14 @@ from typing import NamedTuple
 from spamfilter.features.groups import Evidence
 from spamfilter.features.record import Features
 from spamfilter.mail.content import Content
+from spamfilter.models.corrections import Copy
 from spamfilter.models.knowledge import Floats, Knowledge
+
+
+class Taught(NamedTuple):
+    features: Features
+    label: str
+    acted: float = 0  # when its owner said so; 0 if they only left it in place, or it is another's
 
 
 class Score(NamedTuple):
@@ -14,27 +21,37 @@ class Score(NamedTuple):
     label: str  # the likeliest
     features: Features  # those that decided
     passage: Evidence | None = None  # if one stretch of the text stood in for the whole
-    handicap: float = 0  # in log odds, which that cost
+    terms: tuple[float, ...] = ()  # in the order of `Term`, and then the passage's handicap
+    credit: float = 0  # taken off the log odds for who the sender claims to be
+    copy: Copy = Copy.OF_NOTHING
+
+
+class Weights(NamedTuple):
+    """The log odds are the sum of the terms, and also of the features and the others."""
+
+    features: Floats
+    others: dict[str, float]
+    terms: dict[str, float]
 
 
 class Model:
     name: str
     parameters: str  # a snapshot made with other parameters is rebuilt
     reads_stems: bool  # as against the keys of the feature groups
+    has_starter = False
 
-    def learn(self, knowledge: Knowledge, features: Features, label: str) -> None:
+    def learn(self, knowledge: Knowledge, lesson: Taught) -> None:
         raise NotImplementedError
 
-    def replay(self, knowledge: Knowledge, lessons: Iterable[tuple[Features, str]]) -> None:
+    def replay(self, knowledge: Knowledge, lessons: Iterable[Taught]) -> None:
         """Learn every lesson, from nothing."""
-        for features, label in lessons:
-            self.learn(knowledge, features, label)
+        for lesson in lessons:
+            self.learn(knowledge, lesson)
 
     def score(self, knowledge: Knowledge, features: Features, subject: str, text: Content) -> Score:
         raise NotImplementedError
 
-    def weights(self, knowledge: Knowledge, score: Score) -> tuple[Floats, dict[str, float]]:
-        """What each of the score's features adds to the log odds, and by name what else does."""
+    def weights(self, knowledge: Knowledge, score: Score) -> Weights:
         raise NotImplementedError
 
     def expected_catch(self, knowledge: Knowledge, log_odds: float) -> float | None:

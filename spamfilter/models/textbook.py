@@ -11,7 +11,7 @@ import numpy as np
 from spamfilter.features.record import Features
 from spamfilter.mail.content import Content
 from spamfilter.models.knowledge import Floats, Knowledge, Shape, keys_by_label
-from spamfilter.models.model import Model, Score
+from spamfilter.models.model import Model, Score, Taught, Weights
 
 _COUNTS = Shape("counts", 1, dtype="<f8")
 _SEEN = Shape("seen", 1)
@@ -24,7 +24,8 @@ class TextbookModel(Model):
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def learn(self, knowledge: Knowledge, features: Features, label: str) -> None:
+    def learn(self, knowledge: Knowledge, lesson: Taught) -> None:
+        features, label, _ = lesson
         new = features.stems[knowledge.read(_SEEN, features.stems)[:, 0] == 0]
         knowledge.add(_SEEN, new, np.ones((len(new), 1)))
         knowledge.raise_total("vocabulary", len(new))
@@ -42,16 +43,16 @@ class TextbookModel(Model):
         others = np.logaddexp.reduce(np.delete(joint, spam))
         return Score(float(joint[spam] - others), best, features)
 
-    def weights(self, knowledge: Knowledge, score: Score) -> tuple[Floats, dict[str, float]]:
+    def weights(self, knowledge: Knowledge, score: Score) -> Weights:
         """Words are weighed for spam against its nearest rival."""
         labels, terms, joint = self._terms(knowledge, score.features)
         if "spam" not in labels or len(labels) < 2:
-            return np.zeros(len(score.features.stems)), {}
+            return Weights(np.zeros(len(score.features.stems)), {}, {})
         spam = labels.index("spam")
         joint[spam] = -np.inf
         weights = terms[spam] - terms[joint.argmax()]
         prior = score.log_odds - float(weights.sum())
-        return weights, {"baseline: how common each label is": prior}
+        return Weights(weights, {"baseline: how common each label is": prior}, {})
 
     def _times(self, features: Features) -> Floats:
         return np.ones(len(features.stems)) if self.name == "nb-set" else features.counts * 1.0

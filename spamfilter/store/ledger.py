@@ -10,7 +10,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
-from spamfilter.store.lessons import Choice, Known, Lesson, Listed, Live, Outcome, is_later, weigh
+from spamfilter.store.lessons import (
+    Choice,
+    Held,
+    Known,
+    Lesson,
+    Listed,
+    Live,
+    Outcome,
+    is_later,
+    weigh,
+)
 from spamfilter.store.migrations import Query
 
 _NAMES = ("position", "revises", *Lesson._fields[:-2])
@@ -120,11 +130,14 @@ class Ledger:
                 if outcome == "overruled":
                     continue
                 if known and lesson.label == known.label:
-                    # No model changes, but an older move must not win against this act.
+                    # Nothing new is learned, but an older move must not win against this act.
                     is_act = lesson.origin != "left" and is_later(lesson, known)
                     kept = lesson if is_act else known
                     lesson = lesson._replace(origin=kept.origin, decided=kept.decided)
                     lesson = lesson._replace(corrects=known.corrects, taught=known.taught or 0)
+                    if is_act and known.origin == "left":  # now it decides its near copies
+                        put(query, Row(position := position + 1, _REVISED, lesson))
+                        continue
                     if outcome != "refreshed":
                         update = "UPDATE spamfilter_lessons SET origin = ?, decided = ?"
                         values = (lesson.origin, lesson.decided, lesson.owner, lesson.identity)
@@ -196,15 +209,15 @@ class Ledger:
         sql = f"{select} AND owner IN (?, ?) AND label != 'spam' LIMIT 5"
         return [sender for (sender,) in self.database.read(sql, name, owners[0], owners[-1])]
 
-    def features(self, positions: Sequence[int]) -> Iterator[tuple[int, bytes]]:
-        """The features at each position that is still live."""
-        select = "SELECT position, features FROM spamfilter_lessons WHERE label IS NOT NULL"
+    def held(self, positions: Sequence[int]) -> Iterator[Held]:
+        """At each position that is still live."""
+        select = f"SELECT {', '.join(Held._fields)} FROM spamfilter_lessons WHERE label IS NOT NULL"
         for start in range(0, len(positions), _BATCH):
             batch = positions[start : start + _BATCH]
             marks = ", ".join("?" * len(batch))
             rows = self.database.read(f"{select} AND position IN ({marks})", *batch)
-            found = dict(rows)
-            yield from ((position, found[position]) for position in batch if position in found)
+            found = {row[0]: Held(*row) for row in rows}
+            yield from (found[position] for position in batch if position in found)
 
     def counts(self, owner: str | None = None) -> dict[str, dict[str, int]]:
         """Live lessons by owner and label."""

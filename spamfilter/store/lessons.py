@@ -52,6 +52,17 @@ class Live(NamedTuple):
     owner: str
 
 
+class Held(NamedTuple):
+    """What models are made of."""
+
+    position: int
+    features: bytes
+    owner: str
+    origin: Origin
+    decided: float
+    sender: str | None
+
+
 class Choice(NamedTuple):
     """Which lessons to list. None is any."""
 
@@ -109,12 +120,13 @@ def in_order_of_arrival(rows: Iterable[tuple[int, bytes, str, float | None]]) ->
     timed = [
         position
         for _, labels in sorted(batches.items())
-        for position in _interleave([[p for _, p in sorted(labels[x])] for x in sorted(labels)])
+        for position in interleave([[p for _, p in sorted(labels[x])] for x in sorted(labels)])
     ]
-    return _interleave([timed, *([p for _, p in sorted(untimed[x])] for x in sorted(untimed))])
+    return interleave([timed, *([p for _, p in sorted(untimed[x])] for x in sorted(untimed))])
 
 
-def _interleave(runs: list[list[int]]) -> list[int]:
+def interleave(runs: list[list[int]]) -> list[int]:
+    """Each run keeps its order, and is spread evenly over the whole."""
     if len(runs) == 1:
         return runs[0]
     spread = [

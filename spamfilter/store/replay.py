@@ -31,12 +31,12 @@ from xxhash import xxh3_128_hexdigest
 
 from spamfilter.data_folder import DataFolder, signature
 from spamfilter.errors import SpamfilterError, StoreError
-from spamfilter.features.record import Features, unpack
-from spamfilter.models import Model
+from spamfilter.features.record import unpack
+from spamfilter.models import Model, Taught
 from spamfilter.models.knowledge import Knowledge
 from spamfilter.store import pooling, snapshot
 from spamfilter.store.ledger import Ledger, Mark
-from spamfilter.store.lessons import SITE, in_order_of_arrival
+from spamfilter.store.lessons import SITE, in_order_of_arrival, interleave
 from spamfilter.store.snapshot import Snapshot
 
 _LONG_TAIL = 16  # rows
@@ -124,6 +124,11 @@ class Replayer:
         if is_left:
             return self._get_help(owner, site)
         self._write(owner, site, replay=replay, wait=replay)
+
+    def newest(self, owner: str, most: int) -> Iterator[tuple[Taught, str]]:
+        """So many of each kind that the owner's model is made of, with hashes of their senders."""
+        _, labels, by_kind = self._live(owner)
+        return self._lessons(owner, {at: labels[at] for some in by_kind for at in some[-most:]})
 
     def discard(self, owner: str | None) -> None:
         """Remove the owner's snapshots, or everyone's, of every model."""
@@ -251,35 +256,45 @@ class Replayer:
         # Only a replay can forget a lesson, or show a new category the ham that came before it.
         usual = {"spam", "ham", *held.knowledge.all_lessons()}
         loaded.is_behind |= any(label not in usual for _, _, label in rows)
-        for features, label in self._lessons({position: label for position, _, label in rows}):
-            self._model.learn(held.knowledge, features, label)
+        for lesson, _ in self._lessons(owner, {position: label for position, _, label in rows}):
+            self._model.learn(held.knowledge, lesson)
         held.mark = held.mark._replace(position=rows[-1][0])
         held.provisional += len(rows)
         held.revised += sum(revises for _, revises, _ in rows)
         loaded.tail += len(rows)
 
     def _replay(self, owner: str, site: Snapshot | None) -> Snapshot:
-        is_pooled = self._pool_cap and owner == SITE
-        mark, live = self._ledger.live(None if is_pooled else owner)
-        live = pooling.pooled(live, self._pool_cap) if is_pooled else live
-        labels = {lesson.position: lesson.label for lesson in live}
-        in_order = {at: labels[at] for at in in_order_of_arrival(lesson[:4] for lesson in live)}
-        knowledge = Knowledge(site.knowledge if site else None, len(live))
+        mark, labels, by_kind = self._live(owner)
+        # Mixed evenly, each lesson is judged by a model that knows both kinds, as new mail will be.
+        in_order = {at: labels[at] for at in interleave(by_kind)}
+        knowledge = Knowledge(site.knowledge if site else None, len(labels))
         knowledge.lessons = dict.fromkeys(sorted({*labels.values()}), 0)  # all are known at once
-        self._model.replay(knowledge, self._lessons(in_order))
+        self._model.replay(knowledge, (lesson for lesson, _ in self._lessons(owner, in_order)))
         knowledge.lessons = {label: count for label, count in knowledge.lessons.items() if count}
         base, spam = site.base if site else mark.position, knowledge.lessons.get("spam", 0)
         return Snapshot(knowledge, self._parameters, mark, base, 0, spam, mark.position)
 
-    def _lessons(self, labels: Mapping[int, str | None]) -> Iterator[tuple[Features, str]]:
-        """Those of the positions that are still live, in the same order."""
-        for position, data in self._ledger.features(list(labels)):
+    def _live(self, owner: str) -> tuple[Mark, dict[int, str], list[list[int]]]:
+        """Labels by position; and the positions of ham and of spam, in order of arrival."""
+        is_pooled = self._pool_cap and owner == SITE
+        mark, live = self._ledger.live(None if is_pooled else owner)
+        live = pooling.pooled(live, self._pool_cap) if is_pooled else live
+        labels = {lesson.position: lesson.label for lesson in live}
+        order = in_order_of_arrival(lesson[:4] for lesson in live)
+        return mark, labels, [[at for at in order if (labels[at] == "spam") == x] for x in (0, 1)]
+
+    def _lessons(
+        self, owner: str, labels: Mapping[int, str | None]
+    ) -> Iterator[tuple[Taught, str]]:
+        """Those of the positions that are still live, in the same order, with their senders."""
+        for held in self._ledger.held(list(labels)):
             try:
-                features = unpack(data)
+                features = unpack(held.features)
             except ValueError:
                 problem = f"a lesson in the ledger {self._ledger.database.name} is damaged"
                 raise StoreError(f"{problem}; run `spamfilter restore BACKUP`") from None
-            yield features, labels[position] or "ham"
+            acted = held.decided * (held.owner == owner and held.origin != "left")
+            yield Taught(features, labels[held.position] or "ham", acted), held.sender or ""
 
     def _name(self, owner: str) -> str:
         return f"{snapshot.FOLDER}/{_file_stem(owner)}.{self._model.name}"

@@ -45,7 +45,7 @@ def set_aside_if_damaged(database: SqliteDatabase) -> str | None:
 def _verify(database: SqliteDatabase) -> None:
     database.verify()
     ledger = Ledger(database)
-    for _, data in ledger.features([lesson.position for lesson in ledger.live(None)[1]]):
+    for _, data, *_ in ledger.held([lesson.position for lesson in ledger.live(None)[1]]):
         try:
             unpack(data)
         except (ValueError, TypeError, AttributeError):

@@ -12,6 +12,7 @@ from spamfilter.engine import Lesson
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import Entry, History, Search
 from spamfilter.service import Service
+from spamfilter.verdict import Explanation
 from spamfilter.web import marking, views
 from spamfilter.web.access import viewer
 from spamfilter.web.views import Form, Values
@@ -56,16 +57,17 @@ class Review:
             "recent": list(self._rows(found[:_PAGE], user)),
             "doubtful": list(islice(untaught, _DOUBTFUL)),
             "older": older and f"/?{urlencode(older)}",
-            "needs": self._engine.status(user)["needs"],
+            "meanwhile": wording.standing_in(self._engine.status(user)),
         }
 
     def _message(self, request: web.Request) -> Values:
-        mail, evidence, _ = self._find(request)
+        mail, (terms, evidence), _ = self._find(request)
         return {
             **self._notice(request),
             "row": next(self._rows([mail], viewer(request))),
             "scorer": mail.model is not None and marking.whose(mail.model, viewer(request)),
             "sentence": wording.sentence(mail.verdict, mail.reason, evidence),
+            "terms": wording.terms(terms, mail.score),
             "evidence": wording.rows(evidence, mail.score, _SHOWN_EVIDENCE),
         }
 
@@ -92,7 +94,7 @@ class Review:
         done = self._marking.notice(key, viewer(request))
         return {"back": f"{request.path}?{urlencode(kept)}", "done": done, "key": key}
 
-    def _find(self, request: web.Request) -> tuple[Entry, list[tuple[str, float]], Lesson]:
+    def _find(self, request: web.Request) -> tuple[Entry, Explanation, Lesson]:
         found = self._history.one(int(request.match_info["id"]))
         if found and viewer(request) in ("", found[0].owner):
             return found

@@ -63,7 +63,7 @@ class Why:
 
 def _why(engine: Engine, mail: Mail, owner: str, viewer: str) -> views.Values:
     envelope = Envelope(user=owner)
-    verdict, evidence = engine.classify(mail, envelope), engine.explain(mail, envelope)
+    verdict, (terms, evidence) = engine.classify(mail, envelope), engine.explain(mail, envelope)
     by_word: dict[object, float] = {}
     for name, weight in evidence:
         kind, _, what = name.partition(": ")
@@ -77,6 +77,7 @@ def _why(engine: Engine, mail: Mail, owner: str, viewer: str) -> views.Values:
         "sender": mail.sender,
         "subject": _shaded(engine, mail.subject, by_word),
         "text": _shaded(engine, mail.content.text[:_SHOWN_TEXT], by_word),
+        "terms": wording.terms(terms, verdict.score),
         "evidence": wording.rows(evidence, verdict.score, _SHOWN_EVIDENCE),
     }
 

@@ -9,10 +9,9 @@ from collections.abc import Mapping
 from importlib.resources import files
 
 from spamfilter import config
+from spamfilter.cli.options import COMMON
 from spamfilter.cli.terminal import safe
 from spamfilter.settings import Settings
-
-_FROM_FLAGS = ("data_dir", "model", "meaning", "pool", "trial", "trusted_authserv")
 
 
 def config_path(args: argparse.Namespace, usual: str | None = None) -> str:
@@ -22,8 +21,8 @@ def config_path(args: argparse.Namespace, usual: str | None = None) -> str:
 
 
 def write_config(args: argparse.Namespace, path: str, chosen: Mapping[str, object]) -> None:
-    given = config.combine("", b"", {}, {name: getattr(args, name) for name in _FROM_FLAGS})
-    chosen = {**chosen, **{x: getattr(given, x) for x in _FROM_FLAGS if getattr(args, x)}}
+    given = config.combine("", b"", {}, {name: getattr(args, name) for name in COMMON})
+    chosen = {**chosen, **{x: getattr(given, x) for x in COMMON if getattr(args, x)}}
     lines = ["# Settings for spamfilter. A line that starts with # shows the default."]
     for name, field in config.FIELDS.items():
         if name != "accounts":

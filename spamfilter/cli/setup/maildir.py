@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
 
+from spamfilter import wording
 from spamfilter.cli import options
 from spamfilter.cli.setup import files
 from spamfilter.cli.teaching import teach_paths
@@ -79,9 +80,12 @@ def run(args: argparse.Namespace, found: Mailbox) -> None:
 def report_learning(engine: Engine) -> None:
     status = engine.status()
     print(f"Learned {status['messages']['spam']:,} spam and {status['messages']['ham']:,} ham.")
-    for kind, count in status["needs"].items():
-        if count:
-            print(f"Verdicts need {count} more {kind}: run `spamfilter train --{kind} PATH`.")
+    if meanwhile := wording.standing_in(status):
+        print(f"For now, {meanwhile}.")
+        if status["starter"]:
+            print(f"Expect {wording.FIRST_DAY}.")
+        for kind in (kind for kind, count in status["needs"].items() if count):
+            print(f"If you have kept more {kind}, run `spamfilter train --{kind} PATH`.")
 
 
 def _learn(engine: Engine, spam: list[str], ham: list[str]) -> None:

@@ -5,7 +5,7 @@ import os
 import pwd
 from contextlib import suppress
 
-from spamfilter import config
+from spamfilter import config, wording
 from spamfilter.cli.setup import files
 from spamfilter.engine import Engine
 from spamfilter.mailboxes import survey
@@ -15,7 +15,7 @@ _MILTER = "127.0.0.1:11340"
 _USER = "spamfilter"
 _POOL = """\
 Each user's lessons count only for them. To have them teach the site's model too, so that a new \
-user is protected from the first message, set pool = true."""
+user has their help from the first message, set pool = true."""
 _LEFT = """
 Left to do:
 {add_user}    systemctl daemon-reload
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     files.write_config(args, args.config, chosen)
     settings = config.load({"config": args.config})
     with Engine(settings) as engine:
-        maildirs = Maildirs(engine)
+        maildirs, has_starter = Maildirs(engine), engine.status()["starter"]
         seen = survey.Survey(survey.newest(maildirs.current()))
         owners = {os.stat(x.name).st_uid for x in maildirs.current() if os.path.isdir(x.name)}
 
@@ -50,6 +50,8 @@ def run(args: argparse.Namespace) -> None:
         add_user *= not pwd.getpwnam(_USER)
     train = "" if maildirs else "    spamfilter train --spam PATH --ham PATH\n"
     print(_LEFT.format(add_user=add_user, milter=settings.milter or _MILTER, train=train))
+    if has_starter:
+        print(f"Expect {wording.FIRST_DAY}.")
     pool = None if settings.pool else _POOL
     files.propose(seen.about_trial(settings), pool, seen.about_authserv(settings))
 

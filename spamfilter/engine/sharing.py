@@ -1,0 +1,32 @@
+"""Making a starter from a store's lessons, for a site to hand on."""
+
+import os
+
+from spamfilter.data_folder import DataFolder
+from spamfilter.errors import UsageError
+from spamfilter.starter import files, fitting
+from spamfilter.store.store import Store
+
+_NEWEST = 5_000  # lessons of each kind
+
+
+def write_starter(store: Store, setting: str, owner: str, path: str) -> int:
+    """The lessons are fitted on top of the starter in use. Returns how many were."""
+    if os.path.lexists(path):
+        raise UsageError(f"{path} exists; name a new file")
+    examples = [
+        fitting.Example(taught.features.keys, taught.label == "spam", sender)
+        for taught, sender in store.replayer.newest(owner, _NEWEST)
+    ]
+    for is_spam, kind in ((True, "spam"), (False, "good mail")):
+        senders = {each.sender for each in examples if each.is_spam == is_spam}
+        if len(senders) < fitting.FEWEST_SENDERS:
+            needed = f"{kind} from at least {fitting.FEWEST_SENDERS} senders"
+            raise UsageError(f"a starter needs {needed}; teach more with `spamfilter train`")
+    base = files.read(setting)
+    table = fitting.fit(examples, base.world.table)
+    folder, name = os.path.split(os.path.abspath(path))
+    with DataFolder(folder).draft(name, replace=False) as draft:
+        files.write(draft, base._replace(world=base.world._replace(table=table)))
+        os.chmod(draft, 0o644)
+    return len(examples)

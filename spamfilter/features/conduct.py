@@ -1,0 +1,224 @@
+"""How a sender behaves, whatever the subject or the language.
+
+A **sign** is something that honest senders seldom do, shops and people alike. A **claim** speaks
+for the sender, but anyone can make it. Adding a link or a signature to a message removes no sign.
+Nothing here may stand for a country, or for bulk mail as such. The want of a signature is no sign,
+since lists and forwarders remove them.
+
+The words below are hashed and stored, so they must not be reworded.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from spamfilter.features import letters, links, words
+from spamfilter.features.domains import LONGEST_BRAND, Domains, Kind
+from spamfilter.mail import people
+from spamfilter.mail.message import Message
+
+_RANDOM = re.compile(r"[bcdfgjklmnpqrtvwxz]{5}|[bcdfghjklmnpqrstvwxz]{7}|[a-z]\d+[a-z]+\d+[a-z]")
+_A_DOMAIN = re.compile(r"[\w-]+\.(?:com|net|org|co)\b")
+# Mathematical and enclosed letters, and what cannot be seen between two plain ones.
+_DECORATED = re.compile(
+    "[\U0001d400-\U0001d7ff\U0001f130-\U0001f149\u24b6-\u24e9]{2}"
+    "|[a-z][\u034f\u200b-\u200d\u2060\ufeff]+[a-z]"
+)
+_ADDRESS = re.compile(rb"(?<![\w.+-])[\w.+-]++@[\w-]++\.[\w.-]++")
+_AT_DOMAIN = re.compile(r"@([\w-]{2,30}+\.[\w.]{1,10}\w)")
+_OPENED_AS_A_PROGRAM = frozenset("htm html shtml svg js exe iso img rar r00 z ace arj cab".split())
+# RFC 5321 4.4, as Postfix, Sendmail and Exim write it.
+_CLIENT = re.compile(rb"\s*from\s+(\S+)\s+\(([^()]*)")
+_PRIVATE = re.compile(rb"\[(?:10\.|127\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|ipv6:f[cde])")
+_LOGGED_IN = re.compile(rb"with\s+(?:utf8|e)smtps?a\b")  # RFC 3848
+_NUMBERED = re.compile(rb"\d[-.]\d{1,3}[-.]\d{1,3}[-.]\d{1,3}\.[a-z]")
+_MOST_NAME = 200
+
+
+class Conduct(NamedTuple):
+    signs: list[str]
+    claims: list[str]
+    sender: str  # who answers for it: a registered domain, or an address at a free provider
+
+
+class _Author(NamedTuple):
+    address: str
+    name: str
+    site: str
+    kind: Kind
+    has_own_name: bool = False  # the display name is the domain's
+    signs: tuple[str, ...] = ()
+    signs_of_a_page: tuple[str, ...] = ()  # if it sends one with links, and not as an answer
+
+
+def of(
+    message: Message,
+    subject: str,
+    text: str,
+    hosts: set[str],
+    hops: list[bytes],
+    signer: str,
+    domains: Domains,
+) -> Conduct:
+    """`hosts` are those that it links to, and `hops` its Received fields, newest first."""
+    author = _author(message.first.get(b"from", b""), domains)
+    foreign = [host for host in hosts if not _is_under(host, author.site)]
+    signs = [
+        *author.signs,
+        *_addressing(message, subject, author, domains),
+        *_manner(message, subject, text, author, domains),
+        *_of_links(foreign, domains),
+        *_of_client(hops),
+    ]
+    is_page = bool(hosts) and any(part.media_type == "text/html" for part in message.parts)
+    if is_page and not _is_answer(message):
+        signs += author.signs_of_a_page
+    is_established, is_signed = author.kind is Kind.ESTABLISHED, _is_under(signer, author.site)
+    tests = {
+        "its domain is an established one, and has signed it": is_established and is_signed,
+        "its domain is an established one, and it links there": is_established
+        and len(foreign) < len(hosts),
+        "it is a web page, named and signed for its own domain": is_page
+        and is_signed
+        and author.has_own_name
+        and author.kind is not Kind.FREE_MAIL,
+    }
+    claims = [claim for claim, holds in tests.items() if holds]
+    return Conduct(signs, claims, author.address if author.kind is Kind.FREE_MAIL else author.site)
+
+
+@lru_cache(maxsize=1_024)
+def _author(field: bytes, domains: Domains) -> _Author:
+    if not (found := people.in_field(field)):
+        return _Author("", "", "", Kind.UNKNOWN)
+    name, address = found[0][0][:_MOST_NAME], found[0][1][-_MOST_NAME:]
+    local, _, host = address.rpartition("@")
+    site, kind = links.registered(host), domains.kind(host)
+    label = site.partition(".")[0]
+    plain = letters.normalise(name)
+    parts = words.split(plain)
+    joined, initials = b"".join(parts), bytes(part[0] for part in parts)
+    spelled = label.replace("-", "").encode(errors="replace")
+    has_own_name = bool(parts) and (
+        spelled in joined
+        or initials == spelled
+        or any(part in spelled for part in parts if len(part) > 2)
+    )
+    is_foreign = bool(parts) and not has_own_name
+    is_a_stranger = is_foreign and not any(
+        part[:4].decode(errors="replace") in address for part in parts if len(part) > 1
+    )
+    starts = (b"".join(parts[:count]) for count in range(1, min(LONGEST_BRAND + 1, len(parts))))
+    tests = {
+        "its domain has an ending that few established ones have": kind is Kind.RARE,
+        "its domain looks random": kind <= Kind.UNKNOWN and _RANDOM.search(host),
+        "its address looks random": _RANDOM.search(local),
+        "it calls itself a brand that lives elsewhere": is_foreign and domains.is_brand(joined),
+        # An address in Latin letters cannot bear out a name in another script.
+        "its name has nothing to do with its address": is_a_stranger and joined.isascii(),
+        "its name holds another domain": is_foreign and _A_DOMAIN.search(plain),
+        "its name is in decorated letters": _DECORATED.search(name),
+        "its name runs into its address": parts and b"<" in field and not re.search(rb"\s<", field),
+    }
+    # People write under their own names from any domain. A firm's mailings bear the firm's.
+    of_a_page = {
+        "it is a web page, under a name that is not its domain's": joined.isascii(),
+        "it is a web page, under a name that starts with a brand from elsewhere": any(
+            map(domains.is_brand, starts)
+        ),
+    }
+    return _Author(
+        people.without_detail(address),
+        plain,
+        site,
+        kind,
+        has_own_name,
+        tuple(sign for sign, holds in tests.items() if holds),
+        tuple(x for x, holds in of_a_page.items() if holds and is_foreign and kind <= Kind.UNKNOWN),
+    )
+
+
+def _addressing(message: Message, subject: str, author: _Author, domains: Domains) -> Iterator[str]:
+    first = message.first
+    named = _ADDRESS.search(first.get(b"to", b"")[:_MOST_NAME])
+    to = [named[0].decode().lower()] if named else []
+    if b"@" not in first.get(b"to", b"") and author.address and b"cc" not in first:
+        yield "it is addressed to nobody"
+    for _, address in people.in_field(first.get(b"reply-to", b""))[:1]:
+        host = people.domain_of(address)
+        if address != author.address and domains.kind(host) is Kind.FREE_MAIL:
+            yield "replies go to another address, at a free provider"
+        elif address not in to and not links.is_same_site(host, author.site):
+            yield "replies go to another domain"
+    for address in to[:1]:
+        local, _, host = address.rpartition("@")
+        if address == author.address:
+            yield "it is addressed to its own sender"
+        elif not _is_under(host, author.site):
+            said = f"{author.name} {subject}".lower()
+            is_named = host in said and (address in said or domains.kind(host) < Kind.FREE_MAIL)
+            is_login = not local.isalpha() and len(local) > 5 and local in said
+            if (is_named or is_login) and f"[{local}" not in said:  # as a list tags its mail
+                yield "it has the recipient's address for a name or subject"
+
+
+def _manner(
+    message: Message, subject: str, text: str, author: _Author, domains: Domains
+) -> Iterator[str]:
+    first = message.first
+    if len(subject) > 10 and subject.isupper() and subject.isascii():
+        yield "its subject is in capitals"
+    if not subject.isascii() and _DECORATED.search(subject):
+        yield "its subject is in decorated letters"
+    is_answer = _is_answer(message)
+    if subject[:3].lower() == "re:" and author.address and not is_answer:
+        yield "its subject says that it answers a message, and it answers none"
+    if first.get(b"x-priority", b"").lstrip().startswith(b"1"):
+        yield "it marks itself urgent"
+    if not is_answer and "@" in text:
+        known = first.get(b"to", b"").decode("latin-1").lower()
+        for found in list(_AT_DOMAIN.finditer(text))[:5]:
+            ending = text[max(found.start() - 4, 0) : found.end()].lower()
+            is_other = ending not in known and ending not in author.address
+            if is_other and domains.kind(found[1].lower()) is Kind.FREE_MAIL:
+                yield "its text gives another address, at a free provider"
+                break
+    for part in message.parts:
+        if part.filename and part.filename.rpartition(".")[2].lower() in _OPENED_AS_A_PROGRAM:
+            yield "it brings a page, a program or an unusual archive"
+            break
+
+
+def _is_under(host: str, site: str) -> bool:
+    return f".{host}".endswith(f".{site}")
+
+
+def _is_answer(message: Message) -> bool:
+    return b"in-reply-to" in message.first or b"references" in message.first
+
+
+def _of_links(foreign: list[str], domains: Domains) -> Iterator[str]:
+    kinds = {None if host[-1].isdigit() else domains.kind(host) for host in foreign}
+    if None in kinds:
+        yield "it links to a bare IP address"
+    if Kind.RARE in kinds:
+        yield "it links to a domain with an ending that few established ones have"
+    if Kind.OPEN_HOST in kinds:
+        yield "it links to a host where anyone gets a page or a short link"
+
+
+def _of_client(hops: list[bytes]) -> Iterator[str]:
+    """The newest hop from outside is the one that our own server wrote."""
+    for hop in map(bytes.lower, hops):
+        if (client := _CLIENT.match(hop)) and not _PRIVATE.search(client[0]):
+            if _LOGGED_IN.search(hop):
+                return
+            greeting, seen = client.groups()
+            if seen.startswith((b"unknown ", b"helo=", b"port=")) and b"[" in client[0]:
+                yield "the host that sent it has no name"
+            elif _NUMBERED.search(seen):
+                yield "the host that sent it is named only by its number"
+            if b"." not in greeting and b":" not in greeting:
+                yield "the host that sent it greeted with no domain"
+            return

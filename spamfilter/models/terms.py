@@ -1,0 +1,111 @@
+"""The few numbers that a verdict is made of. fusion.py gives each its weight.
+
+Each is positive where it speaks of spam, and can be had from a lesson's keys alone.
+"""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from spamfilter.features.groups import Group
+from spamfilter.models import margins
+from spamfilter.models.knowledge import Floats, Keys, Knowledge, Shape
+from spamfilter.models.margins import Reading
+from spamfilter.models.world import FEW_WORDS, WORD, Opinion
+
+_SENDERS = Shape("senders", 2)  # lessons of ham, and of spam
+_FULL_CLAIM = 0.7  # in the starter's log odds
+_WELL_KNOWN = 2.0  # the logarithm of a number of good lessons
+_RAREST = 0.002  # the share of good mail that an unknown word is taken to be in
+_PRIOR_LESSONS = 50
+_DOUBTFUL = -0.35, 0.27  # margins; in between, the world has more of a say
+_STRANGE = 0.35, 0.6  # shares of features that no lesson had, from familiar to wholly strange
+
+
+class Term(IntEnum):
+    """Starters and snapshots hold weights in this order."""
+
+    BASELINE = 0
+    WORDING = 1  # the world's
+    CONDUCT = 2
+    CREDIT = 3  # from -1 to 0
+    MARGIN_BELOW = 4  # the mailbox's, in three stretches that add up to it
+    MARGIN_BETWEEN = 5
+    MARGIN_ABOVE = 6
+    JUNKED = 7
+    FAMILIARITY = 8  # from -1 to 0
+    STRANGENESS = 9  # likewise: being unlike every lesson is a reason for doubt, not suspicion
+
+
+MARGIN = slice(Term.MARGIN_BELOW, Term.MARGIN_ABOVE + 1)
+
+
+class Measured(NamedTuple):
+    values: list[float]  # by term
+    opinion: Opinion
+    reading: Reading
+    parts: Floats  # of the margin
+    sender: Keys  # one key, or none in a lesson from an older release
+
+
+def measure(knowledge: Knowledge, keys: Keys, opinion: Opinion) -> Measured:
+    """With lessons of one kind only, the margin would only tell how familiar a message is."""
+    reading, has_both = margins.read(knowledge, keys), all(counts(knowledge))
+    parts = reading.parts() if has_both else np.zeros(len(keys))
+    sender = keys.compress(reading.groups == Group.SENDER)
+    wording, conduct, claims = opinion.sums
+    strangeness = (reading.unknown() - _STRANGE[0]) / (_STRANGE[1] - _STRANGE[0])
+    values = [
+        1.0,
+        wording,
+        conduct,
+        max(claims / _FULL_CLAIM, -1),
+        *stretches(float(parts.sum())),
+        _junked(knowledge, reading, opinion),
+        _familiarity(knowledge, sender),
+        -min(max(strangeness, 0), has_both),
+    ]
+    return Measured(values, opinion, reading, parts, sender)
+
+
+def stretches(margin: float) -> list[float]:
+    low, high = _DOUBTFUL
+    return [min(margin - low, 0), min(max(margin, low), high), max(margin - high, 0)]
+
+
+def counts(knowledge: Knowledge) -> tuple[float, float]:
+    """Of spam and of ham. The site's lessons count as far as a user's leave them a say."""
+    share = margins.site_share(knowledge)
+    return knowledge.total("spam lessons", share), knowledge.total("ham lessons", share)
+
+
+def learn(knowledge: Knowledge, keys: Keys, measured: Measured, is_spam: bool) -> None:
+    margins.learn(knowledge, keys, measured.reading, is_spam)
+    if len(measured.sender):
+        knowledge.add(_SENDERS, measured.sender, np.array([[not is_spam, is_spam]], np.float32))
+
+
+def _junked(knowledge: Knowledge, reading: Reading, opinion: Opinion) -> float:
+    """How much commoner its words are in this mailbox's spam than in the world's good mail.
+
+    The margin needs lessons of both kinds, and most people only ever press Junk.
+    """
+    spam, _ = counts(knowledge)
+    if not (spam and opinion.say):
+        return 0.0
+    rates = reading.in_spam().take(opinion.places) / (opinion.in_good_mail + _RAREST)
+    ratios = np.log((rates + _PRIOR_LESSONS) / (spam + _PRIOR_LESSONS))
+    return (
+        4
+        * opinion.say
+        * max(float(ratios @ (opinion.kinds == WORD)), 0)
+        / (opinion.words + FEW_WORDS)
+    )
+
+
+def _familiarity(knowledge: Knowledge, sender: Keys) -> float:
+    for ham, spam in knowledge.read(_SENDERS, sender).tolist():
+        return 0.0 if spam else -min(math.log1p(ham) / _WELL_KNOWN, 1)
+    return 0.0

@@ -1,0 +1,80 @@
+"""Reading and writing starters, and the lists of domains. `make starter` writes the shipped ones.
+
+Lessons hold features that were made with the lists, so the lists do not vary with the starter.
+"""
+
+import os
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from spamfilter import mapped
+from spamfilter.data_folder import signature
+from spamfilter.errors import ConfigError
+from spamfilter.features.domains import Domains
+from spamfilter.models.knowledge import Floats, SparseTable
+from spamfilter.models.world import Panel, World
+
+SHIPPED = os.path.join(os.path.dirname(__file__), "world.bin")
+DOMAINS = os.path.join(os.path.dirname(__file__), "domains.bin")
+_MAGIC, _DOMAINS_MAGIC = b"spamfilter start", b"spamfilter lists"
+_FORMAT = 1
+
+
+class Starter(NamedTuple):
+    world: World
+    alone: Floats  # the weights of the terms where the world has no say
+    notice: str  # credit and licences
+
+
+def world(setting: str) -> World:
+    """With "none", nothing is known of mail in general but how far to trust lessons."""
+    found = read(setting)
+    if setting != "none":
+        return found.world
+    panel = found.world.panel._replace(sums=0 * found.world.panel.sums)
+    return World(f"{found.world.name} none", None, panel, found.alone)
+
+
+def read(setting: str) -> Starter:
+    path = SHIPPED if setting in ("", "none") else setting
+    return _read(path, os.access(path, os.R_OK) and signature(path))
+
+
+def write(path: str, starter: Starter) -> None:
+    _, table, panel, weights = starter.world
+    arrays = {f"panel/{name}": array for name, array in panel._asdict().items()}
+    arrays |= {"weights": weights, "alone": starter.alone, **(table.arrays() if table else {})}
+    mapped.write(path, _MAGIC, {"format": _FORMAT, "notice": starter.notice}, arrays)
+
+
+@cache
+def domains() -> Domains:
+    return Domains(_contents(DOMAINS, _DOMAINS_MAGIC).arrays["entries"])
+
+
+def write_domains(path: str, lists: Domains) -> None:
+    mapped.write(path, _DOMAINS_MAGIC, {"format": _FORMAT}, {"entries": lists.entries})
+
+
+@lru_cache(maxsize=4)
+def _read(path: str, _signature: object) -> Starter:
+    facts, arrays, checksum = _contents(path, _MAGIC)
+    table = SparseTable(arrays["keys"], arrays["cells"])
+    panel = Panel(*(arrays[f"panel/{name}"] for name in Panel._fields))
+    found = World(f"{checksum:x}", table, panel, arrays["weights"])
+    return Starter(found, arrays["alone"], facts["notice"])
+
+
+def _contents(path: str, magic: bytes) -> mapped.Contents:
+    try:
+        contents = mapped.read(path, magic)
+        if contents.facts["format"] == _FORMAT:
+            return contents
+        problem = "it is from a newer release"
+    except OSError as error:
+        problem = error.strerror or "it is not a file"
+    except ValueError:
+        problem = "it is damaged, or is not a starter"
+    is_ours = path in (SHIPPED, DOMAINS)
+    remedy = "install spamfilter again" if is_ours else "check the `starter` setting, or remove it"
+    raise ConfigError(f"cannot read the starter {path}: {problem}; {remedy}")

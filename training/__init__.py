@@ -1,0 +1,1 @@
+"""Building the shipped starter from public corpora. `make starter` runs it."""
