@@ -45,7 +45,7 @@ class Builder:
             for name, table in ((name, self._tables[its]) for name, its in WITHOUT.items())
         }
         found = _each(partial(simulation.simulate, self._seen), simulation.mailboxes())
-        self._judged = [each for some in found.values() for each in some]
+        self.judged = [each for some in found.values() for each in some]
 
     def starters(
         self, sets: Iterable[frozenset[str]], notice: str
@@ -53,9 +53,9 @@ class Builder:
         return _each(partial(self._starter, notice), dict.fromkeys(sets))
 
     def _starter(self, notice: str, without: frozenset[str]) -> Starter:
-        weights = simulation.weights(self._judged, without)
+        weights = simulation.weights(self.judged, without)
         known = World("", self._tables[without], self._panel(without), weights)
-        return Starter(known, simulation.weights(self._judged, without, alone=True), notice)
+        return Starter(known, simulation.weights(self.judged, without, alone=True), notice)
 
     def _panel(self, without: frozenset[str]) -> Panel:
         examples = [

@@ -28,6 +28,7 @@ _STRANGERS = {
 }
 _COUNTS_FOR = {"turkish": 0.2, "enron1": 0.5, "enron2": 0.5}  # these have no headers
 _OF_THE_WORLD = [Term.WORDING, Term.CONDUCT, Term.CREDIT, Term.JUNKED]
+_TIED = [Term.WORDING, Term.CONDUCT]
 _LEEWAY = np.ones(len(Term))
 _LEEWAY[Term.BASELINE], _LEEWAY[terms.MARGIN] = 100, 15
 
@@ -97,6 +98,8 @@ def weights(judged: Sequence[Judged], without: frozenset[str], *, alone: bool = 
     knots = product(fusion.SPAM_KNOTS, fusion.HAM_KNOTS)
     found = np.array([_at_knot(kept, n, all(counts), alone) for n, counts in enumerate(knots)])
     found[0, Term.BASELINE] *= not alone  # knowing nothing, it says nothing
+    # Good mail alone shows who is familiar, and nothing about how far to trust the world.
+    found[: len(fusion.HAM_KNOTS), : Term.CREDIT + 1] = found[0, : Term.CREDIT + 1]
     return np.round(found * 64) / 64 + 0.0  # so that it does not depend on the processor
 
 
@@ -134,6 +137,8 @@ def _at_knot(judged: list[Judged], knot: int, has_both: bool, alone: bool) -> Fl
     each_row *= (np.array([costs.ham, 1 - costs.ham]) / np.bincount(is_spam, each_row))[is_spam]
     rows = np.concatenate([each.values for each in near])
     rows[:, _OF_THE_WORLD] *= not alone
+    if not has_both:  # both are log odds already, and the sources are too few to tell them apart
+        rows[:, _TIED] = rows[:, _TIED].mean(axis=1, keepdims=True)
     return logistic.fit(
         rows,
         is_spam.astype(float),

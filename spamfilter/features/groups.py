@@ -32,7 +32,7 @@ class Group(IntEnum):
     DISGUISE = 10
     CONDUCT = 11  # these three are from recipe 3 on
     CLAIM = 12
-    SENDER = 13  # just one, in every message
+    SENDER = 13  # just one, in every message that has a From
 
 
 class Evidence(NamedTuple):
@@ -105,7 +105,7 @@ def gather(message: Message, content: Content, domains: Domains) -> Evidence:
         Group.DISGUISE: disguises,
         Group.CONDUCT: [*map(str.encode, its.signs)],
         Group.CLAIM: [*map(str.encode, its.claims)],
-        Group.SENDER: [its.sender.encode(errors="replace")],
+        Group.SENDER: [its.sender.encode(errors="replace")] if its.sender else [],
     }
     evidence.tokens.update({group: tokens[:_MOST_TOKENS] for group, tokens in more.items()})
     return evidence

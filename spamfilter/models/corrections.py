@@ -31,7 +31,7 @@ class Copy(IntEnum):
 def note(
     knowledge: Knowledge, features: Features, sender: Keys, is_spam: bool, when: float
 ) -> None:
-    """A lesson from an older release has no sender's key, and speaks for anyone's copies."""
+    """A lesson with no sender's key, as from an older release, speaks for anyone's copies."""
     bands = bands_of(features)
     own = bands + sender.astype(np.uint64).sum()
     bands = np.append(own, bands) if is_spam and len(sender) else own

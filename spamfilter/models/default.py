@@ -22,7 +22,8 @@ from spamfilter.models.terms import MARGIN, Measured, Term
 from spamfilter.models.world import World
 
 _NEWEST = {False: 2_000, True: 500}  # ham and spam, to refit by
-_CONDEMNED = 5.0  # log odds, past which no passage is looked for
+_CONDEMNED = 3.5  # log odds, just past the usual threshold
+_PASSAGE_KEEPS = 0.3  # of what it has beyond that: it may tip a verdict, but is never sure
 _MARGIN = "lessons: how it compares with the spam and good mail that were taught"
 _MEANING = "meaning: what it says, in any words"
 _HANDICAP = "caution: it is judged by one passage alone"
@@ -69,14 +70,15 @@ class DefaultModel(Model):
     def score(self, knowledge: Knowledge, features: Features, subject: str, text: Content) -> Score:
         weights = self._weights(knowledge, terms.counts(knowledge))
         whole = self._measure(knowledge, features)
-        amounts, decided, passage = [*(weights * whole.values).tolist(), 0.0], features, None
+        amounts, decided, passage = [*fusion.amounts(weights, whole.values), 0.0], features, None
         if sum(amounts) < _CONDEMNED:
             table = self._world.table
             found, handicap = padding.worst_passage(knowledge, table, whole, amounts, subject, text)
             if found:
                 reread = passages.with_text(features, found)._replace(vector=b"")
-                its = [*(weights * self._measure(knowledge, reread).values).tolist(), -handicap]
-                if sum(its) > sum(amounts):
+                its = [*fusion.amounts(weights, self._measure(knowledge, reread).values), -handicap]
+                if (excess := sum(its) - _CONDEMNED) > 0:
+                    its[-1] -= excess * (1 - _PASSAGE_KEEPS)
                     amounts, decided, passage = its, reread, found
         log_odds = sum(amounts)
         label = "spam" if log_odds > 0 else categories.best(knowledge, features)

@@ -18,8 +18,9 @@ from spamfilter.models.terms import Term
 
 SPAM_KNOTS, HAM_KNOTS = (0, 2, 15, 150, 1_200), (0, 5, 20, 300, 2_500)
 FEWEST = 5  # lessons of each kind, for a refit
-_SPAM_SHARE, _HAM_SHARE, _PANEL_SHARE = 0.7, 0.3, 0.02
-_MOST_FOR_THE_SCARCER = 5.6  # how many lessons one of the scarcer kind may count as
+_SPAM_SHARE, _HAM_SHARE, _PANEL_SHARE = 0.7, 0.3, 0.021
+_MOST_FOR_THE_SCARCER = 5  # how many lessons one of the scarcer kind may count as
+_IN_DOUBT = 2.0  # log odds, well within Unsure
 
 
 class _Limits(NamedTuple):
@@ -28,18 +29,19 @@ class _Limits(NamedTuple):
     stiffness: float  # in a refit
 
 
-# No term may turn its sense about, and none that a sender can claim may grow large.
+# No term may turn its sense about, and none that a sender can claim may grow large. One mailbox's
+# few senders say little of how far to trust the world, so those weights are stiff.
 _LIMITS = {
-    Term.BASELINE: _Limits(-3.2, 3.3, 0.75),
-    Term.WORDING: _Limits(0, math.inf, 300),
-    Term.CONDUCT: _Limits(0, math.inf, 60),
-    Term.CREDIT: _Limits(0, 2, 60),
-    Term.MARGIN_BELOW: _Limits(1.1, math.inf, 0.5),
+    Term.BASELINE: _Limits(-3.2, 3.3, 0.7),
+    Term.WORDING: _Limits(0, math.inf, 500),
+    Term.CONDUCT: _Limits(0, math.inf, 500),
+    Term.CREDIT: _Limits(0, 2, 500),
+    Term.MARGIN_BELOW: _Limits(1.1, math.inf, 0.1),
     Term.MARGIN_BETWEEN: _Limits(0.5, math.inf, 0.5),
-    Term.MARGIN_ABOVE: _Limits(4, math.inf, 0.5),
-    Term.JUNKED: _Limits(0, math.inf, 1.8),
-    Term.FAMILIARITY: _Limits(0, 1.5, 60),
-    Term.STRANGENESS: _Limits(0, math.inf, 0.12),
+    Term.MARGIN_ABOVE: _Limits(4, math.inf, 1.2),
+    Term.JUNKED: _Limits(0, math.inf, 1.2),
+    Term.FAMILIARITY: _Limits(0, 1.5, 500),
+    Term.STRANGENESS: _Limits(0, math.inf, 0.01),
 }
 FLOOR, CEILING, _STIFFNESS = np.array([_LIMITS[term] for term in Term]).T
 
@@ -52,6 +54,14 @@ def nearness(spam: float, ham: float) -> Floats:
 
 def within_limits(weights: Floats) -> Floats:
     found: Floats = np.minimum(np.maximum(weights, FLOOR), CEILING)
+    return found
+
+
+def amounts(weights: Floats, values: list[float]) -> list[float]:
+    """What each term adds to the log odds. Strangeness casts doubt, but acquits nothing."""
+    found: list[float] = (weights * values).tolist()
+    others = sum(found) - found[Term.STRANGENESS]
+    found[Term.STRANGENESS] = max(found[Term.STRANGENESS], min(_IN_DOUBT - others, 0))
     return found
 
 

@@ -19,14 +19,14 @@ from spamfilter.models.world import WEIGHT
 _ENVELOPE = np.zeros(margins.GROUPS)  # from each group's part of the margin to log odds
 _ENVELOPE[[Group.FIELD, Group.ROUTE, Group.HEADER_SHAPE, Group.SUBJECT]] = 5, 5, 5, 7.5
 _OF_THE_SENDER = Term.CONDUCT, Term.CREDIT, Term.FAMILIARITY
-_SUSPECT, _PLAINLY_SUSPECT = 1.0, 4.0
-_FOR_AN_ATTACHMENT = 4.0  # it is there to be opened
+_SUSPECT, _PLAINLY_SUSPECT = 0.2, 4.0
+_FOR_AN_ATTACHMENT = 9.0  # it is there to be opened
 _TOLL = 0.05  # for each word, so that unknown ones do not stretch a passage
-_LEAST_LEANING, _A_PITCH = 6.0, 40.0
-_SOMEWHAT_GOOD, _PLAINLY_GOOD = -15.0, -120.0
+_LEAST_LEANING, _A_PITCH = 6.0, 37.0
+_SOMEWHAT_GOOD, _PLAINLY_GOOD = -15.0, -240.0
 _LEAST_PADDING = 20  # words
-_HANDICAP, _RELIEF, _LEAST_HANDICAP = 2.5, 0.8, -2.0
-_FOR_A_SCRAP, _AMONG_NEUTRAL_WORDS = 5.0, 3.0
+_HANDICAP, _RELIEF, _LEAST_HANDICAP = 1.3, 0.7, -7.0
+_FOR_A_SCRAP, _AMONG_NEUTRAL_WORDS = 1.8, 4.7
 
 
 def worst_passage(

@@ -47,7 +47,7 @@ class Measured(NamedTuple):
     opinion: Opinion
     reading: Reading
     parts: Floats  # of the margin
-    sender: Keys  # one key, or none in a lesson from an older release
+    sender: Keys  # one key; none without a From, or in a lesson from an older release
 
 
 def measure(knowledge: Knowledge, keys: Keys, opinion: Opinion) -> Measured:

@@ -46,11 +46,7 @@ def fit(examples: Sequence[Example], base: SparseTable | None = None) -> SparseT
     ]
     _fit_text(table, [examples[number] for number in understood], shares[understood])
     # Mail with no From shows no conduct, and neither does a lesson from an older release.
-    shown = [
-        number
-        for number, each in enumerate(examples)
-        if each.sender and Group.SENDER in each.keys % GROUPS
-    ]
+    shown = [number for number, each in enumerate(examples) if Group.SENDER in each.keys % GROUPS]
     _fit_conduct(table, [examples[number] for number in shown], shares[shown])
     return table
 
@@ -99,7 +95,8 @@ def _shares(examples: Sequence[Example]) -> Floats:
     for each, share in zip(examples, shares, strict=True):
         sizes[each.is_spam, each.source] = sizes.get((each.is_spam, each.source), 0) + share
     roots = [math.sqrt(sizes[each.is_spam, each.source]) for each in examples]
-    return np.array(shares) / np.array(roots)
+    found: Floats = np.array(shares) / np.array(roots)
+    return found
 
 
 def _balanced(examples: Sequence[Example], shares: Floats) -> tuple[Floats, Floats]:
