@@ -105,7 +105,9 @@ def _author(field: bytes, domains: Domains) -> _Author:
         or initials == spelled
         or any(part in spelled for part in parts if len(part) > 2)
     )
-    is_foreign = bool(parts) and not has_own_name
+    # Phishing registers such domains, but so do brands for their mailings, under the usual endings.
+    only_resembles = kind <= Kind.UNKNOWN and spelled != joined and domains.is_brand(joined)
+    is_foreign = bool(parts) and (not has_own_name or (only_resembles and kind is Kind.RARE))
     is_a_stranger = is_foreign and not any(
         part[:4].decode(errors="replace") in address for part in parts if len(part) > 1
     )
@@ -133,7 +135,7 @@ def _author(field: bytes, domains: Domains) -> _Author:
         plain,
         site,
         kind,
-        has_own_name,
+        has_own_name and not only_resembles,
         tuple(sign for sign, holds in tests.items() if holds),
         tuple(x for x, holds in of_a_page.items() if holds and is_foreign and kind <= Kind.UNKNOWN),
     )

@@ -100,7 +100,7 @@ class Recorder:
 
 def _write_until_the_pipe_closes() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the last mail before a stop gets its rows too
-    os.nice(15)
+    os.nice(10)
     with suppress(EOFError, pickle.UnpicklingError):
         settings, user = pickle.load(sys.stdin.buffer)
         logs.set_up(settings.log_format)

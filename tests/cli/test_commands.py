@@ -23,9 +23,11 @@ def test_check_stamps_or_answers_by_status(store):
         assert run("check", "--quiet", stdin=raw, status=status).stdout == b""
 
 
-def test_check_with_no_store_is_unsure_and_makes_none(empty_store):
-    assert header(run("check", stdin=SPAM).stdout, "X-Spam") == "Unsure"
-    assert b"10 more spam and 10 more ham" in run("status").stdout
+def test_check_with_no_store_goes_by_the_starter_and_makes_none(empty_store):
+    stamped = run("check", stdin=SPAM).stdout
+    assert [header(stamped, x) for x in ("X-Spam", "X-Spam-Reason")] == ["Yes", "starter"]
+    said = run("status").stdout
+    assert b"10 more spam and 10 more ham" in said and b"from the first day" in said
     assert not empty_store.exists()
 
 
@@ -52,13 +54,15 @@ def test_bulk_work_on_every_core_gives_the_same_results_in_order(store, folder):
     assert b"Forgot 300" in run("forget", folder / "many").stdout
 
 
-def test_explain_adds_up_in_both_forms(store):
+def test_explain_adds_up_in_every_form(store):
     found = json.loads(run("explain", "--json", stdin=SPAM).stdout)
-    assert sum(each["weight"] for each in found["features"]) == pytest.approx(found["score"])
-    *parts, total = [
-        float(x.split()[0]) for x in run("explain", stdin=SPAM).stdout.splitlines()[2:]
-    ]
-    assert sum(parts) == pytest.approx(total, abs=0.02)
+    for name in ("terms", "features"):
+        assert sum(each["weight"] for each in found[name]) == pytest.approx(found["score"])
+    _, terms, features = run("explain", stdin=SPAM).stdout.split(b"\n\n")
+    assert b"wording: its words" in terms
+    for lines in terms.splitlines(), features.splitlines()[1:]:
+        *parts, total = [float(line.split()[0]) for line in lines]
+        assert sum(parts) == pytest.approx(total, abs=0.02)
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,8 @@ def scores(empty_store, folder):
 
 
 def test_each_message_is_scored_before_it_is_learned(scores):
-    lines = scores()
+    assert scores()[0][:2] == ["judge=spam", "class=spam"]
+    lines = scores("--starter", "none")
     assert (len(lines), lines[0]) == (64, ["judge=spam", "class=ham", "score=0.0"])
     assert lines.count(lines[0]) == 1
     assert ["judge=ham", "class=spam"] not in [line[:2] for line in lines]
@@ -45,9 +46,9 @@ def test_each_message_is_scored_before_it_is_learned(scores):
 def test_the_simulated_users_differ_as_they_should(scores):
     full, stopped = scores(), scores("--learn-first", 30)
     assert stopped[:31] == full[:31] and stopped[31] != full[31]
-    lazy = scores("--mistakes-only")
+    lazy, full = (scores("--starter", "none", *flags) for flags in (["--mistakes-only"], []))
     assert lazy[:20] == full[:20] and lazy != full
-    contrary = [line[:2] for line in scores("--mislabel", 1)]
+    contrary = [line[:2] for line in scores("--starter", "none", "--mislabel", 1)]
     assert ["judge=ham", "class=spam"] in contrary and ["judge=spam", "class=spam"] not in contrary
 
 

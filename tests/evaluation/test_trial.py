@@ -71,7 +71,10 @@ def test_folders_are_compared_with_no_trial_and_init_proposes_one(empty_store, f
             )
     flags = ("--spam", inbox / ".Junk", "--ham", inbox / ".Archive")
     found = json.loads(run("compare", "--json", *flags).stdout)
-    assert found["peer"] == peer and found["left_out"] >= 20 and not empty_store.exists()
+    assert found["peer"] == peer and not found["left_out"] and not empty_store.exists()
+    assert (
+        json.loads(run("compare", "--json", "--starter", "none", *flags).stdout)["left_out"] >= 20
+    )
     assert found["lost"]["ours"] == 0 < found["lost"]["theirs"] < found["lost"]["of"]
     said = run("init", "--maildir", inbox, "--config", folder / "new.toml").stdout.decode()
     assert peer in said and "trial = true" in said

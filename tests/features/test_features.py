@@ -5,7 +5,7 @@ import pytest
 from spamfilter.features import groups, letters, stems, words
 from spamfilter.features.groups import Group
 from spamfilter.features.record import unpack
-from tests.support.mail import SAMPLES, examined, note
+from tests.support.mail import SAMPLES, examined, note, shop
 
 # Stored lessons hold these hashes. If one changes, retire the group and add a new one instead.
 GOLDEN = {
@@ -20,6 +20,9 @@ GOLDEN = {
     "TEXT_SHAPE": "e43d0701e8e9",
     "LINKS": "aa59f3d1e1cc",
     "DISGUISE": "9f96dec6d1bf",
+    "CONDUCT": "bc59073be9c8",
+    "CLAIM": "08f0090b6bdc",
+    "SENDER": "4ab579414a27",
     "stems": "61a2b39e8b91",
 }
 
@@ -53,6 +56,8 @@ def digests():
     arrays = {group.name: [f.keys[f.keys % 32 == group] for f in found] for group in Group}
     keys = examined(note("frее mоnеy nоw")).features.keys
     arrays["DISGUISE"] = [keys[keys % 32 == Group.DISGUISE]]
+    keys = examined(shop()).features.keys
+    arrays["CLAIM"] = [keys[keys % 32 == Group.CLAIM]]
     arrays["stems"] = [array for f in found for array in (f.stems, f.counts)]
     return {name: sha256(b"".join(some)).hexdigest()[:12] for name, some in arrays.items()}
 

@@ -6,10 +6,10 @@ import codecs
 import pytest
 
 from spamfilter import Filter
-from spamfilter.features import extract, groups, letters
+from spamfilter.features import letters
 from spamfilter.mail.stamp import stamp
 from spamfilter.verdict import unscored
-from tests.support.mail import HAM, SAMPLES, SPAM, examined, multipart, note, page, part
+from tests.support.mail import HAM, SAMPLES, SPAM, evidence, examined, multipart, note, page, part
 
 HEAD, _, PITCH = SPAM.partition(b"\n\n")
 HEAD = b"".join(x for x in (HEAD + b"\n").splitlines(True) if not x.startswith(b"Content-"))
@@ -25,8 +25,7 @@ endstream endobj trailer<</Root 1 0 R>>"""
 
 def read(raw):
     """What is evidence, by name."""
-    names = extract.key_names(groups.gather(*examined(raw)[:2])).values()
-    return {token.decode(errors="replace") for _, token in names}
+    return {token.decode(errors="replace") for _, token in evidence(raw).values()}
 
 
 def attachment(data, name, claimed="application/octet-stream"):

@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.features import extract, groups
 from spamfilter.mail import limits
 from spamfilter.mail.content import content_of
 from spamfilter.mail.message import parse
-from tests.support.mail import examined, multipart, note, page, part
+from tests.support.mail import evidence, examined, multipart, note, page, part
 
 
 def text_of(raw):
@@ -165,5 +164,5 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=6), max_size=25).map(b"".join))
 def test_any_bytes_give_features_and_an_identity(raw):
     mail = examined(raw)
-    assert set(mail.features.keys.tolist()) <= set(extract.key_names(groups.gather(*mail[:2])))
+    assert set(mail.features.keys.tolist()) <= set(evidence(raw))
     assert len(mail.identities[0]) == 16

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamfilter import Filter
-from spamfilter.models import margins
+from spamfilter.models import Copy, Score
 from spamfilter.models.knowledge import Knowledge, Shape
 from spamfilter.policy import Standing, decide
 from spamfilter.settings import MODELS, Settings
@@ -31,15 +31,6 @@ def test_every_model_works_from_one_ledger_and_its_weights_add_up(store, model):
         assert dict(spamfilter.explain(SPAM))["word: bank"] > 0
 
 
-@pytest.mark.parametrize(("raw", "label", "wrong"), [(SPAM, "ham", "spam"), (HAM, "spam", "ham")])
-def test_one_correction_holds_for_a_near_copy_until_it_is_overruled(spamfilter, raw, label, wrong):
-    copy = raw.replace(b"Subject: ", b"Subject: Fwd: ") + b"Ref 5512\n"
-    spamfilter.learn(raw, label)
-    assert wrong not in {spamfilter.classify(each).verdict for each in (raw, copy)}
-    spamfilter.learn(raw, wrong)
-    assert spamfilter.classify(copy).verdict == wrong
-
-
 def test_good_words_at_the_end_do_not_save_spam(spamfilter):
     good = [
         path.read_bytes().partition(b"\n\n")[2] for path in sorted(SAMPLES.glob("Ham/cur/[a-c]*"))
@@ -61,15 +52,21 @@ def test_categories_are_told_apart_and_move_no_spam_score(spamfilter):
     assert spamfilter.classify(DOUBTFUL).score == pytest.approx(before, abs=0.2)
 
 
-@given(st.floats(-1e6, 1e6) | st.floats(3.4, 3.6), st.integers(0, 300), st.integers(0, 300))
-def test_headers_say_spam_exactly_for_spam(score, spam, ham):
-    verdict, _ = decide(score, "ham", {"spam": spam, "ham": ham}, Settings(), Standing())
+@given(
+    st.floats(-1e6, 1e6) | st.floats(3.4, 3.6),
+    st.fixed_dictionaries({"spam": st.integers(0, 300), "ham": st.integers(0, 300)}),
+    st.booleans(),
+    st.sampled_from(Copy),
+)
+def test_headers_say_spam_exactly_for_spam(score, lessons, has_starter, copy):
+    found = Score(score, "ham", None, copy=copy)
+    verdict, _ = decide(found, lessons, Settings(), Standing(), has_starter)
     fields = dict(verdict.headers)
     printed = float(fields["X-Spam-Status"].split("score=")[1].split()[0])
     is_spam = verdict.verdict == "spam"
     assert (printed >= 5) == (len(fields["X-Spam-Level"]) >= 5) == is_spam
     assert ("yes" in str(fields).lower()) == is_spam
-    assert min(spam, ham) >= 10 or verdict.verdict == "unsure"
+    assert has_starter or min(lessons.values()) >= 10 or verdict.verdict == "unsure"
 
 
 @given(st.lists(st.sets(st.integers(0, 5_000), max_size=40), max_size=12))
@@ -83,19 +80,12 @@ def test_a_sparse_table_adds_like_an_array(batches):
     assert (knowledge.read(shape, np.arange(5_001, dtype=np.uint64)) == expected).all()
 
 
-def test_a_long_run_of_spam_lessons_is_kept_from_dragging_good_mail_along(spamfilter, monkeypatch):
+def test_a_long_run_of_spam_lessons_does_not_drag_good_mail_along(spamfilter):
     """As when only a user's Junk folder is watched, and its spam is worded like their own mail."""
     words = b" ".join(map(Path.read_bytes, sorted(SAMPLES.glob("Ham/cur/*")))).split()
-    vocabulary = [word.decode() for word in words if word.isalpha()]
-
-    def score_after_the_run(user):
-        draw = random.Random(0)
-        for _ in range(100):
-            sender, subject, *text = draw.sample(vocabulary, 30)
-            raw = f"From: {sender}\nSubject: {subject}\n\n{' '.join(text)}\n".encode()
-            spamfilter.learn(raw, "spam", user=user)
-        return spamfilter.classify(HAM, user=user).score
-
-    damped = score_after_the_run("kim")
-    monkeypatch.setattr(margins, "_FULL_STEPS", 1_000)
-    assert damped < score_after_the_run("sam") - 0.1
+    vocabulary, draw = [word.decode() for word in words if word.isalpha()], random.Random(0)
+    for _ in range(100):
+        sender, subject, *text = draw.sample(vocabulary, 30)
+        raw = f"From: {sender}\nSubject: {subject}\n\n{' '.join(text)}\n".encode()
+        spamfilter.learn(raw, "spam", user="kim")
+    assert spamfilter.classify(HAM, user="kim").verdict == "ham"

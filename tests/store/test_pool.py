@@ -9,16 +9,17 @@ from tests.support.running import counts, judged, run
 
 @pytest.fixture
 def site(empty_store):
-    """Four users, each of whom has taught too little for a verdict."""
+    """Four users, each of whom has taught too little to outweigh the starter."""
     for number in range(4):
         spam, ham = (sorted(SAMPLES.glob(f"{x}/cur/*"))[number::4] for x in ("Spam", "Ham"))
         run("train", "--user", f"user{number}", "--spam", *spam, "--ham", *ham)
 
 
-def test_a_newcomer_is_protected_only_with_the_pool_and_no_lesson_is_stored_twice(site):
-    assert judged(SPAM, "--user", "new")["reason"] == "learning"
+def test_a_newcomer_gains_from_others_only_with_the_pool_and_no_lesson_is_stored_twice(site):
+    assert judged(SPAM, "--user", "new")["reason"] == "starter"
     assert b"pool = true" in run("doctor").stdout
     assert [judged(x, "--pool", "--user", "new")["verdict"] for x in (SPAM, HAM)] == ["spam", "ham"]
+    assert judged(SPAM, "--pool", "--user", "new")["reason"] == "model"
     assert counts("--pool") == {"spam": 0, "ham": 0}
     assert run("lessons", "--json").stdout.count(b"\n") == 64
 

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 from spamfilter.engine.examining import Lens, Purpose
+from spamfilter.features import extract, groups
+from spamfilter.starter import files
 
 ROOT = Path(__file__).resolve().parents[2]
 SAMPLES = ROOT / "sample_mail"
@@ -19,6 +21,18 @@ _ADDED = re.compile(
 
 def note(text="The pears are ripe.", subject="Orchard", headers=""):
     return f"From: ada@example.org\nSubject: {subject}\n{headers}\n{text}\n".encode()
+
+
+def shop(text="Your parcel is on its way.", sender="PayPal <service@paypal.com>", headers=""):
+    """A web page that is signed for its sender's domain, and links there."""
+    domain = sender.rpartition("@")[2].rstrip(">")
+    head = f"DKIM-Signature: v=1; d={domain}\nFrom: {sender}\nTo: sam@example.net\n{headers}"
+    return f"{head}Subject: News\n".encode() + page(f'{text} <a href="https://{domain}/">More</a>')
+
+
+def evidence(raw):
+    """Each feature's group and name, by its key."""
+    return extract.key_names(groups.gather(*examined(raw)[:2], files.domains()))
 
 
 def examined(raw):

@@ -69,8 +69,9 @@ def test_mails_markup_stays_text_and_words_are_shaded(site, page):
     page.locator("[type=file]").set_input_files(SAMPLES / "untaught/spam-phish.eml")
     page.get_by_role("button", name="Explain").click()
     expect(page.locator(".text mark.spam", has_text="account").first).to_be_visible()
+    expect(page.locator(".terms")).to_contain_text("its words, going by mail in general")
     page.locator("textarea").fill(note(MARKUP).decode())
-    page.get_by_role("button", name="Explain").click()
+    page.get_by_role("button", name="Explain").press("Enter")  # so soon, a click would be a double
     expect(page.locator(".text")).to_contain_text("<img src=x")
     expect(page.locator("img")).to_have_count(0)
 
@@ -88,7 +89,8 @@ def test_every_page_fits_a_phone(site, page):
 
 def test_the_report_is_one_file_with_its_charts(empty_store, folder, page):
     folders = ("--spam", SAMPLES / "Spam", "--ham", SAMPLES / "Ham")
-    run("eval", *folders, "--compare", "nb-set", "--report", folder / "report.html")
+    flags = "--starter", "none", "--compare", "nb-set"
+    run("eval", *folders, *flags, "--report", folder / "report.html")
     page.goto((folder / "report.html").as_uri())
     expect(page.locator("polyline")).to_have_count(4)
     expect(page.get_by_role("heading", name="The worst mistakes")).to_have_count(2)

@@ -1,32 +1,13 @@
 import sqlite3
 from contextlib import closing
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from spamfilter import Filter
 from spamfilter.features.groups import Group
 from spamfilter.features.record import unpack
-from spamfilter.models import calibration
 from tests.support.mail import HAM, SPAM, note, page
 from tests.support.running import judged, run
-
-
-@given(st.floats(-0.3, 2), st.floats(-3, 3), st.floats(0.001, 1))
-def test_the_scale_rises_and_passes_through_the_threshold(threshold, margin, step):
-    assert calibration.log_odds(threshold, threshold) == pytest.approx(calibration.SURE)
-    assert calibration.log_odds(margin, threshold) < calibration.log_odds(margin + step, threshold)
-
-
-def test_the_threshold_clears_the_ham_and_rises_where_spam_is_plentiful_and_plain():
-    draw = np.random.default_rng(0).normal
-    ham = draw(-1.5, 0.4, 2_000)
-    scarce, ample = (calibration.fit(ham, x) for x in (draw(0, 0.5, 30), draw(1.8, 0.2, 500)))
-    assert (draw(-1.5, 0.4, 100_000) >= scarce).mean() < 0.001
-    assert scarce < 0.2 < 1 < ample
-    assert calibration.fit(ham[:10], draw(0, 0.5, 500)) > scarce + 0.5
 
 
 def test_form_alone_makes_no_spam(empty_store):

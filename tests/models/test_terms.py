@@ -1,0 +1,147 @@
+"""Each term of the verdict, by what it does. A term that is switched off fails a test here."""
+
+import numpy as np
+import pytest
+
+from spamfilter import config
+from spamfilter.engine import Engine, Purpose
+from spamfilter.models import fusion, logistic, terms
+from spamfilter.models.terms import Term
+from spamfilter.starter import files
+from tests.support.mail import HAM, SAMPLES, SPAM, note, shop
+
+PITCH = SPAM.partition(b"\n\n")[2].decode()
+PHISH = (SAMPLES / "untaught/spam-phish.eml").read_bytes()
+
+
+def samples(name):
+    return [path.read_bytes() for path in sorted(SAMPLES.glob(f"{name}/cur/*"))]
+
+
+@pytest.fixture
+def engine(empty_store):
+    def teach(**mail):
+        found = [(opened.examine(x, Purpose.TEACH), label) for label in mail for x in mail[label]]
+        opened.record([opened.lesson(*each) for each in found])
+        opened.rebuild()
+
+    def term(start, raw):
+        found = opened.explain(opened.examine(raw)).terms
+        assert sum(amount for _, amount in found) == pytest.approx(opened.classify(raw).score)
+        return sum(amount for name, amount in found if name.startswith(start))
+
+    with Engine(config.combine("", b"", {}, {"data_dir": str(empty_store)})) as opened:
+        opened.taught, opened.term = teach, term
+        yield opened
+
+
+def test_a_message_that_says_nothing_starts_nearer_to_good_mail(engine):
+    assert engine.classify(note("", "")).score == engine.term("baseline", note("", "")) < -0.3
+
+
+def test_wording_alone_tells_a_pitch_from_a_letter(engine):
+    assert engine.term("wording", note(PITCH)) > 2 and engine.term("wording", HAM) < -1
+
+
+def test_conduct_condemns_what_wording_cannot_read(engine):
+    text = "您的账户已被冻结，请立即验证您的密码。"
+    false = shop(text, "PayPal <x7k2qzvt@qwrtzkp.icu>", "Reply-To: help4471@gmail.com\n")
+    assert engine.term("wording", false) == 0
+    assert [engine.classify(x).verdict for x in (false, shop(text))] == ["spam", "ham"]
+
+
+def test_credit_is_for_an_established_sender_and_is_capped(engine):
+    assert engine.term("credit", shop()) == -2
+    assert engine.term("credit", note()) == 0
+
+
+def test_junked_words_count_with_no_good_mail_taught(engine):
+    before = engine.classify(PHISH).score
+    engine.taught(spam=samples("Spam"))
+    assert engine.term("junked", PHISH) > 0.3 > engine.term("junked", HAM)
+    assert engine.classify(PHISH).score > before
+
+
+def test_a_sender_is_familiar_by_good_mail_until_they_send_spam(engine):
+    engine.taught(ham=[note(f"Row {number} is picked.") for number in range(6)])
+    assert engine.term("familiarity", note(PITCH)) < -1
+    assert engine.term("familiarity", note(PITCH).replace(b"example.org", b"example.com")) == 0
+    engine.taught(spam=[note("Cheap pills")])
+    assert engine.term("familiarity", note(PITCH)) == 0
+
+
+def test_mail_with_no_sender_is_never_familiar(engine):
+    engine.taught(ham=[b"Subject: Row %d\n\nIt is picked.\n" % number for number in range(6)])
+    assert engine.term("familiarity", b"Subject: Pills\n\nCheap pills\n") == 0
+
+
+def test_lessons_decide_where_the_world_has_no_opinion(engine):
+    spam, ham = "Zurvo klemti oshab %d drelk vuntash", "Miralo peneth saluvi %d toreni amula"
+    engine.taught(
+        spam=[shop(spam % n, f"Zu{n} <a@zu{n}.com>") for n in range(30)],
+        ham=[shop(ham % n, f"Mi{n} <a@mi{n}.com>") for n in range(30)],
+    )
+    later = [shop(" ".join(x.split()[::-1]) % 99, "Neu <a@neu.com>") for x in (spam, ham)]
+    assert engine.term("lessons", later[0]) > 2 > -2 > engine.term("lessons", later[1])
+
+
+@pytest.mark.parametrize("margin", [-1, 0, 1])
+def test_every_stretch_of_the_margin_counts_in_every_mailbox(margin):
+    weights = files.world("").weights[:, terms.MARGIN]
+    assert sum(terms.stretches(margin)) == pytest.approx(margin)
+    assert (weights @ terms.stretches(margin + 0.1) > weights @ terms.stretches(margin)).all()
+
+
+def test_strange_mail_is_doubted_but_not_acquitted(engine):
+    engine.taught(spam=samples("Spam")[:12], ham=samples("Ham")[:12])
+    words = " ".join(f"kl{vowel}mt{n}" for vowel in "aeiou" for n in range(30))
+    strange = shop(words, "PayPal <x7k2qzvt@qwrtzkp.icu>", "Reply-To: help4471@gmail.com\n")
+    assert engine.term("caution: it is unlike", strange) < -0.3
+    assert engine.term("caution: it is unlike", samples("Spam")[0]) == 0
+    weights, values = np.full(len(Term), 9.0), [0.5] + [0] * (len(Term) - 2) + [-1]
+    assert sum(fusion.amounts(weights, values)) == 2
+
+
+def test_a_passage_tips_the_verdict_and_is_never_sure(engine):
+    engine.taught(spam=samples("Spam"), ham=samples("Ham"))
+    decoy = b"".join(raw.partition(b"\n\n")[2] for raw in samples("Ham"))
+    head, _, pitch = SPAM.partition(b"\n\n")
+    padded = head + b"\n\n" + decoy + pitch + decoy
+    assert engine.term("caution: it is judged by one passage", padded) < 0
+    assert 3.5 < engine.classify(padded).score < engine.classify(SPAM).score
+
+
+def refitted(spam_margin, panel_margin):
+    """The log odds of a margin of 0.5, where good mail has -1."""
+
+    def rows(margin, count):
+        found = np.zeros((count, len(Term)))
+        found[:, Term.BASELINE], found[:, terms.MARGIN] = 1, terms.stretches(margin)
+        return found
+
+    now = fusion.nearness(100, 500) @ files.world("").weights
+    lessons = np.concatenate([rows(-1, 500), rows(spam_margin, 100)])
+    is_spam = np.repeat([0.0, 1.0], [500, 100])
+    shifts = fusion.refit(lessons, is_spam, now, rows(panel_margin, 300), now)
+    return sum(fusion.amounts(now + shifts, rows(0.5, 1)[0]))
+
+
+def test_the_refit_follows_the_mailbox_and_the_panel_holds_it_back():
+    assert refitted(0.2, -1) > refitted(2, -1) + 1
+    assert refitted(0.2, 0.5) < refitted(0.2, -1) - 0.5
+
+
+def test_a_replay_refits_the_weights(engine, monkeypatch):
+    engine.taught(spam=samples("Spam"), ham=samples("Ham"))
+    refit = engine.classify(SPAM).score
+    monkeypatch.setattr(fusion, "FEWEST", 99)
+    engine.rebuild()
+    assert engine.classify(SPAM).score != pytest.approx(refit, abs=0.1)
+
+
+def test_logistic_regression_finds_the_odds_within_its_bounds():
+    rows, is_spam = np.array([[1.0, 0], [1, 0], [1, 1], [1, 1]]), np.array([0.0, 1, 0, 1])
+    shares, free = np.array([3.0, 1, 1, 4]), {"prior": np.zeros(2), "stiffness": 1e-9}
+    assert np.exp(logistic.fit(rows, is_spam, shares, **free)) == pytest.approx([1 / 3, 12])
+    held = logistic.fit(rows, is_spam, shares, **free, ceiling=np.array([9, 0]))
+    assert np.exp(held) == pytest.approx([5 / 4, 1])
