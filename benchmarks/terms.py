@@ -1,91 +1,98 @@
-"""What each term of the verdict is worth: the weights are fitted again without it.
+"""What each term of the verdict is worth, and each step after them, by leaving it out.
 
-The mailboxes are those of training/simulation.py, each judged by weights that never saw its source.
-Then the steps that follow the weights are left out in turn, in the usual mailbox.
+The shipped weights are fitted again without the term. No mail is judged by weights that saw it.
 """
 
 import argparse
+import tempfile
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.mailboxes import caught, one_usual
-from spamfilter.models import fusion
+from benchmarks.accuracy import replayed
+from benchmarks.common import unseen
+from benchmarks.mailboxes import caught, index_of, one_usual, ours
+from spamfilter.evaluation.measures import summarise
+from spamfilter.models import fusion, terms
 from spamfilter.models.terms import MARGIN, Term
-from spamfilter.settings import Settings
-from spamfilter.verdict import log_odds
+from spamfilter.starter import files
 from training import simulation
 from training.build import WITHOUT, Builder
 from training.corpora import MAILBOXES
 
-THRESHOLD = log_odds(Settings().spam_threshold)
-KINDS = "no spam taught", "only spam", "both"
-STEPS = {
-    "nothing": nullcontext,
-    "the refit": lambda: patch.object(fusion, "FEWEST", np.inf),
-    "the panel": lambda: patch.object(fusion, "_PANEL_SHARE", 0),
-}
+COLUMNS = """\
+no spam taught, then only spam: (1-ROCA)%, and % of spam caught with 0.5% of good mail lost
+usual mailbox with 30 spam: % of spam caught, good mail lost, % of strangers lost at worst
+SpamAssassin, taught everything: (1-ROCA)%"""
+STEPS = {"the refit": {"FEWEST": np.inf}, "the panel": {"_PANEL_SHARE": 0}}
 
 
 def changes():
     """Each is a matrix to multiply the terms by."""
-    whole = np.eye(len(Term))
-    yield "nothing", whole
+    yield "nothing", np.eye(len(Term))
     for name, place in [*Term.__members__.items(), ("MARGIN", MARGIN)]:
         if not name.startswith(("BASELINE", "MARGIN_")):
-            change = whole.copy()
+            change = np.eye(len(Term))
             change[place] = 0
             yield name.lower(), change
-    change = whole.copy()
+    change = np.eye(len(Term))
     change[MARGIN, MARGIN] = 1 / 3
     yield "the margin's bends", change
+    yield from ((step, np.eye(len(Term))) for step in STEPS)
 
 
-def figures(judged):
-    """By kind of mailbox: log loss, and % of spam caught, own and strangers' good mail lost."""
-    losses, called = defaultdict(list), defaultdict(list)
-    for source in MAILBOXES:
-        weights = simulation.weights(judged, WITHOUT[source])
-        for each in (x for x in judged if x.mailbox.source == source):
-            its = fusion.nearness(*each.counts) @ weights
-            odds = np.array([sum(fusion.amounts(its, values)) for values in each.values])
-            kind = KINDS[bool(each.counts[0]) + all(each.counts)]
-            whose = kind, each.is_spam, each.source == source
-            losses[whose].append(np.logaddexp(0, -odds if each.is_spam else odds).mean())
-            called[whose].append(100 * (odds >= THRESHOLD).mean())
-    for kind in KINDS:
-        sets = [(kind, True, True), (kind, False, True), (kind, False, False)]
-        yield np.average([mean(losses[x]) for x in sets], weights=[2, 1, 1])
-        yield from (mean(called[x]) for x in sets)
+def one_sided(judged, weights):
+    """The mailboxes of training/simulation.py that lack lessons of one kind, and so any refit."""
+    scored = defaultdict(list)
+    for each in (x for x in judged if not all(x.counts)):
+        its = fusion.nearness(*each.counts) @ weights[each.mailbox.source]
+        scored[bool(each.counts[0]), each.is_spam] += [*(each.values @ its)]
+    for has_spam in (False, True):
+        good, spam = np.sort(scored[has_spam, False]), np.array(scored[has_spam, True])
+        below = (good.searchsorted(spam) + good.searchsorted(spam, "right")) / 2
+        yield 100 * (1 - below.mean() / len(good))
+        yield 100 * np.mean(spam > np.quantile(good, 0.995))
 
 
-def without_terms(judged):
-    print(f"for each of {KINDS}: {figures.__doc__.partition(': ')[2]}")
-    for name, change in changes():
-        found = figures([x._replace(values=x.values @ change) for x in judged])
-        print(f"{name:20}", *(f"{x:7.3f}" for x in found), flush=True)
+def two_sided(root, step, change, weights):
+    def measure(*arguments, whole=terms.measure):
+        found = whole(*arguments)
+        return found._replace(values=(found.values @ change).tolist())
 
-
-def without_step(root, step):
-    with STEPS[step]():
-        found, strangers = zip(*(one_usual(root, x, 100) for x in MAILBOXES), strict=True)
-    return mean(map(caught, found)), sum(x.ham_lost for x in found), max(strangers)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.object(terms, "measure", measure),
+        patch.dict(vars(fusion), STEPS.get(step, {})),
+    ):
+        usual = []
+        for name in MAILBOXES:
+            starter, path = files.read(unseen(index_of(root, name))), f"{folder}/{name}"
+            files.write(path, starter._replace(world=starter.world._replace(weights=weights[name])))
+            usual.append(one_usual(root, name, 30, learner=partial(ours, starter=path)))
+        roca = summarise(replayed(index_of(root, "spamassassin"), f"{folder}/spamassassin")).roca
+    found, strangers = zip(*usual, strict=True)
+    return mean(map(caught, found)), sum(x.ham_lost for x in found), max(strangers), roca
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path, metavar="FOLDER", help="of the unpacked corpora")
     root = parser.parse_args().root
-    without_terms(Builder(root).judged)
-    print("usual mailbox, 100 spam: % of spam caught, good mail lost, % of strangers at worst")
+    whole, rows = Builder(root).judged, []
+    print(COLUMNS)
     with ProcessPoolExecutor() as pool:
-        for step, job in [(x, pool.submit(without_step, root, x)) for x in STEPS]:
-            print(f"{step:20}", *(f"{x:7.2f}" for x in job.result()))
+        for name, change in changes():
+            judged = [x._replace(values=x.values @ change) for x in whole]
+            weights = {x: simulation.weights(judged, WITHOUT[x]) for x in MAILBOXES}
+            job = pool.submit(two_sided, root, name, change, weights)
+            rows.append((name, [*one_sided(judged, weights)], job))
+        for name, figures, job in rows:
+            print(f"{name:20}", *(f"{x:8.3g}" for x in (*figures, *job.result())), flush=True)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ _STRANGERS = {
 }
 _COUNTS_FOR = {"turkish": 0.2, "enron1": 0.5, "enron2": 0.5}  # these have no headers
 _OF_THE_WORLD = [Term.WORDING, Term.CONDUCT, Term.CREDIT, Term.JUNKED]
+_UNTAUGHT = [Term.BASELINE, Term.WORDING, Term.CONDUCT, Term.CREDIT]
 _TIED = [Term.WORDING, Term.CONDUCT]
 _LEEWAY = np.ones(len(Term))
 _LEEWAY[Term.BASELINE], _LEEWAY[terms.MARGIN] = 100, 15
@@ -40,7 +41,7 @@ class _Costs(NamedTuple):
 
 
 # Without lessons of both kinds, all mail is a stranger's.
-_COSTS = {True: _Costs(0.5, (0.235, 0.005), 4e-5), False: _Costs(0.52, (0.5, 0.75), 9e-5)}
+_COSTS = {True: _Costs(0.5, (0.235, 0.005), 4e-5), False: _Costs(0.47, (0.5, 0.75), 9e-5)}
 
 
 class Seen(NamedTuple):
@@ -96,10 +97,13 @@ def weights(judged: Sequence[Judged], without: frozenset[str], *, alone: bool = 
     """A row for each pair of knots, fitted to the mailboxes that are near it."""
     kept = [x for x in judged if without.isdisjoint((x.source, x.mailbox.source))]
     knots = product(fusion.SPAM_KNOTS, fusion.HAM_KNOTS)
-    found = np.array([_at_knot(kept, n, all(counts), alone) for n, counts in enumerate(knots)])
-    found[0, Term.BASELINE] *= not alone  # knowing nothing, it says nothing
-    # Good mail alone shows who is familiar, and nothing about how far to trust the world.
-    found[: len(fusion.HAM_KNOTS), : Term.CREDIT + 1] = found[0, : Term.CREDIT + 1]
+    free = np.array([fusion.FLOOR, fusion.CEILING])
+    # Lessons of one kind cannot show how far to trust the world, so they only add terms.
+    held = free.copy()
+    held[:, _UNTAUGHT] = _at_knot(kept, 0, False, alone, free)[_UNTAUGHT] * (not alone)
+    found = np.array(
+        [_at_knot(kept, n, all(x), alone, free if all(x) else held) for n, x in enumerate(knots)]
+    )
     return np.round(found * 64) / 64 + 0.0  # so that it does not depend on the processor
 
 
@@ -121,7 +125,9 @@ def _measured(knowledge: Knowledge, mail: list[Seen]) -> Floats:
     return np.array([terms.measure(knowledge, x.keys, x.opinion).values for x in mail])
 
 
-def _at_knot(judged: list[Judged], knot: int, has_both: bool, alone: bool) -> Floats:
+def _at_knot(
+    judged: list[Judged], knot: int, has_both: bool, alone: bool, limits: Floats
+) -> Floats:
     costs = _COSTS[has_both]
     near = [x for x in judged if fusion.nearness(*x.counts)[knot] and all(x.counts) <= has_both]
     sizes = [len(each.values) for each in near]
@@ -145,6 +151,6 @@ def _at_knot(judged: list[Judged], knot: int, has_both: bool, alone: bool) -> Fl
         each_row,
         prior=np.zeros(len(Term)),
         stiffness=costs.stiffness / _LEEWAY,
-        floor=fusion.FLOOR,
-        ceiling=fusion.CEILING,
+        floor=limits[0],
+        ceiling=limits[1],
     )

@@ -90,11 +90,13 @@ def _options_used(args: argparse.Namespace, settings: Settings) -> list[str]:
 def _print(model: str, results: list[Result]) -> None:
     summary = measures.summarise(results)
     spam_threshold, ham_threshold = summary.suggested
+    warm_up = f"{summary.warm_ham:,} ham and {summary.warm_spam:,} spam"
+    warm_up = warm_up if summary.warm_ham or summary.warm_spam else "none"
     print(
         f"Model {model}, on {summary.ham:,} ham and {summary.spam:,} spam\n"
         f"  (1-ROCA)%                     {summary.roca:.4f}\n"
         f"  spam missed at 0.1% ham lost  {summary.missed_at_01:.2f}%\n"
-        f"  warm-up, left out below       {summary.warm_ham:,} ham and {summary.warm_spam:,} spam\n"
+        f"  warm-up, left out below       {warm_up}\n"
         f"  ham called spam               {summary.ham_lost:,}"
         f" (and {summary.ham_unsure - summary.warm_ham:,} called unsure)\n"
         f"  spam not called spam          {summary.spam_missed - summary.warm_spam:,}"

@@ -76,7 +76,10 @@ class DefaultModel(Model):
             found, handicap = padding.worst_passage(knowledge, table, whole, amounts, subject, text)
             if found:
                 reread = passages.with_text(features, found)._replace(vector=b"")
-                its = [*fusion.amounts(weights, self._measure(knowledge, reread).values), -handicap]
+                values = self._measure(knowledge, reread).values
+                # A list's footer is in all its spam, and would seem thoroughly junked by itself.
+                values[Term.JUNKED] = whole.values[Term.JUNKED]
+                its = [*fusion.amounts(weights, values), -handicap]
                 if (excess := sum(its) - _CONDEMNED) > 0:
                     its[-1] -= excess * (1 - _PASSAGE_KEEPS)
                     amounts, decided, passage = its, reread, found

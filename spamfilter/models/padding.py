@@ -5,6 +5,8 @@ envelope (all but the text) is suspect, and must do better than a whole message 
 Suspicion and handicaps are in log odds; leanings are sums of words' log ratios.
 """
 
+import math
+
 import numpy as np
 
 from spamfilter.features import passages
@@ -26,7 +28,7 @@ _LEAST_LEANING, _A_PITCH = 6.0, 37.0
 _SOMEWHAT_GOOD, _PLAINLY_GOOD = -15.0, -240.0
 _LEAST_PADDING = 20  # words
 _HANDICAP, _RELIEF, _LEAST_HANDICAP = 1.3, 0.7, -7.0
-_FOR_A_SCRAP, _AMONG_NEUTRAL_WORDS = 1.8, 4.7
+_FOR_A_SCRAP, _AMONG_NEUTRAL_WORDS, _FOR_ONE_LESSON = 1.8, 4.7, 5.0
 
 
 def worst_passage(
@@ -66,6 +68,8 @@ def worst_passage(
     handicap += _FOR_A_SCRAP * max(1 - float(gains[end]) / _A_PITCH, 0) * padding / len(leanings)
     around = float(leanings[:start].sum() + leanings[end:].sum())
     handicap += _AMONG_NEUTRAL_WORDS * min(max(1 - around / _PLAINLY_GOOD, 0), 1)
+    if fewer := min(terms.counts(knowledge)):  # a few lessons lean at random, and somewhere far
+        handicap += _FOR_ONE_LESSON / math.sqrt(fewer)
     return text.evidence(start, end), handicap
 
 

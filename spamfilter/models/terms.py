@@ -20,6 +20,7 @@ _FULL_CLAIM = 0.7  # in the starter's log odds
 _WELL_KNOWN = 2.0  # the logarithm of a number of good lessons
 _RAREST = 0.002  # the share of good mail that an unknown word is taken to be in
 _PRIOR_LESSONS = 50
+_JUNKED_SCALE = 4  # to about the size of the other terms
 _DOUBTFUL = -0.35, 0.27  # margins; in between, the world has more of a say
 _STRANGE = 0.35, 0.6  # shares of features that no lesson had, from familiar to wholly strange
 
@@ -97,12 +98,8 @@ def _junked(knowledge: Knowledge, reading: Reading, opinion: Opinion) -> float:
         return 0.0
     rates = reading.in_spam().take(opinion.places) / (opinion.in_good_mail + _RAREST)
     ratios = np.log((rates + _PRIOR_LESSONS) / (spam + _PRIOR_LESSONS))
-    return (
-        4
-        * opinion.say
-        * max(float(ratios @ (opinion.kinds == WORD)), 0)
-        / (opinion.words + FEW_WORDS)
-    )
+    leaning = float(ratios @ (opinion.kinds == WORD)) / (opinion.words + FEW_WORDS)
+    return _JUNKED_SCALE * opinion.say * max(leaning, 0)
 
 
 def _familiarity(knowledge: Knowledge, sender: Keys) -> float:

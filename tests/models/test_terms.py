@@ -36,7 +36,8 @@ def engine(empty_store):
 
 
 def test_a_message_that_says_nothing_starts_nearer_to_good_mail(engine):
-    assert engine.classify(note("", "")).score == engine.term("baseline", note("", "")) < -0.3
+    blank = note("", "", "To: sam@example.net\n")
+    assert engine.classify(blank).score == engine.term("baseline", blank) < -0.3
 
 
 def test_wording_alone_tells_a_pitch_from_a_letter(engine):
@@ -93,7 +94,7 @@ def test_every_stretch_of_the_margin_counts_in_every_mailbox(margin):
 
 
 def test_strange_mail_is_doubted_but_not_acquitted(engine):
-    engine.taught(spam=samples("Spam")[:12], ham=samples("Ham")[:12])
+    engine.taught(spam=samples("Spam")[:4], ham=samples("Ham")[:20])
     words = " ".join(f"kl{vowel}mt{n}" for vowel in "aeiou" for n in range(30))
     strange = shop(words, "PayPal <x7k2qzvt@qwrtzkp.icu>", "Reply-To: help4471@gmail.com\n")
     assert engine.term("caution: it is unlike", strange) < -0.3
