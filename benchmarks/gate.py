@@ -1,24 +1,26 @@
-"""Fails if accuracy has slipped. CI runs it on a folder of unpacked corpora."""
+"""Fails if accuracy has slipped. CI runs it on the unpacked corpora and their starters."""
 
+import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks import mailboxes
+from benchmarks import first_weeks, mailboxes
 from benchmarks.accuracy import replayed
 from benchmarks.common import row
 from spamfilter.evaluation.measures import summarise
 
 # The figures of docs/accuracy.md: (1-ROCA)%, ham called spam, and spam not called spam.
 REPLAYS = {
-    "spamassassin": (0.0735, 5, 818),
-    "nvdimm": (0.0034, 0, 121),
-    "enron2": (0.0590, 5, 200),
-    "enron1": (0.1748, 8, 308),
-    "turkish": (2.794, 0, 105),
+    "spamassassin": (0.0721, 5, 240),
+    "nvdimm": (0.0, 0, 92),
+    "enron2": (0.0508, 0, 198),
+    "enron1": (0.152, 7, 228),
+    "turkish": (2.767, 0, 94),
 }
-USUAL = 56, 2, 1.6  # with 30 spam
-UNFAMILIAR = 96, 2, 0, 143  # taught nvdimm
+USUAL = 56, 2, 2.1  # with 30 spam
+UNFAMILIAR = 98, 0, 0, 143  # taught nvdimm
+FIRST_DAY = 26, 3  # spam caught as a mean, and all good mail lost
 SLACK = 1.03
 
 
@@ -39,10 +41,21 @@ def in_mailboxes(root):
     return [
         ("usual: % of spam missed", 100 - caught, (100 - USUAL[0]) * SLACK),
         ("usual: good mail lost", lost, USUAL[1] + 1),
-        ("usual: % of receipts and newsletters lost", strangers, USUAL[2] + 0.6),
+        ("usual: % of receipts and newsletters lost", strangers, USUAL[2] + 0.1),
         ("unfamiliar: % of own spam missed", 100 - own, 101 - UNFAMILIAR[0]),
         ("unfamiliar: good mail lost", receipts + newsletters, sum(UNFAMILIAR[1:3]) + 1),
         ("unfamiliar: fraud missed", 196 - fraud, 196 - UNFAMILIAR[3] / SLACK),
+    ]
+
+
+def on_the_first_day(root):
+    shares = [first_weeks.untaught(root, name, "spam") for name in first_weeks.SPAM]
+    caught = 100 * statistics.mean(called / total for called, total in shares)
+    good = first_weeks.GOOD + first_weeks.WRITTEN
+    lost = sum(first_weeks.untaught(root, name, "ham")[0] for name in good)
+    return [
+        ("no lessons: % of spam missed", 100 - caught, 101 - FIRST_DAY[0]),
+        ("no lessons: good mail lost", lost, FIRST_DAY[1] + 1),
     ]
 
 
@@ -50,6 +63,7 @@ def main():
     with ProcessPoolExecutor() as pool:
         jobs = [pool.submit(in_mailboxes, sys.argv[1])]
         jobs += [pool.submit(replay, sys.argv[1], name) for name in REPLAYS]
+        jobs.append(pool.submit(on_the_first_day, sys.argv[1]))
     results = [result for job in jobs for result in job.result()]
     for measure, figure, most in results:
         row(measure + " SLIPPED" * (figure > most), figure, most)
