@@ -3,18 +3,18 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.common import judge, load, row, taught, teach
+from benchmarks.common import judge, load, row, taught, teach, unseen
 from benchmarks.mailboxes import thirds
 from spamfilter.evaluation.measures import summarise
 
 USERS = [f"user{number}" for number in range(10)]
 
 
-def measure(mail):
+def measure(mail, starter):
     lessons, rest = thirds(mail)
-    with taught(lessons) as engine:
+    with taught(lessons, starter=starter) as engine:
         whole = summarise(judge(engine, rest)).roca
-    with taught([], pool=True) as engine:
+    with taught([], pool=True, starter=starter) as engine:
         for number, user in enumerate(USERS):
             teach(engine, lessons[number :: len(USERS)], user)
         pooled = summarise(judge(engine, rest, "newcomer")).roca
@@ -37,7 +37,7 @@ def main():
     parser.add_argument("indexes", nargs="+", type=Path, metavar="INDEX")
     for index in parser.parse_args().indexes:
         print(index)
-        measure(load(index))
+        measure(load(index), unseen(index))
 
 
 if __name__ == "__main__":

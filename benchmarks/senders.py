@@ -6,7 +6,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from benchmarks.common import alternate, judge, lesson, load, row, taught
+from benchmarks.common import alternate, judge, lesson, load, row, taught, unseen
 
 
 def letter(number):
@@ -30,10 +30,10 @@ def cost(mail):
     row("a check with 100,000 rules and correspondents, beside none", *times, unit=" ms")
 
 
-def history(mail, trusted):
+def history(mail, trusted, starter):
     """The mailbox is that of whoever wrote most of the good mail, and theirs is its sent mail."""
     for title, is_known in (("without sender history", False), ("with it", True)):
-        with taught([], trusted_authserv=trusted if is_known else []) as engine:
+        with taught([], starter=starter, trusted_authserv=trusted if is_known else []) as engine:
             writers = [engine.examine(raw).address if x == "ham" else "" for x, raw in mail]
             user, tally = Counter(filter(None, writers)).most_common(1)[0][0], Counter()
             for position, ((label, raw), writer) in enumerate(zip(mail, writers, strict=True)):
@@ -56,7 +56,7 @@ def main():
     args = parser.parse_args()
     mail = load(args.index)
     cost(mail)
-    history(mail, args.trusted)
+    history(mail, args.trusted, unseen(args.index))
 
 
 if __name__ == "__main__":

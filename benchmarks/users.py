@@ -50,18 +50,19 @@ def newsletter(number):
 
 
 def accuracy(site, users, scratch):
+    """With no starter, since the shipped one has seen this mail."""
     alone = {}
     for name, mail in users.items():
-        with engine_in(scratch / name) as engine:
+        with engine_in(scratch / name, starter="none") as engine:
             alone[name] = replayed(engine, mail, None)
     for title, lessons in (("an empty site", []), ("a trained site", site)):
-        with engine_in(scratch / title) as engine:
+        with engine_in(scratch / title, starter="none") as engine:
             teach(engine, lessons)
             for name, mail in users.items():
                 roca = replayed(engine, mail, name)
                 row(f"(1-ROCA)% of {name} over {title}, beside alone", roca, alone[name])
 
-    with engine_in(scratch / "a trained site") as engine:
+    with engine_in(scratch / "a trained site", starter="none") as engine:
         for name, wish in zip(users, ("spam", "ham"), strict=True):
             corrections = 0
             for number in range(20):

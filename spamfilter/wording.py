@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 Evidence = Iterable[tuple[str, float]]
-FIRST_DAY = "about 3 in 10 spam caught from the first day, and more with each that you junk"
+FIRST_DAY = "about 1 in 4 spam caught from the first day, and more with each that you junk"
 _NAMES = {"spam": "Spam", "ham": "Good mail", "unsure": "Unsure"}
 _REASONS = {
     "exempt": "its client or recipient is exempt",

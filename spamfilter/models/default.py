@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spamfilter.features import passages
+from spamfilter.features.groups import Group
 from spamfilter.features.record import Features
 from spamfilter.mail.content import Content
 from spamfilter.models import categories, corrections, fusion, meaning, padding, terms, world
@@ -22,6 +23,7 @@ from spamfilter.models.terms import MARGIN, Measured, Term
 from spamfilter.models.world import World
 
 _NEWEST = {False: 2_000, True: 500}  # ham and spam, to refit by
+_USUAL_CONDUCT = {False: 0.3, True: 2.0}  # about the means of the corpora
 _CONDEMNED = 3.5  # log odds, just past the usual threshold
 _PASSAGE_KEEPS = 0.3  # of what it has beyond that: it may tip a verdict, but is never sure
 _MARGIN = "lessons: how it compares with the spam and good mail that were taught"
@@ -131,6 +133,9 @@ class DefaultModel(Model):
     def _learn(self, knowledge: Knowledge, lesson: Taught) -> _Before:
         features, label, acted = lesson
         found = self._measure(knowledge, features._replace(vector=b""))
+        if found.reading.energy[Group.ROUTE] and not len(found.sender):
+            # An older release noted no conduct. A refit would raise the baseline to make up for it.
+            found.values[Term.CONDUCT] = _USUAL_CONDUCT[label == "spam"]
         before = _Before(found.values, terms.counts(knowledge), features.vector)
         terms.learn(knowledge, features.keys, found, label == "spam")
         if acted:

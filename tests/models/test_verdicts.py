@@ -10,6 +10,17 @@ from tests.support.mail import HAM, SPAM, note, page
 from tests.support.running import judged, run
 
 
+def as_stored_before(group, store, *labels):
+    with closing(sqlite3.connect(store / "ledger.sqlite")) as database, database:
+        select = "SELECT position, label, features FROM spamfilter_lessons"
+        for position, label, data in database.execute(select).fetchall():
+            features = unpack(data)
+            older = features._replace(keys=features.keys[features.keys % 32 < group])
+            update = "UPDATE spamfilter_lessons SET recipe = 1, features = ? WHERE position = ?"
+            if label in labels:
+                database.execute(update, (older.pack(), position))
+
+
 def test_form_alone_makes_no_spam(empty_store):
     def shaped(text):
         return b"From: x@y.example\nSubject: \n" + page(f"<table><td><img src=a>{text}</table>")
@@ -25,13 +36,7 @@ def test_form_alone_makes_no_spam(empty_store):
 def test_a_group_that_only_the_spam_has_is_no_sign_of_spam(store):
     """As when old ham stays as it was stored, and new spam is taught after an upgrade."""
     before = judged(HAM)["score"]
-    with closing(sqlite3.connect(store / "ledger.sqlite")) as database, database:
-        select = "SELECT position, features FROM spamfilter_lessons WHERE label = 'ham'"
-        for position, data in database.execute(select).fetchall():
-            features = unpack(data)
-            older = features._replace(keys=features.keys[features.keys % 32 < Group.LINKS])
-            update = "UPDATE spamfilter_lessons SET recipe = 1, features = ? WHERE position = ?"
-            database.execute(update, (older.pack(), position))
+    as_stored_before(Group.LINKS, store, "ham")
     run("rebuild")
     with Filter() as spamfilter:
         assert not [name for name, _ in spamfilter.explain(HAM) if name.startswith("links")]
@@ -42,3 +47,22 @@ def test_a_group_that_only_the_spam_has_is_no_sign_of_spam(store):
 def test_status_says_what_to_expect_and_what_would_help(store):
     said = run("status").stdout.decode()
     assert "in 10 spam caught" in said and "teach more good mail" in said
+
+
+def test_lessons_that_noted_no_conduct_do_not_raise_the_baseline(empty_store):
+    """Conduct is what tells this spam from the ham, and an older release did not store it."""
+
+    def baseline():
+        run("rebuild")
+        with Filter() as spamfilter:
+            return next(x for name, x in spamfilter.explain(HAM) if name.startswith("baseline"))
+
+    head = b"Received: from a.example (a.example [192.0.2.7]) by mx.example.net; today\n"
+    with Filter() as spamfilter:
+        for number in range(60):
+            to = "To: sam@example.net\n" if number % 2 else "To: all:;\nX-Priority: 1\n"
+            raw = head + note(f"Zurvo {number} klemti", headers=to)
+            spamfilter.learn(raw, "ham" if number % 2 else "spam")
+    before = baseline()
+    as_stored_before(Group.CONDUCT, empty_store, "spam", "ham")
+    assert baseline() == pytest.approx(before, abs=0.3)
