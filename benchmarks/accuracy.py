@@ -29,10 +29,6 @@ def online(index, mail, fresh):
     row("(1-ROCA)%", full.roca, peer.roca)
     row("ham called spam", full.ham_lost, peer.ham_lost)
     row("spam not called spam", full.spam_missed, peer.spam_missed)
-    labels = [label for label, _ in mail]
-    start = next(n for n in count() if min(map(labels[:n].count, ("spam", "ham"))) >= 10)
-    missed = (summarise(results[start:]).spam_missed for results in (ours, theirs))
-    row(f"  the same, from message {start}, when 10 of each are known", *missed)
     noisy = summarise(replayed(index, mislabel=0.05))
     row("5% of labels wrong, beside bogofilter with none wrong", noisy.roca, peer.roca)
     lazy = summarise(replayed(index, mistakes_only=True))
@@ -55,7 +51,7 @@ def corrections(mail, engine):
 
 
 def groups(index):
-    for group in Group:
+    for group in filter(margins.GROUP_WEIGHTS.take, Group):
         weight, margins.GROUP_WEIGHTS[group] = margins.GROUP_WEIGHTS[group], 0
         row(f"(1-ROCA)% without {group.name.lower()}", summarise(replayed(index)).roca)
         margins.GROUP_WEIGHTS[group] = weight

@@ -12,15 +12,15 @@ from spamfilter.evaluation.measures import summarise
 
 # The figures of docs/accuracy.md: (1-ROCA)%, ham called spam, and spam not called spam.
 REPLAYS = {
-    "spamassassin": (0.0721, 5, 240),
+    "spamassassin": (0.0729, 5, 240),
     "nvdimm": (0.0, 0, 92),
     "enron2": (0.0508, 0, 198),
-    "enron1": (0.152, 7, 228),
-    "turkish": (2.767, 0, 94),
+    "enron1": (0.153, 7, 228),
+    "turkish": (2.77, 0, 94),
 }
 USUAL = 56, 2, 2.1  # with 30 spam
 UNFAMILIAR = 98, 0, 0, 143  # taught nvdimm
-FIRST_DAY = 26, 3  # spam caught as a mean, and all good mail lost
+FIRST_DAY = 26, 4  # spam caught as a mean, and all good mail lost
 SLACK = 1.03
 
 

@@ -12,6 +12,7 @@ from spamfilter.verdict import REQUIRED_POINTS, Verdict, log_odds
 
 _CERTAIN = 9.2  # log odds, for what a person ordered
 _TRUST, _IMITATION = -6.0, 1.5
+_JUST = 0.1  # past a threshold, for a correction: people slip, and the model thinks otherwise
 _A_RECORD = 3  # lessons
 _ORDERS = {
     "exempt": ("ham", "the client or recipient is exempt"),
@@ -66,14 +67,14 @@ def decide(
         final = score + sum(added.values())
         is_vouched_for = bool(reason or found.credit) and known.check != "fail"
         if found.copy is Copy.OF_HAM and final > cleared:
-            added["correction: it is a near copy of mail taught as good"] = cleared - 1 - final
-            final, reason = cleared - 1, "corrected"
+            added["correction: it is a near copy of mail taught as good"] = cleared - _JUST - final
+            final, reason = cleared - _JUST, "corrected"
         elif (
             found.copy >= (Copy.OF_SPAM if is_vouched_for else Copy.OF_ANOTHERS_SPAM)
             and final < required
         ):
-            added["correction: it is a near copy of mail taught as spam"] = required + 1 - final
-            final, reason = required + 1, "corrected"
+            added["correction: it is a near copy of mail taught as spam"] = required + _JUST - final
+            final, reason = required + _JUST, "corrected"
         verdict = "spam" if final >= required else "ham" if final <= cleared else "unsure"
         reason = reason or ("model" if is_taught else "starter")
         if not (is_taught or has_starter):
