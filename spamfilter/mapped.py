@@ -40,12 +40,15 @@ def write(path: str, magic: bytes, facts: object, arrays: Mapping[str, NDArray[A
         file.truncate(start + size)
 
 
-def read(path: str, magic: bytes) -> Contents:
-    """Raises ValueError if the file is damaged, or of another kind."""
+def read(path: str, magic: bytes, *, is_ours: bool = True) -> Contents:
+    """Raises ValueError if the file is damaged, or of another kind.
+
+    A file that is not ours is copied: it may be overwritten in place, which would kill a reader.
+    """
     with open(path, "rb", buffering=0) as file:
         data: bytes | mmap.mmap
-        if (length := os.fstat(file.fileno()).st_size) <= _WORTH_MAPPING:
-            data = file.read(length)
+        if (length := os.fstat(file.fileno()).st_size) <= _WORTH_MAPPING or not is_ours:
+            data = file.read(length if magic == os.pread(file.fileno(), len(magic), 0) else 0)
         else:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     found, length, checksum = _START.unpack(data[: _START.size].ljust(_START.size))

@@ -54,7 +54,7 @@ def decide(
     required = log_odds(known.thresholds[0] or settings.spam_threshold)
     cleared = min(log_odds(known.thresholds[1] or settings.ham_threshold), required)
     is_taught = not any(lessons_needed(lessons, settings).values())
-    reason = _reason(known)
+    reason, can_judge = _reason(known), is_taught or has_starter
     added = {f"sender: {text}": _IMITATION for text in known.imitates if not reason}
     if reason in _ORDERS:
         verdict, text = _ORDERS[reason]
@@ -65,19 +65,18 @@ def decide(
         added |= {f"sender: {_TRUSTED[reason]}": _TRUST} if reason else {}
         added |= _checked(found.credit, known)
         final = score + sum(added.values())
-        is_vouched_for = bool(reason or found.credit) and known.check != "fail"
-        if found.copy is Copy.OF_HAM and final > cleared:
-            added["correction: it is a near copy of mail taught as good"] = cleared - _JUST - final
-            final, reason = cleared - _JUST, "corrected"
-        elif (
-            found.copy >= (Copy.OF_SPAM if is_vouched_for else Copy.OF_ANOTHERS_SPAM)
-            and final < required
-        ):
-            added["correction: it is a near copy of mail taught as spam"] = required + _JUST - final
-            final, reason = required + _JUST, "corrected"
+        copy = _copy(found, known, is_trusted=bool(reason)) if can_judge else Copy.OF_NOTHING
+        if copy > Copy.OF_NOTHING:
+            settled, kind = max(final, required + _JUST), "spam"
+        else:
+            most = {Copy.OF_HAM: cleared, Copy.OF_ANOTHERS_HAM: required}.get(copy, math.inf)
+            settled, kind = min(final, most - _JUST), "good"
+        if settled != final:
+            added[f"correction: it is a near copy of mail taught as {kind}"] = settled - final
+            final, reason = settled, "corrected"
         verdict = "spam" if final >= required else "ham" if final <= cleared else "unsure"
         reason = reason or ("model" if is_taught else "starter")
-        if not (is_taught or has_starter):
+        if not can_judge:
             verdict, reason = "unsure", "learning"
     points = round(final - required + REQUIRED_POINTS, 1)
     if verdict == "spam":
@@ -107,6 +106,16 @@ def advice(lessons: dict[str, int], caught: float | None) -> str:
     if spam < 300 or (caught or 1) < 0.9:
         return "teach more spam, recent spam above all"
     return "go on correcting its mistakes"
+
+
+def _copy(found: Score, known: Standing, *, is_trusted: bool) -> Copy:
+    """Phishing copies good mail, so a lesson may be about the other of the two."""
+    if found.copy < Copy.OF_NOTHING:
+        is_beside_the_point = known.check == "fail" and not (known.failures or known.is_relayed)
+    else:
+        is_vouched_for = bool(is_trusted or found.credit) and known.check != "fail"
+        is_beside_the_point = found.copy is Copy.OF_ANOTHERS_SPAM and is_vouched_for
+    return Copy.OF_NOTHING if is_beside_the_point else found.copy
 
 
 def _checked(credit: float, known: Standing) -> dict[str, float]:

@@ -14,6 +14,9 @@ def write_starter(store: Store, setting: str, owner: str, path: str) -> int:
     """The lessons are fitted on top of the starter in use. Returns how many were."""
     if os.path.lexists(path):
         raise UsageError(f"{path} exists; name a new file")
+    folder, name = os.path.split(os.path.abspath(path))
+    if not os.path.isdir(folder):
+        raise UsageError(f"there is no folder {folder}; make it, or name another file")
     examples = [
         fitting.Example(taught.features.keys, taught.label == "spam", sender)
         for taught, sender in store.replayer.newest(owner, _NEWEST)
@@ -22,10 +25,10 @@ def write_starter(store: Store, setting: str, owner: str, path: str) -> int:
         senders = {each.sender for each in examples if each.is_spam == is_spam}
         if len(senders) < fitting.FEWEST_SENDERS:
             needed = f"{kind} from at least {fitting.FEWEST_SENDERS} senders"
-            raise UsageError(f"a starter needs {needed}; teach more with `spamfilter train`")
+            remedy = "`spamfilter train` more, and again what an older release learned"
+            raise UsageError(f"a starter needs {needed}; {remedy}")
     base = files.read(setting)
     table = fitting.fit(examples, base.world.table)
-    folder, name = os.path.split(os.path.abspath(path))
     with DataFolder(folder).draft(name, replace=False) as draft:
         files.write(draft, base._replace(world=base.world._replace(table=table)))
         os.chmod(draft, 0o644)

@@ -17,7 +17,10 @@ from spamfilter.models.knowledge import Keys, Knowledge, Shape
 
 _TABLE = Shape("corrections", 1, dtype="<f8")
 _BANDS, _HASHES_A_BAND = 8, 4
-_NEAR = 3  # bands; met by 98% of copies with nine tenths in common, and 7% of those with six
+# Bands in common. Of copies with nine tenths of the text, 98% have three and 72% five; of those
+# with seven tenths, 30% and 2%. A stranger's must be nearer: short letters share long disclaimers.
+_NEAR, _NEAR_FOR_ANOTHER = 3, 5
+_ANYONE = np.uint64(1 << 32)  # stands for a sender's key
 _STARTS = np.linspace(0, 1 << 32, _BANDS * _HASHES_A_BAND, endpoint=False).astype(np.uint32)
 _FACTORS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, _HASHES_A_BAND + 1, dtype=np.uint64)
 _GROUP_MASK = np.uint32((1 << GROUP_BITS) - 1)
@@ -25,33 +28,38 @@ _IS_TEXT = np.isin(range(1 << GROUP_BITS), [Group.OPENING, Group.WORD, Group.LET
 
 
 class Copy(IntEnum):
-    OF_HAM, OF_NOTHING, OF_ANOTHERS_SPAM, OF_SPAM = range(-1, 3)
+    OF_HAM, OF_ANOTHERS_HAM, OF_NOTHING, OF_ANOTHERS_SPAM, OF_SPAM = range(-2, 3)
 
 
 def note(
-    knowledge: Knowledge, features: Features, sender: Keys, is_spam: bool, when: float
+    knowledge: Knowledge, features: Features, sender: Keys, time: float, is_for_anyone: bool
 ) -> None:
-    """A lesson with no sender's key, as from an older release, speaks for anyone's copies."""
-    bands = bands_of(features)
-    own = bands + sender.astype(np.uint64).sum()
-    bands = np.append(own, bands) if is_spam and len(sender) else own
+    """`time` is negative for ham."""
+    bands = _places(features, sender)[: None if is_for_anyone else _BANDS]
     held = knowledge.read(_TABLE, bands, base_share=0)
-    amounts = ((when if is_spam else -when) - held) * (abs(held) <= when)
-    knowledge.add(_TABLE, bands, amounts)
+    knowledge.add(_TABLE, bands, (time - held) * (abs(held) <= abs(time)))
 
 
 def recall(knowledge: Knowledge, features: Features, sender: Keys) -> Copy:
     """A user's own lessons come before the site's."""
     layers = [x for x in (knowledge, knowledge.base) if x and _TABLE.name in x.tables]
-    bands = bands_of(features) if layers else sender[:0]
-    both = np.append(bands + sender.astype(np.uint64).sum(), bands)
+    bands = _places(features, sender) if layers else sender[:0]
     for layer in layers:
-        held = layer.tables[_TABLE.name].read(both).ravel().tolist()
-        for times, of_spam in (held[:_BANDS], Copy.OF_SPAM), (held[_BANDS:], Copy.OF_ANOTHERS_SPAM):
+        held = layer.tables[_TABLE.name].read(bands).ravel().tolist()
+        for times, near, of_spam in (
+            (held[:_BANDS], _NEAR, Copy.OF_SPAM),
+            (held[_BANDS:], _NEAR_FOR_ANOTHER, Copy.OF_ANOTHERS_SPAM),
+        ):
             total = sum(times)  # the majority, or else the later
-            if total and sum(time * total > 0 for time in times) >= _NEAR:
-                return of_spam if total > 0 else Copy.OF_HAM
+            if total and sum(time * total > 0 for time in times) >= near:
+                return of_spam if total > 0 else Copy(-of_spam)
     return Copy.OF_NOTHING
+
+
+def _places(features: Features, sender: Keys) -> Keys:
+    """Its bands as this sender's, and then as anyone's."""
+    bands = bands_of(features)
+    return np.append(bands + sender.astype(np.uint64).sum(), bands + _ANYONE)
 
 
 def bands_of(features: Features) -> Keys:

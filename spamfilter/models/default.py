@@ -139,7 +139,10 @@ class DefaultModel(Model):
         before = _Before(found.values, terms.counts(knowledge), features.vector)
         terms.learn(knowledge, features.keys, found, label == "spam")
         if acted:
-            corrections.note(knowledge, features, found.sender, label == "spam", acted)
+            # An older release noted no sender. Its rescues can only keep anyone's copy from Junk.
+            was_rescued = not len(found.sender) and found.values[Term.MARGIN_ABOVE] > 0
+            time = acted if label == "spam" else -acted
+            corrections.note(knowledge, features, found.sender, time, time > 0 or was_rescued)
         if label != "spam":
             categories.learn(knowledge, features, label)
         knowledge.count_lesson(label)

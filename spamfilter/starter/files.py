@@ -66,8 +66,9 @@ def _read(path: str, _signature: object) -> Starter:
 
 
 def _contents(path: str, magic: bytes) -> mapped.Contents:
+    is_ours = path in (SHIPPED, DOMAINS)
     try:
-        contents = mapped.read(path, magic)
+        contents = mapped.read(path, magic, is_ours=is_ours)
         if contents.facts["format"] == _FORMAT:
             return contents
         problem = "it is from a newer release"
@@ -75,6 +76,5 @@ def _contents(path: str, magic: bytes) -> mapped.Contents:
         problem = error.strerror or "it is not a file"
     except ValueError:
         problem = "it is damaged, or is not a starter"
-    is_ours = path in (SHIPPED, DOMAINS)
     remedy = "install spamfilter again" if is_ours else "check the `starter` setting, or remove it"
     raise ConfigError(f"cannot read the starter {path}: {problem}; {remedy}")

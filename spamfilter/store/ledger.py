@@ -136,6 +136,7 @@ class Ledger:
                     lesson = lesson._replace(origin=kept.origin, decided=kept.decided)
                     lesson = lesson._replace(corrects=known.corrects, taught=known.taught or 0)
                     if is_act and known.origin == "left":  # now it decides its near copies
+                        lesson = lesson._replace(taught=time.time())
                         put(query, Row(position := position + 1, _REVISED, lesson))
                         continue
                     if outcome != "refreshed":

@@ -60,6 +60,7 @@ class Held(NamedTuple):
     owner: str
     origin: Origin
     decided: float
+    taught: float | None
     sender: str | None
 
 

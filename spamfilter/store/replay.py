@@ -293,7 +293,9 @@ class Replayer:
             except ValueError:
                 problem = f"a lesson in the ledger {self._ledger.database.name} is damaged"
                 raise StoreError(f"{problem}; run `spamfilter restore BACKUP`") from None
-            acted = held.decided * (held.owner == owner and held.origin != "left")
+            # Repeating a lesson moves `decided` on, and must not overrule a later one.
+            acted = min(held.decided, held.taught or held.decided)
+            acted *= held.owner == owner and held.origin != "left"
             yield Taught(features, labels[held.position] or "ham", acted), held.sender or ""
 
     def _name(self, owner: str) -> str:

@@ -85,8 +85,16 @@ def test_a_site_builds_a_starter_and_another_uses_it(store, folder):
     assert files.read(str(folder / "ours")).notice == files.read("").notice
 
 
+def test_a_starter_that_is_in_use_can_be_overwritten(empty_store, folder, monkeypatch):
+    monkeypatch.setenv("SPAMFILTER_STARTER", str(shutil.copy(files.SHIPPED, folder / "ours")))
+    with Filter() as spamfilter:
+        (folder / "ours").write_bytes(bytes(os.path.getsize(files.SHIPPED)))
+        assert spamfilter.classify(SPAM).score == judged(SPAM, "--starter", files.SHIPPED)["score"]
+
+
 def test_a_starter_needs_several_senders(empty_store, folder):
     assert b"at least 3 senders" in run("starter", folder / "ours", status=64).stderr
+    assert b"there is no folder" in run("starter", folder / "no/ours", status=64).stderr
 
 
 @pytest.mark.parametrize(("senders", "is_kept"), [(2, False), (3, True)])

@@ -5,10 +5,11 @@ import pytest
 
 from spamfilter import config
 from spamfilter.engine import Engine, Purpose
-from spamfilter.models import fusion, logistic, terms
+from spamfilter.models import DefaultModel, Taught, fusion, logistic, terms
+from spamfilter.models.knowledge import Knowledge
 from spamfilter.models.terms import Term
 from spamfilter.starter import files
-from tests.support.mail import HAM, SAMPLES, SPAM, note, shop
+from tests.support.mail import HAM, SAMPLES, SPAM, examined, note, shop
 
 PITCH = SPAM.partition(b"\n\n")[2].decode()
 PHISH = (SAMPLES / "untaught/spam-phish.eml").read_bytes()
@@ -91,6 +92,17 @@ def test_every_stretch_of_the_margin_counts_in_every_mailbox(margin):
     weights = files.world("").weights[:, terms.MARGIN]
     assert sum(terms.stretches(margin)) == pytest.approx(margin)
     assert (weights @ terms.stretches(margin + 0.1) > weights @ terms.stretches(margin)).all()
+
+
+def test_plain_spam_and_ham_each_draw_on_two_stretches_of_the_margin():
+    model, knowledge = DefaultModel(files.world("")), Knowledge()
+    for spam, ham in zip(samples("Spam"), samples("Ham"), strict=True):
+        for raw, label in (spam, "spam"), (ham, "ham"):
+            model.learn(knowledge, Taught(examined(raw).features, label))
+    for raw, signs in (SPAM, [0, 1, 1]), (HAM, [-1, -1, 0]):
+        mail = examined(raw)
+        score = model.score(knowledge, mail.features, mail.subject, mail.content)
+        assert np.sign(score.terms[terms.MARGIN]).tolist() == signs
 
 
 def test_strange_mail_is_doubted_but_not_acquitted(engine):

@@ -3,7 +3,8 @@
 import pytest
 
 from spamfilter import Filter
-from tests.support.mail import HAM, SPAM, shop
+from tests.support.mail import HAM, SPAM, note, shop
+from tests.support.running import run
 
 PITCH = SPAM.partition(b"\n\n")[2].decode()
 
@@ -29,6 +30,34 @@ def test_a_rescue_does_not_vouch_for_another_senders_copy(spamfilter):
     spamfilter.learn(shop(PITCH), "ham")
     assert spamfilter.classify(shop(PITCH + " Ref 5512")).verdict == "ham"
     assert spamfilter.classify(shop(PITCH, "PayPal <service@paypa1-help.icu>")).verdict != "ham"
+
+
+def test_a_rescue_does_not_vouch_for_a_forgery_unless_the_sender_fails_too(spamfilter):
+    failing = shop(PITCH, headers="Authentication-Results: mx.example.net; dmarc=fail\n")
+    spamfilter.learn(shop(PITCH), "ham")
+    assert spamfilter.classify(failing).verdict != "ham"
+    spamfilter.learn(failing.replace(b"News", b"More news"), "ham")
+    assert spamfilter.classify(failing).verdict == "ham"
+
+
+def test_a_lesson_that_is_only_repeated_does_not_overrule_a_later_one(spamfilter):
+    """As when a whole archive is trained every night."""
+    copy = HAM + b"Ref 5512\n"
+    for raw, label in (HAM, "ham"), (copy, "spam"), (HAM, "ham"):
+        spamfilter.learn(raw, label)
+    run("rebuild")
+    assert spamfilter.classify(copy).verdict == "spam"
+
+
+def test_a_shared_disclaimer_makes_no_near_copy(spamfilter):
+    disclaimer = (
+        "\n\nThis email and any attachments are confidential and intended solely for the "
+        "addressee. If you have received it in error please notify the sender immediately and "
+        "delete it from your system. Any copying, disclosure or distribution is prohibited."
+    )
+    spamfilter.learn(note("See attached" + disclaimer).replace(b".org", b".top"), "spam")
+    letter = note("Thanks, that works for me. See you on Tuesday." + disclaimer, "Plans")
+    assert spamfilter.classify(letter).reason != "corrected"
 
 
 def test_junking_a_phish_does_not_condemn_the_mail_that_it_copied(spamfilter):

@@ -66,3 +66,13 @@ def test_lessons_that_noted_no_conduct_do_not_raise_the_baseline(empty_store):
     before = baseline()
     as_stored_before(Group.CONDUCT, empty_store, "spam", "ham")
     assert baseline() == pytest.approx(before, abs=0.3)
+
+
+def test_good_mail_that_an_older_release_stored_vouches_for_no_phish(store):
+    phish = HAM.replace(b"From: ", b"X-Priority: 1\nFrom: PayPal <x7k2q@qwrtzkp.icu>\nX-Was: ")
+    for raw in HAM, SPAM:
+        run("train", "--ham", "-", stdin=raw)
+    as_stored_before(Group.CONDUCT, store, "spam", "ham")
+    run("rebuild")
+    assert judged(phish)["reason"] == "model"
+    assert judged(SPAM)["verdict"] == "unsure"
