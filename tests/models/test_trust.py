@@ -56,7 +56,8 @@ def test_a_shared_disclaimer_makes_no_near_copy(spamfilter):
         "delete it from your system. Any copying, disclosure or distribution is prohibited."
     )
     spamfilter.learn(note("See attached" + disclaimer).replace(b".org", b".top"), "spam")
-    letter = note("Thanks, that works for me. See you on Tuesday." + disclaimer, "Plans")
+    text = "I have moved the meeting to room four, and Kim will bring the slides."
+    letter = note(text + disclaimer, "Plans")
     assert spamfilter.classify(letter).reason != "corrected"
 
 
