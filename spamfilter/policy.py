@@ -12,7 +12,7 @@ from spamfilter.verdict import REQUIRED_POINTS, Verdict, log_odds
 
 _CERTAIN = 9.2  # log odds, for what a person ordered
 _TRUST, _IMITATION = -6.0, 1.5
-_JUST = 0.1  # past a threshold, for a correction: people slip, and the model thinks otherwise
+_JUST = 0.3  # past a threshold, for a correction: people slip, and the model thinks otherwise
 _A_RECORD = 3  # lessons
 _ORDERS = {
     "exempt": ("ham", "the client or recipient is exempt"),

@@ -56,7 +56,7 @@ def test_a_shared_disclaimer_makes_no_near_copy(spamfilter):
         "delete it from your system. Any copying, disclosure or distribution is prohibited."
     )
     spamfilter.learn(note("See attached" + disclaimer).replace(b".org", b".top"), "spam")
-    text = "I have moved the meeting to room four, and Kim will bring the slides."
+    text = "The meeting is in room four."
     letter = note(text + disclaimer, "Plans")
     assert spamfilter.classify(letter).reason != "corrected"
 
