@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks.accuracy import replayed
 from benchmarks.common import unseen
 from benchmarks.mailboxes import caught, index_of, one_usual, ours
-from spamfilter.evaluation.measures import summarise
+from spamfilter.evaluation.measures import Result, summarise
 from spamfilter.models import fusion, terms
 from spamfilter.models.terms import MARGIN, Term
 from spamfilter.starter import files
@@ -53,9 +53,9 @@ def one_sided(judged, weights):
         its = fusion.nearness(*each.counts) @ weights[each.mailbox.source]
         scored[bool(each.counts[0]), each.is_spam] += [*(each.values @ its)]
     for has_spam in (False, True):
-        good, spam = np.sort(scored[has_spam, False]), np.array(scored[has_spam, True])
-        below = (good.searchsorted(spam) + good.searchsorted(spam, "right")) / 2
-        yield 100 * (1 - below.mean() / len(good))
+        good, spam = (np.array(scored[has_spam, is_spam]) for is_spam in (False, True))
+        results = [Result("", x, "", score) for x in (False, True) for score in scored[has_spam, x]]
+        yield summarise(results).roca
         yield 100 * np.mean(spam > np.quantile(good, 0.995))
 
 
