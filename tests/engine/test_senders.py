@@ -85,6 +85,11 @@ def test_rules_work_before_anything_is_learned_and_every_header_agrees(empty_sto
     found = json.loads(run("explain", "--json", stdin=note()).stdout)
     assert found["features"][0]["feature"] == "sender: a rule blocks the sender"
     assert sum(each["weight"] for each in found["features"]) == pytest.approx(found["score"])
+    found = json.loads(run("explain", "--json", "--starter", "none", stdin=note()).stdout)
+    assert found["features"][0] == {
+        "feature": "sender: a rule blocks the sender",
+        "weight": found["score"],
+    }
 
 
 def test_a_rules_verdict_is_a_guess_to_the_watcher(empty_store, folder):
