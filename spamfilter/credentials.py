@@ -1,8 +1,13 @@
 """Passwords and certificates, read from the files that the settings name."""
 
+import os
+import signal
 import ssl
+from subprocess import PIPE, Popen, TimeoutExpired
 
-from spamfilter.errors import ConfigError
+from spamfilter.errors import ConfigError, TemporaryError
+
+_PATIENCE = 30  # seconds, for a command
 
 
 def read_secret(path: str) -> str:
@@ -32,3 +37,20 @@ def server_tls(certificate: str, key: str) -> ssl.SSLContext:
         problem = f"cannot load the certificate {certificate} and its key: {error.strerror}"
         raise ConfigError(f"{problem}; check tls_cert and tls_key") from None
     return context
+
+
+def output_of(command: str) -> str:
+    """The first line that it prints. The command is the user's own, and nothing is put into it."""
+    is_attended = os.isatty(0)  # then it may ask for a passphrase, and needs the terminal
+    seconds = _PATIENCE * (4 if is_attended else 1)
+    with Popen(command, shell=True, stdout=PIPE, start_new_session=not is_attended) as process:
+        try:
+            output = os.fsdecode(process.communicate(timeout=seconds)[0])
+        except TimeoutExpired:
+            process.kill() if is_attended else os.killpg(process.pid, signal.SIGKILL)
+            problem = f"the password or token command did not end in {seconds} seconds"
+            raise TemporaryError(f"{problem}; see that it asks no question") from None
+    if process.returncode or not output.strip():
+        problem = f"the password or token command gave nothing (exit {process.returncode})"
+        raise ConfigError(f"{problem}; try it in a shell")
+    return output.splitlines()[0]

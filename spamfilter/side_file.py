@@ -12,10 +12,14 @@ from contextlib import closing, suppress
 from spamfilter.data_folder import DataFolder
 from spamfilter.errors import StoreError
 
+_SUFFIXES = ("-wal", "-shm", "-journal", "")
 
-def connect(folder: DataFolder | None, name: str, steps: Sequence[str]) -> sqlite3.Connection:
+
+def connect(
+    folder: DataFolder | None, name: str, steps: Sequence[str], seconds: int = 60
+) -> sqlite3.Connection:
     """Each step is a script, whose statements are parted by `;` at the end of a line."""
-    database = sqlite3.connect(folder.create(name) if folder else ":memory:", timeout=60)
+    database = sqlite3.connect(folder.create(name) if folder else ":memory:", timeout=seconds)
     try:
         database.execute("PRAGMA secure_delete = ON")
         if _version(database) != len(steps):
@@ -52,8 +56,8 @@ def damage_in(folder: DataFolder, name: str) -> str | None:
     return None
 
 
-def delete(folder: DataFolder, name: str) -> None:
-    for suffix in ("-wal", "-shm", "-journal", ""):
+def delete(folder: DataFolder, name: str, suffixes: Sequence[str] = _SUFFIXES) -> None:
+    for suffix in suffixes:
         with suppress(FileNotFoundError):
             os.unlink(folder.path(name + suffix))
 

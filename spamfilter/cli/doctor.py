@@ -16,10 +16,10 @@ from spamfilter.addresses import Address
 from spamfilter.cli import options
 from spamfilter.cli.terminal import coloured, counted, safe
 from spamfilter.daemon import sockets, supervisor
-from spamfilter.engine import Engine
+from spamfilter.engine import Engine, Memory
 from spamfilter.errors import SpamfilterError
 from spamfilter.history import recent
-from spamfilter.mailboxes import accounts, seen, survey
+from spamfilter.mailboxes import accounts, survey
 from spamfilter.mailboxes.folders import Folder
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.settings import LISTENERS
@@ -105,10 +105,11 @@ def _store(engine: Engine) -> Findings:
 
 
 def _files(engine: Engine) -> Findings:
-    for name in (seen.FILE, recent.FILE):
+    remedies = {Memory.FILE: f"rename it {Memory.DAMAGED}", recent.FILE: "delete it"}
+    for name, remedy in remedies.items():
         if damage := side_file.damage_in(engine.folder, name):
             problem = f"{engine.folder.path(name)} is damaged ({damage})"
-            yield "wrong", f"{problem}; delete it and restart the daemon, which loses no lesson"
+            yield "wrong", f"{problem}; {remedy} and restart the daemon, which loses no lesson"
 
 
 def _meaning(engine: Engine) -> Findings:

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("for an account at a provider; what is not given is asked")
     group.add_argument("--account", action="store_true", help="set one up")
     options.add_account(group, *account.FLAGS)
-    group.add_argument("--yes", action="store_true", help="move the spam that it finds")
+    group.add_argument("--yes", action="store_true", help="learn every folder, and move the spam")
     group = parser.add_argument_group("for a mail server; --maildir may hold {user} and {domain}")
     group.add_argument("--site", action="store_true", help="write its config file and unit")
     doc = "where the unit goes (default: %(default)s)"

@@ -13,7 +13,6 @@ import json
 import os
 import re
 import time
-from contextlib import closing
 from datetime import date, datetime, timedelta
 
 from spamfilter.cli import options
@@ -21,7 +20,6 @@ from spamfilter.cli.terminal import coloured, complain, counted, safe
 from spamfilter.engine import Choice, Engine, Listed
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import History
-from spamfilter.mailboxes import seen
 
 _ORIGINS = {"told": ["told"], "sorted": ["sorted"], "left": ["left"], "watcher": ["sorted", "left"]}
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
@@ -70,20 +68,18 @@ def run(args: argparse.Namespace) -> None:
 
 def _list(engine: Engine, lessons: list[Listed], as_json: bool) -> None:
     rows = History(engine).about([lesson.identity for lesson in lessons], "")
-    has_seen = os.path.exists(engine.folder.path(seen.FILE))
-    with closing(seen.Seen(engine.folder if has_seen else None)) as watched:
-        for lesson in lessons:
-            copies = watched.copies(lesson.owner, lesson.identity)
-            names = [os.fsdecode(x.folder + b"/" + x.key) for x in copies if not x.gone]
-            row = rows.get(lesson.identity)
-            name = f"{row.sender}  {row.subject}" if row else "".join(names[:1])
-            if as_json:
-                facts = {"time": lesson.taught, "user": lesson.owner or None, "label": lesson.label}
-                print(json.dumps({**facts, "origin": lesson.origin, "message": name or None}))
-            else:
-                when = time.strftime("%Y-%m-%d %H:%M", time.localtime(lesson.taught))
-                rest = safe(f"{lesson.origin:6}  {lesson.owner or '(site)'}  {name}")
-                print(f"{when}  {coloured(lesson.label, 4)}  {rest}".rstrip())
+    places = engine.whereabouts([(lesson.owner, lesson.identity) for lesson in lessons])
+    for lesson, found in zip(lessons, places, strict=True):
+        names = [os.fsdecode(each.folder + b"/" + each.key) for each in found if each.key]
+        row = rows.get(lesson.identity)
+        name = f"{row.sender}  {row.subject}" if row else "".join(names[:1])
+        if as_json:
+            facts = {"time": lesson.taught, "user": lesson.owner or None, "label": lesson.label}
+            print(json.dumps({**facts, "origin": lesson.origin, "message": name or None}))
+        else:
+            when = time.strftime("%Y-%m-%d %H:%M", time.localtime(lesson.taught))
+            rest = safe(f"{lesson.origin:6}  {lesson.owner or '(site)'}  {name}")
+            print(f"{when}  {coloured(lesson.label, 4)}  {rest}".rstrip())
 
 
 def _moment(text: str | None, otherwise: float) -> float:

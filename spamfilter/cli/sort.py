@@ -15,8 +15,7 @@ from spamfilter.cli import options
 from spamfilter.cli.sorting import judge_of
 from spamfilter.cli.terminal import counted, safe
 from spamfilter.errors import InputError
-from spamfilter.mailboxes import finding
-from spamfilter.mailboxes.refiling import maildir_layout
+from spamfilter.mailboxes import finding, patterns
 from spamfilter.mailboxes.sorter import Sorter
 from spamfilter.mailboxes.watcher import Watcher
 
@@ -35,8 +34,8 @@ def run(args: argparse.Namespace) -> int:
     if not finding.find(root).inbox:
         raise InputError(f"{root} is no maildir, and holds none named INBOX; check the path")
     with judge_of(args, dry_run=args.dry_run) as judge:
-        layout = maildir_layout(judge.engine, root, judge.engine.owner(None))
-        with closing(Watcher(judge.engine, is_rehearsal=args.dry_run)) as watcher:
+        layout = patterns.layout_of(judge.engine, root, judge.engine.owner(None))
+        with closing(Watcher(judge.engine)) as watcher:
             sorter = Sorter("sort", layout, watcher, judge, dry_run=args.dry_run)
             sorter.catch_up()
     scored, spam = sorter.outcomes.total(), sorter.outcomes["moved"] + sorter.outcomes["would move"]

@@ -10,14 +10,14 @@ examples:
 
 import argparse
 import json
+from contextlib import closing
 
 from spamfilter import running
 from spamfilter.cli import options
 from spamfilter.cli.terminal import counted, safe
-from spamfilter.engine import Engine
+from spamfilter.engine import Engine, Memory
 from spamfilter.errors import InputError, UsageError
 from spamfilter.history.recent import History
-from spamfilter.mailboxes import seen
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +49,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _erase(engine: Engine, owner: str) -> None:
     lessons, notes = engine.erase(owner)
-    if not lessons + notes + History(engine).erase(owner) + seen.erase(engine.folder, owner):
+    with closing(Memory.if_any(engine.folder)) as memory:
+        seen = memory.attend(lambda: memory.erase(owner))
+    if not lessons + notes + History(engine).erase(owner) + seen:
         raise InputError(f"nothing is kept of {owner}; `spamfilter users` lists the users")
     print(f"Erased {safe(owner)} and their {counted(lessons, 'lesson')}.")
 

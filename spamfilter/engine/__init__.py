@@ -18,8 +18,10 @@ from spamfilter.store.lessons import (
     Outcome,
     in_order_of_arrival,
 )
+from spamfilter.store.memory import NO_LIFE, UNREAD, Copy, Delivery, Memory, Whereabouts
 from spamfilter.store.notes import Note
 
-__all__ = ["CHANGES", "SITE", "Choice", "Engine", "Known", "Lens", "Lesson", "Listed", "Mail",
-           "Note", "Origin", "Outcome", "Purpose", "Rule", "check_label", "in_order_of_arrival",
-           "label_warning", "pattern_of"]  # fmt: skip
+__all__ = ["CHANGES", "NO_LIFE", "SITE", "UNREAD", "Choice", "Copy", "Delivery", "Engine", "Known",
+           "Lens", "Lesson", "Listed", "Mail", "Memory", "Note", "Origin", "Outcome", "Purpose",
+           "Rule", "Whereabouts", "check_label", "in_order_of_arrival", "label_warning",
+           "pattern_of"]  # fmt: skip

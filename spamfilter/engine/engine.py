@@ -21,6 +21,7 @@ from spamfilter.settings import Settings
 from spamfilter.starter import files
 from spamfilter.store import notes
 from spamfilter.store.lessons import SITE, Known, Lesson, Outcome
+from spamfilter.store.memory import Memory, Whereabouts
 from spamfilter.store.store import Store
 from spamfilter.verdict import Envelope, Explanation, Verdict, log_odds
 
@@ -213,6 +214,11 @@ class Engine:
 
     def known(self, owner: str, *identities: bytes) -> Known | None:
         return self._store.local.known(owner, *identities)
+
+    def whereabouts(self, messages: Sequence[tuple[str, bytes]]) -> list[list[Whereabouts]]:
+        """For each owner and identity, where it is in each mailbox whose folders were looked at."""
+        with closing(Memory.if_any(self.folder)) as memory:
+            return memory.attend(lambda: [memory.whereabouts(*each) for each in messages])
 
     def tidy(self, owner: str = SITE) -> None:
         """Write the owner's snapshot, if that is due."""

@@ -38,8 +38,13 @@ class Mail(NamedTuple):
     problem: str | None  # what it is, if it is not mail
     identities: tuple[bytes, ...]  # its own, then any from format 1; maybe none, for SCORE
     signed: str | None  # the verdict in a stamp of ours, if it bears one
-    was_wrapped: bool
     lens: Lens
+    wrapper: "Mail | None" = None  # SpamAssassin's, if this was inside one
+
+    @property
+    def as_arrived(self) -> "Mail":
+        """What the proxy would have judged."""
+        return self.wrapper or self
 
     @property
     def sender(self) -> str:
@@ -67,12 +72,12 @@ class Mail(NamedTuple):
     def peers(self) -> dict[str, bool]:
         """Whether each other filter that left its mark called it spam."""
         found = peers.verdicts(self.message, with_ours=False)
-        return found | {"SpamAssassin": True} if self.was_wrapped else found
+        return found | {"SpamAssassin": True} if self.wrapper else found
 
     @property
     def is_flagged(self) -> bool:
         """Whether some filter seems to have called it spam."""
-        return self.was_wrapped or any(peers.verdicts(self.message).values())
+        return bool(self.wrapper) or any(peers.verdicts(self.message).values())
 
 
 class _Recognised(NamedTuple):
@@ -90,7 +95,7 @@ def _examine(raws: Sequence[bytes], lens: Lens) -> list[Mail]:
     both = lens.purpose >= Purpose.RECORD
     keys, stemmed = both or not lens.reads_stems, both or lens.reads_stems
     mails = []
-    for (message, *rest), content in zip(known, contents, strict=True):
+    for raw, (message, *rest), content in zip(raws, known, contents, strict=True):
         features = extract(message, content, files.domains(), keys=keys, stemmed=stemmed)
         if lens.meaning and keys:
             from spamfilter.engine import sentences
@@ -98,7 +103,8 @@ def _examine(raws: Sequence[bytes], lens: Lens) -> list[Mail]:
             text = f"{message.header(b'subject')}\n{content.text}"
             features = features._replace(vector=sentences.vector(*lens.meaning, text))
         light = message._replace(parts=[part._replace(body=b"") for part in message.parts])
-        mails.append(Mail._make((light, content, features, *rest, lens)))
+        wrapper = _examine([raw], lens._replace(purpose=Purpose.RECORD))[0] if rest[-1] else None
+        mails.append(Mail._make((light, content, features, *rest[:-1], lens, wrapper)))
     return mails
 
 

@@ -9,6 +9,7 @@ from spamfilter.engine import SITE, Engine
 from spamfilter.evaluation import simulation
 from spamfilter.evaluation.corpus import Sample
 from spamfilter.history.recent import History, Search
+from spamfilter.mailboxes.life import State
 
 _Z = 1.96  # for 95% confidence
 _MOST_ROWS = 50_000
@@ -71,13 +72,17 @@ def of_samples(engine: Engine, samples: Sequence[Sample], shown: Iterable[Sample
 
 
 def of_history(engine: Engine, owner: str) -> Comparison:
-    """A message is judged once it has a lesson."""
+    """A message is judged once it has a lesson, or has been read and left in the inbox."""
     history = History(engine)
     rows = history.recent(Search(owner=owner, limit=_MOST_ROWS)) if history.exists() else []
     pairs = []
-    for row in (row for row in rows if row.reason != "learning" and row.outcome != "deferred"):
+    judged = [row for row in rows if row.reason != "learning" and row.outcome != "deferred"]
+    places = engine.whereabouts([(row.owner, row.identity) for row in judged])
+    for row, found in zip(judged, places, strict=True):
         lessons = (engine.known(each, row.identity) for each in (row.owner, SITE))
         label = next((known.label for known in lessons if known and known.label), None)
+        # What we doubted is not learned by staying. To leave it out would hide our own mistakes.
+        label = label or ("ham" if any(each.state == State.LEFT for each in found) else None)
         is_spam, theirs = (x == "spam" if x else None for x in (label, row.peer))
         pairs.append(Pair(is_spam, row.verdict == "spam", theirs, row.sender, row.subject))
     return _compared("the old filter" * any(row.peer for row in rows), pairs, len(rows))

@@ -125,7 +125,9 @@ def _describe(
     lesson = engine.lesson(mail, "ham", entry.owner)
     known = engine.known(entry.owner, *mail.identities)
     evidence = engine.explain(mail, envelope, most=_KEPT_EVIDENCE)
-    said = mail.peers.values()
+    said = [*mail.peers.values()]
+    if entry.outcome == "junked" or (entry.door == "imap" and engine.settings.trial):
+        said.append(entry.outcome == "junked")  # the provider's filing is its verdict
     entry = entry._replace(
         identity=(known or lesson).identity,
         sender=mail.sender,

@@ -9,7 +9,7 @@ import re
 import time
 from hashlib import sha256
 
-from spamfilter.mail import limits
+from spamfilter.mail import headers, limits
 from spamfilter.mail.message import Message
 
 _NAMING_FIELDS = (b"from", b"to", b"cc", b"date", b"message-id", b"subject")
@@ -25,6 +25,15 @@ _SIGNATURES = {
 }
 _DBOX = re.compile(rb"[12] (?:[A-Z][0-9a-f]+ ?)+\n\x01\x02")
 _DOVEADM_FETCH = re.compile(rb"(?:[a-z.-]+: .*\n){0,10}(?:text|hdr|text\.utf8):\n(?![ \t])")
+# Its whole text, which leaves a sender no room for a pitch.
+_PLACEHOLDER = re.compile(
+    rb"Having a size of [\d.]+[KM]iB, this message is over the MaxSize limit\. Flag it and sync "
+    rb"again \(Sync mode \w{1,9}\) to fetch its real contents\."
+    rb"(?: The original message is flagged as important\.)?"
+)
+_INTERNAL_DATA = re.compile(
+    rb"This text is part of the internal format of your mail folder, and is not a real message\..*"
+)
 NO_HEADERS = "it has no mail headers"
 DBOX_REMEDY = "make a maildir with `doveadm backup -u USER maildir:DIR`, or use `spamfilter imap`"
 
@@ -70,7 +79,7 @@ def why_not_mail(raw: bytes, message: Message) -> str | None:
         return f"it is in Dovecot's dbox format; {DBOX_REMEDY}"
     if _DOVEADM_FETCH.match(raw):
         return f"it is the output of `doveadm fetch`; {DBOX_REMEDY}"
-    if raw[257:262] == b"ustar":
+    if raw[257:262] == b"ustar" and b"\0" in raw[:257]:
         return "it is a tar archive; unpack it first"
     if not raw or raw.isspace():
         return "it is empty"
@@ -78,8 +87,15 @@ def why_not_mail(raw: bytes, message: Message) -> str | None:
         return "it is a binary file"
     if _MAIL_FIELDS.isdisjoint(message.first):
         return NO_HEADERS
-    if message.first.get(b"subject", b"").startswith(b"[placeholder]"):
+    subject = message.first.get(b"subject", b"")
+    if subject.startswith(b"[placeholder]") and _PLACEHOLDER.fullmatch(_words_of_body(raw)):
         return "it is a stub that mbsync left for a large message"
-    if b"FOLDER INTERNAL DATA" in message.first.get(b"subject", b""):
+    is_internal = b"FOLDER INTERNAL DATA" in subject and b"received" not in message.first
+    if is_internal and _INTERNAL_DATA.fullmatch(_words_of_body(raw)):
         return "it is the mailbox's own bookkeeping"
     return None
+
+
+def _words_of_body(raw: bytes) -> bytes:
+    start = headers.end_of(raw, headers.start_of(raw))
+    return b" ".join(raw[start:].split()) if len(raw) < start + 1_000 else b""

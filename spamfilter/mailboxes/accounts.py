@@ -3,13 +3,13 @@
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from spamfilter import logs
 from spamfilter.engine import Engine, check_label
-from spamfilter.errors import ConfigError, SpamfilterError
+from spamfilter.errors import ConfigError, SpamfilterError, TemporaryError
 from spamfilter.judge import Judge
-from spamfilter.mailboxes.folders import INBOX, SENT, SENT_NAMES, SPAM_NAMES, Folder
+from spamfilter.mailboxes.folders import INBOX, SENT, UNSURE, Folder
 from spamfilter.mailboxes.imap import ImapFolder
 from spamfilter.mailboxes.imap_connection import TROUBLE, Connection
 from spamfilter.mailboxes.sorter import Layout, Sorter
@@ -17,7 +17,7 @@ from spamfilter.mailboxes.watcher import Watcher
 from spamfilter.settings import Account
 
 _PAUSE = 60  # seconds between passes; IDLE tells of the inbox sooner, but not of other folders
-_AFTER_A_FAILURE = 30
+_AFTER_A_FAILURE, _MID_MOVE = 30, 3
 _LONGEST_RETRY = 300
 _RETRY_WHEN_REFUSED = 900  # providers lock an account after many wrong passwords
 _TRIES = 4  # connections, for a single pass
@@ -34,19 +34,23 @@ def layout_of(connection: Connection, engine: Engine, *, creates: bool = False) 
             connection.client.subscribe_folder(path)
         return ImapFolder(connection, path, role, owner)
 
-    junk = [account.junk] if account.junk else connection.special(rb"\Junk", SPAM_NAMES)
-    if not junk:
+    ours = {account.junk, account.unsure, *account.ham, *account.categories.values()}
+    spam = [account.junk] * bool(account.junk)
+    spam += [path for path in connection.used_for("spam") if path not in ours]
+    if not spam:
         raise ConfigError("the server marks no folder as Junk; name one with --junk")
+    for path in (path for path in account.ham if not connection.has(path)):
+        logs.warning("the server has no such folder; take it out of ham", folder=path)
     # Gmail's All Mail holds the inbox too, so what is in it is good only once it is read and kept.
-    everything = connection.special(rb"\All", ("all mail",))
-    others = [folder(path, INBOX if path in everything else "ham") for path in account.ham]
-    sent = [account.sent] if account.sent else connection.special(rb"\Sent", SENT_NAMES)
+    everything, ham = connection.used_for("all"), filter(connection.has, account.ham)
+    others = [folder(path, INBOX if path in everything else "ham") for path in ham]
+    sent = [account.sent] if account.sent else connection.used_for("sent")
     return Layout(
         f"imap:{account.name}",
         folder("INBOX", INBOX),
-        folder(junk[0], "spam"),
-        [*others, *(folder(path, SENT) for path in sent)],
-        folder(account.unsure, INBOX, True) if account.unsure else None,
+        folder(spam[0], "spam"),
+        [*(folder(x, "spam") for x in spam[1:]), *others, *(folder(x, SENT) for x in sent)],
+        folder(account.unsure, UNSURE, True) if account.unsure else None,
         {x: folder(path, check_label(x), True) for x, path in account.categories.items()},
         account.rescue,
     )
@@ -57,14 +61,14 @@ class Running:
         self._connection = Connection(account)
         self._judge = judge
         self._dry_run = dry_run
-        self._watcher = Watcher(judge.engine, is_rehearsal=dry_run)
+        self._watcher = Watcher(judge.engine)
         self._sorter: Sorter | None = None
         self._budget_name = f"downloaded:{account.name}".encode()
-        day, size = json.loads(self._watcher.seen.fact(self._budget_name) or "[0, 0]")
-        self._connection.downloaded = day, size
+        self._kept_budget = ""
 
     def close(self) -> None:
-        self._keep_budget()
+        with suppress(TemporaryError):  # its cause has been told
+            self._keep_budget()
         self._connection.close()
         self._watcher.close()
 
@@ -102,26 +106,33 @@ class Running:
             retry = min(2 * retry, _LONGEST_RETRY)
 
     def _pass(self, sorter: Sorter) -> None:
-        failures = sorter.failures
-        sorter.step()
+        failures, has_more = sorter.failures, sorter.step()
         self._keep_budget()
-        if not self._watcher.has_more:
-            sorter.score()
-            state = json.loads(self._watcher.seen.fact(sorter.layout.inbox.name))
+        if not has_more:
+            inbox, memory = sorter.layout.inbox, self._watcher.memory
+            listing = memory.attend(lambda: memory.listing(inbox.name, inbox.owner, inbox.role))
             pause = _AFTER_A_FAILURE if sorter.failures > failures else _PAUSE
-            self._connection.wait(pause, state["next_uid"])
+            pause = _MID_MOVE if self._watcher.awaits_a_move else pause
+            self._watcher.awaits_a_move = False
+            self._connection.wait(pause, json.loads(listing or "{}").get("next_uid", 0))
 
     def _connect(self) -> Sorter:
         self._connection.connect()
         if self._sorter is None:
+            memory = self._watcher.memory
+            self._kept_budget = memory.attend(lambda: memory.fact(self._budget_name)) or "[0, 0]"
+            day, size = json.loads(self._kept_budget)
+            self._connection.downloaded = day, size
             creates = not (self._dry_run or self._judge.engine.settings.trial)
             layout = layout_of(self._connection, self._judge.engine, creates=creates)
             self._sorter = Sorter("imap", layout, self._watcher, self._judge, dry_run=self._dry_run)
         return self._sorter
 
     def _keep_budget(self) -> None:
-        with self._watcher.seen.transaction:
-            self._watcher.seen.set_fact(self._budget_name, json.dumps(self._connection.downloaded))
+        memory, spent = self._watcher.memory, json.dumps(self._connection.downloaded)
+        if self._sorter and spent != self._kept_budget:
+            memory.attend(lambda: memory.set_fact(self._budget_name, spent))
+            self._kept_budget = spent
 
 
 @contextmanager

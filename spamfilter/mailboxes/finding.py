@@ -4,14 +4,13 @@ It knows Maildir++ (`.Junk` inside the inbox) and mbsync's layout (`Junk` beside
 """
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import PurePath
 from typing import NamedTuple
 
 from spamfilter.errors import InputError
-from spamfilter.mailboxes.folders import SENT_NAMES, SPAM_NAMES, TRASH_NAMES
+from spamfilter.mailboxes import names
 
-HAM_NAMES = ("ham", "not spam", "notspam", "archive", "archives")
 _USUAL = ("~/Maildir", "~/.maildir", "~/Mail", "~/mail", "~/.mail")
 _DEEPEST = 3
 
@@ -28,38 +27,54 @@ def find(root: str | None) -> Mailbox:
         raise InputError(f"there is no folder {root}; check the path of the maildir")
     usual = [os.environ.get("MAILDIR", ""), *map(os.path.expanduser, _USUAL)]
     for place in map(os.path.abspath, filter(os.path.isdir, [root] if root else usual)):
-        if root and os.path.basename(place).lower() == "inbox" and not _named(place, SPAM_NAMES):
-            place = os.path.dirname(place)
-        inbox = place if _is_maildir(place) else "".join(_named(place, ["inbox"])[:1])
-        found = Mailbox(inbox, *(_named(place, x) for x in (SPAM_NAMES, HAM_NAMES, SENT_NAMES)))
+        inbox = place if is_maildir(place) else _inbox_in(place)
+        folders = _uses_in(os.path.dirname(inbox) if is_named_inbox(inbox) else place, _DEEPEST - 1)
+        found = Mailbox(inbox, *(names.used_for(x, folders) for x in ("spam", "archive", "sent")))
         if any(found):
             return found
     return Mailbox("", [], [], [])
 
 
+def home_of(folder: str, *, is_inbox: bool) -> str:
+    """The folder that holds its whole mailbox, or nothing for one that stands alone."""
+    above, name = os.path.split(folder)
+    root = above if name.startswith(".") and is_maildir(above) else folder
+    if is_named_inbox(root):
+        return os.path.dirname(root)
+    if root != folder or any("/." in x[len(root) :] for x in _maildirs_in(root, 1)):
+        return root
+    homes = filter(_inbox_in, map(str, PurePath(folder).parents[:_DEEPEST]))
+    return next(homes, folder * is_inbox)
+
+
 def other_folders(folder: str) -> list[str]:
-    """The rest of the mailbox that a spam folder is in, but for Trash and other spam folders."""
-    root = os.path.dirname(folder)
-    root = os.path.dirname(root) if os.path.basename(root).startswith("[") else root
-    unwanted = {*TRASH_NAMES, *SPAM_NAMES}
+    """The rest of the mailbox that a spam folder is in, but for Trash and what is under spam."""
+    root = home_of(folder, is_inbox=False) or os.path.dirname(folder)
+    found: dict[str, list[str]] = {root: []} if is_maildir(root) else {}
     return [
         path
-        for path in [root] * _is_maildir(root) + _maildirs_in(root, _DEEPEST)
-        if path != folder and unwanted.isdisjoint(_steps(os.path.relpath(path, root)))
+        for path, uses in (found | _uses_in(root, _DEEPEST)).items()
+        if not (path + "/").startswith((f"{folder}/", f"{folder}."))
+        if {*uses}.isdisjoint(names.UNWANTED)
     ]
 
 
-def _named(root: str, names: Sequence[str]) -> list[str]:
-    found = {path: _steps(os.path.relpath(path, root)) for path in _maildirs_in(root, 2)}
-    return [
-        path
-        for path, (*above, name) in found.items()
-        if name in names and all(step == "inbox" or step.startswith("[") for step in above)
-    ]
+def is_named_inbox(path: str) -> bool:
+    return os.path.basename(path).lower() == "inbox"
 
 
-def _steps(relative: str) -> list[str]:
-    return [*filter(None, relative.lower().replace("/", ".").split("."))] or [""]
+def is_maildir(path: str) -> bool:
+    return os.path.isdir(f"{path}/cur") or os.path.isdir(f"{path}/new")
+
+
+def _inbox_in(folder: str) -> str:
+    paths = (f"{folder}/{name}" for name in ("INBOX", "Inbox", "inbox", ".INBOX"))
+    return next(filter(is_maildir, paths), "")
+
+
+def _uses_in(root: str, depth: int) -> dict[str, list[str]]:
+    steps = {x: os.path.relpath(x, root).replace("/", ".") for x in _maildirs_in(root, depth)}
+    return {path: names.uses_of(each.split(".")) for path, each in steps.items()}
 
 
 def _maildirs_in(root: str, depth: int) -> list[str]:
@@ -67,11 +82,5 @@ def _maildirs_in(root: str, depth: int) -> list[str]:
     with suppress(OSError):
         for entry in sorted(os.scandir(root), key=lambda entry: entry.name) if depth else ():
             if entry.is_dir() and entry.name not in ("cur", "new", "tmp"):
-                found += [entry.path] * _is_maildir(entry.path) + _maildirs_in(
-                    entry.path, depth - 1
-                )
+                found += [entry.path] * is_maildir(entry.path) + _maildirs_in(entry.path, depth - 1)
     return found
-
-
-def _is_maildir(path: str) -> bool:
-    return os.path.isdir(f"{path}/cur") or os.path.isdir(f"{path}/new")

@@ -1,19 +1,16 @@
 """What the watcher and the sorter need of a folder, in a maildir or on an IMAP server."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple, Protocol
 
 # A folder's role is its label, or one of these, which no label can be.
-INBOX, SENT, ELSEWHERE = "", " sent", " elsewhere"
-SPAM_NAMES = ("junk", "spam", "junk e-mail", "junk email", "junk mail", "bulk mail", "bulk")
-TRASH_NAMES = """trash, bin, deleted, deleted items, deleted messages, papierkorb, gelöschte \
-elemente, corbeille, papelera, cestino, prullenbak, lixeira, kosz, корзина""".split(", ")
-SENT_NAMES = ("sent", "sent mail", "sent items", "sent messages", "sent-mail", "gesendet")
+INBOX, SENT, UNSURE, ELSEWHERE = "", " sent", " unsure", " elsewhere"
+READERS = "junk"  # the keyword as Thunderbird spells it, which its own filter sets too
 
 
 class Entry(NamedTuple):
     is_read: bool
-    keyword: str = ""  # "spam" or "ham", where a Junk or NonJunk keyword says so
+    keyword: str = ""  # "spam", READERS or "ham"
     is_old: bool = False  # it was there before we first looked
     is_delivered: bool = False  # if it is new to us, a program may have put it straight here
 
@@ -50,16 +47,21 @@ class Folder(Protocol):
     def size_of(self, key: bytes) -> int | None:
         """None where a message cannot grow."""
 
-    def strays(self, sizes: set[int], since: float) -> Iterator[bytes]:
+    def is_beside(self, name: bytes, role: str) -> bool:
+        """Whether that folder is in the same account or maildir."""
+
+    def strays(self, sizes: set[int], since: float, watched: Collection[bytes]) -> Iterator[bytes]:
         """Mail of about these sizes that came to the mailbox's other folders, but for Trash."""
 
-    def move(self, key: bytes, target: "Folder") -> bool: ...
+    def move(self, key: bytes, target: "Folder", *, is_copied: bool) -> bool | None:
+        """None if it is half done: then `is_copied`, the next time."""
 
 
 def keyword_of(keywords: list[str]) -> str:
-    marks = {keyword.lower().lstrip("$") for keyword in keywords}
-    is_junk, is_not = "junk" in marks, bool(marks & {"nonjunk", "notjunk"})
-    return "" if is_junk == is_not else "spam" if is_junk else "ham"
+    marks = {keyword.lower() for keyword in keywords}
+    junk = "spam" if "$junk" in marks else READERS * ("junk" in marks)
+    is_not = any(mark.lstrip("$") in ("nonjunk", "notjunk") for mark in marks)
+    return "" if bool(junk) == is_not else junk or "ham"
 
 
 def is_near(size: int, sizes: set[int]) -> bool:

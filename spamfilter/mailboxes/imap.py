@@ -7,7 +7,7 @@ what is new or changed is asked for. Keywords are fetched, since Exchange cannot
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -19,8 +19,6 @@ from spamfilter.mailboxes.folders import INBOX, Changes, Entry, Fetched, Folder,
 from spamfilter.mailboxes.imap_connection import Connection
 
 _STEP = 2_000  # messages listed in one look
-_FLAGS_AT_ONCE = 500  # RFC 7162 4: a command line should stay under 8,192 bytes
-_SEARCHED_AT_ONCE = 5_000
 _WATCHED = 100  # without CONDSTORE, the newest in the inbox whose flags are asked for at each look
 _LISTED_AGAIN = 86_400  # and seconds after which all are
 _MOST_DROPS = 2  # of the connection, over one message
@@ -33,7 +31,7 @@ class _State:
     next_uid: int
     count: int
     modseq: int
-    unlisted: int  # messages at the old end
+    below: int  # lower UIDs are not yet listed
     listed_at: float
 
 
@@ -43,11 +41,11 @@ class ImapFolder:
     def __init__(self, connection: Connection, path: str, role: str, owner: str) -> None:
         self.connection = connection
         self.path = path
-        self.name = f"imap:{connection.account.name}/{path}".encode()
+        self._prefix = f"imap:{connection.account.name}/"
+        self.name = (self._prefix + path).encode()
         self.role = role
         self.owner = owner
         self._drops: dict[bytes, int] = {}
-        self._copied: set[bytes] = set()
         self._moved_out = 0  # since the last look; those need not be searched for
 
     def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
@@ -62,44 +60,42 @@ class ImapFolder:
             return None
 
     def _changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
-        now, search = self.connection.open(self.path), self.connection.client.search
+        connection, now = self.connection, self.connection.open(self.path)
         validity, count = int(now[b"UIDVALIDITY"]), int(now[b"EXISTS"])
-        modseq = int(now.get(b"HIGHESTMODSEQ") or 0)
-        next_uid = int(now.get(b"UIDNEXT") or max(search("*") if count else [0]) + 1)
-        was = _State(**json.loads(state)) if state else None
-        gone = set()
+        modseq = int(now.get(b"HIGHESTMODSEQ") or 0) if connection.has_modseq else 0
+        next_uid = connection.next_uid(now)
+        was, gone = _state_of(state), set()
         if was is None or was.validity != validity:
             gone = {key for key in known() if not key.startswith(b"%d." % validity)}
-            was = _State(validity, next_uid, next_uid, count, modseq, count, time.time())
+            was = _State(validity, next_uid, next_uid, count, modseq, next_uid, time.time())
             was.count = -1 if not state and known() else count  # as an older release left it
-        elif not modseq and not was.unlisted and time.time() - was.listed_at > _LISTED_AGAIN:
-            was.unlisted, was.listed_at = count, time.time()
+        elif not modseq and not was.below and time.time() - was.listed_at > _LISTED_AGAIN:
+            was.below, was.listed_at = next_uid, time.time()
 
-        new = self._uids(was.next_uid, next_uid)
+        new = [uid for _, some in connection.search(next_uid, was.next_uid) for uid in some]
         uids = set(new)
         if modseq and was.modseq and modseq != was.modseq:  # RFC 7162 3.1.5
-            for span in _spans(count):
-                uids.update(search([span, "MODSEQ", was.modseq + 1]))
-        elif not modseq and count and self.role == INBOX:
-            uids.update(search(f"{max(count - _WATCHED, 1)}:{count}"))
-        if last := min(was.unlisted, count):
-            uids.update(search(f"{max(last - _STEP + 1, 1)}:{last}"))
+            for _, some in connection.search(next_uid, 1, "MODSEQ", was.modseq + 1):
+                uids.update(some)
+        elif not modseq and self.role == INBOX:
+            uids.update(connection.newest(next_uid, min(_WATCHED, count)))
+        older = connection.newest(was.below, min(_STEP, count))
+        uids.update(older)
         missing, self._moved_out = was.count + len(new) - count - self._moved_out, 0
         if missing:
-            gone |= self._expunged(validity, count, missing, known())
+            gone |= self._expunged(validity, next_uid, missing, known())
         entries = {}
-        for uid, flags in self._flags(sorted((x for x in uids if x < next_uid), reverse=True)):
-            key = b"%d.%d" % (validity, uid)
+        for uid, data in connection.fetch(sorted(uids, reverse=True), "FLAGS"):
+            key, flags = b"%d.%d" % (validity, uid), [_text(x).lower() for x in data[b"FLAGS"]]
             if "\\deleted" in flags:
                 gone.add(key)
             else:
-                entries[key] = Entry(
-                    "\\seen" in flags, keyword_of(flags), uid < was.first_new, True
-                )
-        unlisted = max(last - _STEP, 0)
-        later = _State(validity, was.first_new, next_uid, count, modseq, unlisted, was.listed_at)
+                is_old = uid < was.first_new
+                entries[key] = Entry("\\seen" in flags, keyword_of(flags), is_old, True)
+        below = older[-1] if len(older) == _STEP else 0
+        later = _State(validity, was.first_new, next_uid, count, modseq, below, was.listed_at)
         after = json.dumps(asdict(later))
-        return Changes(entries, gone, after, unlisted > 0) if after != state or uids else None
+        return Changes(entries, gone, after, below > 0) if after != state or uids else None
 
     def accept(self) -> None:
         """Its state is all in what the watcher keeps."""
@@ -127,44 +123,51 @@ class ImapFolder:
         stored = data[b"INTERNALDATE"].timestamp() if data.get(b"INTERNALDATE") else time.time()
         return Fetched(raw, data.get(b"RFC822.SIZE") or len(raw), stored)
 
-    def strays(self, sizes: set[int], since: float) -> Iterator[bytes]:
+    def is_beside(self, name: bytes, role: str) -> bool:
+        return name.startswith(self._prefix.encode())
+
+    def strays(self, sizes: set[int], since: float, watched: Collection[bytes]) -> Iterator[bytes]:
         """A message that is moved takes a new UID, so it is among its folder's last."""
         connection = self.connection
-        for path in connection.ordinary_folders():
+        for path in connection.ordinary_folders(self.path):
             try:
-                count = connection.open(path)[b"EXISTS"] if path != self.path else 0
-                span = f"{max(count - len(sizes) - 50, 1)}:{count}"
-                uids = connection.client.search(span)[-_FLAGS_AT_ONCE:] if count else []
-                for uid, data in connection.client.fetch(uids, ["RFC822.SIZE"]).items():
-                    if is_near(data.get(b"RFC822.SIZE", -99), sizes):
+                if (self._prefix + path).encode() in watched:
+                    continue
+                now = connection.open(path)
+                uids = connection.newest(
+                    connection.next_uid(now), min(len(sizes) + 50, now[b"EXISTS"])
+                )
+                for uid, data in list(connection.fetch(uids, "RFC822.SIZE")):
+                    if is_near(data[b"RFC822.SIZE"], sizes):
                         yield _body(connection.download(uid, limits.MESSAGE_BYTES)) or b""
             except IMAPClientAbortError:
                 raise
             except IMAPClientError:
                 continue
 
-    def move(self, key: bytes, target: Folder) -> bool:
+    def move(self, key: bytes, target: Folder, *, is_copied: bool) -> bool | None:
         assert isinstance(target, ImapFolder)
-        client, uid = self.connection.client, self._uid(key, writable=True)
+        client, uid = self.connection.client, 0
         try:
-            if uid and client.has_capability("MOVE"):
+            if not (uid := self._uid(key, writable=True)):
+                return False
+            if client.has_capability("MOVE") and not is_copied:
                 client.move([uid], target.path)
-            elif uid:
-                if key not in self._copied:  # a retry must make no second copy
+            else:
+                if not is_copied:
                     client.copy([uid], target.path)
-                    self._copied.add(key)
-                client.delete_messages([uid])
-                if client.has_capability(
-                    "UIDPLUS"
-                ):  # a plain EXPUNGE would remove others' mail too
-                    client.uid_expunge([uid])
+                    is_copied = True
+                client.delete_messages([uid], silent=True)
+                if not client.has_capability("UIDPLUS"):  # EXPUNGE would remove others' mail too
+                    return True
+                client.uid_expunge([uid])
         except IMAPClientAbortError:
             raise
         except IMAPClientError as error:
             logs.warning("cannot move; will retry", folder=self.path, uid=uid, reason=error)
-            return False
-        self._moved_out += bool(uid) and any(map(client.has_capability, ("MOVE", "UIDPLUS")))
-        return bool(uid)
+            return None if is_copied else False
+        self._moved_out += 1
+        return True
 
     def _uid(self, key: bytes, *, writable: bool = False) -> int:
         """It opens the folder. 0 for a key of an earlier UIDVALIDITY."""
@@ -172,42 +175,27 @@ class ImapFolder:
         now = self.connection.open(self.path, writable=writable, may_stay=True)
         return int(uid) if int(validity) == int(now[b"UIDVALIDITY"]) else 0
 
-    def _uids(self, first: int, end: int) -> list[int]:
-        step = max(_SEARCHED_AT_ONCE * 10, (end - first) // 100)
-        spans = (f"{low}:{min(low + step, end) - 1}" for low in range(first, end, step))
-        return [uid for span in spans for uid in self.connection.client.search(["UID", span])]
-
-    def _flags(self, uids: list[int]) -> Iterator[tuple[int, list[str]]]:
-        for start in range(0, len(uids), _FLAGS_AT_ONCE):
-            some = uids[start : start + _FLAGS_AT_ONCE]
-            found = self.connection.client.fetch(some, ["FLAGS"])
-            for uid in (uid for uid in some if b"FLAGS" in found.get(uid, ())):
-                yield uid, [_text(flag).lower() for flag in found[uid][b"FLAGS"]]
-
-    def _expunged(self, validity: int, count: int, missing: int, known: set[bytes]) -> set[bytes]:
+    def _expunged(self, validity: int, end: int, missing: int, known: set[bytes]) -> set[bytes]:
         """From the newest end, where most mail is moved, until all that are missing are found."""
-        prefix = b"%d." % validity
+        prefix, found = b"%d." % validity, set()
         ours = {int(key[len(prefix) :]) for key in known if key.startswith(prefix)}
-        for span in _spans(count, first=_WATCHED):
-            there = self.connection.client.search(span)
+        for lowest, there in self.connection.search(end, 1, width=_WATCHED):
             ours.difference_update(there)
-            found = {uid for uid in ours if uid > min(there, default=1 << 32)}
+            found = {uid for uid in ours if lowest <= uid < end}
             if len(found) == missing > 0:
-                ours = found
                 break
-        return {prefix + b"%d" % uid for uid in ours}
+        return {prefix + b"%d" % uid for uid in found}
 
     def _refused(self, uid: int, reason: object) -> Fetched | None:
         logs.warning("cannot fetch; will retry", folder=self.path, uid=uid, reason=reason)
         return None
 
 
-def _spans(count: int, first: int = 10 * _SEARCHED_AT_ONCE) -> Iterator[str]:
-    """Message numbers, the newest first, in ranges whose answers fit in a line."""
-    step = first
-    while count > 0:
-        yield f"{max(count - step + 1, 1)}:{count}"
-        count, step = count - step, min(8 * step, 10 * _SEARCHED_AT_ONCE)
+def _state_of(text: str) -> _State | None:
+    kept = json.loads(text) if text else {}
+    if "unlisted" in kept:  # an older release counted them
+        kept["below"] = kept["next_uid"] if kept.pop("unlisted") else 0
+    return _State(**kept) if kept else None
 
 
 def _body(data: dict[bytes, Any]) -> bytes | None:

@@ -2,22 +2,29 @@
 
 import re
 import ssl
-import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 from imapclient import IMAPClient
-from imapclient.exceptions import IMAPClientError, LoginError
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
+from imapclient.response_parser import parse_fetch_response
 
 from spamfilter.addresses import Address, is_loopback
-from spamfilter.credentials import client_tls, read_secret
+from spamfilter.credentials import client_tls, output_of, read_secret
 from spamfilter.errors import ConfigError, TemporaryError
-from spamfilter.mailboxes.folders import SPAM_NAMES, TRASH_NAMES
+from spamfilter.mailboxes import names
 from spamfilter.settings import Account
 
 TROUBLE = (OSError, IMAPClientError)
+_MARKS = {  # RFC 6154, and Gmail's own
+    b"\\junk": "spam", b"\\trash": "trash", b"\\sent": "sent", b"\\archive": "archive",
+    b"\\all": "all", b"\\drafts": "own", b"\\flagged": "own", b"\\important": "own",
+}  # fmt: skip
+_FETCHED_AT_ONCE = 500  # RFC 7162 4: a command line should stay under 8,192 bytes
+_SEARCHED_AT_ONCE = 50_000  # and imaplib takes no answer of over 1,000,000
 _PASSING = re.compile(r"\[(?:UNAVAILABLE|INUSE|LIMIT|SERVERBUG|THROTTLED)\]|socket error", re.I)
 
 
@@ -27,7 +34,10 @@ class Connection:
         self.client: Any = None
         self.downloaded = (0, 0)  # a day's number, and its bytes
         self._open: tuple[str, bool, dict[bytes, Any]] | None = None
-        self._folders: list[tuple[set[bytes], str, str]] = []  # marks, last name, path
+        self.has_modseq = False
+        self.folders: dict[str, list[str]] = {}  # and what each step of its path is for
+        self._marked: set[str] = set()
+        self._limit = 0  # of the messages that one command may concern
 
     def connect(self) -> None:
         """Raises ConfigError only for what waiting cannot mend."""
@@ -36,9 +46,7 @@ class Connection:
         try:
             self._connect()
             self._log_in()
-            if self.client.has_capability("CONDSTORE") and self.client.has_capability("ENABLE"):
-                with suppress(IMAPClientError):
-                    self.client.enable("CONDSTORE")
+            self._agree()
             self._list()
         except ssl.SSLCertVerificationError as error:
             problem = f"the certificate of {account.server} is not trusted: {error.verify_message}"
@@ -66,9 +74,55 @@ class Connection:
             self._open = path, writable, self.client.select_folder(path, readonly=not writable)
         return self._open[2]
 
+    def next_uid(self, opened: dict[bytes, Any]) -> int:
+        last = (
+            [] if opened.get(b"UIDNEXT") or not opened[b"EXISTS"] else self.client.search("UID *")
+        )
+        return int(opened.get(b"UIDNEXT") or max(last, default=0) + 1)
+
+    def search(
+        self, end: int, first: int, *criteria: object, width: int = _SEARCHED_AT_ONCE
+    ) -> Iterator[tuple[int, list[int]]]:
+        """UIDs below `end`, the newest first, a range at a time with its lowest end.
+
+        A range widens where UIDs are sparse. One that a limit may have cut short is asked again.
+        """
+        most = self._limit or _SEARCHED_AT_ONCE
+        width = min(width, most)
+        while end > first:
+            low = max(end - width, first)
+            try:
+                found = self.client.search(["UID", f"{low}:{end - 1}", *criteria])
+            except IMAPClientError as error:
+                if isinstance(error, IMAPClientAbortError) or not 0 < self._limit < end - low:
+                    raise
+                found = [0] * self._limit
+            if 0 < self._limit <= len(found) and self._limit < end - low:
+                width = self._limit
+                continue
+            yield low, sorted((uid for uid in found if low <= uid < end), reverse=True)
+            widest = max(_SEARCHED_AT_ONCE, low // 8) if 16 * len(found) < most else most
+            end, width = low, min(8 * width, widest)
+
+    def newest(self, end: int, count: int) -> list[int]:
+        ranges = self.search(end, 1, width=count)
+        return list(islice(chain.from_iterable(some for _, some in ranges), count))
+
+    def fetch(self, uids: list[int], item: str) -> Iterator[tuple[int, dict[bytes, Any]]]:
+        step = min(self._limit or _FETCHED_AT_ONCE, _FETCHED_AT_ONCE)
+        for start in range(0, len(uids), step):
+            found = self._fetch(some := uids[start : start + step], item)
+            yield from ((uid, found[uid]) for uid in some if item.encode() in found.get(uid, ()))
+
+    def _fetch(self, uids: list[int], *items: str) -> dict[int, dict[bytes, Any]]:
+        found = self.client.fetch(uids, items)
+        # RFC 9586 3.3. IMAPClient does not know these, and imaplib sets them aside.
+        by_uid = self.client._imap.untagged_responses.pop("UIDFETCH", [None])
+        return {**found, **parse_fetch_response(by_uid, False)}
+
     def download(self, uid: int, most: int) -> dict[bytes, Any]:
-        wanted = [f"BODY.PEEK[]<0.{most}>", "INTERNALDATE", "RFC822.SIZE"]
-        data: dict[bytes, Any] = self.client.fetch([uid], wanted).get(uid, {})
+        wanted = f"BODY.PEEK[]<0.{most}>", "INTERNALDATE", "RFC822.SIZE"
+        data = self._fetch([uid], *wanted).get(uid, {})
         size = sum(len(value) for value in data.values() if isinstance(value, bytes))
         self.downloaded = _today(), self._spent() + size
         return data
@@ -77,22 +131,22 @@ class Connection:
         """Gmail suspends an account that downloads 2,500 MB in a day."""
         return self._spent() < self.account.daily_mb * 1_000_000
 
-    def special(self, mark: bytes, names: Sequence[str] = ()) -> list[str]:
-        """The folders with a special use (RFC 6154), or else with one of its usual names."""
-        marked = [path for marks, _, path in self._folders if mark.lower() in marks]
-        return marked or [path for _, name, path in self._folders if name in names]
+    def used_for(self, use: str) -> list[str]:
+        """Those that the server marks come first."""
+        return sorted(names.used_for(use, self.folders), key=lambda path: path not in self._marked)
 
-    def ordinary_folders(self) -> list[str]:
+    def ordinary_folders(self, *spam: str) -> list[str]:
+        """All but Trash, spam folders and what is under them."""
         self._list()
-        unwanted = {*self.special(rb"\Trash", TRASH_NAMES), *self.special(rb"\Junk", SPAM_NAMES)}
+        under = tuple(f"{path}{parting}" for path in spam for parting in "/.")
         return [
             path
-            for marks, name, path in self._folders
-            if path not in unwanted and name not in TRASH_NAMES and rb"\noselect" not in marks
+            for path, uses in self.folders.items()
+            if {*uses}.isdisjoint(names.UNWANTED) and not f"{path}/".startswith(under)
         ]
 
     def has(self, path: str) -> bool:
-        return path.upper() == "INBOX" or any(path == each for _, _, each in self._folders)
+        return path.upper() == "INBOX" or path in self.folders
 
     def wait(self, seconds: float, uid_next: int) -> None:
         """Until the inbox changes, or the time is up."""
@@ -101,23 +155,37 @@ class Connection:
         if not self.client.has_capability("IDLE"):
             time.sleep(seconds)
             return
-        self.client.idle()
-        self.client.idle_check(timeout=seconds)
-        self.client.idle_done()
+        # News that comes with the answer to IDLE lies unheard in a buffer until IDLE is ended.
+        for pause in (1, seconds - 1):
+            self.client.idle()
+            if self.client.idle_check(timeout=pause) + self.client.idle_done()[1]:
+                return
 
     def _spent(self) -> int:
         return self.downloaded[1] if self.downloaded[0] == _today() else 0
 
+    def _agree(self) -> None:
+        """Yahoo reports HIGHESTMODSEQ without CONDSTORE, and hides old mail until UIDONLY is on."""
+        offers = b" ".join(self.client.capabilities()).decode("latin-1").upper()
+        self._limit = int("".join(re.findall(r"\bMESSAGELIMIT=(\d{1,9})\b", offers)[:1]) or 0)
+        self.has_modseq = "CONDSTORE" in offers.split() and not self._limit  # RFC 9738 3.1
+        wanted = "UIDONLY" if self._limit else "CONDSTORE"
+        if {wanted, "ENABLE"} <= {*offers.split()}:
+            with suppress(IMAPClientError):
+                self.client.enable(wanted)
+
     def _list(self) -> None:
-        self._folders = [
-            (
-                {*map(bytes.lower, marks)},
-                path.rpartition((parting or b"/").decode())[2].lower(),
-                path,
-            )
+        listed = [
+            (str(name), (parting or b"/").decode(), {*map(bytes.lower, marks)})
             for marks, parting, name in self.client.list_folders()
-            for path in [str(name)]
         ]
+        marked = {path: _MARKS[x] for path, _, marks in listed for x in marks & _MARKS.keys()}
+        self._marked, self.folders = {*marked}, {}
+        for path, parting, marks in listed:
+            above = [use for each, use in marked.items() if path.startswith(each + parting)]
+            if marks.isdisjoint([rb"\noselect", rb"\nonexistent"]):
+                uses = above + names.uses_of(path.split(parting))
+                self.folders[path] = [marked[path]] if path in marked else uses
 
     def _connect(self) -> None:
         account = self.account
@@ -140,10 +208,10 @@ class Connection:
     def _log_in(self) -> None:
         account = self.account
         if account.token_command:
-            self.client.oauth2_login(account.user, _output_of(account.token_command))
+            self.client.oauth2_login(account.user, output_of(account.token_command))
             return
         if account.password_command:
-            password = _output_of(account.password_command)
+            password = output_of(account.password_command)
         elif account.password_file:
             password = read_secret(account.password_file)
         else:
@@ -154,12 +222,3 @@ class Connection:
 
 def _today() -> int:
     return int(time.time() // 86_400)
-
-
-def _output_of(command: str) -> str:
-    """The command is the user's own setting, and nothing is put into it."""
-    result = subprocess.run(command, shell=True, stdout=subprocess.PIPE, text=True, check=False)
-    if result.returncode or not result.stdout.strip():
-        problem = f"the password or token command gave nothing (exit {result.returncode})"
-        raise ConfigError(f"{problem}; try it in a shell")
-    return result.stdout.splitlines()[0]

@@ -7,16 +7,19 @@ works on NFS.
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import cached_property
+from itertools import islice
 
 from spamfilter import logs
 from spamfilter.data_folder import sync_folder
 from spamfilter.mailboxes import delivering, finding, reading
-from spamfilter.mailboxes.folders import Changes, Entry, Fetched, Folder, is_near, keyword_of
+from spamfilter.mailboxes.folders import INBOX, Changes, Entry, Fetched, Folder, is_near, keyword_of
 
 _CLOCK_STEP = 1.0  # a second change within this time may leave a folder's ctime as it was
 _SYNCED = b",U="  # mbsync and offlineimap keep a UID in the name
+_FILED = ".filed"  # in the name of a file that we moved
 _LISTED = "listed"
 
 
@@ -34,6 +37,7 @@ class Maildir:
         self._listed: list[int] | None = None
         self._files: dict[bytes, bytes] = {}  # unique name to path within the folder
         self._accepted: dict[bytes, bytes] | None = None
+        self._homes: dict[bytes, str] = {}  # of other folders
 
     def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
         times, accepted = self._change_times(), self._accepted if state else None
@@ -59,7 +63,8 @@ class Maildir:
             if (path := files[key]) != (accepted or {}).get(key):
                 flags = reading.flags_of(os.fsdecode(path))
                 keyword = keyword_of([keywords[flag] for flag in flags if flag in keywords])
-                is_delivered = _SYNCED in key or (self._is_delivered_to and path[:4] == b"new/")
+                is_delivered = self._is_delivered_to and path[:4] == b"new/"
+                is_delivered |= _SYNCED in key or _FILED.encode() in key
                 entries[key] = Entry("S" in flags, keyword, not state, is_delivered)
         return Changes(entries, (known() if accepted is None else {*accepted}) - {*files}, _LISTED)
 
@@ -84,33 +89,52 @@ class Maildir:
         except OSError:
             return None
 
-    def strays(self, sizes: set[int], since: float) -> Iterator[bytes]:
+    @cached_property
+    def home(self) -> str:
+        return finding.home_of(self.path, is_inbox=self.role == INBOX)
+
+    def is_beside(self, name: bytes, role: str) -> bool:
+        if name == self.name or name.startswith(b"imap:"):
+            return name == self.name
+        if name not in self._homes:
+            self._homes[name] = finding.home_of(os.fsdecode(name), is_inbox=role == INBOX)
+        return self.home == self._homes[name] or not (self.home and self._homes[name])
+
+    def strays(self, sizes: set[int], since: float, watched: Collection[bytes]) -> Iterator[bytes]:
         for path in finding.other_folders(self.path):
             other = Maildir(path, "", "")
             with suppress(OSError):
-                if max(other._change_times(), default=0) / 1e9 >= since:
+                if other.name not in watched and max([0, *other._change_times()]) / 1e9 >= since:
                     for file in other.files().values():
                         status = os.lstat(other.name + b"/" + file)
                         if status.st_ctime >= since and is_near(status.st_size, sizes):
                             yield _read(other.name + b"/" + file).raw
 
-    def move(self, key: bytes, target: Folder) -> bool:
+    def move(self, key: bytes, target: Folder, *, is_copied: bool) -> bool:
         """Under a new name: mbsync would take the old one's UID for one of the target's."""
         place, _, name = os.fsdecode(self._files.get(key, b"")).rpartition("/")
         flags = "".join(flag for flag in reading.flags_of(name) if flag.isupper())
         there = os.fsdecode(target.name)
         try:
             delivering.create_folder(there)
-            name = delivering.unique_name() + (f":2,{flags}" if ":2," in name else "")
+            name = delivering.unique_name() + _FILED + (f":2,{flags}" if ":2," in name else "")
             os.rename(self._path_of(key), f"{there}/{place or 'new'}/{name}")
-            sync_folder(f"{there}/{place or 'new'}")
         except OSError as error:
             logs.warning("cannot move", path=os.fsdecode(self._path_of(key)), reason=error.strerror)
             return False
+        with suppress(OSError):  # it is in one folder or the other
+            sync_folder(f"{there}/{place or 'new'}")
         return True
 
+    def is_synced(self) -> bool:
+        for place in ("cur", "new"):
+            with suppress(OSError), os.scandir(os.fsencode(f"{self.path}/{place}")) as entries:
+                if any(_SYNCED in entry.name for entry in islice(entries, 100)):
+                    return True
+        return False
+
     def files(self) -> dict[bytes, bytes]:
-        inside = os.listdir(self.name) if not self._has_places() else ()
+        inside = () if finding.is_maildir(self.path) else os.listdir(self.name)
         places = [p for p in (b"new/", b"cur/") if os.path.isdir(self.name + b"/" + p)]
         files = {}
         for place in places or [b""] * bool(inside):
@@ -121,9 +145,6 @@ class Maildir:
                     if is_mail and entry.is_file(follow_symlinks=False):
                         files[key] = place + entry.name
         return files
-
-    def _has_places(self) -> bool:
-        return os.path.isdir(self.name + b"/cur") or os.path.isdir(self.name + b"/new")
 
     def _path_of(self, key: bytes) -> bytes:
         return self.name + b"/" + self._files.get(key, b"cur/" + key)

@@ -10,11 +10,14 @@ from contextlib import suppress
 from spamfilter.engine import Engine, check_label, label_warning
 from spamfilter.errors import ConfigError, UsageError
 from spamfilter.mail.identity import DBOX_REMEDY
+from spamfilter.mailboxes import delivering, finding
 from spamfilter.mailboxes.folders import INBOX, SENT, Folder
 from spamfilter.mailboxes.maildir import Maildir
+from spamfilter.mailboxes.sorter import Layout
 
 _PLACEHOLDER = re.compile(r"\{(user|domain)\}")
 _SEARCH_EVERY = 1.0  # seconds between looks for new users, at the least
+_SYNC_MARKS = (".uidvalidity", ".isyncuidmap.db")  # mbsync keeps one in each folder
 _ACCESS = "run as its owner, or see 'Reading users' mail' in docs/running.md"
 
 
@@ -91,6 +94,34 @@ class Maildirs:
                 user = "@".join(names[part] for part in ("user", "domain") if part in names)
                 with suppress(UsageError):  # a folder whose name is no user's
                     yield path, self._engine.owner(user)
+
+
+def layout_of(engine: Engine, root: str, owner: str) -> Layout:
+    """Folders of this mailbox that the settings name have the roles that those give them."""
+    found = finding.find(root)
+    inbox = Maildir(found.inbox or root, INBOX, owner)
+    home = os.path.dirname(inbox.path) if finding.is_named_inbox(inbox.path) else inbox.path
+    named = {
+        os.fsdecode(folder.name): folder.role
+        for folder in Maildirs(engine).current()
+        if os.fsdecode(folder.name).startswith(f"{home}/") and folder.role != INBOX
+    }
+    usual = {"spam": found.spam, "ham": found.ham, SENT: found.sent}
+    roles = named | {x: role for role, some in usual.items() for x in some if x not in named}
+    spam = sorted((x for x in roles if roles[x] == "spam"), key=lambda x: not os.path.isdir(x))
+    marks = [x for x in _SYNC_MARKS if os.path.exists(f"{inbox.path}/{x}")]
+    if marks or home != inbox.path or inbox.is_synced():
+        # A sync would remove the server's copy of what we file where it does not look.
+        spam = [x for x in spam if any(os.path.exists(f"{x}/{y}") for y in marks or ["cur"])]
+        if not spam:
+            remedy = "have the sync cover the server's, run it, and name it with --spam DIR"
+            raise ConfigError(f"found no spam folder in {home} that is synced; {remedy}")
+    junk = spam[0] if spam else f"{home}/{delivering.JUNK}"
+    folders = {
+        path: Maildir(path, role, owner, is_delivered_to=True)
+        for path, role in (roles | {junk: "spam"}).items()
+    }
+    return Layout(root, inbox, folders.pop(junk), [*folders.values()])
 
 
 def _as_glob(pattern: str) -> str:

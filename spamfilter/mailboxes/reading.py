@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 
 from spamfilter.errors import InputError
 from spamfilter.mail import decoding, headers
-from spamfilter.mailboxes.folders import TRASH_NAMES
+from spamfilter.mailboxes.names import use_of
 
 MAX_UNPACKED = 128 << 20  # of one message; an mbox may be any size
 _BLOCK = 1 << 15
@@ -21,7 +21,6 @@ _SEPARATOR = re.compile(
 _MOZILLA_STATUS = re.compile(rb"^X-Mozilla-Status: *([0-9a-f]{4})", re.I | re.M)
 _TAKEOUT = re.compile(rb"(?:\xef\xbb\xbf)?\s*From \d+@xxx ")
 _GMAIL_LABELS = re.compile(rb"^X-Gmail-Labels:(.*(?:\n[ \t].*)*)", re.I | re.M)
-_GMAIL_SPAM = ("spam", "junk", "pourriel", "спам", "迷惑メール", "垃圾邮件", "垃圾郵件", "스팸함")
 _BOOKKEEPING = ("dovecot", "courier", "maildirfolder", "maildirsize", "subscriptions", "Info.plist")
 
 
@@ -111,9 +110,9 @@ def gmail_kind(found: Found) -> str | None:
         x.strip(' "').casefold()
         for x in decoding.header_text(b" ".join(labels[1].split())).split(",")
     }
-    if not names.isdisjoint(_GMAIL_SPAM):
+    if "spam" in (uses := {*map(use_of, names)}):
         return "spam"
-    return "ham" if names.isdisjoint([*TRASH_NAMES, "drafts", "chat"]) else "trash"
+    return "trash" if "trash" in uses or names & {"drafts", "chat"} else "ham"
 
 
 def flags_of(name: str) -> str:

@@ -1,76 +1,99 @@
-"""Moving a message that we filed, when a person says on the page that it belongs elsewhere."""
+"""Moving a message when a person says on the page that it belongs elsewhere."""
 
 import os
 import time
 from contextlib import ExitStack, closing
+from itertools import takewhile
 
-from spamfilter.engine import Engine, Purpose
-from spamfilter.mailboxes import accounts, delivering, finding, sorter
-from spamfilter.mailboxes.folders import INBOX, SENT, Folder
-from spamfilter.mailboxes.maildir import Maildir
-from spamfilter.mailboxes.patterns import Maildirs
-from spamfilter.mailboxes.seen import Row
+from spamfilter.engine import Copy, Engine, Whereabouts
+from spamfilter.errors import SpamfilterError
+from spamfilter.history.recent import Entry
+from spamfilter.mailboxes import accounts, finding, patterns, sorter
+from spamfilter.mailboxes.folders import SENT, UNSURE, Folder
 from spamfilter.mailboxes.sorter import Layout
-from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.mailboxes.tracking import Tracker
 
-_MOST_READ = 500
-
-
-def maildir_layout(engine: Engine, root: str, owner: str) -> Layout:
-    """Folders of this mailbox that the settings name have the roles that those give them."""
-    found = finding.find(root)
-    inbox = found.inbox or root
-    is_beside = os.path.basename(inbox).lower() == "inbox"  # as mbsync lays them out
-    home = os.path.dirname(inbox) if is_beside else inbox
-    named = {
-        os.fsdecode(folder.name): folder.role
-        for folder in Maildirs(engine).current()
-        if os.fsdecode(folder.name).startswith(f"{home}/") and folder.role != INBOX
-    }
-    usual = {"spam": found.spam, "ham": found.ham, SENT: found.sent}
-    roles = named | {x: role for role, some in usual.items() for x in some if x not in named}
-    new = f"{home}/Junk" if is_beside else f"{home}/{delivering.JUNK}"
-    junk = next((path for path, role in roles.items() if role == "spam"), new)
-    others = [Maildir(x, roles[x], owner, is_delivered_to=True) for x in roles if x != junk]
-    junk_folder = Maildir(junk, "spam", owner, is_delivered_to=True)
-    return Layout(root, Maildir(inbox, INBOX, owner), junk_folder, [*others])
+_LONGEST_SEARCH = 20  # seconds, for a message that has been deleted unseen
+Move = tuple[bytes, bytes]  # the folders that it went from and to
 
 
-def refile(engine: Engine, place: str, owner: str, identity: bytes, *, to_junk: bool) -> bool:
-    """False if it is no longer where we left it. One that is in the right place stays."""
+class NotMovedError(SpamfilterError):
+    """Its text completes "It was not moved, since"."""
+
+
+def whereabouts(engine: Engine, mails: list[Entry]) -> list[list[Whereabouts]]:
+    """Of each, in the mailbox where we filed it."""
+    found = engine.whereabouts([(_owner_of(engine, mail), mail.identity) for mail in mails])
+    for mail, places in zip(mails, found, strict=True):
+        home = os.path.dirname(mail.place) if finding.is_named_inbox(mail.place) else mail.place
+        places[:] = [
+            x for x in places if home and f"{os.fsdecode(x.folder)}/".startswith(f"{home}/")
+        ]
+    return found
+
+
+def refile(engine: Engine, mail: Entry, wanted: str | Move) -> Move | None:
+    """To where "spam" or "ham" belongs, or back from a move. None if it is there already."""
     with ExitStack() as stack:
-        watcher = stack.enter_context(closing(Watcher(engine)))
-        layout = _layout(engine, place, owner, stack)
-        target = layout.junk if to_junk else layout.inbox
-        sources = [layout.inbox, *layout.categories.values()] if to_junk else [layout.junk]
-        for folder in [*sources, *filter(None, [layout.unsure]), target]:
-            if row := _find(watcher, folder, identity):
-                return folder is target or sorter.move(watcher, row, folder, target)
-    return False
+        tracker = stack.enter_context(closing(Tracker(engine)))
+        layout = _layout(engine, mail, stack)
+
+        def job() -> Move | None:
+            tracker.notice(layout.folders)
+            copy = _find(tracker, layout, mail)
+            target = copy and _target(layout, tracker.folders[copy.folder], wanted)
+            if not (copy and target):
+                raise NotMovedError("it is no longer where it was filed")
+            if target.name != copy.folder and not sorter.move(tracker, copy, target):
+                raise NotMovedError("its mailbox refused")
+            return None if target.name == copy.folder else (copy.folder, target.name)
+
+        return tracker.memory.attend(job)
 
 
-def _layout(engine: Engine, place: str, owner: str, stack: ExitStack) -> Layout:
+def _layout(engine: Engine, mail: Entry, stack: ExitStack) -> Layout:
     for account in engine.settings.all_accounts():
-        if place == f"imap:{account.name}":
+        if mail.place == f"imap:{account.name}":
             return stack.enter_context(accounts.opened(account, engine))
-    return maildir_layout(engine, place, owner)
+    return patterns.layout_of(engine, mail.place, _owner_of(engine, mail))
 
 
-def _find(watcher: Watcher, folder: Folder, identity: bytes) -> Row | None:
-    """Where the watcher saw it, or else among the folder's newest."""
-    seen, engine = watcher.seen, watcher.engine
-    state = "" if isinstance(folder, Maildir) else seen.fact(folder.name)
-    changes = folder.changes(state, lambda: seen.keys(folder.name))
-    rows = [
-        x for x in seen.copies(folder.owner, identity) if x.folder == folder.name and not x.gone
-    ]
-    keys = [row.key for row in rows] + list(changes.entries if changes else ())[:_MOST_READ]
-    for key in keys:
-        row = seen.at(folder.name, key) or Row(folder.name, key, folder.owner, folder.role)
-        if row.identity in (b"", identity) and (fetched := folder.fetch(key, is_urgent=True)):
-            mail = engine.examine(fetched.raw, Purpose.RECORD)
-            if identity in mail.identities:
-                return row._replace(
-                    identity=identity, delivery=mail.arrival or 0, moved=time.time()
-                )
-    return None
+def _owner_of(engine: Engine, mail: Entry) -> str:
+    """Of its mailbox. A maildir that we deliver to is the daemon's user's."""
+    return mail.owner if mail.door in ("sort", "imap") else engine.owner(None)
+
+
+def _target(layout: Layout, source: Folder, wanted: str | Move) -> Folder | None:
+    if isinstance(wanted, tuple):
+        back = (x for x in layout.folders if (x.name, source.name) == wanted)
+        return next(back, None)
+    if wanted == "spam":
+        return source if source.role == "spam" else layout.junk
+    return layout.inbox if source.role in ("spam", UNSURE) else source
+
+
+def _find(tracker: Tracker, layout: Layout, mail: Entry) -> Copy | None:
+    """Where the memory has it. Failing that, unread files named near its time are read first."""
+    memory, folders = tracker.memory, tracker.folders
+
+    def deliveries() -> list[tuple[int, list[Copy]]]:
+        known = memory.deliveries(layout.inbox.owner, [mail.identity])
+        ours = (each for each in known if layout.inbox.is_beside(each.folder, each.role))
+        return [(each.look, memory.copies_of(each)) for each in ours]
+
+    def found() -> Copy | None:
+        there = [x for _, copies in deliveries() for x in copies if x.folder in folders]
+        # Gmail's All Mail holds a copy of whatever is in the inbox.
+        return max(there, key=lambda x: (x.folder == layout.inbox.name, x.look), default=None)
+
+    after = min((look for look, _ in deliveries()), default=-1)
+    names = [name for name, folder in folders.items() if folder.role != SENT]
+    unread = [] if found() else [x for name in names for x in memory.unidentified(name, after)]
+    unread.sort(key=lambda copy: (abs(_time_in(copy.key) - mail.time), copy.rank))
+    deadline = time.monotonic() + _LONGEST_SEARCH
+    tracker.search(takewhile(lambda _: time.monotonic() < deadline, unread), found)
+    return found()
+
+
+def _time_in(name: bytes) -> int:
+    return int(name[:10]) if name[:10].isdigit() else 0

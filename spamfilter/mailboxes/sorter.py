@@ -1,7 +1,6 @@
-"""Scoring mail that is already in a mailbox, and filing it: for IMAP, and for synced maildirs.
+"""Judging mail that is already in a mailbox, and filing it: for IMAP, and for synced maildirs.
 
-A message is scored once. It is never changed, never moved from where a person put it, and no move
-of ours is a lesson.
+life.py says which mail is to be judged. It is never changed, and no move of ours is a lesson.
 """
 
 import math
@@ -9,26 +8,28 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from spamfilter.engine import Mail, Purpose
+from spamfilter.engine import Copy, Delivery, Mail
 from spamfilter.errors import SpamfilterError
 from spamfilter.judge import Judge
-from spamfilter.mailboxes.folders import Fetched, Folder
-from spamfilter.mailboxes.seen import Row
+from spamfilter.mailboxes import life
+from spamfilter.mailboxes.folders import Folder
+from spamfilter.mailboxes.life import Action, Event, State
+from spamfilter.mailboxes.tracking import Tracker
 from spamfilter.mailboxes.watcher import Watcher
 from spamfilter.verdict import Envelope, Verdict
 
 _SURELY_GOOD = 0.01
 _RETRY = 30  # seconds, for a message that could not be fetched or moved
-_OUT_OF_TURN = 300  # seconds by which deliveries may overtake one another
 _EARLY, _BULK = 1_000, 50  # lessons
 _MOST_HELD = 200  # messages that wait, already read, for the model to learn enough
+_AT_ONCE = 500
 
 
 @dataclass
 class Layout:
     place: str  # names the mailbox in the history
     inbox: Folder
-    junk: Folder
+    junk: Folder  # the spam folder that we file in
     others: list[Folder] = field(default_factory=list)  # only to learn from
     unsure: Folder | None = None
     categories: dict[str, Folder] = field(default_factory=dict)
@@ -46,164 +47,167 @@ class Sorter:
     ) -> None:
         self.layout = layout
         self.failures = 0
-        self.outcomes = Counter[str]()
+        self.outcomes = Counter[str]()  # of the inbox's mail
         self._via = via
         self._watcher = watcher
         self._judge = judge
         self._dry_run = dry_run
-        self._held: dict[tuple[bytes, bytes], tuple[Fetched, Mail]] = {}
+        self._held: dict[tuple[bytes, bytes], Mail] = {}
         self._taught = 0  # the watcher's count, when mail was first held
         self._retry_at: dict[tuple[bytes, bytes], float] = {}
+        is_trial = judge.engine.settings.trial  # what the provider junked is half of a trial
+        spam = [x for x in layout.folders if x.role == "spam" and (layout.rescues or is_trial)]
+        self._judged = [layout.inbox, *spam]
+        if dry_run:
+            watcher.memory.attend(watcher.memory.rehearse)
 
     def catch_up(self) -> None:
-        watcher = self._watcher
-        self.step()
-        while watcher.has_more:
-            self.step()
-        self.score()
+        while self.step():
+            pass
 
     def learn(self, seconds: float) -> None:
         """Only learning, the newest first, for a while."""
-        watcher, deadline = self._watcher, time.monotonic() + seconds
-        while True:
-            watcher.notice(self.layout.folders)
-            watcher.work(1)
-            if not watcher.has_more or time.monotonic() > deadline:
-                return
+        deadline = time.monotonic() + seconds
+        while self.step(judges=False) and time.monotonic() < deadline:
+            pass
 
     def sort(self) -> None:
-        """Only scoring and filing."""
-        self._watcher.notice(self.layout.folders)
-        self._watcher.has_more = False
-        self.score()
+        """Only judging and filing."""
+        self.step(learns=False)
 
-    def step(self, seconds: float = 1) -> None:
-        """New mail first, and then some learning."""
-        watcher, layout = self._watcher, self.layout
-        watcher.notice(layout.folders)
-        self.score(seconds)
-        if not self._dry_run:
-            watcher.work(seconds)
+    def step(self, *, judges: bool = True, learns: bool = True) -> bool:
+        """New mail first, and then some learning. True if there is more to do."""
+        watcher, memory = self._watcher, self._watcher.memory
+        watcher.judged = {folder.name for folder in self._judged if judges}
+        learns = learns and not self._dry_run
 
-    def score(self, seconds: float = math.inf) -> None:
-        deadline, layout, seen = time.monotonic() + seconds, self.layout, self._watcher.seen
-        is_early = seconds < math.inf and self._is_early()
-        if not self._held:
-            self._taught = self._watcher.taught
-        elif not is_early and self._watcher.taught > self._taught + _BULK:
-            self._taught = self._watcher.taught
-            self._watcher.engine.rebuild(layout.inbox.owner)  # a daemon's keeper may lag
-        for folder in [layout.inbox, *[layout.junk] * layout.rescues]:
-            waiting = len(self._retry_at) + len(self._held)
-            for row in seen.unscored(
-                folder.name, waiting + (500 if seconds < math.inf else 1 << 30)
-            ):
+        def job() -> bool:
+            if not memory.fact(sorts := b"sorts:" + self.layout.inbox.name):
+                memory.set_fact(sorts, 1)
+            watcher.notice(self.layout.folders)
+            has_more = judges and self._score(1 if learns else math.inf)
+            if learns:
+                watcher.work(1)
+            is_busy = learns and bool(watcher.busy)
+            return has_more or is_busy or watcher.is_listing or bool(self._held)
+
+        return memory.attend(job)
+
+    def _score(self, seconds: float) -> bool:
+        """True if the time ran out."""
+        watcher, memory = self._watcher, self._watcher.memory
+        deadline, is_early = time.monotonic() + seconds, seconds < math.inf and self._is_early()
+        held, self._held = self._held, {}
+        if not held:
+            self._taught = watcher.taught
+        elif not is_early and watcher.taught > self._taught + _BULK:
+            self._taught = watcher.taught
+            watcher.engine.rebuild(self.layout.inbox.owner)  # a daemon's keeper may lag
+        most = len(self._retry_at) + len(held) + (_AT_ONCE if seconds < math.inf else 1 << 30)
+        for folder in self._judged:
+            copies = memory.unjudged(folder.name, most)
+            for copy in copies:
                 if time.monotonic() > deadline:
-                    self._watcher.has_more = True
-                    return
-                is_due = time.monotonic() >= self._retry_at.get(row[:2], 0)
-                if is_due and not self._sort(row, folder, is_early):
-                    break
-
-    def _sort(self, row: Row, folder: Folder, is_early: bool) -> bool:
-        """False if it must wait for more to be learned."""
-        watcher, engine, seen = self._watcher, self._watcher.engine, self._watcher.seen
-        if len(self._held) >= _MOST_HELD and row[:2] not in self._held and is_early:
-            return False
-        if not (read := self._held.pop(row[:2], None) or self._read(row, folder)):
-            return self._put_off(row)
-        fetched, mail = read
-        if not (row.identity or self._dry_run):
-            with seen.transaction:
-                lesson, _ = watcher.consider(row, fetched, mail)
-                engine.record([lesson] if lesson else [])
-            row = seen.at(*row[:2]) or row
-        elif not (row.identity or mail.problem):
-            row = watcher.identify(row, fetched, mail)
-        if not mail.problem and self._is_undecided(row):
-            envelope = Envelope(user=row.owner)
-            case = self._judge.hear(self._via, mail, envelope, time.perf_counter())
-            if case.verdict.reason == "error":
-                raise SpamfilterError(f"cannot score: {case.mail}")
-            if is_early and case.verdict.verdict != "spam":
-                self._held[row[:2]] = fetched._replace(raw=b""), mail
+                    self._held |= held
+                    return True
+                mail = held.pop(copy[:2], None)
+                has_room = mail or not is_early or len(held) + len(self._held) < _MOST_HELD
+                if has_room and time.monotonic() >= self._retry_at.get(copy[:2], 0):
+                    self._sort(copy, mail, is_early and folder is self.layout.inbox)
+            if len(copies) >= most:
+                self._held |= held
                 return True
-            target, outcome = self._target(folder, case.verdict)
-            if target and (self._dry_run or engine.settings.trial):
-                target, outcome = None, "would move"
-            if target and not move(watcher, row, folder, target):
-                return self._put_off(row)
-            if folder is self.layout.inbox or outcome != "left":
-                facts = {"from": mail.sender, "subject": mail.subject}
-                self.outcomes[outcome] += 1
-                self._judge.report(case, outcome, self.layout.place, **facts)
-            if target:
-                return True
-            with seen.transaction:
-                seen.note_scored(row, None, was_moved=False)
-        with seen.transaction:
-            seen.put(row._replace(is_scored=True))
-        return True
+        return False
 
     def _is_early(self) -> bool:
-        """A message is scored once, so in the first seconds of learning only spam is final."""
-        watcher = self._watcher
-        if self._dry_run or not watcher.is_busy:
+        """A message is judged once, so in the first seconds of learning only spam is final."""
+        if not self._watcher.busy:
             return False
-        status = watcher.engine.status(self.layout.inbox.owner)
+        status = self._watcher.engine.status(self.layout.inbox.owner)
         return any(status["needs"].values()) or sum(status["messages"].values()) < _EARLY
 
-    def _read(self, row: Row, folder: Folder) -> tuple[Fetched, Mail] | None:
-        fetched = folder.fetch(row.key, is_urgent=True)
-        engine = self._watcher.engine
-        return fetched and (fetched, engine.examine_apart([fetched.raw], Purpose.TEACH)[0])
+    def _sort(self, copy: Copy, held: Mail | None, is_early: bool) -> None:
+        watcher, engine, memory = self._watcher, self._watcher.engine, self._watcher.memory
+        if not (read := (copy, held) if held else watcher.read(copy)):
+            return self._put_off(copy)
+        copy, mail, folder = read[0], read[1].as_arrived, watcher.folders[copy.folder]
+        delivery = memory.delivery(copy.delivery)
+        is_owed = delivery and delivery.owed in (Action.JUDGE, Action.MOVE)
+        if not (delivery and is_owed and delivery.folder == folder.name):
+            return None
+        known = engine.known(delivery.owner, *read[1].identities)
+        if known and known.label and (known.label == "spam") == (folder.role == "spam"):
+            return self._leave(delivery, Event.CLEARED)  # it is where its lesson would have it
+        envelope = Envelope(user=delivery.owner)
+        case = self._judge.hear(self._via, mail, envelope, time.perf_counter())
+        if case.verdict.reason == "error":
+            raise SpamfilterError(f"cannot score: {case.mail}")
+        target, outcome = self._target(folder, case.verdict, mail)
+        if is_early and target is not self.layout.junk:
+            self._held[copy[:2]] = read[1]
+            return None
+        if target and (self._dry_run or engine.settings.trial):
+            target, outcome = None, "would move"
+        if not target:
+            self._leave(delivery, Event.SUSPECTED if life.is_doubt(case.verdict) else Event.CLEARED)
+        elif not move(watcher, copy, target):
+            return self._put_off(copy)
+        self._retry_at.pop(copy[:2], None)
+        if folder is self.layout.inbox:
+            self.outcomes[outcome] += 1
+        elif engine.settings.trial:
+            outcome = "junked"
+        elif outcome == "left":
+            return None
+        facts = {"from": mail.sender, "subject": mail.subject}
+        return self._judge.report(case, outcome, self.layout.place, **facts)
 
-    def _put_off(self, row: Row) -> bool:
-        self._retry_at[row[:2]] = time.monotonic() + _RETRY
+    def _leave(self, delivery: Delivery, event: Event) -> None:
+        with self._watcher.memory.writing():
+            self._watcher.report(self._watcher.memory.delivery(delivery.id) or delivery, event)
+
+    def _put_off(self, copy: Copy) -> None:
+        self._retry_at[copy[:2]] = time.monotonic() + _RETRY
         self.failures += 1
-        return True
 
-    def _is_undecided(self, row: Row) -> bool:
-        """Whether neither a person nor we have had a say in where it is."""
-        seen, known = self._watcher.seen, self._watcher.engine.known(row.owner, row.identity)
-        others = [x for x in seen.copies(row.owner, row.identity) if x.folder != row.folder]
-        was_elsewhere = any(
-            x.delivery in (None, row.delivery) for x in others if x.gone or x.role == "spam"
-        )
-        is_taught = known and known.label and (known.label == "spam") == (row.role == "spam")
-        # A message that is older than one that was here before it was put here by somebody.
-        is_moved_in = row.stored < seen.last_stored_before(row) - _OUT_OF_TURN
-        is_settled = row.label or row.is_ours or is_taught or was_elsewhere or is_moved_in
-        return not (is_settled or seen.was_scored(row))
-
-    def _target(self, folder: Folder, verdict: Verdict) -> tuple[Folder | None, str]:
+    def _target(self, folder: Folder, verdict: Verdict, mail: Mail) -> tuple[Folder | None, str]:
         layout = self.layout
-        if folder is layout.junk:
+        if folder.role == "spam":
             is_good = verdict.verdict == "ham" and verdict.probability <= _SURELY_GOOD
-            return (layout.inbox, "rescued") if is_good else (None, "left")
-        if verdict.verdict == "spam":
+            return (layout.inbox, "rescued") if is_good and layout.rescues else (None, "left")
+        is_ordered = verdict.reason not in ("model", *life.EARLY)
+        if verdict.verdict == "spam" or (mail.signed == "spam" and not is_ordered):
             return layout.junk, "moved"
         target = layout.categories.get(verdict.category or "") if verdict.verdict == "ham" else None
-        if verdict.verdict == "unsure" and verdict.reason not in ("learning", "starter"):
+        if verdict.verdict == "unsure" and verdict.reason not in life.EARLY:
             target = layout.unsure
         return target, "filed" if target else "left"
 
 
-def move(watcher: Watcher, row: Row, source: Folder, target: Folder) -> bool:
-    """Move a message so that the watcher learns nothing from it."""
-    seen = watcher.seen
-    with seen.transaction:
-        seen.note_scored(row, target.name, was_moved=None)
-    if not source.move(row.key, target):
-        with seen.transaction:
-            seen.note_scored(row, None, was_moved=None)
-        return False
-    with seen.transaction:
-        seen.confirm_moved(row)
-        # A person may take it back before we have seen it there.
-        first, second = seen.next_look(), seen.next_look()
-        seen.drop([row])
-        left = row._replace(key=b"/%d/%s" % (first, row.key), gone=first, due=0, recheck=0)
-        there = left._replace(folder=target.name, role=target.role, since=first, gone=second)
-        seen.put(left, there._replace(is_ours=True, label="", moved=time.time()))
-    return True
+def move(tracker: Tracker, copy: Copy, target: Folder) -> bool:
+    """The memory hears of it first, so that a crash cannot make it look like a person's move."""
+    memory, source = tracker.memory, tracker.folders[copy.folder]
+    with memory.writing():
+        if not (before := memory.delivery(copy.delivery)):
+            return False
+        is_retry = before.state == State.FILING
+        look = before.look if is_retry else memory.next_look()
+        tracker.report(
+            before._replace(folder=copy.folder, role=source.role, look=look), Event.MISPLACED
+        )
+
+    def is_copied() -> bool:
+        copies = memory.copies_of(before) if is_retry else []
+        return any(each.folder == target.name for each in copies)
+
+    tracker.search(memory.unidentified(target.name, after=look) if is_retry else [], is_copied)
+    is_moved = source.move(copy.key, target, is_copied=is_copied())
+    with memory.writing():
+        now = memory.delivery(before.id) or before
+        if is_moved:
+            memory.drop(copy)
+            there = now._replace(folder=target.name, role=target.role, departed=0)
+            tracker.report(there, Event.MOVED)
+        elif is_moved is not None and now.state == State.FILING:
+            tracker.report(before, None)
+    return bool(is_moved)

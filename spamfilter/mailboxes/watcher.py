@@ -1,102 +1,62 @@
-"""Teaching from folders as they change. It reads each message once, and changes no mailbox.
+"""Teaching from folders as they change: carrying out the lessons that life.py calls for.
 
-A look has two halves. `notice` notes what came and went, and reads nothing. `work` reads what is
-due, the newest first, and asks rules.py what it teaches. A lesson is committed before its row is,
-so a crash or a ledger that is down only means that the message is read again.
+It reads what is due, the newest first. A lesson is committed before the memory is, so a crash or a
+ledger that is down only means that the message is read again. It changes no mailbox.
 """
 
 import math
-import sqlite3
 import time
-from collections import Counter
-from collections.abc import Iterable
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 
-from spamfilter import logs, side_file
-from spamfilter.engine import CHANGES, Engine, Lesson, Mail, Note, Purpose
-from spamfilter.mailboxes import rules, seen
-from spamfilter.mailboxes.afterthoughts import Afterthoughts
-from spamfilter.mailboxes.folders import INBOX, SENT, Entry, Fetched, Folder
-from spamfilter.mailboxes.seen import Row, Seen
+from spamfilter import logs
+from spamfilter.engine import (
+    CHANGES,
+    UNREAD,
+    Copy,
+    Delivery,
+    Engine,
+    Lesson,
+    Mail,
+    Purpose,
+)
+from spamfilter.mailboxes import life
+from spamfilter.mailboxes.folders import ELSEWHERE, INBOX, SENT, Fetched, Folder
+from spamfilter.mailboxes.life import Action, Event, State
+from spamfilter.mailboxes.tracking import Tracker
+from spamfilter.verdict import Envelope
 
-_BATCH, _BATCH_BYTES = 100, 8 << 20
-_HURRIED_BATCH = 20
+_BATCH, _HURRIED_BATCH, _BATCH_BYTES = 100, 20, 8 << 20
 _BULK = 50  # this many lessons at once get one line in the log
 _CHORES_EVERY = 60  # seconds, at the most
 _RETRY = 600  # seconds, for a message that could not be fetched
-_GROWING = 120  # seconds for which a new file may still be being written
-_SOUGHT = 90  # and for which a message that left a spam folder may turn up in another
+_SOUGHT = 90  # and until a message is sought once more: a sync may delete before it copies
 _REREAD = 500  # messages in one look, when the recipe has risen
+Record = Callable[[Iterable[Lesson | None]], None]
 
 
-class Watcher:
-    def __init__(self, engine: Engine, *, is_rehearsal: bool = False) -> None:
-        self.engine = engine
-        self.seen = Seen(engine.folder)
-        if is_rehearsal:
-            kept, self.seen = self.seen, self.seen.rehearsal()
-            kept.close()
-        self.folders: dict[bytes, Folder] = {}
-        self.has_more = False  # to list, or to read
+class Watcher(Tracker):
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
         self.unreadable = self.taught = 0
-        self._busy: set[bytes] = set()  # folders that may have something due
-        self._fresh: set[bytes] = set()  # and those known to have nothing of an older recipe
+        self._fresh: set[bytes] = set()  # folders known to have nothing of an older recipe
         self._refreshed: set[str] = set()  # owners
-        self._next_chores = self._next_expiry = 0.0
-        self._afterthoughts = Afterthoughts(engine)
-        with self.seen.transaction:
-            self.seen.retry_now()
+        self._next_chores = self._next_expiry = self._next_measuring = 0.0
 
-    @property
-    def is_busy(self) -> bool:
-        return bool(self._busy)
-
-    def close(self) -> None:
-        self.seen.close()
-
-    def look(self, folders: Iterable[Folder]) -> Counter[str]:
+    def look(self, folders: list[Folder]) -> Counter[str]:
         """Teach what has changed, and count the outcomes."""
-        folders = list(folders)
-        try:
+
+        def job() -> Counter[str]:
             self.notice(folders)
             return self.work()
-        except sqlite3.DatabaseError as error:
-            if not side_file.is_damage(error):
-                raise
-            logs.warning("starting a damaged file anew", path=seen.FILE, reason=error)
-            self.seen.close()
-            side_file.delete(self.engine.folder, seen.FILE)
-            self.seen = Seen(self.engine.folder)
-            self.notice(folders)
-            return self.work()
+
+        return self.memory.attend(job)
 
     def catch_up(self, folders: list[Folder]) -> Counter[str]:
         outcomes = self.look(folders)
-        while self.has_more:
+        while self.busy:
             outcomes += self.look(folders)
         return outcomes
-
-    def notice(self, folders: Iterable[Folder]) -> None:
-        self.folders = {folder.name: folder for folder in folders}
-        changed = []
-        for folder in self.folders.values():
-            state, known = self.seen.fact(folder.name), partial(self.seen.keys, folder.name)
-            if changes := folder.changes(state, known):
-                changed.append((folder, changes))
-        self.has_more = any(changes.has_more for _, changes in changed)
-        if not changed:
-            return
-        with self.seen.transaction:
-            look = self.seen.next_look()
-            for folder, changes in changed:
-                for key in changes.gone:
-                    self._note_gone(folder.name, key, look)
-                for rank, (key, entry) in enumerate(changes.entries.items()):
-                    self._note_entry(folder, key, entry, look, rank)
-                self.seen.set_fact(folder.name, changes.state)
-                self._busy.add(folder.name)
-        for folder, _ in changed:
-            folder.accept()
 
     def work(self, seconds: float = math.inf) -> Counter[str]:
         deadline, outcomes = time.monotonic() + seconds, Counter[str]()
@@ -105,194 +65,181 @@ class Watcher:
         changes: list[Lesson] = []
         with self.engine.teaching() as teaching:
 
-            def record(lessons: list[Lesson]) -> None:
-                lessons.sort(key=lambda lesson: lesson.decided)
-                for lesson, outcome in zip(lessons, teaching.record(lessons), strict=True):
-                    outcomes[outcome] += 1
-                    changes.extend([lesson._replace(features=b"")] * (outcome in CHANGES))
-                    self._refreshed |= {lesson.owner} if outcome == "refreshed" else set()
+            def record(found: Iterable[Lesson | None]) -> None:
+                with self.memory.writing():
+                    lessons = sorted(filter(None, found), key=lambda lesson: lesson.decided)
+                    for lesson, outcome in zip(lessons, teaching.record(lessons), strict=True):
+                        outcomes[outcome] += 1
+                        changes.extend([lesson._replace(features=b"")] * (outcome in CHANGES))
+                        self._refreshed |= {lesson.owner} if outcome == "refreshed" else set()
 
-            while self._busy and time.monotonic() < deadline:
-                self._busy &= self.folders.keys()
-                # Spam folders come first: what the inbox teaches depends on what they hold.
-                for name in sorted(self._busy, key=lambda x: self.folders[x].role != "spam"):
-                    if not (read := self._read(self.folders[name], most)):
-                        self._busy.discard(name)
-                        continue
-                    with self.seen.transaction:
-                        considered = [self.consider(*each) for each in read if each]
-                        self.engine.note_sent([x for _, notes in considered for x in notes])
-                        record([lesson for lesson, _ in considered if lesson])
-            if not self._busy:
-                self._busy |= self._afterthoughts.think(self.seen, self.folders, record)
-        self.has_more |= bool(self._busy) or self._reread()
+            while self.busy and time.monotonic() < deadline:
+                self.busy &= self.folders.keys()
+                # Spam folders come first, and inboxes last: their mail may be doubted.
+                busy = map(self.folders.__getitem__, self.busy)
+                for folder in sorted(busy, key=lambda x: (x.role == INBOX, x.role != "spam")):
+                    self._learn_from(folder, most, record)
+            if not self.busy:
+                self._think_again(record)
+        if not self.busy:
+            self._reread()
         self.taught += len(changes)
         _report(changes)
         return outcomes
 
-    def identify(self, row: Row, fetched: Fetched, mail: Mail) -> Row:
-        """The row of a message that is read for the first time, with what a person did to it."""
-        known = self.engine.known(row.owner, *mail.identities)
-        now, is_copy = time.time(), fetched.is_synced or (row.role == INBOX and bool(fetched.moved))
-        row = row._replace(
-            identity=known.identity if known else mail.identities[0],
-            is_guess=mail.is_flagged,
-            is_signed=mail.signed == "spam",
-            delivery=mail.arrival or 0,
-            arrival=min(fetched.stored, mail.arrival or now if is_copy else now),
-            moved=min(fetched.moved or (fetched.stored if row.is_old else row.moved), now),
-            size=fetched.size,
-            stored=fetched.stored,
-            recheck=now + _GROWING if now - (fetched.moved or 0) < _GROWING else 0,
-        )
-        copies = self._copies(row)
-        if self.seen.was_expected(row):
-            return row._replace(is_ours=True)
-        if same := rules.same_as_before(row, copies):
-            kept = ("label", "moved", "arrival", "is_ours", "is_old")
-            return row._replace(**{name: getattr(same, name) for name in kept}, is_repeat=True)
-        return row._replace(label=rules.act_of_arrival(row, copies) if row.role != SENT else "")
-
-    def consider(self, row: Row, fetched: Fetched, mail: Mail) -> tuple[Lesson | None, list[Note]]:
-        """Writes the row. Its caller commits that once the lesson or the notes are safe."""
-        if mail.problem:
-            logs.warning("skipped", message=_name_of(row), reason=mail.problem)
-            growing = time.time() + _GROWING if fetched.moved and not row.size else 0
-            self.seen.put(row._replace(due=0, is_done=True, size=fetched.size, recheck=growing))
-            return None, []
-        row = row if row.identity else self.identify(row, fetched, mail)
-        row = row._replace(moved=row.moved or min(fetched.moved or math.inf, time.time()))
-        row = row._replace(delivery=mail.arrival or 0, size=fetched.size)
-        lesson = None if row.role == SENT else self._lesson(row, mail)
-        # Mail that has stayed and still teaches nothing must not be read again at every look.
-        could_teach = row.is_read if row.role == INBOX else self.engine.settings.learn_guesses
-        has_ended = could_teach and self._has_stayed(row)
-        is_done = row.is_done or row.role not in (INBOX, "spam") or lesson is not None or has_ended
-        self.seen.put(row._replace(due=0, is_done=is_done, recipe=self.engine.recipe))
-        return lesson, self.engine.notes_of_sent(mail, row.owner) if row.role == SENT else []
-
-    def _lesson(self, row: Row, mail: Mail) -> Lesson | None:
-        settings, known = self.engine.settings, self.engine.known(row.owner, row.identity)
-        has_stayed = self._has_stayed(row)
-        label = row.label or rules.settled(
-            row, self._copies(row), has_stayed=has_stayed, learns_guesses=settings.learn_guesses
-        )
-        # We cannot tell when mail came that was there before we looked, so a command outranks it.
-        if row.is_done or (label and row.is_old and known and known.origin == "told"):
-            if not (known and known.label):
-                return None
-            row, label = row._replace(label="", moved=0), known.label  # only its features are new
-        if not label:
-            return None
-        lesson = self.engine.lesson(mail, label, row.owner, row.arrival)
-        lesson = lesson._replace(origin="sorted" if row.label else "left", decided=row.moved)
-        return lesson._replace(corrects=int(lesson.corrects and not row.is_old))
-
-    def _has_stayed(self, row: Row) -> bool:
-        return time.time() - row.arrival >= self.engine.settings.settle_days * 86_400
-
-    def _copies(self, row: Row) -> list[Row]:
-        """Those in folders that are no longer watched are taken to have gone."""
-        return [
-            copy if copy.gone or copy.folder in self.folders else copy._replace(gone=copy.since + 1)
-            for copy in self.seen.copies(row.owner, row.identity)
-            if copy[:2] != row[:2]
-        ]
-
-    def _note_gone(self, folder: bytes, key: bytes, look: int) -> None:
-        row = self.seen.at(folder, key)
-        if row is None or row.gone:
-            return
-        self.seen.drop([row])
-        if not row.identity or row.role == SENT:
-            return
-        # Under another key, so that the file can come back under its own.
-        recheck = time.time() + _SOUGHT if row.role == "spam" else 0
-        row = row._replace(key=b"/%d/%s" % (look, key), gone=look, due=0, recheck=recheck)
-        self.seen.put(row._replace(is_scored=True))
-        for copy in self._copies(row):  # a move by COPY shows at its end before it does here
-            is_open = not copy.gone and (copy.is_repeat or not copy.is_done) and not copy.is_ours
-            is_later = copy.since > row.since and not copy.is_old
-            if is_open and is_later and (label := rules.act_of_arrival(copy, self._copies(copy))):
-                self.seen.put(copy._replace(label=label, moved=0, is_done=False, due=1))
-                self._busy.add(copy.folder)
-
-    def _note_entry(self, folder: Folder, key: bytes, entry: Entry, look: int, rank: int) -> None:
-        row = self.seen.at(folder.name, key)
-        is_put_off = folder.role == INBOX and not (folder.reads_unread or entry.is_read)
-        if row is None or (row.role, row.owner) != (folder.role, folder.owner):
-            is_old = entry.is_old or row is not None
-            is_sorted = folder.role not in (INBOX, "spam") or (is_old and entry.is_read)
-            row = Row(folder.name, key, folder.owner, folder.role, is_read=entry.is_read)
-            row = row._replace(keyword=entry.keyword, is_delivered=entry.is_delivered, rank=rank)
-            # What was there before we looked stands behind all that we saw come.
-            row = row._replace(since=0 if is_old else look, is_old=is_old, is_scored=is_sorted)
-            row = row._replace(rank=(look << 24) + rank if is_old else rank)
-            self.seen.put(row._replace(moved=time.time(), due=not (is_put_off and is_old)))
-            return
-        now = row._replace(is_read=entry.is_read, keyword=entry.keyword or row.keyword or "")
-        if folder.role != SENT and (label := rules.act_of_keyword(row, entry.keyword)):
-            now = now._replace(label=label, moved=0, is_done=False, is_old=False, due=1)
-        elif entry.is_read > row.is_read and not row.is_done:
-            now = now._replace(due=row.due or self._has_stayed(row))
-        if now != row:
-            self.seen.put(now)
-
-    def _read(self, folder: Folder, most: int) -> list[tuple[Row, Fetched, Mail] | None]:
-        """None stands for a message that could not be fetched."""
-        fetched, failed, size = [], [], 0
-        for row in self.seen.due(folder.name, most):
-            if size > _BATCH_BYTES:
-                break
-            if found := folder.fetch(row.key):
-                fetched.append((row, found))
-                size += found.size
+    def _learn_from(self, folder: Folder, most: int, record: Record) -> None:
+        if not (due := self.memory.due(folder.name, most)):
+            return self.busy.discard(folder.name)
+        fetched: dict[Copy, Fetched] = {}
+        failed, size = [], 0
+        for copy in due:
+            is_urgent = not copy.is_old and folder.role in (INBOX, "spam")
+            if found := folder.fetch(copy.key, is_urgent=is_urgent):
+                fetched[copy] = found
+                if (size := size + found.size) > _BATCH_BYTES:
+                    break
             else:
-                failed.append(row._replace(due=time.time() + _RETRY))
-        with self.seen.transaction:
-            self.seen.put(*failed)
+                failed.append(copy)
         self.unreadable += len(failed)
-        mails = self.engine.examine_apart([found.raw for _, found in fetched], Purpose.TEACH)
-        read = [(*pair, mail) for pair, mail in zip(fetched, mails, strict=True)]
-        return [*read, *[None] * len(failed)]
+        mails = self.engine.examine_apart([x.raw for x in fetched.values()], Purpose.TEACH)
+        with self.memory.writing():
+            for copy in filter(None, (self.memory.at(*copy[:2]) for copy in failed)):
+                self.memory.put(copy._replace(due=time.time() + _RETRY))
+            found_as = zip(fetched.items(), mails, strict=True)
+            copies = [(self.identify(x, y, mail), y, mail) for (x, y), mail in found_as]
+        read = [(copy, found, mail) for copy, found, mail in copies if copy and copy.due]
+        if folder.role == SENT:
+            notes = (self.engine.notes_of_sent(mail, folder.owner) for *_, mail in read)
+            self.engine.note_sent([note for some in notes for note in some])
+        # Scoring may have to wait for a replay, so it is done with the memory unlocked.
+        doubts = [folder.role == INBOX and self._is_doubted(x, mail) for x, _, mail in read]
+        return record(self._lesson(*x, doubt) for x, doubt in zip(read, doubts, strict=True))
+
+    def _is_doubted(self, copy: Copy, mail: Mail) -> bool:
+        if not (copy.staying and copy.is_read):
+            return False
+        owner = self.folders[copy.folder].owner
+        if copy.keyword not in (None, "", "ham") or life.was_doubted(mail.as_arrived):
+            return True
+        return life.is_doubt(self.engine.classify(mail.as_arrived, Envelope(user=owner)))
+
+    def _lesson(self, read: Copy, fetched: Fetched, mail: Mail, is_doubted: bool) -> Lesson | None:
+        if not (copy := self.memory.at(*read[:2])):
+            return None
+        if not (delivery := self.memory.delivery(copy.delivery)):
+            self.memory.put(copy._replace(due=0))
+            return None
+        if read.is_read >= copy.is_read and self.has_stayed(copy, delivery):
+            delivery = life.after(delivery, Event.SUSPECTED if is_doubted else None)
+            delivery = life.after(delivery._replace(decided=copy.moved), Event.STAYED)
+        if delivery.state not in life.LESSONS:
+            self.report(delivery, None)
+            return None
+        decided = min(delivery.decided, fetched.moved or math.inf)
+        done = delivery._replace(owed=Action.NOTHING, recipe=self.engine.recipe, decided=decided)
+        self.report(done, None)
+        label, origin = life.LESSONS[delivery.state]
+        label = delivery.label if delivery.state == State.RESCUED and delivery.label else label
+        if delivery.owed != Action.TEACH:
+            known = self.engine.known(delivery.owner, *mail.identities)
+            if delivery.owed != Action.OFFER or (known and known.origin == "told"):
+                if not (known and known.label):
+                    return None
+                label, origin, decided = known.label, "left", 0  # only its features are new
+        lesson = self.engine.lesson(mail, label, delivery.owner, delivery.arrival)
+        corrects = lesson.corrects if delivery.owed == Action.TEACH else 0
+        return lesson._replace(origin=origin, decided=decided, corrects=corrects)
+
+    def _think_again(self, record: Record) -> None:
+        """What was seen may not have been the whole story."""
+        if (started := time.monotonic()) >= self._next_measuring:
+            growing = [copy for copy in self.memory.growing() if copy.folder in self.folders]
+            sizes = ((x, self.folders[x.folder].size_of(x.key) or x.size) for x in growing)
+            if ended := [(x, y) for x, y in sizes if y != x.size or x.growing < time.time()]:
+                record(self._after_growing(*each) for each in ended)
+            self._next_measuring = started + max(1, 50 * (time.monotonic() - started))
+        if sought := [each for each in self.memory.sought() if each.folder in self.folders]:
+            strayed = {*self._strayed(sought)}
+            record(self._after_seeking(each.id, each.id in strayed) for each in sought)
+
+    def _after_growing(self, measured: Copy, size: int) -> Lesson | None:
+        copy = self.memory.at(*measured[:2])
+        if not copy or size == copy.size:
+            self.memory.put(*[copy._replace(growing=0)] if copy else [])
+            return None
+        self.memory.put(copy._replace(delivery=UNREAD, due=1, growing=0))
+        self.busy.add(copy.folder)
+        delivery = self.memory.delivery(copy.delivery)
+        return delivery and self._forget(delivery._replace(departed=time.time()), Event.CUT_SHORT)
+
+    def _strayed(self, sought: list[Delivery]) -> Iterator[int]:
+        wanted: dict[bytes, dict[tuple[bytes, float | None], Delivery]] = defaultdict(dict)
+        for each in sought:
+            is_gone = each.role == "spam" and not self.memory.copies_of(each)
+            if is_gone and life.accepts(each, Event.SET_ASIDE):
+                wanted[each.folder][each.identity, each.received] = each
+        for name, some in wanted.items():
+            sizes, since = {x.size for x in some.values()}, min(x.decided for x in some.values())
+            for raw in self.folders[name].strays(sizes, since, self.folders.keys()):
+                (mail,) = self.engine.examine_apart([raw], Purpose.RECORD)
+                keys = [(x, time) for x in mail.identities for time in (mail.arrival or 0, None)]
+                yield from (some[key].id for key in keys if key in some)
+
+    def _after_seeking(self, number: int, has_strayed: bool) -> Lesson | None:
+        if not (delivery := self.memory.delivery(number)):
+            return None
+        if has_strayed and not self.memory.copies_of(delivery):
+            return self._forget(delivery._replace(role=ELSEWHERE, sought=0), Event.SET_ASIDE)
+        delivery, again = self.follow(delivery), delivery.departed + _SOUGHT
+        delivery = self.report(delivery._replace(sought=again * (again > time.time())), None)
+        return self._forget(delivery, None)
+
+    def _forget(self, delivery: Delivery, event: Event | None) -> Lesson | None:
+        """Only the lesson that its own moves gave: no command's, and no later act's."""
+        delivery = life.after(delivery, event)
+        if delivery.owed != Action.FORGET:
+            return None
+        self.report(delivery._replace(owed=Action.NOTHING), None)
+        known = self.engine.known(delivery.owner, delivery.identity)
+        if (
+            not (known and known.label)
+            or known.origin == "told"
+            or known.decided > delivery.decided
+        ):
+            return None
+        return Lesson(delivery.owner, delivery.identity, None, None, known.origin, known.decided)
 
     def _do_chores(self) -> None:
-        now, settings = time.monotonic(), self.engine.settings
-        ledger, before = self.engine.ledger_id(), self.seen.fact(b"ledger")
-        with self.seen.transaction:
-            if ledger != before:
-                self.seen.set_fact(b"ledger", ledger)
+        now, settings, memory = time.monotonic(), self.engine.settings, self.memory
+        ledger, before = self.engine.ledger_id(), memory.fact(b"ledger")
+        if now < self._next_chores and ledger == before:
+            return
+        stay = settings.settle_days * 86_400
+        with memory.writing():
+            memory.set_fact(b"ledger", ledger)
             if before and ledger != before:
-                self.seen.teach_all_again()
-            elif now < self._next_chores:
-                return
-            stay = settings.settle_days * 86_400
-            self._next_chores = now + min(_CHORES_EVERY, stay)
-            self._busy |= self.folders.keys()
+                memory.owe_again(life.LESSONS, Action.OFFER)  # as Event.UNDATED does, for all
+            if not self._next_chores:
+                memory.retry_now()
             for name, folder in self.folders.items():
                 if folder.role == INBOX or (folder.role == "spam" and settings.learn_guesses):
-                    self.seen.make_due(
-                        name, seen.HAS_STAYED, folder.role == INBOX, time.time() - stay
-                    )
+                    memory.call_stayed(name, time.time() - stay, if_read=folder.role == INBOX)
             if now >= self._next_expiry:
+                memory.expire()
                 self._next_expiry = now + 86_400
-                self.seen.expire()
+        self._next_chores = now + min(_CHORES_EVERY, stay)
+        self.busy |= self.folders.keys()
 
-    def _reread(self) -> bool:
+    def _reread(self) -> None:
         """Once all else is done, bring some lessons up to this release's features."""
         for name in self.folders.keys() - self._fresh:
-            with self.seen.transaction:
-                if self.seen.make_due(name, seen.IS_STALE, self.engine.recipe, most=_REREAD):
-                    self._busy.add(name)
-                    return True
+            with self.memory.writing():
+                if self.memory.call_stale(name, self.engine.recipe, life.LESSONS, _REREAD):
+                    return self.busy.add(name)
             self._fresh.add(name)
         while self._refreshed:
             self.engine.rebuild(self._refreshed.pop())
-        return False
-
-
-def _name_of(row: Row) -> str:
-    return (row.folder + b"/" + row.key).decode(errors="replace")
+        return None
 
 
 def _report(changes: list[Lesson]) -> None:

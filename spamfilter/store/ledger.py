@@ -133,7 +133,8 @@ class Ledger:
                     # Nothing new is learned, but an older move must not win against this act.
                     is_act = lesson.origin != "left" and is_later(lesson, known)
                     kept = lesson if is_act else known
-                    lesson = lesson._replace(origin=kept.origin, decided=kept.decided)
+                    origin = "told" if known.origin == "told" else kept.origin
+                    lesson = lesson._replace(origin=origin, decided=kept.decided)
                     lesson = lesson._replace(corrects=known.corrects, taught=known.taught or 0)
                     if is_act and known.origin == "left":  # now it decides its near copies
                         lesson = lesson._replace(taught=time.time())

@@ -50,6 +50,7 @@ class Live(NamedTuple):
     label: str
     arrival: float | None
     owner: str
+    origin: Origin = "told"
 
 
 class Held(NamedTuple):

@@ -16,15 +16,18 @@ _A_QUARREL = 3  # messages
 def pooled(lessons: list[Live], cap: int) -> list[Live]:
     """The site's own, and one lesson for each other message that its users agree on.
 
-    A user's categories are their own affair, and count as ham.
+    A user's categories are their own affair, and count as ham. Mail that was only left in place
+    has no say against what anyone did, and gets only the room that their acts leave.
     """
     own = [lesson for lesson in lessons if lesson.owner == SITE]
     settled = {lesson.identity for lesson in own}
     by_message: dict[bytes, list[Live]] = defaultdict(list)
     for lesson in sorted(
-        lessons, key=lambda each: (-(each.arrival or 0), each.identity, each.owner)
+        lessons, key=lambda x: (x.origin == "left", -(x.arrival or 0), x.identity, x.owner)
     ):
-        by_message[lesson.identity].append(lesson)
+        some = by_message[lesson.identity]
+        if lesson.origin != "left" or not some or some[0].origin == "left":
+            some.append(lesson)
     contrary = _contrary([some for some in by_message.values() if len(some) > 1])
     agreed = []
     for identity, some in by_message.items():
@@ -37,7 +40,7 @@ def pooled(lessons: list[Live], cap: int) -> list[Live]:
         usual = median(counts[:-1] or [0])  # whoever teaches most has no say in the bound
         share = min(max(_TIMES_THE_USUAL * usual, _LEAST_SHARE), _MOST_SHARE)
         given, room = Counter[str](), cap
-        for lesson in offered:  # the newest first
+        for lesson in offered:
             if given[lesson.owner] < share and room:
                 room -= 1
                 given[lesson.owner] += 1

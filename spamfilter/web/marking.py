@@ -9,12 +9,14 @@ from typing import NamedTuple
 from spamfilter.engine import Engine, Lesson
 from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.history.recent import Entry, History
-from spamfilter.mailboxes.refiling import refile
+from spamfilter.mailboxes import refiling
+from spamfilter.mailboxes.folders import INBOX
 
 _REMEMBERED = 1_000
 _QUICK_REPLAY = 2_000  # lessons
 _FATES = {
     "moved": "In Junk",
+    "junked": "In Junk",
     "rescued": "Moved to the inbox",
     "filed": "Filed in its folder",
     "left": "In the inbox",
@@ -35,13 +37,24 @@ class Notice(NamedTuple):
     text: str
     undoing: Lesson | None = None
     label: str = ""
-    was_moved: bool = False
+    move: refiling.Move | None = None
 
 
-def fate(mail: Entry) -> str:
-    if mail.outcome in _FATES or mail.place:
-        return _FATES.get(mail.outcome, _FATES["left"])
-    return "Scored for the mail program" if mail.outcome == "scored" else "Passed on"
+def fates(engine: Engine, mails: list[Entry]) -> list[str]:
+    """Where each is now, if its folders are looked at, and else what became of it."""
+    found = []
+    for mail, places in zip(mails, refiling.whereabouts(engine, mails), strict=True):
+        if roles := {each.role for each in places if each.is_there}:
+            found.append(
+                _FATES["left" if INBOX in roles else "moved" if "spam" in roles else "filed"]
+            )
+        elif places:
+            found.append("Deleted, or in another folder")
+        elif mail.outcome in _FATES or mail.place:
+            found.append(_FATES.get(mail.outcome, _FATES["left"]))
+        else:
+            found.append("Scored for the mail program" if mail.outcome == "scored" else "Passed on")
+    return found
 
 
 def whose(owner: str, viewer: str) -> str:
@@ -99,9 +112,9 @@ class Marking:
             text = (
                 f"{did} as {undoing.label if is_known else label} in {whose(owner, viewer)} model."
             )
-            was_moved, where = self._move(mail, to_junk=label == "spam")
-            back = undoing if was_moved or not is_known else None
-            return self.tell(Notice(viewer, mail, f"{text} {where}", back, label, was_moved))
+            move, where = self._move(mail, to_junk=label == "spam")
+            back = undoing if move or not is_known else None
+            return self.tell(Notice(viewer, mail, f"{text} {where}", back, label, move))
 
     def undo(self, key: str, viewer: str) -> str:
         with self._lock:
@@ -112,8 +125,11 @@ class Marking:
                 self._record(done.undoing)
                 before = done.undoing.label
                 text = f"Undone: it is {before} again." if before else "Undone: it is not learned."
-                if done.was_moved:
-                    text += " " + self._move_back(done.mail)
+                if done.move:
+                    _, problem = self._refile(done.mail, done.move, done.mail.outcome)
+                    text += (
+                        f" It was not moved back, since {problem}." if problem else " Moved back."
+                    )
                 self._notices[key] = Notice(viewer, done.mail, text)
             return key
 
@@ -125,35 +141,37 @@ class Marking:
             with suppress(OSError):
                 engine.rebuild(lesson.owner)
 
-    def _move(self, mail: Entry, *, to_junk: bool) -> tuple[bool, str]:
+    def _move(self, mail: Entry, *, to_junk: bool) -> tuple[refiling.Move | None, str]:
         if mail.outcome in ("refused", "deferred"):
             again = (
                 "ask its sender to send it again"
                 if mail.outcome == "refused"
                 else "its sender will retry"
             )
-            return False, "It was not delivered" + ("." if to_junk else f"; {again}.")
+            return None, "It was not delivered" + ("." if to_junk else f"; {again}.")
         by_hand = f"move it {'to' if to_junk else 'out of'} Junk in your mail program"
         if not mail.place or self._engine.settings.trial:
-            is_misfiled = to_junk != (mail.verdict == "spam")
-            return False, f"The message stays where it is{f'; {by_hand}' * is_misfiled}."
-        if to_junk == (mail.outcome == "moved"):
-            return False, "It stays in Junk." if to_junk else ""
-        if problem := self._refile(mail, to_junk, "moved" if to_junk else "rescued"):
-            return False, f"It was not moved, since {problem}; {by_hand}."
-        return True, "Moved to Junk." if to_junk else "Moved to the inbox."
+            is_in_junk = mail.outcome == "junked" if mail.place else mail.verdict == "spam"
+            is_misfiled = to_junk != is_in_junk
+            return None, f"The message stays where it is{f'; {by_hand}' * is_misfiled}."
+        wanted = ("spam", "moved") if to_junk else ("ham", "rescued")
+        move, problem = self._refile(mail, *wanted)
+        if problem:
+            return None, f"It was not moved, since {problem}; {by_hand}."
+        if not move:
+            return None, "It stays in Junk." if to_junk else ""
+        return move, "Moved to Junk." if to_junk else "Moved to the inbox."
 
-    def _move_back(self, mail: Entry) -> str:
-        problem = self._refile(mail, mail.outcome == "moved", mail.outcome)
-        return f"It was not moved back, since {problem}." if problem else "Moved back."
-
-    def _refile(self, mail: Entry, to_junk: bool, outcome: str) -> str | None:
-        """Returns the trouble, if any. A maildir that we deliver to is the daemon's user's."""
-        owner = mail.owner if mail.door in ("sort", "imap") else self._engine.owner(None)
+    def _refile(
+        self, mail: Entry, wanted: str | refiling.Move, outcome: str
+    ) -> tuple[refiling.Move | None, str]:
+        """The move, if one was needed, and the trouble, if any."""
         try:
-            if not refile(self._engine, mail.place, owner, mail.identity, to_junk=to_junk):
-                return "it is no longer where it was filed"
+            move = refiling.refile(self._engine, mail, wanted)
+        except refiling.NotMovedError as error:
+            return None, str(error)
         except (SpamfilterError, OSError):
-            return "its mailbox cannot be reached"
-        self._history.set_outcome(mail.id, outcome)
-        return None
+            return None, "its mailbox cannot be reached"
+        if move:
+            self._history.set_outcome(mail.id, outcome)
+        return move, ""

@@ -1,6 +1,6 @@
 """The list of recent mail, one message's page, and their buttons."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -100,11 +100,11 @@ class Review:
             return found
         raise web.HTTPNotFound(text="That message is no longer in the history.")
 
-    def _rows(self, mails: Iterable[Entry], user: str) -> Iterator[Row]:
-        for mail in mails:
+    def _rows(self, mails: list[Entry], user: str) -> Iterator[Row]:
+        for mail, fate in zip(mails, marking.fates(self._engine, mails), strict=True):
             kind = lesson = ""
             if taught := self._marking.taught(mail):
                 kind = "spam" if taught.label == "spam" else "ham"
                 lesson = f"{taught.label} in {marking.whose(taught.owner, user)} model"
             learner = marking.whose(self._marking.learner(mail, user), user)
-            yield Row(mail, marking.fate(mail), kind, lesson, learner)
+            yield Row(mail, fate, kind, lesson, learner)

@@ -13,6 +13,10 @@ from tests.support.mail import SAMPLES, SECRET, crlf, examined, note
 
 FIELDS = unscored().headers
 ENVELOPE = b"From ada@example.org Mon Mar  2 08:00:00 2026\n"
+STUB = """Having a size of 2.2MiB, this message is over the MaxSize limit.
+Flag it and sync again (Sync mode Upgrade) to fetch its real contents."""
+BOOKKEEPING = """This text is part of the internal format of your mail folder, and is not
+a real message.  It is created automatically by the mail system software."""
 HOP = b"Received: from later.example ([192.0.2.9]) by mx.example.net; 2 Mar 2026 09:00 +0000\n"
 JOURNEYS = {
     "CRLF": crlf,
@@ -103,8 +107,24 @@ def test_arrival_is_the_top_received_and_never_the_date():
         (b"2 M1e C65f0a1b2\n\x01\x02N 00\nSubject: a\n", "doveadm backup"),
         (b"uid: 1\ntext:\nSubject: a\n\nb\n\x0c\n", "doveadm backup"),
         (b"", "empty"),
-        (note(subject="[placeholder] Photos"), "stub"),
+        (note(STUB, "[placeholder] Photos"), "stub"),
+        (note(BOOKKEEPING, "DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA"), "bookkeeping"),
+        (b"a".ljust(257, b"\0") + b"ustar", "tar"),
     ],
 )
 def test_what_is_not_mail_is_named(raw, reason):
     assert reason in why_not_mail(raw, parse(raw))
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        note("Buy now.", "[placeholder] Loans"),
+        note(f"{STUB} Buy now.", "[placeholder] Loans"),
+        note("Buy now.", "Loans FOLDER INTERNAL DATA"),
+        HOP + note(f"{BOOKKEEPING} Buy now.", "FOLDER INTERNAL DATA"),
+        b"Received: from ".ljust(257, b"a") + b"ustar\n" + note(),
+    ],
+)
+def test_a_sender_cannot_make_mail_pass_for_something_else(raw):
+    assert why_not_mail(raw, parse(raw)) is None

@@ -49,7 +49,7 @@ class Mailbox(RuleBasedStateMachine):
 
     def look(self):
         time.sleep(0.005)  # a file's ctime moves in steps
-        self.watcher._afterthoughts._next = 0
+        pass
         self.watcher.catch_up(self.maildirs.current())
         for raw, labels in self.expected.items():
             known = self.engine.known("", *examined(raw).identities)

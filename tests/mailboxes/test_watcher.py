@@ -299,7 +299,7 @@ def test_lessons_of_an_older_recipe_are_read_again_in_the_background(empty_store
     before = json.loads(run("check", "--json", stdin=DOUBTFUL).stdout)
     for name, change in {
         "ledger": "spamfilter_lessons SET recipe = 1, features = zeroblob(8)",
-        "watcher": "seen SET recipe = ''",
+        "watcher": "deliveries SET recipe = ''",
     }.items():
         with closing(sqlite3.connect(empty_store / f"{name}.sqlite")) as database, database:
             database.execute(f"UPDATE {change}")

@@ -17,8 +17,6 @@ from spamfilter.cli.terminal import complain, counted, safe
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
 from spamfilter.judge import Judge
 from spamfilter.mailboxes import accounts, survey
-from spamfilter.mailboxes.finding import HAM_NAMES
-from spamfilter.mailboxes.folders import SENT_NAMES, SPAM_NAMES
 from spamfilter.mailboxes.imap_connection import Connection
 from spamfilter.mailboxes.sorter import Sorter
 from spamfilter.settings import Account
@@ -44,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
             written = account.password_file
             files.write(written, _ask("Password, or app password", is_secret=True) + "\n", 0o600)
     try:
-        account = _with_folders(account)
+        account = _with_folders(args, account)
     except SpamfilterError:
         if written:
             os.unlink(written)
@@ -86,24 +84,62 @@ def _ask(question: str, *, is_secret: bool = False) -> str:
     raise UsageError(f"no answer to {question!r}; see `spamfilter init --help` for the flags")
 
 
-def _with_folders(account: Account) -> Account:
+def _with_folders(args: argparse.Namespace, account: Account) -> Account:
     with closing(Connection(account)) as connection:
         connection.connect()
-        junk = [account.junk] if account.junk else connection.special(rb"\Junk", SPAM_NAMES)
-        ham = connection.special(rb"\Archive", HAM_NAMES) or connection.special(rb"\All")
-        sent = connection.special(rb"\Sent", SENT_NAMES)
-        if not junk or not connection.has(junk[0]):
+        spam = [*dict.fromkeys(filter(None, [account.junk, *connection.used_for("spam")]))]
+        ham = account.ham or connection.used_for("archive") or connection.used_for("all")
+        sent = connection.used_for("sent")
+        if not spam or not connection.has(spam[0]):
             raise ConfigError("found no folder for spam on the server; name one with --junk")
+        taken = {*ham, account.unsure, account.sent, *account.categories.values()}
+        others = [
+            path
+            for path in connection.ordinary_folders(*spam)
+            if path not in taken and (uses := connection.folders[path])
+            if {*uses}.isdisjoint(["sent", "own", "all"])
+        ]
     print(f"Logged in to {safe(account.server)} as {safe(account.user)}.")
-    for name, paths in (("Spam", junk[:1]), ("Ham", account.ham or ham), ("Sent", sent)):
+    for name, paths in (("Spam", spam), ("Ham", ham), ("Sent", sent)):
         print(f"{name + ':':7}{safe(', '.join(paths) or 'none found')}")
-    return replace(account, ham=account.ham or tuple(ham))
+    if others and _is_in_config(args, account):
+        print(f"To learn from these too, add them to ham in {safe(args.config)}:")
+        print(f"  {safe(', '.join(others))}")
+        return account
+    return replace(account, ham=(*ham, *_chosen(others, is_agreed=args.yes)))
+
+
+def _chosen(folders: list[str], *, is_agreed: bool) -> list[str]:
+    """No answer takes them all."""
+    if folders:
+        print("All mail in these would be learned as good, so leave out any that may hold spam:")
+    for number, path in enumerate(folders, 1):
+        print(f"{number:5}  {safe(path)}")
+    while folders and not is_agreed:
+        try:
+            answer = _ask("Learn from them? [Y/n, or the numbers to leave out]").lower()
+        except UsageError:
+            break
+        if answer in ("y", "yes", "n", "no"):
+            return folders * answer.startswith("y")
+        numbered = {str(number): path for number, path in enumerate(folders, 1)}
+        if (left_out := {*answer.replace(",", " ").split()}) <= numbered.keys():
+            return [path for number, path in numbered.items() if number not in left_out]
+        print(f"Answer y or n, or with numbers from 1 to {len(folders)}.")
+    return folders
+
+
+def _is_in_config(args: argparse.Namespace, account: Account) -> bool:
+    known = (
+        config.load({"config": args.config}).all_accounts() if os.path.exists(args.config) else []
+    )
+    return account.name in [each.name for each in known]
 
 
 def _add_to_config(args: argparse.Namespace, account: Account) -> None:
     if not os.path.exists(args.config):
         files.write_config(args, args.config, {})
-    if account.name in [x.name for x in config.load({"config": args.config}).all_accounts()]:
+    if _is_in_config(args, account):
         return
     chosen = {name: x for name, x in vars(account).items() if x != getattr(Account(), name)}
     table = "\n[[accounts]]\n" + "".join(f"{k} = {files.toml(x)}\n" for k, x in chosen.items())

@@ -1,0 +1,178 @@
+"""A message's life: what its moves teach, and when we may move it. No I/O.
+
+Each delivery, to one account or maildir, is in one state. Front ends report events, and carry out
+the action that the table leaves owing. An event with no row for the state changes nothing.
+
+The filter learns from what people do. A guess is any program's verdict: ours, another filter's
+header, a provider's filing, a mail reader's automatic keyword. A header can make a message a guess
+or a doubt, which only holds its lesson back. Nothing that a sender writes is a person's act.
+"""
+
+from enum import StrEnum, auto
+
+from spamfilter.engine import Copy, Delivery, Mail, Origin
+from spamfilter.mailboxes.folders import ELSEWHERE, INBOX, READERS, UNSURE
+from spamfilter.verdict import Verdict
+
+# The first row that fits decides. * is any state, and = the same one.
+TABLE = """
+    state                         event                              becomes   action
+    unknown                       delivered                          arrived   judge
+    unknown                       found                              waiting   nothing
+    unknown                       diverted                           guessed   judge
+    unknown                       unexplained                        filed     nothing
+
+    arrived filing                cleared                            waiting   nothing
+    arrived filing waiting        suspected                          doubted   nothing
+    guessed                       cleared suspected                  guessed   nothing
+    *                             misplaced                          filing    move
+    *                             moved                              filed     nothing
+
+    *                             into_spam marked_spam              junked    teach
+    *                             into_good out_of_spam marked_good  rescued   teach
+    *                             auto_junk                          guessed   nothing
+    junked conceded               set_aside                          strayed   forget
+
+    arrived waiting               stayed                             kept      teach
+    doubted                       stayed                             left      nothing
+    guessed                       stayed                             conceded  teach
+
+    junked rescued kept conceded  undated                            =         offer
+    *                             cut_short                          unknown   forget
+"""
+
+
+class State(StrEnum):
+    UNKNOWN = auto()
+    ARRIVED = auto()  # in an inbox, and not yet judged
+    WAITING = auto()  # there, and not to be filed
+    DOUBTED = auto()  # likewise, but the filter did not take it for good mail
+    KEPT = auto()  # read, and left there
+    LEFT = auto()  # likewise, though it was doubted
+    GUESSED = auto()  # a program put it in a spam folder
+    CONCEDED = auto()  # and nobody took it out
+    FILING = auto()  # we are moving it. A move that is refused puts the earlier state back.
+    FILED = auto()  # we put it where it is, or may have
+    JUNKED = auto()  # a person said that it is spam
+    RESCUED = auto()  # or good
+    STRAYED = auto()  # a person took it out of spam, but not to where good mail is
+
+
+class Event(StrEnum):
+    DELIVERED = auto()  # it is first seen, in an inbox
+    FOUND = auto()  # likewise, but a person has had a say: they read it, or put it there
+    DIVERTED = auto()  # it is first seen, in a spam folder, and a program may have put it there
+    UNEXPLAINED = auto()  # it is first seen, where we may have put it
+    CLEARED = auto()  # we judged it, and it stays
+    SUSPECTED = auto()  # likewise, but not as good mail
+    MISPLACED = auto()  # we judged it, or the page was told, that it belongs elsewhere
+    MOVED = auto()  # by us
+    INTO_SPAM = auto()  # it turns up in a spam folder, and was in none
+    INTO_GOOD = auto()  # in a folder of good mail
+    OUT_OF_SPAM = auto()  # in an inbox, and has left the folder of spam or unsure mail
+    SET_ASIDE = auto()  # in any other folder but Trash
+    AUTO_JUNK = auto()  # in a spam folder, as a mail reader's filter puts it there
+    MARKED_SPAM = auto()  # a person changes its keyword
+    MARKED_GOOD = auto()
+    STAYED = auto()  # for `settle_days`, and in an inbox it has been read
+    UNDATED = auto()  # it was so before we looked, or before the ledger was replaced
+    CUT_SHORT = auto()  # its file was still being written when it was read
+
+
+class Action(StrEnum):
+    NOTHING = auto()
+    JUDGE = auto()  # score it as it arrived, if this folder is sorted
+    MOVE = auto()
+    TEACH = auto()
+    OFFER = auto()  # teach it, unless `train` or `forget` has spoken
+    FORGET = auto()  # likewise, take its lesson back
+
+
+# The lesson of each state that has one: its label, unless a folder gave another, and its origin.
+LESSONS: dict[str, tuple[str, Origin]] = {
+    State.JUNKED: ("spam", "sorted"),
+    State.RESCUED: ("ham", "sorted"),
+    State.CONCEDED: ("spam", "left"),
+    State.KEPT: ("ham", "left"),
+}
+EARLY = ("starter", "learning")  # the reasons of verdicts while lessons are few
+_EARLY_DOUBT = 0.8
+_SET_APART = ("spam", UNSURE, ELSEWHERE)
+_RULES = {
+    (state, Event(event)): (state if becomes == "=" else State(becomes), Action(action))
+    for line in reversed(TABLE.strip().splitlines()[1:])
+    if line
+    for states, events, becomes, action in [[x.strip() for x in line.split("  ") if x]]
+    for state in (State if states == "*" else map(State, states.split()))
+    for event in events.split()
+}
+
+
+def accepts(delivery: Delivery, event: Event | None) -> bool:
+    return (delivery.state, event) in _RULES
+
+
+def after(delivery: Delivery, event: Event | None) -> Delivery:
+    if not (event and accepts(delivery, event)):
+        return delivery
+    state, action = _RULES[State(delivery.state), event]
+    return delivery._replace(state=state, owed=action)
+
+
+def first_sight(role: str, copy: Copy, mail: Mail, *, is_sorted: bool, is_late: bool) -> Event:
+    """`is_late`: it is older than mail that was here before it, so somebody put it here."""
+    if role == "spam":
+        is_guess = mail.is_flagged or copy.is_delivered or copy.keyword == READERS
+        return Event.DIVERTED if is_guess else Event.INTO_SPAM
+    if role != INBOX:
+        return Event.UNEXPLAINED if role == UNSURE else Event.INTO_GOOD
+    if mail.signed == "spam" and not is_sorted:  # a rule files those
+        return Event.OUT_OF_SPAM
+    was_read = copy.is_old and copy.is_read and mail.signed != "spam"
+    return Event.FOUND if is_late or was_read else Event.DELIVERED
+
+
+def after_damage(event: Event, role: str, copy: Copy, *, is_known: bool) -> Event:
+    """What was there when the memory was lost may be there by our doing, or have been doubted."""
+    may_be_ours = copy.is_delivered and role not in (INBOX, "ham")
+    is_unclear = may_be_ours or event in (Event.FOUND, Event.DIVERTED, Event.OUT_OF_SPAM)
+    return Event.UNEXPLAINED if is_known or is_unclear else event
+
+
+def of_move(delivery: Delivery, role: str, copy: Copy) -> Event | None:
+    """It has turned up in a folder of this role."""
+    if delivery.state == State.FILING:
+        return Event.MOVED
+    if copy.folder == delivery.folder and delivery.role != ELSEWHERE:
+        return None  # its folder came back, or its file was renamed
+    if role == INBOX:
+        return Event.OUT_OF_SPAM if delivery.role in _SET_APART else None
+    if role != "spam":
+        return Event.SET_ASIDE if role == UNSURE else Event.INTO_GOOD
+    if delivery.role == "spam":
+        return None
+    is_automatic = copy.keyword == READERS and not delivery.is_touched
+    return Event.AUTO_JUNK if is_automatic else Event.INTO_SPAM
+
+
+def of_keyword(before: Copy, keyword: str) -> Event | None:
+    """Thunderbird marks all that it classifies, before anyone has read it."""
+    if not keyword or before.keyword is None or not (before.keyword or before.is_read):
+        return None
+    if before.keyword and (before.keyword == "ham") == (keyword == "ham"):
+        return None
+    return Event.MARKED_GOOD if keyword == "ham" else Event.MARKED_SPAM
+
+
+def is_doubt(verdict: Verdict) -> bool:
+    """With few lessons most good mail is Unsure, and none of it would ever be learned."""
+    if verdict.reason in EARLY:
+        return verdict.reason == "starter" and verdict.probability > _EARLY_DOUBT
+    return verdict.verdict != "ham"
+
+
+def was_doubted(mail: Mail) -> bool:
+    """By our own stamp."""
+    verdict = (mail.signed or "ham").removeprefix("trial ")
+    field = b"x-spam-reason" if verdict == mail.signed else b"x-spamfilter-reason"
+    return verdict == "spam" or (verdict == "unsure" and mail.message.header(field) not in EARLY)

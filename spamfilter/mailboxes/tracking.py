@@ -1,0 +1,230 @@
+"""Turning what comes and goes in folders into the events of life.py. It changes no mailbox.
+
+`notice` notes the copies that came and went, and reads nothing. Once a copy is read, `identify`
+finds the delivery that it belongs to, and so whether it is new mail or a move.
+"""
+
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from spamfilter import logs
+from spamfilter.engine import NO_LIFE, UNREAD, Copy, Delivery, Engine, Mail, Memory, Purpose
+from spamfilter.mail import identity
+from spamfilter.mailboxes import life
+from spamfilter.mailboxes.folders import INBOX, SENT, Entry, Fetched, Folder
+from spamfilter.mailboxes.life import Action, Event, State
+
+_GROWING = 120  # seconds for which a new file may still be being written
+_OUT_OF_TURN = 300  # by which deliveries may overtake one another
+_LONGEST_MOVE = 2 * 86_400  # between a COPY and the end of its original
+
+
+class Tracker:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.memory = Memory(engine.folder)
+        self.folders: dict[bytes, Folder] = {}
+        self.judged: set[bytes] = set()  # folders whose new mail a sorter judges before all else
+        self.busy: set[bytes] = set()  # and those that may have something due
+        self.awaits_a_move = False  # to be completed
+        self.is_listing = False  # a folder is not yet listed to its end
+
+    def close(self) -> None:
+        self.memory.close()
+
+    def notice(self, folders: Iterable[Folder]) -> None:
+        memory, changed = self.memory, []
+        self.folders = {folder.name: folder for folder in folders}
+        for name, folder in self.folders.items():
+            listing = memory.listing(name, folder.owner, folder.role)
+            if changes := folder.changes(listing, partial(memory.keys, name)):
+                changed.append((folder, changes))
+        self.is_listing = any(changes.has_more for _, changes in changed)
+        if not changed:
+            return
+        with memory.writing():
+            look = memory.next_look()
+            for folder, changes in changed:
+                for key in changes.gone:
+                    self._note_gone(folder.name, key)
+                for rank, (key, entry) in enumerate(changes.entries.items()):
+                    self._note_entry(folder, key, entry, look, rank)
+                memory.set_listing(folder.name, folder.owner, folder.role, changes.state)
+        for folder, _ in changed:
+            folder.accept()
+
+    def read(self, copy: Copy) -> tuple[Copy, Mail] | None:
+        """Fetch one now, and identify it. None if it cannot be had."""
+        if fetched := self.folders[copy.folder].fetch(copy.key, is_urgent=True):
+            (mail,) = self.engine.examine_apart([fetched.raw], Purpose.TEACH)
+            with self.memory.writing():
+                return (found := self.identify(copy, fetched, mail)) and (found, mail)
+        return None
+
+    def search(self, copies: Iterable[Copy], is_found: Callable[[], object]) -> None:
+        for copy in copies:
+            if is_found():
+                return
+            self.read(copy)
+
+    def identify(self, listed: Copy, fetched: Fetched, mail: Mail) -> Copy | None:
+        """None if it has gone meanwhile."""
+        memory, folder, now = self.memory, self.folders[listed.folder], time.time()
+        if not (copy := memory.at(*listed[:2])):
+            return None
+        if copy.delivery > UNREAD and not mail.problem:
+            return copy
+        moved = fetched.moved or (fetched.stored if copy.is_old else now)
+        growing = now + _GROWING if now - (fetched.moved or 0) < _GROWING else 0
+        copy = copy._replace(moved=min(moved, copy.moved), size=fetched.size, growing=growing)
+        if mail.problem or folder.role == SENT:
+            if mail.problem:
+                name = (copy.folder + b"/" + copy.key).decode(errors="replace")
+                logs.warning("skipped", message=name, reason=mail.problem)
+            memory.put(copy := copy._replace(delivery=NO_LIFE, due=not mail.problem, staying=0))
+            return copy
+        delivery = self._earlier(copy, mail) or self._first(copy, fetched, mail)
+        memory.put(copy := copy._replace(delivery=delivery.id))
+        delivery = self.follow(delivery)
+        is_touched = delivery.is_touched or copy.is_read or bool(copy.keyword)
+        self.report(delivery._replace(is_touched=is_touched, size=copy.size), None)
+        return memory.at(*copy[:2])
+
+    def report(self, delivery: Delivery, event: Event | None) -> Delivery:
+        """Keep what the event makes of it, and have its copies read again if that is called for."""
+        delivery = life.after(delivery, event)
+        self.memory.put(delivery)
+        may_stay = life.accepts(delivery, Event.STAYED) and delivery.role in (INBOX, "spam")
+        for copy in self._copies(delivery):
+            is_staying = may_stay and self.folders[copy.folder].role == delivery.role
+            is_staying &= (delivery.role, copy.keyword) != ("spam", "ham")
+            now = copy._replace(staying=delivery.arrival * is_staying)
+            is_due = delivery.owed in (Action.TEACH, Action.OFFER) or self.has_stayed(now, delivery)
+            if (now := now._replace(due=is_due)) != copy:
+                self.memory.put(now)
+            self.busy |= {copy.folder} if is_due else set()
+        return delivery
+
+    def has_stayed(self, copy: Copy, delivery: Delivery) -> bool:
+        settings = self.engine.settings
+        if not copy.staying or (delivery.owed == Action.JUDGE and copy.folder in self.judged):
+            return False
+        counts = copy.is_read if delivery.role == INBOX else settings.learn_guesses
+        return bool(counts) and time.time() - copy.staying >= settings.settle_days * 86_400
+
+    def follow(self, delivery: Delivery) -> Delivery:
+        """Take it through the moves that its later copies show. The caller reports the result."""
+        copies = self._copies(delivery)
+        for copy in [copy for copy in copies if copy.look > delivery.look]:
+            role = self.folders[copy.folder].role
+            event = life.of_move(delivery, role, copy)
+            if event in (None, Event.OUT_OF_SPAM, Event.MOVED):
+                # A COPY is a move only once the original has gone: it may have been sent twice.
+                is_here = copy.folder == delivery.folder
+                is_to_judge = not event and copy.folder in self.judged
+                if (is_here and not event) or (self._is_there(delivery, copies) > is_to_judge):
+                    delivery = delivery._replace(sought=delivery.sought or bool(event))
+                    self.awaits_a_move |= bool(event)
+                    continue
+            delivery = delivery._replace(folder=copy.folder, role=role, look=copy.look)
+            delivery = _because_of(copy, delivery, event, role)
+            delivery = delivery._replace(sought=delivery.owed == Action.FORGET)
+        return delivery
+
+    def _is_there(self, delivery: Delivery, copies: list[Copy]) -> bool:
+        here = [copy for copy in copies if copy.folder == delivery.folder]
+        if delivery.state == State.FILING:
+            return any(copy.look < delivery.look for copy in here)
+        if here or delivery.departed or delivery.folder not in self.folders:
+            return bool(here)
+        unread = self.memory.unidentified(delivery.folder, after=delivery.look)
+        return any(copy.due <= time.time() for copy in unread)  # we moved it, and one may be it
+
+    def _copies(self, delivery: Delivery) -> list[Copy]:
+        """Those in folders that are not watched are taken to have gone."""
+        return [copy for copy in self.memory.copies_of(delivery) if copy.folder in self.folders]
+
+    def _earlier(self, copy: Copy, mail: Mail) -> Delivery | None:
+        """A sender can send the very same message again, but not with the same `Received` time."""
+        folder, found = self.folders[copy.folder], []
+        views = mail.as_arrived, mail  # releases before this memory knew a wrapper by its content
+        identities, times = (
+            {x for y in views for x in y.identities},
+            [x.arrival or 0 for x in views],
+        )
+        for delivery in self.memory.deliveries(folder.owner, identities, times):
+            if not delivery.folder or folder.is_beside(delivery.folder, delivery.role):
+                copies = self._copies(delivery)
+                may_have_moved = delivery.look < copy.look and not (copy.is_old and copies)
+                if may_have_moved or delivery.folder == copy.folder:
+                    found.append(((not copies, delivery.look), delivery, copies))
+        if not found:
+            return None
+        _, delivery, copies = max(found, key=lambda each: each[0])
+        is_twin = delivery.folder == copy.folder and any(x.folder == copy.folder for x in copies)
+        return (
+            self.memory.add(delivery._replace(look=max(delivery.look, copy.look + 1)))
+            if is_twin
+            else delivery
+        )
+
+    def _first(self, copy: Copy, fetched: Fetched, mail: Mail) -> Delivery:
+        memory, folder, arrived = self.memory, self.folders[copy.folder], mail.as_arrived
+        name, owner, role, now = folder.name, folder.owner, folder.role, time.time()
+        # A sync gives a file the time of its copying, or else the sender's Date.
+        is_dated = fetched.moved and fetched.stored == identity.date(arrived.message)
+        stored = None if fetched.is_synced or is_dated else fetched.stored
+        is_copy = stored is None or (role == INBOX and fetched.moved)
+        arrival = min(stored or copy.moved, (is_copy and arrived.arrival) or now)
+        is_late = bool(stored and role == INBOX and not copy.is_old) and (
+            (stored or 0) < memory.latest_arrival(name, before=copy.look) - _OUT_OF_TURN
+        )
+        is_sorted = mail.signed == "spam" and bool(memory.fact(b"sorts:" + name))
+        event = life.first_sight(role, copy, mail, is_sorted=is_sorted, is_late=is_late)
+        known = self.engine.known(owner, *arrived.identities)
+        if copy.is_old and memory.is_rebuilt():
+            event = life.after_damage(event, role, copy, is_known=bool(known))
+        facts = (known.identity if known else arrived.identities[0]), arrived.arrival or 0, arrival
+        new = Delivery(0, owner, *facts, copy.size, State.UNKNOWN, "", name, role, copy.look)
+        return memory.add(_because_of(copy, new, event, role))
+
+    def _note_gone(self, folder: bytes, key: bytes) -> None:
+        if not (copy := self.memory.at(folder, key)):
+            return
+        self.memory.drop(copy)
+        if delivery := self.memory.delivery(copy.delivery):
+            now = time.time()
+            lingering = [x.look for x in self._copies(delivery) if x.moved < now - _LONGEST_MOVE]
+            delivery = delivery._replace(departed=now, look=max([delivery.look, *lingering]))
+            delivery = self.follow(delivery)
+            sought = delivery.sought or life.accepts(delivery, Event.SET_ASIDE)
+            self.report(delivery._replace(sought=bool(sought)), None)
+
+    def _note_entry(self, folder: Folder, key: bytes, entry: Entry, look: int, rank: int) -> None:
+        is_read, keyword, is_old, is_delivered = entry
+        before = self.memory.at(folder.name, key)
+        if before:
+            copy = before._replace(is_read=is_read, keyword=keyword or before.keyword or "")
+        else:
+            rank += (look if is_old else -look) << 24  # the new come before what was there
+            facts = is_old, is_delivered, is_read, keyword, time.time(), 0
+            copy = Copy(folder.name, key, look, rank, *facts)
+        if copy == before:
+            return
+        is_wanted = is_read or not is_old or folder.role != INBOX or folder.reads_unread
+        self.memory.put(copy._replace(due=copy.due or (copy.delivery == UNREAD and is_wanted)))
+        self.busy.add(folder.name)
+        if before and (delivery := self.memory.delivery(copy.delivery)):
+            delivery = delivery._replace(is_touched=delivery.is_touched or is_read or bool(keyword))
+            marked = copy._replace(moved=time.time(), is_old=False)
+            event = life.of_keyword(before, keyword)
+            self.report(_because_of(marked, delivery, event, folder.role), None)
+
+
+def _because_of(copy: Copy, delivery: Delivery, event: Event | None, role: str) -> Delivery:
+    if not life.accepts(delivery, event):
+        return delivery
+    label = role if role not in (INBOX, "spam") and not role.startswith(" ") else ""
+    delivery = life.after(delivery._replace(decided=copy.moved, label=label), event)
+    return life.after(delivery, Event.UNDATED if copy.is_old else None)

@@ -1,0 +1,286 @@
+"""What is in which folder, and the state of each delivery. It is kept beside the ledger.
+
+A delivery outlives its copies by a year, since it may only be in a folder that is not watched.
+Things are ordered by the count of looks, never by the clock. mailboxes/life.py has the states.
+"""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
+from contextlib import closing, contextmanager, suppress
+from typing import NamedTuple, TypeVar
+
+from spamfilter import logs, side_file
+from spamfilter.data_folder import DataFolder, signature
+from spamfilter.errors import TemporaryError
+from spamfilter.store.migrations.memory import STEPS
+
+FILE = "watcher.sqlite"
+DAMAGED = f"{FILE}.damaged"
+UNREAD, NO_LIFE = 0, -1  # in place of a delivery; the second for sent mail, and what is not mail
+_KEPT = 366 * 86_400  # seconds
+_REBUILDING = 7 * 86_400  # after damage, in which a folder that is first seen may not be new
+_PATIENCE = 15  # for a lock
+_FIRST = "ORDER BY rank LIMIT ?2"
+_T = TypeVar("_T")
+
+
+class Copy(NamedTuple):
+    """A file, or a UID."""
+
+    folder: bytes
+    key: bytes
+    look: int  # that found it
+    rank: int  # in the order of reading
+    is_old: bool  # it was there before we first looked
+    is_delivered: bool  # a program may have put it straight here
+    is_read: bool
+    keyword: str | None  # the last that it had. Format 1 kept none.
+    moved: float  # when it came here, as near as is known
+    due: float  # from when it is to be read, if it is
+    delivery: int = UNREAD
+    size: int = 0
+    staying: float = 0  # since when, if it may yet teach by that
+    growing: float = 0  # until when its file may still be being written
+
+
+class Delivery(NamedTuple):
+    """A message in one mailbox, whichever of its folders it is in."""
+
+    id: int
+    owner: str
+    identity: bytes
+    received: float | None  # the time in its top `Received` field, or 0. Format 1 kept none.
+    arrival: float
+    size: int
+    state: str
+    owed: str  # the action that is not yet carried out
+    folder: bytes  # where it was last put,
+    role: str  # what that folder is for,
+    look: int  # and when
+    label: str = ""  # that a folder of good mail gave it
+    decided: float = 0  # when it came to its state
+    is_touched: bool = False  # it has been read, or has had a keyword
+    recipe: str = ""  # of its lesson
+    departed: float = 0  # when a copy last went
+    sought: float = 0  # from when to find out what became of it
+
+
+class Whereabouts(NamedTuple):
+    """Where a delivery was at the last look."""
+
+    folder: bytes
+    key: bytes | None
+    role: str
+    state: str
+    is_there: bool  # or else it has left that folder, for none that is watched
+
+
+class Memory:
+    FILE, DAMAGED = FILE, DAMAGED
+
+    def __init__(self, folder: DataFolder | None) -> None:
+        """With no folder, nothing is kept. It is opened by `attend`."""
+        self._folder = folder
+        self._database = side_file.connect(None, FILE, () if folder else STEPS)
+        self._inode: int | None = None
+
+    @classmethod
+    def if_any(cls, folder: DataFolder) -> "Memory":
+        """It makes no file."""
+        return cls(folder if os.path.exists(folder.path(FILE)) else None)
+
+    def close(self) -> None:
+        self._database.close()
+        self._inode = None
+
+    def attend(self, job: Callable[[], _T], *, may_rebuild: bool = True) -> _T:
+        """All use of the memory is within a job. If the file is damaged, the job begins anew."""
+        if not (folder := self._folder):
+            return job()
+        inode = os.stat(path := folder.create(FILE)).st_ino
+        try:
+            if inode != self._inode:
+                self.close()
+                self._database = side_file.connect(folder, FILE, STEPS, _PATIENCE)
+                self._inode = inode
+                self._database.isolation_level = None  # outside `writing`, each change commits
+            return job()
+        except sqlite3.Error as error:
+            if not (may_rebuild and side_file.is_damage(error)):
+                raise TemporaryError(f"cannot use {path}: {error}; try again later") from None
+            logs.warning("rebuilding a damaged file", path=path, reason=error)
+        self.close()
+        with suppress(FileNotFoundError):
+            if os.stat(path).st_ino == inode:  # or another process has seen to it
+                os.utime(path)
+                os.replace(path, folder.path(DAMAGED))
+                side_file.delete(folder, FILE, ("-wal", "-shm"))
+        return self.attend(job, may_rebuild=False)
+
+    def is_rebuilt(self) -> bool:
+        found = self._folder and signature(self._folder.path(DAMAGED))
+        return bool(found and time.time() - found[2] / 1e9 < _REBUILDING)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """What is read within it stays true: other processes may work on the same folders."""
+        with self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            yield
+
+    def rehearse(self) -> None:
+        """Go on with a copy that is kept nowhere."""
+        with closing(self._database) as kept:
+            self._database, self._folder = sqlite3.connect(":memory:", isolation_level=None), None
+            kept.backup(self._database)
+
+    def fact(self, name: bytes) -> str:
+        found = self._run("SELECT value FROM facts WHERE name = ?", name).fetchone()
+        return str(found[0]) if found else ""
+
+    def set_fact(self, name: bytes, value: object) -> None:
+        self._run("REPLACE INTO facts VALUES (?, ?)", name, value)
+
+    def next_look(self) -> int:
+        self.set_fact(b"look", look := int(self.fact(b"look") or 0) + 1)
+        return look
+
+    def listing(self, folder: bytes, owner: str, role: str) -> str:
+        """How far a folder is known. One that has another owner or role now is forgotten."""
+        found = self._run("SELECT * FROM folders WHERE name = ?", folder).fetchone()
+        if found and (found[1] not in (owner, None) or found[2] not in (role, None)):
+            with self.writing():
+                self._forget_folders("name = ?", folder)
+                self._run("DELETE FROM deliveries WHERE folder = ?", folder)
+            return ""
+        return str(found[3]) if found else ""
+
+    def set_listing(self, folder: bytes, owner: str, role: str, listing: str) -> None:
+        self._run("REPLACE INTO folders VALUES (?, ?, ?, ?)", folder, owner, role, listing)
+
+    def keys(self, folder: bytes) -> set[bytes]:
+        return {key for (key,) in self._run("SELECT key FROM copies WHERE folder = ?", folder)}
+
+    def at(self, folder: bytes, key: bytes) -> Copy | None:
+        return next(iter(self._copies("WHERE folder = ? AND key = ?", folder, key)), None)
+
+    def copies_of(self, delivery: Delivery) -> list[Copy]:
+        """The latest last."""
+        return self._copies("INDEXED BY belonging WHERE delivery = ? ORDER BY look", delivery.id)
+
+    def due(self, folder: bytes, most: int) -> list[Copy]:
+        where = "INDEXED BY due WHERE due AND folder = ? AND due <= ? ORDER BY rank LIMIT ?"
+        return self._copies(where, folder, time.time(), most)
+
+    def unjudged(self, folder: bytes, most: int) -> list[Copy]:
+        """New mail and unread old mail that we have not read, and then what is still owed."""
+        where = "INDEXED BY unread WHERE delivery = 0 AND NOT (is_old AND is_read) AND folder = ?"
+        owing = "SELECT id FROM deliveries WHERE owed IN ('judge', 'move') AND folder = ?1"
+        owed = f"INDEXED BY belonging WHERE delivery IN ({owing}) AND folder = ?1"
+        return [x for y in (where, owed) for x in self._copies(f"{y} {_FIRST}", folder, most)]
+
+    def unidentified(self, folder: bytes, after: int) -> list[Copy]:
+        where = "INDEXED BY belonging WHERE delivery = 0 AND folder = ? AND look > ? ORDER BY rank"
+        return self._copies(where, folder, after)
+
+    def growing(self) -> list[Copy]:
+        return self._copies("INDEXED BY growing WHERE growing")
+
+    def delivery(self, number: int) -> Delivery | None:
+        return next(iter(self._deliveries("WHERE id = ?", number)), None)
+
+    def deliveries(
+        self, owner: str, identities: Iterable[bytes], times: Sequence[float] = ()
+    ) -> list[Delivery]:
+        """The latest few. With `times`, only those that were received at one of them."""
+        where = "INDEXED BY named WHERE identity = ? AND owner = ? AND state != 'unknown'"
+        where += f" AND coalesce(received IN ({_marks(times)}), 1)" * bool(times)
+        where += " ORDER BY look DESC LIMIT 50"
+        return [x for each in identities for x in self._deliveries(where, each, owner, *times)]
+
+    def sought(self) -> list[Delivery]:
+        return self._deliveries("INDEXED BY sought WHERE sought AND sought <= ?", time.time())
+
+    def latest_arrival(self, folder: bytes, before: int) -> float:
+        where = "INDEXED BY latest WHERE folder = ? AND look < ? ORDER BY arrival DESC LIMIT 1"
+        return next((x.arrival for x in self._deliveries(where, folder, before)), 0)
+
+    def add(self, delivery: Delivery) -> Delivery:
+        added = self._run(
+            f"INSERT INTO deliveries VALUES ({_marks(delivery)})", None, *delivery[1:]
+        )
+        return delivery._replace(id=added.lastrowid or 0)
+
+    def put(self, *rows: Copy | Delivery) -> None:
+        for row in rows:
+            table = "copies" if isinstance(row, Copy) else "deliveries"
+            self._run(f"REPLACE INTO {table} VALUES ({_marks(row)})", *row)
+
+    def drop(self, copy: Copy) -> None:
+        self._run("DELETE FROM copies WHERE folder = ? AND key = ?", *copy[:2])
+
+    def call_stayed(self, folder: bytes, since: float, *, if_read: bool) -> None:
+        where = "WHERE staying AND folder = ? AND is_read IN (1, ?) AND staying <= ? AND NOT due"
+        self._run(f"UPDATE copies INDEXED BY staying SET due = 1 {where}", folder, if_read, since)
+
+    def call_stale(self, folder: bytes, recipe: str, states: Collection[str], most: int) -> bool:
+        """Have some read again whose lessons are of another recipe. False if there are none."""
+        joined = "copies CROSS JOIN deliveries ON id = delivery WHERE copies.folder = ? AND NOT due"
+        some = f"SELECT key FROM {joined} AND recipe != ? AND state IN ({_marks(states)}) LIMIT ?"
+        update = f"UPDATE copies SET due = 1 WHERE folder = ? AND key IN ({some})"
+        return self._run(update, folder, folder, recipe, *states, most).rowcount > 0
+
+    def owe_again(self, states: Collection[str], action: str) -> None:
+        """Sent mail is read again too."""
+        where = f"WHERE state IN ({_marks(states)})"
+        self._run(f"UPDATE deliveries SET owed = ? {where}", action, *states)
+        owing = f"delivery IN (SELECT id FROM deliveries {where})"
+        self._run(f"UPDATE copies SET due = 1 WHERE delivery = {NO_LIFE} OR {owing}", *states)
+
+    def retry_now(self) -> None:
+        self._run("UPDATE copies INDEXED BY due SET due = 1 WHERE due AND due > 1")
+        self._run("UPDATE deliveries INDEXED BY sought SET sought = 1 WHERE sought")
+
+    def expire(self) -> None:
+        old = "DELETE FROM deliveries INDEXED BY departed WHERE departed AND departed < ?"
+        has_copy = "EXISTS (SELECT 1 FROM copies WHERE delivery = id)"
+        self._run(f"{old} AND NOT {has_copy}", time.time() - _KEPT)
+
+    def erase(self, owner: str) -> int:
+        """If the user's folders are still there, they are learned anew."""
+        with self.writing():
+            deleted = self._run("DELETE FROM deliveries WHERE owner = ?", owner).rowcount
+            return deleted + self._forget_folders("owner = ?", owner)
+
+    def whereabouts(self, owner: str, identity: bytes) -> list[Whereabouts]:
+        found = []
+        for delivery in self.deliveries(owner, [identity]):
+            copies = self.copies_of(delivery)
+            copy = max(copies[::-1], key=lambda x: x.folder == delivery.folder, default=None)
+            select = "SELECT role FROM folders WHERE name = ? AND role IS NOT NULL"
+            role = copy and self._run(select, copy.folder).fetchone()
+            folder, key = copy[:2] if copy else (delivery.folder, None)
+            is_there = bool(copy or not delivery.departed)  # we may have only just moved it
+            role = role[0] if role else delivery.role
+            found.append(Whereabouts(folder, key, role, delivery.state, is_there))
+        return found
+
+    def _forget_folders(self, where: str, value: object) -> int:
+        names = f"SELECT name FROM folders WHERE {where}"
+        self._run(f"DELETE FROM copies WHERE folder IN ({names})", value)
+        return self._run(f"DELETE FROM folders WHERE {where}", value).rowcount
+
+    def _copies(self, where: str, *values: object) -> list[Copy]:
+        return [Copy(*row) for row in self._run(f"SELECT * FROM copies {where}", *values)]
+
+    def _deliveries(self, where: str, *values: object) -> list[Delivery]:
+        return [Delivery(*row) for row in self._run(f"SELECT * FROM deliveries {where}", *values)]
+
+    def _run(self, sql: str, *values: object) -> sqlite3.Cursor:
+        return self._database.execute(sql, values)
+
+
+def _marks(values: Sized) -> str:
+    return ", ".join("?" * len(values))

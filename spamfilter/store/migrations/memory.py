@@ -1,0 +1,103 @@
+"""Every format of the memory of folders, as a script that makes it from the one before."""
+
+_FORMAT_1 = """
+CREATE TABLE IF NOT EXISTS seen (
+    folder BLOB, key BLOB, owner TEXT, role TEXT, identity BLOB, is_guess INTEGER,
+    is_read INTEGER, arrival REAL, moved REAL, is_done INTEGER, PRIMARY KEY (folder, key)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS copies ON seen (identity);
+CREATE INDEX IF NOT EXISTS waiting ON seen (folder, is_read, arrival) WHERE NOT is_done;
+CREATE TABLE IF NOT EXISTS scored (
+    owner TEXT, identity BLOB, was_moved INTEGER, time REAL, PRIMARY KEY (owner, identity));
+"""
+_ADDED = """keyword TEXT, delivery REAL, label TEXT DEFAULT '', recipe TEXT DEFAULT '',
+    since DEFAULT 0, gone DEFAULT 0, rank DEFAULT 0, size DEFAULT 0, stored DEFAULT 0,
+    due DEFAULT 0, recheck DEFAULT 0, is_old DEFAULT 1, is_delivered DEFAULT 0,
+    is_signed DEFAULT 0, is_ours DEFAULT 0, is_repeat DEFAULT 0, is_scored DEFAULT 0"""
+_FORMAT_2 = (
+    "".join(f"ALTER TABLE seen ADD {column};\n" for column in _ADDED.split(","))
+    + """
+UPDATE seen SET is_ours = 1
+    WHERE role = 'spam' AND (owner, identity)
+    IN (SELECT owner, identity FROM scored WHERE was_moved);
+UPDATE seen SET label = role WHERE is_done AND role != '' AND NOT (role = 'spam' AND is_guess);
+UPDATE seen SET is_scored = 1 WHERE is_read;
+ALTER TABLE scored ADD delivery REAL;
+ALTER TABLE scored ADD target BLOB;
+CREATE TABLE facts (name BLOB PRIMARY KEY, value);
+CREATE INDEX due ON seen (folder, since DESC, rank) WHERE due;
+CREATE INDEX recheck ON seen (recheck) WHERE recheck;
+CREATE INDEX unscored ON seen (folder, since DESC, rank) WHERE NOT is_scored AND NOT gone;
+CREATE INDEX latest ON seen (folder, stored)
+"""
+)
+# Each row of a message that is there becomes a delivery, as does the last row of one that has gone.
+_FORMAT_3 = """
+CREATE TABLE deliveries (
+    id INTEGER PRIMARY KEY, owner TEXT, identity BLOB, received REAL, arrival REAL, size INTEGER,
+    state TEXT, owed TEXT, folder BLOB, role TEXT, look INTEGER, label TEXT, decided REAL,
+    is_touched INTEGER, recipe TEXT, departed REAL, sought REAL);
+CREATE TEMP TABLE lives AS SELECT seen.*, CASE
+        WHEN role = ' elsewhere' THEN 'strayed'
+        WHEN label = 'spam' THEN 'junked'
+        WHEN label != '' THEN 'rescued'
+        WHEN is_ours OR (role = 'spam' AND keyword = 'ham') THEN 'filed'
+        WHEN role = 'spam' AND is_done THEN 'conceded'
+        WHEN role = 'spam' THEN 'guessed'
+        WHEN target IS NOT NULL AND was_moved IS NULL THEN 'filing'
+        WHEN is_done THEN 'kept'
+        WHEN is_scored OR was_moved IS NOT NULL OR EXISTS (SELECT 1 FROM seen AS other
+            WHERE other.identity = seen.identity AND other.owner = seen.owner
+            AND other.folder != seen.folder AND (other.gone OR other.role = 'spam'))
+        THEN 'waiting' ELSE 'arrived' END AS life
+    FROM seen LEFT JOIN scored USING (owner, identity)
+    WHERE identity != x'' AND role != ' sent' AND NOT (gone AND EXISTS (SELECT 1 FROM seen AS later
+        WHERE later.identity = seen.identity AND later.owner = seen.owner
+        AND later.since > seen.since AND coalesce(later.delivery = seen.delivery, 1)));
+INSERT INTO deliveries SELECT rowid, owner, identity, delivery, arrival, size, life, CASE
+        WHEN gone THEN 'nothing'
+        WHEN life = 'filing' THEN 'move'
+        WHEN life IN ('junked', 'rescued') AND NOT is_done AND is_old THEN 'offer'
+        WHEN life IN ('junked', 'rescued') AND NOT is_done THEN 'teach'
+        WHEN life IN ('arrived', 'guessed') AND NOT is_scored THEN 'judge' ELSE 'nothing' END,
+    folder, role, since, label, moved,
+    is_read OR coalesce(keyword, '') != '', recipe,
+    (gone > 0) * strftime('%s'), gone AND recheck FROM lives;
+INSERT INTO deliveries SELECT NULL, owner, identity, delivery, time, 0, 'filed', 'nothing', x'',
+    'spam', -1, '', time, 0, '', time, 0 FROM scored WHERE was_moved
+    AND NOT EXISTS (SELECT 1 FROM seen WHERE identity = scored.identity AND owner = scored.owner);
+CREATE INDEX temp.placed ON lives (folder, key);
+DROP INDEX copies;
+CREATE TABLE copies (
+    folder BLOB, key BLOB, look INTEGER, rank INTEGER, is_old INTEGER, is_delivered INTEGER,
+    is_read INTEGER, keyword TEXT, moved REAL, due REAL, delivery INTEGER, size INTEGER,
+    staying REAL, growing REAL, PRIMARY KEY (folder, key)) WITHOUT ROWID;
+INSERT INTO copies SELECT folder, key, seen.since, seen.rank - (seen.since << 24), seen.is_old,
+    seen.is_delivered, seen.is_read, seen.keyword, seen.moved, seen.due,
+    coalesce(lives.rowid, -seen.is_done), seen.size,
+    coalesce(life IN ('arrived', 'waiting', 'guessed'), 0) * seen.arrival, 0
+    FROM seen LEFT JOIN lives USING (folder, key) WHERE NOT seen.gone;
+CREATE TABLE folders (name BLOB PRIMARY KEY, owner TEXT, role TEXT, listing TEXT);
+INSERT INTO folders SELECT folder, max(owner), CASE WHEN count(keyword) THEN max(role) END, ''
+    FROM seen WHERE NOT gone GROUP BY folder;
+INSERT INTO folders SELECT name, NULL, NULL, value FROM facts
+    WHERE value = 'listed' OR value LIKE '{%'
+    ON CONFLICT (name) DO UPDATE SET listing = excluded.listing;
+DELETE FROM facts WHERE name IN (SELECT name FROM folders);
+REPLACE INTO facts SELECT CAST('sorts:' || folder AS BLOB), 1 FROM seen JOIN scored
+    USING (owner, identity) WHERE role = '' GROUP BY folder;
+DROP TABLE lives;
+DROP TABLE seen;
+DROP TABLE scored;
+CREATE INDEX belonging ON copies (delivery, folder);
+CREATE INDEX due ON copies (folder, rank) WHERE due;
+CREATE INDEX unread ON copies (folder, rank) WHERE delivery = 0 AND NOT (is_old AND is_read);
+CREATE INDEX staying ON copies (folder, is_read, staying) WHERE staying;
+CREATE INDEX growing ON copies (growing) WHERE growing;
+CREATE INDEX named ON deliveries (identity);
+CREATE INDEX latest ON deliveries (folder, arrival);
+CREATE INDEX owing ON deliveries (folder) WHERE owed IN ('judge', 'move');
+CREATE INDEX sought ON deliveries (sought) WHERE sought;
+CREATE INDEX departed ON deliveries (departed) WHERE departed
+"""
+STEPS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
