@@ -150,13 +150,13 @@ class Connection:
 
     def wait(self, seconds: float, uid_next: int) -> None:
         """Until the inbox changes, or the time is up."""
-        if int(self.open("INBOX").get(b"UIDNEXT") or uid_next) != uid_next:
-            return  # mail came meanwhile, and IDLE would not tell of it
-        if not self.client.has_capability("IDLE"):
-            time.sleep(seconds)
-            return
-        # News that comes with the answer to IDLE lies unheard in a buffer until IDLE is ended.
+        # News that comes with the answer to IDLE lies unheard in a buffer. That is likeliest just
+        # after other mail, so the first wait is short.
         for pause in (1, seconds - 1):
+            if int(self.open("INBOX").get(b"UIDNEXT") or uid_next) != uid_next:
+                return
+            if not self.client.has_capability("IDLE"):
+                return time.sleep(seconds)
             self.client.idle()
             if self.client.idle_check(timeout=pause) + self.client.idle_done()[1]:
                 return

@@ -116,7 +116,9 @@ class Tracker:
     def follow(self, delivery: Delivery) -> Delivery:
         """Take it through the moves that its later copies show. The caller reports the result."""
         copies = self._copies(delivery)
-        for copy in [copy for copy in copies if copy.look > delivery.look]:
+        for copy in copies:
+            if copy.look <= delivery.look:
+                continue
             role = self.folders[copy.folder].role
             event = life.of_move(delivery, role, copy)
             if event in (None, Event.OUT_OF_SPAM, Event.MOVED):
@@ -129,7 +131,8 @@ class Tracker:
                     continue
             delivery = delivery._replace(folder=copy.folder, role=role, look=copy.look)
             delivery = _because_of(copy, delivery, event, role)
-            delivery = delivery._replace(sought=delivery.owed == Action.FORGET)
+            arrival = copy.moved if event == Event.AUTO_JUNK else delivery.arrival
+            delivery = delivery._replace(arrival=arrival, sought=delivery.owed == Action.FORGET)
         return delivery
 
     def _is_there(self, delivery: Delivery, copies: list[Copy]) -> bool:

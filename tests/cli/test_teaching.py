@@ -6,7 +6,17 @@ import time
 import pytest
 
 from spamfilter import Filter
-from tests.support.mail import DOUBTFUL, HAM, SPAM, header, maildir, multipart, note, part
+from tests.support.mail import (
+    DOUBTFUL,
+    HAM,
+    SPAM,
+    examined,
+    maildir,
+    multipart,
+    note,
+    part,
+    report_safe,
+)
 from tests.support.running import counts, run
 
 
@@ -26,12 +36,6 @@ def test_a_takeout_mbox_is_taught_by_gmails_labels(empty_store, folder):
     assert counts() == {"spam": 1, "ham": 2}
 
 
-def report_safe(inner, about=SPAM):
-    copied = "".join(f"{name}: {header(about, name)}\n" for name in ("From", "Date", "Subject"))
-    original = part(inner, "message/rfc822; x-spam-type=original")
-    return copied.encode() + multipart(part(b"This is probably spam."), original)
-
-
 @pytest.mark.parametrize(
     "wrapped", [report_safe(SPAM), b"%d   \n%s<?xml?>\n<plist></plist>\n" % (len(SPAM), SPAM)]
 )
@@ -44,6 +48,26 @@ def test_a_sender_cannot_have_anothers_mail_learned_by_wrapping_it(empty_store):
     run("train", "--ham", "-", stdin=HAM)
     run("train", "--spam", "-", stdin=report_safe(HAM))
     assert counts() == {"spam": 1, "ham": 1}
+
+
+@pytest.mark.parametrize(
+    ("hop", "is_ours"),
+    [
+        ("from localhost by mx.example.net with SpamAssassin (version 4.0.1)", True),
+        ("by mx.example.net (Postfix, from userid 1001)", True),
+        ("from mx.example.net by mx.example.net with LMTP", True),
+        ("from localhost (localhost [127.0.0.1]) by mx.example.net with ESMTP", True),
+        ("from localhost (localhost [IPv6:::1]) by mx.example.net with ESMTP", True),
+        ("from [127.0.0.1] (out.example [192.0.2.4]) by mx.example.net with ESMTP", False),
+        ("from [127.0.0.1] (out.example [IPv6:2001:db8::4]) by mx.example.net with ESMTP", False),
+        ("from [127.0.0.1] (out.example [IPv6:2001:db8::]) by mx.example.net with ESMTP", False),
+        ("from out.example by mx.example.net with UTF8SMTPS", False),
+    ],
+)
+def test_a_wrapper_that_came_from_outside_is_not_opened(hop, is_ours):
+    forged = "Received: from localhost by mx.example.net with SpamAssassin\n"
+    raw = f"Received: {hop}; 2 Mar 2026 09:00:00 +0000\n{forged}".encode() + report_safe(SPAM)
+    assert (examined(raw).identities == examined(SPAM).identities) == is_ours
 
 
 def test_reports_are_unwrapped_on_request_and_else_hinted_at(empty_store):

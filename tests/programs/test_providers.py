@@ -3,14 +3,18 @@
 import json
 import os
 import re
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from datetime import datetime
 
 import pytest
 
-from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, note, recipe, stored_in
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, maildir, note, recipe, stored_in
 from tests.support.programs import Dovecot, need
 from tests.support.provider import HANG_UP, Provider
-from tests.support.running import SPAMFILTER, counts, eventually, run
+from tests.support.running import SPAMFILTER, Daemon, counts, eventually, run
 
 LONG_AGO = datetime(2020, 3, 2)
 FOLDERS = """
@@ -24,6 +28,16 @@ namespace inbox {
     special_use = \\Sent
   }
 }
+"""
+MARKED = "namespace inbox {\n mailbox %s {\n auto = create\n special_use = \\Junk\n }\n}\n"
+WITHOUT_MOVE = "imap_capability = IMAP4rev1 UIDPLUS\n"
+YAHOO = "imap_capability = IMAP4rev1 MOVE UIDPLUS ENABLE UIDONLY MESSAGELIMIT=5\n"
+IMPATIENT = """
+import runpy
+from spamfilter import credentials
+from spamfilter.store import memory
+credentials._PATIENCE = memory._PATIENCE = 1
+runpy.run_module("spamfilter", run_name="__main__")
 """
 
 
@@ -90,13 +104,116 @@ def test_a_message_that_cannot_be_fetched_is_named_and_stops_no_other(account, r
     assert account.holds("INBOX") == []
 
 
-def test_a_move_that_is_refused_is_tried_again_and_teaches_nothing(account):
+@pytest.mark.parametrize(
+    ("account", "command", "reply"),
+    [
+        ("", b"UID MOVE", b"NO [INUSE] Try again"),
+        ("", b"UID MOVE", HANG_UP),
+        (WITHOUT_MOVE, b"UID COPY", b"NO [OVERQUOTA] Full"),
+        (WITHOUT_MOVE, b"UID STORE", b"NO [INUSE] Try again"),
+        (WITHOUT_MOVE, b"UID STORE", HANG_UP),
+    ],
+    indirect=["account"],
+)
+def test_a_move_that_fails_is_tried_again_once_only_and_teaches_nothing(account, command, reply):
+    account.proxy.replies = {command: reply}
+    account.add("INBOX", SPAM)
+    for _ in range(2):
+        assert re.search("cannot move|connect again", once(status=None))
+    account.proxy.replies = {}
+    once(), once("--settle-days", 0)
+    assert (account.holds("INBOX"), account.holds("Junk")) == ([], [SPAM])
+    assert counts() == {"spam": 32, "ham": 32}
+
+
+def test_a_person_who_moves_what_we_could_not_teaches(account):
     account.proxy.replies = {b"UID MOVE": b"NO [INUSE] Try again"}
     account.add("INBOX", SPAM)
-    assert "cannot move" in once() and "cannot move" in once()
-    account.proxy.replies = {}
-    once(), once()
-    assert account.holds("Junk") == [SPAM] and counts() == {"spam": 32, "ham": 32}
+    once(), account.move_all("INBOX", "Junk"), once()
+    assert counts()["spam"] == 33
+
+
+@pytest.mark.parametrize("account", [YAHOO], indirect=True)
+def test_yahoo_is_asked_only_what_it_offers_and_shows_its_older_mail(account):
+    account.proxy.limit = 5
+    account.configure('ham = ["Archive"]')
+    account.add("Archive", *(note(f"Number {n}") for n in range(60)))
+    account.client.select_folder("Archive")
+    account.client.delete_messages(range(21, 58)), account.client.expunge()  # UIDs are sparse
+    account.add("INBOX", SPAM, *(HAM + b"%d\n" % n for n in range(7)))
+    said = once()
+    assert counts()["ham"] == 32 + 23 and account.holds("Junk") == [SPAM]
+    account.add("INBOX", SPAM + b"More.\n")
+    said += once()
+    account.move_all("Junk", "INBOX")
+    said += once()
+    assert counts()["ham"] == 32 + 25 and "warning" not in said
+
+
+@pytest.mark.parametrize("account", ["imap_capability = IMAP4rev1 MOVE\n"], indirect=True)
+def test_a_modseq_that_was_not_offered_is_not_searched_for(account):
+    account.proxy.limit = 1_000
+    for raw in (SPAM, SPAM + b"More.\n"):
+        account.add("INBOX", raw)
+        assert "moved" in once()
+
+
+@pytest.mark.parametrize(
+    ("account", "second"),
+    [(MARKED % "Quarantine", "Quarantine"), ("", "Spam"), ("", "Courrier indésirable")],
+    indirect=["account"],
+)
+def test_every_spam_folder_of_a_server_counts(account, second):
+    for name in ("Bulk", "Topics.Spam", *[second] * (second != "Quarantine")):
+        account.client.create_folder(name)
+    account.add("Bulk", note("a"), msg_time=LONG_AGO)
+    account.add("Topics.Spam", note("b"), msg_time=LONG_AGO)
+    account.add("Junk", note("c"), msg_time=LONG_AGO), account.add(second, HAM, msg_time=LONG_AGO)
+    once()
+    assert counts() == {"spam": 34, "ham": 32}
+    account.move_all(second, "INBOX"), once()
+    assert counts() == {"spam": 33, "ham": 33}
+
+
+def test_a_folder_of_good_mail_that_has_gone_stops_no_filtering(account):
+    account.configure('ham = ["Gone"]')
+    account.add("INBOX", SPAM)
+    assert "folder=Gone" in once() and account.holds("Junk") == [SPAM]
+
+
+@pytest.mark.parametrize("trouble", ["locked", "did not end"])
+def test_trouble_on_our_side_is_logged_and_tried_again(
+    account, store, folder, monkeypatch, trouble
+):
+    once()
+    account.add("INBOX", SPAM)
+    hang = f"if rm {folder}/hang; then sleep 99; fi; echo secret"
+    account.path.write_text(account.table().replace("echo secret", hang))
+    with closing(sqlite3.connect(store / "watcher.sqlite")) as other:
+        other.execute("BEGIN IMMEDIATE") if trouble == "locked" else (folder / "hang").touch()
+        how = {"command": (sys.executable, "-c", IMPATIENT, "serve"), "stdin": subprocess.DEVNULL}
+        daemon = Daemon(folder / "log", **how)
+        eventually(lambda: re.search(f"will connect again.*{trouble}", daemon.log))
+    try:
+        eventually(lambda: account.holds("Junk") == [SPAM])
+    finally:
+        daemon.stop()
+    assert "Traceback" not in daemon.log
+
+
+def test_a_trial_compares_us_with_the_provider_on_all_the_mail(account, monkeypatch):
+    monkeypatch.setenv("SPAMFILTER_TRIAL", "true")
+    lost, missed = SPAM + b"Asked for.\n", SPAM + b"More.\n"
+    once()
+    account.add("Junk", HAM), account.add("INBOX", missed), once()
+    account.move_all("INBOX", "Trash"), account.move_all("Junk", "INBOX")
+    account.move_all("Trash", "Junk")
+    account.add("Junk", SPAM), account.add("INBOX", lost, flags=["\\Seen"])
+    once("--settle-days", 0)
+    found = json.loads(run("compare", "--json").stdout)
+    assert found["lost"] == {"of": 2, "ours": 1, "theirs": 1, "chance": 1}
+    assert found["missed"] == {"of": 2, "ours": 0, "theirs": 1, "chance": 1}
+    assert account.holds("INBOX") == [HAM, lost]
 
 
 def test_gmails_all_mail_teaches_only_what_was_read_and_kept(account):
@@ -137,14 +254,14 @@ def test_an_idle_pass_does_not_grow_with_the_mailbox(account):
 
 
 def test_our_own_move_does_not_have_the_inbox_listed_again(account, serve):
-    account.add("INBOX", HAM, DOUBTFUL)
+    account.add("INBOX", HAM, DOUBTFUL, HAM + b"More.\n")
     serve()
     eventually(lambda: b"IDLE" in b"".join(account.proxy.commands))
     account.proxy.commands.clear()
     for moved in (1, 2):
         account.add("INBOX", SPAM + b"%d\n" % moved)
         eventually(lambda moved=moved: len(account.holds("Junk")) == moved)
-    assert not [x for x in account.proxy.commands if re.search(rb"SEARCH 1:\d+\r", x)]
+    assert not [x for x in account.proxy.commands if re.search(rb"SEARCH UID 1:[3-9]\r", x)]
 
 
 def test_a_server_that_is_busy_is_not_a_wrong_password(account):
@@ -223,6 +340,35 @@ def test_init_goes_from_a_few_answers_to_sorted_mail(account, folder):
     assert b"lets us in" in run("doctor").stdout
 
 
+@pytest.mark.parametrize(("answer", "ham"), [("", 3), ("y", 3), ("7\n1", 2), ("n", 0)])
+def test_init_offers_every_folder_that_a_person_files_mail_in(account, folder, answer, ham):
+    account.path.unlink()
+    for name in (
+        "Family",
+        "Work.Rotas",
+        "Work.Tax",
+        "Drafts",
+        "Junk.Old",
+        "Trash.Old",
+        "Gesendet.Old",
+    ):
+        account.client.create_folder(name)
+        account.add(name, note(name))
+    login = (
+        "--server",
+        account.proxy.address,
+        "--login",
+        "sam",
+        "--password-command",
+        "echo secret",
+    )
+    init = ("init", *login, "--tls", "none", "--data-dir", folder / "new")
+    said = run(*init, stdin=answer.encode()).stdout.decode()
+    assert re.findall(r"^ +\d  (.*)", said, re.M) == ["Family", "Work.Rotas", "Work.Tax"]
+    assert f"0 spam and {ham} ham" in said
+    assert ("Family" in run(*init).stdout.decode().partition("add them")[2]) == (ham < 3)
+
+
 MBSYNC = """
 IMAPAccount a
 Host 127.0.0.1
@@ -269,6 +415,35 @@ def test_sort_moves_spam_in_the_way_that_mbsync_needs(account, folder):
     account.client.move([2], "INBOX")
     shell(script, folder), shell(script, folder)
     assert len(stored_in(folder / "Mail/INBOX")) == 2 and counts() == {"spam": 32, "ham": 33}
+
+
+@pytest.mark.parametrize("name", ["Courrier indésirable", "Rubbish"])
+def test_sort_files_only_in_a_folder_that_mbsync_syncs(account, folder, name):
+    need("mbsync")
+    account.client.create_folder(name)
+    maildir(folder / "Mail/Junk")  # as an older release made it
+    settings = MBSYNC.format(port=account.dovecot.plain_port, home=folder)
+    (folder / ".mbsyncrc").write_text(settings.replace("INBOX Junk", "INBOX Cour* Rubbish"))
+    account.add("INBOX", SPAM)
+    shell("mbsync -a", folder)
+    if name == "Rubbish":
+        assert b"--spam DIR" in run("sort", folder / "Mail", status=78).stderr
+        for unsynced in ("Junk", "Missing"):
+            run("sort", folder / "Mail", "--spam", folder / "Mail" / unsynced, status=78)
+    run("sort", folder / "Mail", *["--spam", folder / "Mail/Rubbish"] * (name == "Rubbish"))
+    shell("mbsync -a", folder)
+    assert (len(account.holds(name)), account.holds("INBOX")) == (1, [])
+
+
+def test_a_stub_that_mbsync_left_is_neither_filed_nor_learned(account, folder):
+    need("mbsync")
+    (folder / "Mail").mkdir()
+    settings = MBSYNC.format(port=account.dovecot.plain_port, home=folder)
+    (folder / ".mbsyncrc").write_text(settings + "MaxSize 2k\n")
+    run("senders", "--block", "@global-draw.example")
+    account.add("INBOX", SPAM + b"More.\n" * 999)
+    said = shell("mbsync -a && spamfilter sort ~/Mail", folder)
+    assert b"a stub" in said.stderr and b"moved 0" in said.stdout
 
 
 def test_the_notmuch_hook_tags_spam(store, folder):

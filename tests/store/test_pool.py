@@ -62,3 +62,9 @@ def test_a_users_lessons_count_once_toward_the_first_verdict(empty_store):
     spam, ham = (sorted(SAMPLES.glob(f"{x}/cur/*"))[:6] for x in ("Spam", "Ham"))
     run("train", "--pool", "--user", "kim", "--spam", *spam, "--ham", *ham)
     assert b"4 more spam and 4 more ham" in run("status", "--pool", "--user", "kim").stdout
+
+
+def test_mail_that_one_user_left_in_place_is_no_veto_of_what_another_did():
+    left, junked = Live(1, b"a", "ham", 1, "kim", "left"), Live(2, b"a", "spam", 1, "sam", "sorted")
+    assert pooled([left, junked], 10) == [junked] and pooled([left], 10) == [left]
+    assert pooled([left._replace(origin="sorted"), junked], 10) == []

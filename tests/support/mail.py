@@ -85,3 +85,10 @@ def multipart(*parts, boundary=b"b", kind=b"mixed"):
 
 def page(html):
     return part(html.encode(), "text/html")
+
+
+def report_safe(inner, about=SPAM, report=b"This is probably spam."):
+    """As SpamAssassin wraps it."""
+    copied = "".join(f"{name}: {header(about, name)}\n" for name in ("From", "Date", "Subject"))
+    original = part(inner, "message/rfc822; x-spam-type=original")
+    return copied.encode() + multipart(part(report), original)

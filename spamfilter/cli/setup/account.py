@@ -95,7 +95,7 @@ def _with_folders(args: argparse.Namespace, account: Account) -> Account:
         taken = {*ham, account.unsure, account.sent, *account.categories.values()}
         others = [
             path
-            for path in connection.ordinary_folders(*spam)
+            for path in sorted(connection.ordinary_folders(*spam))
             if path not in taken and (uses := connection.folders[path])
             if {*uses}.isdisjoint(["sent", "own", "all"])
         ]
