@@ -24,6 +24,7 @@ from spamfilter.models.world import World
 
 _NEWEST = {False: 2_000, True: 500}  # ham and spam, to refit by
 _USUAL_CONDUCT = {False: 0.3, True: 2.0}  # about the means of the corpora
+_FOR_THE_DOUBTED = 0.75  # log odds
 _CONDEMNED = 3.5  # log odds, just past the usual threshold
 _PASSAGE_KEEPS = 0.3  # of what it has beyond that: it may tip a verdict, but is never sure
 _MARGIN = "lessons: how it compares with the spam and good mail that were taught"
@@ -47,6 +48,7 @@ class _Before(NamedTuple):
     values: list[float]
     counts: tuple[float, float]
     vector: bytes
+    was_left: bool
 
 
 class DefaultModel(Model):
@@ -57,7 +59,7 @@ class DefaultModel(Model):
         self._world = known
         self._sentence_model = sentence_model
         self.has_starter = known.table is not None
-        self.parameters = f"3 {known.name} {sentence_model}"
+        self.parameters = f"4 {known.name} {sentence_model}"
 
     def learn(self, knowledge: Knowledge, lesson: Taught) -> None:
         self._learn(knowledge, lesson)
@@ -131,12 +133,12 @@ class DefaultModel(Model):
         return fusion.within_limits(weights)
 
     def _learn(self, knowledge: Knowledge, lesson: Taught) -> _Before:
-        features, label, acted = lesson
+        features, label, acted, was_left = lesson
         found = self._measure(knowledge, features._replace(vector=b""))
         if found.reading.energy[Group.ROUTE] and not len(found.sender):
             # An older release noted no conduct. A refit would raise the baseline to make up for it.
             found.values[Term.CONDUCT] = _USUAL_CONDUCT[label == "spam"]
-        before = _Before(found.values, terms.counts(knowledge), features.vector)
+        before = _Before(found.values, terms.counts(knowledge), features.vector, was_left)
         terms.learn(knowledge, features.keys, found, label == "spam")
         if acted:
             # An older release noted no sender. Its rescues can only keep anyone's copy from Junk.
@@ -149,7 +151,7 @@ class DefaultModel(Model):
         return before
 
     def _refit(self, knowledge: Knowledge, ham: list[_Before], spam: list[_Before]) -> None:
-        values, counts, vectors = zip(*ham, *spam, strict=True)
+        values, counts, vectors, _ = zip(*ham, *spam, strict=True)
         rows, is_spam = np.array(values), np.repeat([0.0, 1.0], [len(ham), len(spam)])
         fitted = {}
         if self._sentence_model:
@@ -167,6 +169,8 @@ class DefaultModel(Model):
         ]
         now = self._weights(knowledge, terms.counts(knowledge))
         shifts = fusion.refit(rows, is_spam, then, np.array([x.values for x in panel]), now)
+        # Mail that was left in place is learned only if it was not doubted, so it looks too easy.
+        shifts[Term.BASELINE] -= _FOR_THE_DOUBTED * sum(each.was_left for each in ham) / len(ham)
         # The later half of the spam was judged by a model much like today's.
         odds = (rows * (then + shifts)).sum(axis=1)[-len(spam) // 2 :]
         fitted["spam"] = np.percentile(odds, range(1, 100, 2)).tolist()

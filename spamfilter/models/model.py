@@ -14,6 +14,7 @@ class Taught(NamedTuple):
     features: Features
     label: str
     acted: float = 0  # when its owner said so; 0 if they only left it in place, or it is another's
+    was_left: bool = False  # in place, by whoever's it is
 
 
 class Score(NamedTuple):

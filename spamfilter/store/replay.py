@@ -296,7 +296,8 @@ class Replayer:
             # Repeating a lesson moves `decided` on, and must not overrule a later one.
             acted = min(held.decided, held.taught or held.decided)
             acted *= held.owner == owner and held.origin != "left"
-            yield Taught(features, labels[held.position] or "ham", acted), held.sender or ""
+            label = labels[held.position] or "ham"
+            yield Taught(features, label, acted, held.origin == "left"), held.sender or ""
 
     def _name(self, owner: str) -> str:
         return f"{snapshot.FOLDER}/{_file_stem(owner)}.{self._model.name}"
