@@ -45,7 +45,9 @@ def measure(corpora, name, junks_every):
             for (label, verdict, place), (_, raw) in zip(fates, mail, strict=True):
                 known = engine.known("", *engine.examine(raw, Purpose.TEACH).identities)
                 counts.update([label, (label, verdict), (label, place)])
-                counts[label, "learned"] += place == "inbox" and bool(known and known.label == "ham")
+                counts[label, "learned"] += place == "inbox" and bool(
+                    known and known.label == "ham"
+                )
     return (
         *(f"{counts[x, 'learned']} of {counts[x, 'inbox']}" for x in ("spam", "ham")),
         f"{counts['spam', 'spam'] / counts['spam']:.0%}",

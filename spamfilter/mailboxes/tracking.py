@@ -115,24 +115,25 @@ class Tracker:
 
     def follow(self, delivery: Delivery) -> Delivery:
         """Take it through the moves that its later copies show. The caller reports the result."""
-        copies = self._copies(delivery)
-        for copy in copies:
-            if copy.look <= delivery.look:
-                continue
+        for copy in (copies := self._copies(delivery)):
             role = self.folders[copy.folder].role
             event = life.of_move(delivery, role, copy)
-            if event in (None, Event.OUT_OF_SPAM, Event.MOVED):
-                # A COPY is a move only once the original has gone: it may have been sent twice.
-                is_here = copy.folder == delivery.folder
-                is_to_judge = not event and copy.folder in self.judged
-                if (is_here and not event) or (self._is_there(delivery, copies) > is_to_judge):
-                    delivery = delivery._replace(sought=delivery.sought or bool(event))
-                    self.awaits_a_move |= bool(event)
-                    continue
-            delivery = delivery._replace(folder=copy.folder, role=role, look=copy.look)
-            delivery = _because_of(copy, delivery, event, role)
+            if copy.look <= delivery.look or (copy.folder == delivery.folder and not event):
+                continue
+            # The same message may have been sent twice, so until the original has gone a COPY is no
+            # rescue. Nor is it the end of our own move. Gmail has the inbox's mail in All Mail too.
+            is_held = event in (Event.OUT_OF_SPAM, Event.MOVED)
+            is_mirror = not event and copy.folder not in self.judged
+            if (is_held or is_mirror) and self._is_there(delivery, copies):
+                delivery = delivery._replace(sought=delivery.sought or is_held)
+                self.awaits_a_move |= is_held
+                continue
             arrival = copy.moved if event == Event.AUTO_JUNK else delivery.arrival
-            delivery = delivery._replace(arrival=arrival, sought=delivery.owed == Action.FORGET)
+            there = delivery._replace(
+                folder=copy.folder, role=role, look=copy.look, arrival=arrival
+            )
+            delivery = _because_of(copy, there, event, role)
+            delivery = delivery._replace(sought=delivery.owed == Action.FORGET)
         return delivery
 
     def _is_there(self, delivery: Delivery, copies: list[Copy]) -> bool:
@@ -151,11 +152,9 @@ class Tracker:
     def _earlier(self, copy: Copy, mail: Mail) -> Delivery | None:
         """A sender can send the very same message again, but not with the same `Received` time."""
         folder, found = self.folders[copy.folder], []
-        views = mail.as_arrived, mail  # releases before this memory knew a wrapper by its content
-        identities, times = (
-            {x for y in views for x in y.identities},
-            [x.arrival or 0 for x in views],
-        )
+        views = mail.as_arrived, mail  # older releases knew a wrapper by what is inside
+        identities = {each for view in views for each in view.identities}
+        times = [view.arrival or 0 for view in views]
         for delivery in self.memory.deliveries(folder.owner, identities, times):
             if not delivery.folder or folder.is_beside(delivery.folder, delivery.role):
                 copies = self._copies(delivery)
@@ -165,24 +164,24 @@ class Tracker:
         if not found:
             return None
         _, delivery, copies = max(found, key=lambda each: each[0])
-        is_twin = delivery.folder == copy.folder and any(x.folder == copy.folder for x in copies)
-        return (
-            self.memory.add(delivery._replace(look=max(delivery.look, copy.look + 1)))
-            if is_twin
-            else delivery
-        )
+        if delivery.folder == copy.folder and any(x.folder == copy.folder for x in copies):
+            return self.memory.add(
+                delivery._replace(look=max(delivery.look, copy.look + 1))
+            )  # twin
+        return delivery
 
     def _first(self, copy: Copy, fetched: Fetched, mail: Mail) -> Delivery:
         memory, folder, arrived = self.memory, self.folders[copy.folder], mail.as_arrived
         name, owner, role, now = folder.name, folder.owner, folder.role, time.time()
         # A sync gives a file the time of its copying, or else the sender's Date.
         is_dated = fetched.moved and fetched.stored == identity.date(arrived.message)
-        stored = None if fetched.is_synced or is_dated else fetched.stored
-        is_copy = stored is None or (role == INBOX and fetched.moved)
-        arrival = min(stored or copy.moved, (is_copy and arrived.arrival) or now)
-        is_late = bool(stored and role == INBOX and not copy.is_old) and (
-            (stored or 0) < memory.latest_arrival(name, before=copy.look) - _OUT_OF_TURN
-        )
+        is_own_time = not (fetched.is_synced or is_dated)
+        arrival = min(fetched.stored if is_own_time else copy.moved, now)
+        if not is_own_time or (role == INBOX and fetched.moved):
+            arrival = min(arrival, arrived.arrival or now)
+        may_be_late = is_own_time and role == INBOX and not copy.is_old
+        latest = memory.latest_arrival(name, before=copy.look) if may_be_late else 0
+        is_late = may_be_late and fetched.stored < latest - _OUT_OF_TURN
         is_sorted = mail.signed == "spam" and bool(memory.fact(b"sorts:" + name))
         event = life.first_sight(role, copy, mail, is_sorted=is_sorted, is_late=is_late)
         known = self.engine.known(owner, *arrived.identities)
@@ -198,6 +197,7 @@ class Tracker:
         self.memory.drop(copy)
         if delivery := self.memory.delivery(copy.delivery):
             now = time.time()
+            # A copy that has lain beside it for days was not made by moving it.
             lingering = [x.look for x in self._copies(delivery) if x.moved < now - _LONGEST_MOVE]
             delivery = delivery._replace(departed=now, look=max([delivery.look, *lingering]))
             delivery = self.follow(delivery)

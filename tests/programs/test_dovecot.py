@@ -95,6 +95,19 @@ def test_append_teaches_and_trash_does_not(site):
     assert lessons() == {"spam": 32, "ham": 34}
 
 
+@BOTH_VERSIONS
+def test_spam_that_moves_on_stays_spam_until_it_is_rescued(site, chroot):
+    client, source = site.client(), "INBOX"
+    for name in ("Junk.Archive", "Spam", "Old", "Papierkorb"):
+        client.create_folder(name)
+    client.append(source, crlf(DOUBTFUL))
+    steps = "Spam Junk Old Junk Papierkorb Junk Junk.Archive Junk INBOX Junk Spam INBOX"
+    for target in steps.split() + ["Junk", "Junk.Archive", "INBOX"] * (not chroot):
+        client.select_folder(source)
+        client.move(client.search(), source := target)
+        assert lessons() == {"spam": 32 + (target != "INBOX"), "ham": 32 + (target == "INBOX")}
+
+
 def test_lmtp_gives_each_recipient_their_own_reply_and_verdict(site):
     with Filter() as spamfilter:
         spamfilter.learn(DOUBTFUL, "spam", user="kim@example.net")

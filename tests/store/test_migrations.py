@@ -18,7 +18,7 @@ from spamfilter.data_folder import DataFolder
 from spamfilter.errors import StoreError
 from spamfilter.settings import MODELS
 from spamfilter.store import migrations
-from tests.support.mail import DOUBTFUL, HAM, ROOT, SAMPLES, SPAM, examined, header
+from tests.support.mail import DOUBTFUL, HAM, ROOT, SAMPLES, SPAM, examined, header, maildir
 from tests.support.odd_mail import ODD
 from tests.support.running import as_user, counts, judged, run
 
@@ -157,6 +157,50 @@ def test_the_files_that_format_1_kept_beside_its_ledger_are_migrated(empty_store
     run("watch", "--once", "--spam", SAMPLES / "Spam")
     assert counts() == TAUGHT
     assert sql(empty_store / "watcher.sqlite", "PRAGMA user_version") != [(0,)]
+
+
+# Where each lay after release 2 had sorted them, and a person had moved some and forgotten one.
+SORTED_BY_FORMAT_2 = {
+    "kept": "INBOX/new/kept:2,S",
+    "waiting": "INBOX/new/waiting:2,S",
+    "rescued": "INBOX/cur/rescued.moved:2,",
+    "forgotten": "INBOX/cur/forgotten.moved:2,",
+    "junked": "Junk/cur/junked.moved:2,",
+    "filed": "Junk/new/%s:2,",
+    "unseen": "Junk/cur/unseen:2,",  # filed, and not yet seen there
+    "conceded": "Junk/new/conceded:2,",
+    "guessed": "Junk/new/guessed:2,",
+    "away": "Old/cur/away.moved:2,",  # filed, and then moved by the person
+}
+
+
+def test_what_format_2_remembered_of_folders_relearns_and_moves_nothing(empty_store, folder):
+    def raw(name):
+        sender = "friend" if name in ("kept", "waiting", "junked") else "pest"
+        return f"From: a@{sender}.example\nSubject: {name}\n\nHi.\n".encode()
+
+    def sort(days):
+        said = run("sort", folder, "--settle-days", days).stdout
+        assert b"Scored 0" in said and all(path.exists() for path in paths.values())
+        rows = sql(empty_store / "ledger.sqlite", "SELECT identity, label FROM spamfilter_lessons")
+        return {
+            x: label for x in paths if (label := dict(rows).get(examined(raw(x)).identities[0]))
+        }
+
+    memory = shutil.copytree(HERE / "format-2-folder", empty_store) / "watcher.sqlite"
+    for table, column in [("seen", "folder"), ("scored", "target"), ("facts", "name")]:
+        moved = f"CAST(replace({column}, '/tmp/format-2', ?) AS BLOB)"
+        sql(memory, f"UPDATE {table} SET {column} = {moved}", str(folder))
+    ((ours,),) = sql(memory, "SELECT key FROM seen WHERE is_ours AND NOT gone")
+    paths = {x: folder / y.replace("%s", ours.decode()) for x, y in SORTED_BY_FORMAT_2.items()}
+    for name, path in paths.items():
+        maildir(path.parents[1]), path.write_bytes(raw(name))
+    learned = {"kept": "ham", "rescued": "ham", "junked": "spam", "conceded": "spam"}
+    assert sort(days=30_000) == learned
+    assert sort(days=0) == (learned := learned | {"waiting": "ham", "guessed": "spam"})
+    for name in ("filed", "unseen", "away"):
+        paths[name] = paths[name].rename(folder / f"INBOX/cur/{name}.back:2,")
+    assert sort(days=0) == learned | dict.fromkeys(["filed", "unseen", "away"], "ham")
 
 
 def test_a_side_file_takes_its_steps_whole_or_not_at_all(folder):

@@ -85,6 +85,8 @@ def _ask(question: str, *, is_secret: bool = False) -> str:
 
 
 def _with_folders(args: argparse.Namespace, account: Account) -> Account:
+    if known := _in_config(args, account):
+        account = replace(account, ham=known.ham)
     with closing(Connection(account)) as connection:
         connection.connect()
         spam = [*dict.fromkeys(filter(None, [account.junk, *connection.used_for("spam")]))]
@@ -102,11 +104,11 @@ def _with_folders(args: argparse.Namespace, account: Account) -> Account:
     print(f"Logged in to {safe(account.server)} as {safe(account.user)}.")
     for name, paths in (("Spam", spam), ("Ham", ham), ("Sent", sent)):
         print(f"{name + ':':7}{safe(', '.join(paths) or 'none found')}")
-    if others and _is_in_config(args, account):
+    if others and known:
         print(f"To learn from these too, add them to ham in {safe(args.config)}:")
         print(f"  {safe(', '.join(others))}")
-        return account
-    return replace(account, ham=(*ham, *_chosen(others, is_agreed=args.yes)))
+    chosen = [] if known else _chosen(others, is_agreed=args.yes)
+    return replace(account, ham=(*ham, *chosen))
 
 
 def _chosen(folders: list[str], *, is_agreed: bool) -> list[str]:
@@ -129,17 +131,17 @@ def _chosen(folders: list[str], *, is_agreed: bool) -> list[str]:
     return folders
 
 
-def _is_in_config(args: argparse.Namespace, account: Account) -> bool:
-    known = (
-        config.load({"config": args.config}).all_accounts() if os.path.exists(args.config) else []
-    )
-    return account.name in [each.name for each in known]
+def _in_config(args: argparse.Namespace, account: Account) -> Account | None:
+    if not os.path.exists(args.config):
+        return None
+    known = config.load({"config": args.config}).all_accounts()
+    return next((each for each in known if each.name == account.name), None)
 
 
 def _add_to_config(args: argparse.Namespace, account: Account) -> None:
     if not os.path.exists(args.config):
         files.write_config(args, args.config, {})
-    if _is_in_config(args, account):
+    if _in_config(args, account):
         return
     chosen = {name: x for name, x in vars(account).items() if x != getattr(Account(), name)}
     table = "\n[[accounts]]\n" + "".join(f"{k} = {files.toml(x)}\n" for k, x in chosen.items())
