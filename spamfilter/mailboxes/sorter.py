@@ -82,7 +82,7 @@ class Sorter:
         learns = learns and not self._dry_run
 
         def job() -> bool:
-            if not memory.fact(sorts := b"sorts:" + self.layout.inbox.name):
+            if not memory.fact(sorts := memory.SORTS + self.layout.inbox.name):
                 memory.set_fact(sorts, 1)
             watcher.notice(self.layout.folders)
             has_more = judges and self._score(1 if learns else math.inf)

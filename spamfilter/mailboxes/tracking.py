@@ -182,7 +182,7 @@ class Tracker:
         may_be_late = is_own_time and role == INBOX and not copy.is_old
         latest = memory.latest_arrival(name, before=copy.look) if may_be_late else 0
         is_late = may_be_late and fetched.stored < latest - _OUT_OF_TURN
-        is_sorted = mail.signed == "spam" and bool(memory.fact(b"sorts:" + name))
+        is_sorted = mail.signed == "spam" and bool(memory.fact(Memory.SORTS + name))
         event = life.first_sight(role, copy, mail, is_sorted=is_sorted, is_late=is_late)
         known = self.engine.known(owner, *arrived.identities)
         if copy.is_old and memory.is_rebuilt():

@@ -25,7 +25,7 @@ class TextbookModel(Model):
         self.name = name
 
     def learn(self, knowledge: Knowledge, lesson: Taught) -> None:
-        features, label, _ = lesson
+        features, label = lesson[:2]
         new = features.stems[knowledge.read(_SEEN, features.stems)[:, 0] == 0]
         knowledge.add(_SEEN, new, np.ones((len(new), 1)))
         knowledge.raise_total("vocabulary", len(new))

@@ -19,6 +19,7 @@ from spamfilter.store.migrations.memory import STEPS
 FILE = "watcher.sqlite"
 DAMAGED = f"{FILE}.damaged"
 UNREAD, NO_LIFE = 0, -1  # in place of a delivery; the second for sent mail, and what is not mail
+SORTS = b"sorts:"  # before an inbox's name, the fact that we sort it
 _KEPT = 366 * 86_400  # seconds
 _REBUILDING = 7 * 86_400  # after damage, in which a folder that is first seen may not be new
 _PATIENCE = 15  # for a lock
@@ -78,7 +79,7 @@ class Whereabouts(NamedTuple):
 
 
 class Memory:
-    FILE, DAMAGED = FILE, DAMAGED
+    FILE, DAMAGED, SORTS = FILE, DAMAGED, SORTS
 
     def __init__(self, folder: DataFolder | None) -> None:
         """With no folder, nothing is kept. It is opened by `attend`."""
@@ -250,6 +251,10 @@ class Memory:
 
     def erase(self, owner: str) -> int:
         """If the user's folders are still there, they are learned anew."""
+        if self._folder and os.path.exists(damaged := self._folder.path(DAMAGED)):
+            times = (os.path.getmtime(damaged),) * 2
+            os.truncate(damaged, 0)  # it may hold their folders' names too
+            os.utime(damaged, times)
         with self.writing():
             deleted = self._run("DELETE FROM deliveries WHERE owner = ?", owner).rowcount
             return deleted + self._forget_folders("owner = ?", owner)
@@ -270,6 +275,7 @@ class Memory:
     def _forget_folders(self, where: str, value: object) -> int:
         names = f"SELECT name FROM folders WHERE {where}"
         self._run(f"DELETE FROM copies WHERE folder IN ({names})", value)
+        self._run(f"DELETE FROM facts WHERE substr(name, {len(SORTS) + 1}) IN ({names})", value)
         return self._run(f"DELETE FROM folders WHERE {where}", value).rowcount
 
     def _copies(self, where: str, *values: object) -> list[Copy]:

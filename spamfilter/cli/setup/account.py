@@ -29,6 +29,7 @@ _SERVERS = {
     "imap.fastmail.com": "fastmail.com fastmail.fm",
     "imap.mail.me.com": "icloud.com me.com mac.com",
     "imap.mail.yahoo.com": "yahoo.com ymail.com",
+    "imap.aol.com": "aol.com",
 }
 
 
