@@ -75,10 +75,11 @@ class Watcher(Tracker):
 
             while self.busy and time.monotonic() < deadline:
                 self.busy &= self.folders.keys()
-                # Spam folders come first, and inboxes last: their mail may be doubted.
-                busy = map(self.folders.__getitem__, self.busy)
-                for folder in sorted(busy, key=lambda x: (x.role == INBOX, x.role != "spam")):
-                    self._learn_from(folder, most, record)
+                # Old inbox mail waits for all else: it is scored, and bulk lessons cause a replay.
+                busy = sorted((self.folders[x] for x in self.busy), key=lambda x: x.role != "spam")
+                has_others = any(folder.role != INBOX for folder in busy)
+                for folder in busy:
+                    self._learn_from(folder, most, record, folder.role != INBOX or not has_others)
             if not self.busy:
                 self._think_again(record)
         if not self.busy:
@@ -87,9 +88,11 @@ class Watcher(Tracker):
         _report(changes)
         return outcomes
 
-    def _learn_from(self, folder: Folder, most: int, record: Record) -> None:
+    def _learn_from(self, folder: Folder, most: int, record: Record, with_old: bool) -> None:
         if not (due := self.memory.due(folder.name, most)):
             return self.busy.discard(folder.name)
+        if not (due := [copy for copy in due if with_old or not copy.is_old]):
+            return None
         fetched: dict[Copy, Fetched] = {}
         failed, size = [], 0
         for copy in due:
