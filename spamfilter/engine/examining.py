@@ -63,6 +63,11 @@ class Mail(NamedTuple):
         return identity.arrival(self.message)
 
     @property
+    def receipts(self) -> tuple[float, float]:
+        """What tells this delivery from another of the same message: now, and in older releases."""
+        return identity.receipt(self.message), self.arrival or 0
+
+    @property
     def address(self) -> str:
         """In From, if there is just one."""
         found = {address for _, address in people.addresses(self.message, b"from")}

@@ -14,6 +14,7 @@ from spamfilter.mail.message import Message
 
 _NAMING_FIELDS = (b"from", b"to", b"cc", b"date", b"message-id", b"subject")
 _MAIL_FIELDS = {*_NAMING_FIELDS, b"received", b"content-type", b"mime-version"}
+_DELIVERY_FIELDS = (b"received", b"delivered-to", b"x-original-to")
 _SPACE = b" \t\r\n\v\f"
 _SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "an Outlook .msg file; save it as .eml",
@@ -51,6 +52,12 @@ def identity(message: Message) -> bytes:
 def arrival(message: Message) -> float | None:
     """The time in the top `Received` field. Senders forge `Date`, so that is never used."""
     return _time(message.first.get(b"received", b"").rpartition(b";")[2])
+
+
+def receipt(message: Message) -> int:
+    """A sender can send the very same message again, but the last hop numbers and addresses it."""
+    fields = (message.first.get(name, b"") for name in _DELIVERY_FIELDS)
+    return int.from_bytes(sha256(b":".join(fields).translate(None, _SPACE)).digest()[:6])
 
 
 def date(message: Message) -> float | None:

@@ -20,6 +20,7 @@ TABLE = """
     unknown                       delivered                          arrived   judge
     unknown                       found                              waiting   nothing
     unknown                       diverted                           guessed   judge
+    unknown                       found_in_spam                      guessed   nothing
     unknown                       unexplained                        filed     nothing
 
     arrived filing                cleared                            waiting   nothing
@@ -62,6 +63,7 @@ class Event(StrEnum):
     DELIVERED = auto()  # it is first seen, in an inbox
     FOUND = auto()  # likewise, but a person has had a say: they read it, or put it there
     DIVERTED = auto()  # it is first seen, in a spam folder, and a program may have put it there
+    FOUND_IN_SPAM = auto()  # likewise, but it was read before we looked
     UNEXPLAINED = auto()  # it is first seen, where we may have put it
     CLEARED = auto()  # we judged it, and it stays
     SUSPECTED = auto()  # likewise, but not as good mail
@@ -121,22 +123,23 @@ def after(delivery: Delivery, event: Event | None) -> Delivery:
 
 def first_sight(role: str, copy: Copy, mail: Mail, *, is_sorted: bool, is_late: bool) -> Event:
     """`is_late`: it is older than mail that was here before it, so somebody put it here."""
+    was_read = copy.is_old and copy.is_read
     if role == "spam":
-        is_guess = mail.is_flagged or copy.is_delivered or copy.keyword == READERS
-        return Event.DIVERTED if is_guess else Event.INTO_SPAM
+        if mail.is_flagged or copy.is_delivered or copy.keyword == READERS:
+            return Event.FOUND_IN_SPAM if was_read else Event.DIVERTED
+        return Event.INTO_SPAM
     if role != INBOX:
         return Event.UNEXPLAINED if role == UNSURE else Event.INTO_GOOD
     if mail.signed == "spam" and not is_sorted:  # a rule files those
         return Event.OUT_OF_SPAM
-    was_read = copy.is_old and copy.is_read and mail.signed != "spam"
-    return Event.FOUND if is_late or was_read else Event.DELIVERED
+    return Event.FOUND if is_late or (was_read and mail.signed != "spam") else Event.DELIVERED
 
 
 def after_damage(event: Event, role: str, copy: Copy, *, is_known: bool) -> Event:
     """What was there when the memory was lost may be there by our doing, or have been doubted."""
     may_be_ours = copy.is_delivered and role not in (INBOX, "ham")
-    is_unclear = may_be_ours or event in (Event.FOUND, Event.DIVERTED, Event.OUT_OF_SPAM)
-    return Event.UNEXPLAINED if is_known or is_unclear else event
+    is_clear = event in (Event.DELIVERED, Event.INTO_SPAM, Event.INTO_GOOD)
+    return event if is_clear and not (is_known or may_be_ours) else Event.UNEXPLAINED
 
 
 def of_move(delivery: Delivery, role: str, copy: Copy) -> Event | None:

@@ -126,12 +126,15 @@ class Maildir:
             sync_folder(f"{there}/{place or 'new'}")
         return True
 
-    def is_synced(self) -> bool:
-        for place in ("cur", "new"):
-            with suppress(OSError), os.scandir(os.fsencode(f"{self.path}/{place}")) as entries:
-                if any(_SYNCED in entry.name for entry in islice(entries, 100)):
-                    return True
-        return False
+    def is_synced(self) -> bool | None:
+        """Going by the names of its files, but for those that we put there. None if it has none."""
+        found = None
+        for place in (b"/cur", b"/new"):
+            with suppress(OSError), os.scandir(self.name + place) as entries:
+                for name in (entry.name for entry in islice(entries, 1_000)):
+                    is_ours = _FILED.encode() in name and _SYNCED not in name
+                    found = found if is_ours else found or _SYNCED in name
+        return found
 
     def files(self) -> dict[bytes, bytes]:
         inside = () if finding.is_maildir(self.path) else os.listdir(self.name)
@@ -172,8 +175,9 @@ def _read(path: bytes) -> Fetched:
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         status = os.fstat(file.fileno())
         raw = file.read(min(status.st_size, reading.MAX_UNPACKED))
-    is_synced = _SYNCED in os.path.basename(path)
-    return Fetched(reading.unpack(raw), status.st_size, status.st_mtime, status.st_ctime, is_synced)
+    name = os.path.basename(path)
+    stored = status.st_ctime if b",FMD5=" in name else status.st_mtime  # OfflineIMAP's may be Date
+    return Fetched(reading.unpack(raw), status.st_size, stored, status.st_ctime, _SYNCED in name)
 
 
 def _warn(path: bytes, error: OSError) -> None:

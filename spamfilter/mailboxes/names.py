@@ -1,7 +1,7 @@
 """What a folder is for, going by its name, in the languages of providers and mail readers."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 _USES = {
@@ -35,9 +35,10 @@ def use_of(name: str) -> str:
     return _USE_OF.get(unicodedata.normalize("NFC", name).lower(), "")
 
 
-def uses_of(steps: Iterable[str]) -> list[str]:
+def uses_of(steps: Sequence[str]) -> list[str]:
     """Of each step of a path, less those that only hold the rest: INBOX and [Gmail]."""
-    return [use_of(x) for x in steps if x and x.lower() != "inbox" and not x.startswith("[")]
+    steps = [x for x in steps[:-1] if not x.startswith("[")] + [*steps[-1:]]
+    return [use_of(step) for step in steps if step and step.lower() != "inbox"]
 
 
 def used_for(use: str, folders: Mapping[str, list[str]]) -> list[str]:

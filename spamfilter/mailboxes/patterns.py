@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from spamfilter.engine import Engine, check_label, label_warning
@@ -96,32 +96,36 @@ class Maildirs:
                     yield path, self._engine.owner(user)
 
 
-def layout_of(engine: Engine, root: str, owner: str) -> Layout:
-    """Folders of this mailbox that the settings name have the roles that those give them."""
+def layout_of(engine: Engine, root: str, owner: str, known: Mapping[bytes, str] = {}) -> Layout:
+    """Its folders have the roles that the settings give them, or else `known`, or their names."""
     found = finding.find(root)
     inbox = Maildir(found.inbox or root, INBOX, owner)
     home = os.path.dirname(inbox.path) if finding.is_named_inbox(inbox.path) else inbox.path
-    named = {
-        os.fsdecode(folder.name): folder.role
-        for folder in Maildirs(engine).current()
-        if os.fsdecode(folder.name).startswith(f"{home}/") and folder.role != INBOX
-    }
     usual = {"spam": found.spam, "ham": found.ham, SENT: found.sent}
-    roles = named | {x: role for role, some in usual.items() for x in some if x not in named}
-    spam = sorted((x for x in roles if roles[x] == "spam"), key=lambda x: not os.path.isdir(x))
-    marks = [x for x in _SYNC_MARKS if os.path.exists(f"{inbox.path}/{x}")]
-    if marks or home != inbox.path or inbox.is_synced():
-        # A sync would remove the server's copy of what we file where it does not look.
-        spam = [x for x in spam if any(os.path.exists(f"{x}/{y}") for y in marks or ["cur"])]
-        if not spam:
-            remedy = "have the sync cover the server's, run it, and name it with --spam DIR"
-            raise ConfigError(f"found no spam folder in {home} that is synced; {remedy}")
-    junk = spam[0] if spam else f"{home}/{delivering.JUNK}"
-    folders = {
-        path: Maildir(path, role, owner, is_delivered_to=True)
-        for path, role in (roles | {junk: "spam"}).items()
-    }
-    return Layout(root, inbox, folders.pop(junk), [*folders.values()])
+    given = [(folder.name, folder.role) for folder in Maildirs(engine).current()]
+    given += [*known.items(), *((os.fsencode(x), role) for role in usual for x in usual[role])]
+    folders: dict[str, Maildir] = {}
+    for name, role in given:
+        if (path := os.fsdecode(name)).startswith(f"{home}/") and role != INBOX:
+            folders.setdefault(path, Maildir(path, role, owner, is_delivered_to=True))
+    spam = [folder for folder in folders.values() if folder.role == "spam"]
+    junk = next(iter(_synced(spam, inbox, home)), None)
+    junk = junk or Maildir(f"{home}/{delivering.JUNK}", "spam", owner, is_delivered_to=True)
+    return Layout(root, inbox, junk, [folder for folder in folders.values() if folder is not junk])
+
+
+def _synced(spam: list[Maildir], inbox: Maildir, home: str) -> list[Maildir]:
+    """A sync would remove the server's copy of what we file where it does not look."""
+    if marks := [x for x in _SYNC_MARKS if os.path.exists(f"{inbox.path}/{x}")]:
+        spam = [x for x in spam if any(os.path.exists(f"{x.path}/{mark}") for mark in marks)]
+    elif inbox.is_synced():
+        spam = [x for x in spam if x.is_synced()] + [x for x in spam if x.is_synced() is None]
+    elif home == inbox.path:
+        return spam
+    if not (spam := [folder for folder in spam if finding.is_maildir(folder.path)]):
+        remedy = "have the sync cover the server's, run it, and name it with --spam DIR"
+        raise ConfigError(f"found no spam folder in {home} that is synced; {remedy}")
+    return spam
 
 
 def _as_glob(pattern: str) -> str:

@@ -36,7 +36,7 @@ def refile(engine: Engine, mail: Entry, wanted: str | Move) -> Move | None:
     """To where "spam" or "ham" belongs, or back from a move. None if it is there already."""
     with ExitStack() as stack:
         tracker = stack.enter_context(closing(Tracker(engine)))
-        layout = _layout(engine, mail, stack)
+        layout = _layout(tracker, mail, stack)
 
         def job() -> Move | None:
             tracker.notice(layout.folders)
@@ -51,11 +51,12 @@ def refile(engine: Engine, mail: Entry, wanted: str | Move) -> Move | None:
         return tracker.memory.attend(job)
 
 
-def _layout(engine: Engine, mail: Entry, stack: ExitStack) -> Layout:
+def _layout(tracker: Tracker, mail: Entry, stack: ExitStack) -> Layout:
+    engine, memory, owner = tracker.engine, tracker.memory, _owner_of(tracker.engine, mail)
     for account in engine.settings.all_accounts():
         if mail.place == f"imap:{account.name}":
             return stack.enter_context(accounts.opened(account, engine))
-    return patterns.layout_of(engine, mail.place, _owner_of(engine, mail))
+    return patterns.layout_of(engine, mail.place, owner, memory.attend(lambda: memory.roles(owner)))
 
 
 def _owner_of(engine: Engine, mail: Entry) -> str:

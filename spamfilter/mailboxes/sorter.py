@@ -85,43 +85,41 @@ class Sorter:
             if not memory.fact(sorts := memory.SORTS + self.layout.inbox.name):
                 memory.set_fact(sorts, 1)
             watcher.notice(self.layout.folders)
-            has_more = judges and self._score(1 if learns else math.inf)
+            self._score(1 if learns else math.inf)
             if learns:
                 watcher.work(1)
+            most = len(self._retry_at) + 1
+            owed = (copy for name in watcher.judged for copy in memory.unjudged(name, most))
             is_busy = learns and bool(watcher.busy)
-            return has_more or is_busy or watcher.is_listing or bool(self._held)
+            return is_busy or watcher.is_listing or any(map(self._is_due, owed))
 
         return memory.attend(job)
 
-    def _score(self, seconds: float) -> bool:
-        """True if the time ran out."""
+    def _score(self, seconds: float) -> None:
         watcher, memory = self._watcher, self._watcher.memory
         deadline, is_early = time.monotonic() + seconds, seconds < math.inf and self._is_early()
-        held, self._held = self._held, {}
-        if not held:
+        if not self._held:
             self._taught = watcher.taught
         elif not is_early and watcher.taught > self._taught + _BULK:
             self._taught = watcher.taught
             watcher.engine.rebuild(self.layout.inbox.owner)  # a daemon's keeper may lag
-        most = len(self._retry_at) + len(held) + (_AT_ONCE if seconds < math.inf else 1 << 30)
-        for folder in self._judged:
-            copies = memory.unjudged(folder.name, most)
-            for copy in copies:
+        most = len(self._retry_at) + len(self._held) + (_AT_ONCE if seconds < math.inf else 1 << 30)
+        for name in sorted(watcher.judged, key=lambda name: name != self.layout.inbox.name):
+            for copy in filter(self._is_due, memory.unjudged(name, most)):
                 if time.monotonic() > deadline:
-                    self._held |= held
-                    return True
-                mail = held.pop(copy[:2], None)
-                has_room = mail or not is_early or len(held) + len(self._held) < _MOST_HELD
-                if has_room and time.monotonic() >= self._retry_at.get(copy[:2], 0):
-                    self._sort(copy, mail, is_early and folder is self.layout.inbox)
-            if len(copies) >= most:
-                self._held |= held
-                return True
-        return False
+                    return
+                may_hold = is_early and name == self.layout.inbox.name
+                mail = self._held.pop(copy[:2], None)
+                if not may_hold or len(self._held) < _MOST_HELD:
+                    self._sort(copy, mail, may_hold)
+        self._held = self._held if is_early else {}
+
+    def _is_due(self, copy: Copy) -> bool:
+        return time.monotonic() >= self._retry_at.get(copy[:2], 0)
 
     def _is_early(self) -> bool:
         """A message is judged once, so in the first seconds of learning only spam is final."""
-        if not self._watcher.busy:
+        if not (self._watcher.busy and self._watcher.judged):
             return False
         status = self._watcher.engine.status(self.layout.inbox.owner)
         return any(status["needs"].values()) or sum(status["messages"].values()) < _EARLY

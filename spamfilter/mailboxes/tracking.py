@@ -6,7 +6,7 @@ finds the delivery that it belongs to, and so whether it is new mail or a move.
 
 import time
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import lru_cache, partial
 
 from spamfilter import logs
 from spamfilter.engine import NO_LIFE, UNREAD, Copy, Delivery, Engine, Mail, Memory, Purpose
@@ -28,6 +28,7 @@ class Tracker:
         self.judged: set[bytes] = set()  # folders whose new mail a sorter judges before all else
         self.busy: set[bytes] = set()  # and those that may have something due
         self.awaits_a_move = False  # to be completed
+        self._latest = lru_cache(lambda *of: self.memory.latest_arrival(*of) - _OUT_OF_TURN)
         self.is_listing = False  # a folder is not yet listed to its end
 
     def close(self) -> None:
@@ -43,6 +44,7 @@ class Tracker:
         self.is_listing = any(changes.has_more for _, changes in changed)
         if not changed:
             return
+        self._latest.cache_clear()
         with memory.writing():
             look = memory.next_look()
             for folder, changes in changed:
@@ -150,12 +152,12 @@ class Tracker:
         return [copy for copy in self.memory.copies_of(delivery) if copy.folder in self.folders]
 
     def _earlier(self, copy: Copy, mail: Mail) -> Delivery | None:
-        """A sender can send the very same message again, but not with the same `Received` time."""
+        """The delivery that it is a copy of: best, one that has just left where it was."""
         folder, found = self.folders[copy.folder], []
         views = mail.as_arrived, mail  # older releases knew a wrapper by what is inside
         identities = {each for view in views for each in view.identities}
-        times = [view.arrival or 0 for view in views]
-        for delivery in self.memory.deliveries(folder.owner, identities, times):
+        receipts = [each for view in views for each in view.receipts]
+        for delivery in self.memory.deliveries(folder.owner, identities, receipts):
             if not delivery.folder or folder.is_beside(delivery.folder, delivery.role):
                 copies = self._copies(delivery)
                 may_have_moved = delivery.look < copy.look and not (copy.is_old and copies)
@@ -173,21 +175,18 @@ class Tracker:
     def _first(self, copy: Copy, fetched: Fetched, mail: Mail) -> Delivery:
         memory, folder, arrived = self.memory, self.folders[copy.folder], mail.as_arrived
         name, owner, role, now = folder.name, folder.owner, folder.role, time.time()
-        # A sync gives a file the time of its copying, or else the sender's Date.
+        # A sync may give a file the time of its copying, or the sender's Date.
         is_dated = fetched.moved and fetched.stored == identity.date(arrived.message)
-        is_own_time = not (fetched.is_synced or is_dated)
-        arrival = min(fetched.stored if is_own_time else copy.moved, now)
-        if not is_own_time or (role == INBOX and fetched.moved):
-            arrival = min(arrival, arrived.arrival or now)
-        may_be_late = is_own_time and role == INBOX and not copy.is_old
-        latest = memory.latest_arrival(name, before=copy.look) if may_be_late else 0
-        is_late = may_be_late and fetched.stored < latest - _OUT_OF_TURN
+        stored = copy.moved if is_dated else fetched.stored
+        is_copy = is_dated or fetched.is_synced or (role == INBOX and fetched.moved)
+        arrival = min(stored, (is_copy and arrived.arrival) or now, now)
+        is_late = role == INBOX and not copy.is_old and stored < self._latest(name, copy.look)
         is_sorted = mail.signed == "spam" and bool(memory.fact(Memory.SORTS + name))
         event = life.first_sight(role, copy, mail, is_sorted=is_sorted, is_late=is_late)
         known = self.engine.known(owner, *arrived.identities)
         if copy.is_old and memory.is_rebuilt():
             event = life.after_damage(event, role, copy, is_known=bool(known))
-        facts = (known.identity if known else arrived.identities[0]), arrived.arrival or 0, arrival
+        facts = (known.identity if known else arrived.identities[0]), arrived.receipts[0], arrival
         new = Delivery(0, owner, *facts, copy.size, State.UNKNOWN, "", name, role, copy.look)
         return memory.add(_because_of(copy, new, event, role))
 

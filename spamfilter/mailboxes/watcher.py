@@ -180,12 +180,12 @@ class Watcher(Tracker):
         for each in sought:
             is_gone = each.role == "spam" and not self.memory.copies_of(each)
             if is_gone and life.accepts(each, Event.SET_ASIDE):
-                wanted[each.folder][each.identity, each.received] = each
+                wanted[each.folder][each.identity, each.receipt] = each
         for name, some in wanted.items():
             sizes, since = {x.size for x in some.values()}, min(x.decided for x in some.values())
             for raw in self.folders[name].strays(sizes, since, self.folders.keys()):
                 (mail,) = self.engine.examine_apart([raw], Purpose.RECORD)
-                keys = [(x, time) for x in mail.identities for time in (mail.arrival or 0, None)]
+                keys = [(x, y) for x in mail.identities for y in (*mail.receipts, None)]
                 yield from (some[key].id for key in keys if key in some)
 
     def _after_seeking(self, number: int, has_strayed: bool) -> Lesson | None:

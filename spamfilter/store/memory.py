@@ -52,7 +52,7 @@ class Delivery(NamedTuple):
     id: int
     owner: str
     identity: bytes
-    received: float | None  # the time in its top `Received` field, or 0. Format 1 kept none.
+    receipt: float | None  # one of `Mail.receipts`. Format 1 kept none.
     arrival: float
     size: int
     state: str
@@ -84,6 +84,7 @@ class Memory:
     def __init__(self, folder: DataFolder | None) -> None:
         """With no folder, nothing is kept. It is opened by `attend`."""
         self._folder = folder
+        self._damaged = folder.path(DAMAGED) if folder else ""
         self._database = side_file.connect(None, FILE, () if folder else STEPS)
         self._inode: int | None = None
 
@@ -121,7 +122,7 @@ class Memory:
         return self.attend(job, may_rebuild=False)
 
     def is_rebuilt(self) -> bool:
-        found = self._folder and signature(self._folder.path(DAMAGED))
+        found = signature(self._damaged)
         return bool(found and time.time() - found[2] / 1e9 < _REBUILDING)
 
     @contextmanager
@@ -133,6 +134,10 @@ class Memory:
 
     def rehearse(self) -> None:
         """Go on with a copy that is kept nowhere."""
+        if self._folder and (damage := side_file.damage_in(self._folder, FILE)):
+            error = sqlite3.DatabaseError(damage)  # a copy would only carry it along
+            error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+            raise error
         with closing(self._database) as kept:
             self._database, self._folder = sqlite3.connect(":memory:", isolation_level=None), None
             kept.backup(self._database)
@@ -149,14 +154,19 @@ class Memory:
         return look
 
     def listing(self, folder: bytes, owner: str, role: str) -> str:
-        """How far a folder is known. One that has another owner or role now is forgotten."""
+        """How far a folder is known. One that has another owner or role now is listed anew."""
         found = self._run("SELECT * FROM folders WHERE name = ?", folder).fetchone()
-        if found and (found[1] not in (owner, None) or found[2] not in (role, None)):
-            with self.writing():
-                self._forget_folders("name = ?", folder)
-                self._run("DELETE FROM deliveries WHERE folder = ?", folder)
-            return ""
-        return str(found[3]) if found else ""
+        if not found or (found[1] in (owner, None) and found[2] in (role, None)):
+            return str(found[3]) if found else ""
+        with self.writing():
+            self._forget_folders("name = ?", folder)
+            self._run("DELETE FROM deliveries WHERE folder = ? AND role != ?", folder, role)
+            self._run("UPDATE deliveries SET departed = ? WHERE folder = ?", time.time(), folder)
+        return ""
+
+    def roles(self, owner: str) -> dict[bytes, str]:
+        select = "SELECT name, role FROM folders WHERE owner = ? AND role IS NOT NULL"
+        return dict(self._run(select, owner).fetchall())
 
     def set_listing(self, folder: bytes, owner: str, role: str, listing: str) -> None:
         self._run("REPLACE INTO folders VALUES (?, ?, ?, ?)", folder, owner, role, listing)
@@ -193,13 +203,13 @@ class Memory:
         return next(iter(self._deliveries("WHERE id = ?", number)), None)
 
     def deliveries(
-        self, owner: str, identities: Iterable[bytes], times: Sequence[float] = ()
+        self, owner: str, identities: Iterable[bytes], receipts: Sequence[float] = ()
     ) -> list[Delivery]:
-        """The latest few. With `times`, only those that were received at one of them."""
+        """The latest few. With `receipts`, only those that have one of them."""
         where = "INDEXED BY named WHERE identity = ? AND owner = ? AND state != 'unknown'"
-        where += f" AND coalesce(received IN ({_marks(times)}), 1)" * bool(times)
+        where += f" AND coalesce(receipt IN ({_marks(receipts)}), 1)" * bool(receipts)
         where += " ORDER BY look DESC LIMIT 50"
-        return [x for each in identities for x in self._deliveries(where, each, owner, *times)]
+        return [x for each in identities for x in self._deliveries(where, each, owner, *receipts)]
 
     def sought(self) -> list[Delivery]:
         return self._deliveries("INDEXED BY sought WHERE sought AND sought <= ?", time.time())
@@ -251,11 +261,13 @@ class Memory:
 
     def erase(self, owner: str) -> int:
         """If the user's folders are still there, they are learned anew."""
-        if self._folder and os.path.exists(damaged := self._folder.path(DAMAGED)):
+        if os.path.exists(damaged := self._damaged):
             times = (os.path.getmtime(damaged),) * 2
             os.truncate(damaged, 0)  # it may hold their folders' names too
             os.utime(damaged, times)
         with self.writing():
+            names = "SELECT name FROM folders WHERE owner = ?"
+            self._run(f"DELETE FROM facts WHERE substr(name, {len(SORTS) + 1}) IN ({names})", owner)
             deleted = self._run("DELETE FROM deliveries WHERE owner = ?", owner).rowcount
             return deleted + self._forget_folders("owner = ?", owner)
 
@@ -275,7 +287,6 @@ class Memory:
     def _forget_folders(self, where: str, value: object) -> int:
         names = f"SELECT name FROM folders WHERE {where}"
         self._run(f"DELETE FROM copies WHERE folder IN ({names})", value)
-        self._run(f"DELETE FROM facts WHERE substr(name, {len(SORTS) + 1}) IN ({names})", value)
         return self._run(f"DELETE FROM folders WHERE {where}", value).rowcount
 
     def _copies(self, where: str, *values: object) -> list[Copy]:

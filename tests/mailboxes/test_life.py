@@ -14,6 +14,7 @@ from spamfilter.mail.stamp import stamp
 from spamfilter.mailboxes import life, refiling
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, examined, header, note, report_safe
 from tests.support.mailboxes import READ, USERS
+from tests.support.running import run
 
 FILING = pytest.mark.parametrize("make_mailboxes", ["sort", "imap"], indirect=True)
 EVERY_WAY = pytest.mark.parametrize("make_mailboxes", ["watch", "sort", "imap"], indirect=True)
@@ -53,7 +54,7 @@ def test_our_own_spam_stamp_in_a_sorted_inbox_is_filed(
         mail.look()
     for raw in raws:
         mail.add("INBOX", raw, *flags)
-    mail.look(), mail.look(settle_days=0)
+    mail.look(settle_days=0)
     assert [(mail.where(raw), mail.lesson(raw)) for raw in raws] == [(["Junk"], None)] * 2
 
 
@@ -70,13 +71,14 @@ def test_the_same_spam_in_two_accounts_is_filed_in_both(mail, is_at_once):
 
 
 @FILING
-def test_the_same_spam_twice_in_one_account_is_never_a_rescue(mail):
+def test_the_same_spam_twice_in_one_account_is_filed_twice_and_is_no_rescue(mail):
     mail.add("INBOX", SPAM), mail.add("INBOX", SPAM), mail.look()
-    again = SPAM.replace(b"17:48:10", b"18:00:00")
-    mail.add("INBOX", again, READ), mail.look()
-    assert (mail.where(SPAM), mail.where(again)) == (["Junk", "Junk"], ["Junk"])
-    mail.add("INBOX", SPAM, READ), mail.look(settle_days=0)  # or a move by COPY, half done
-    assert mail.lesson(SPAM) is None
+    others = SPAM.replace(b"ESMTP;", b"ESMTP id 2;"), b"Delivered-To: sales@example.net\n" + SPAM
+    for again in others:
+        mail.add("INBOX", again, READ), mail.look()
+    for raw in (SPAM, SPAM, *others):
+        mail.delete("Junk", raw), mail.look(settle_days=0)
+    assert not mail.holds("INBOX") and mail.lesson(SPAM) is None
 
 
 @FILING
@@ -172,7 +174,59 @@ def test_a_senders_date_decides_nothing(mail, name):
         path.write_bytes(f"Received: by mx; {formatdate()}\n".encode() + raw)
         os.utime(path, (parsedate_to_datetime(header(raw, "Date")).timestamp(),) * 2)
     mail.look()
-    assert len(mail.holds("Junk")) == 1 and not any(map(mail.lesson, (SPAM, HAM, DOUBTFUL)))
+    assert len(mail.holds("INBOX")) == 2 and not any(map(mail.lesson, (SPAM, HAM, DOUBTFUL)))
+
+
+@IN_MAILDIRS
+@pytest.mark.parametrize("name", ["9:2,S", "9,U=9:2,S"])
+def test_old_mail_that_a_person_brings_to_the_inbox_is_not_filed(mail, name):
+    mail.add("INBOX", note()), mail.look()
+    (path := mail.root / f"sam/INBOX/cur/{name}").write_bytes(SPAM)
+    os.utime(path, (time.time() - 90 * 86_400,) * 2)
+    mail.look()
+    assert mail.where(SPAM) == ["INBOX"]
+
+
+@IN_MAILDIRS
+def test_a_folder_that_no_sync_has_filled_is_not_filed_in(mail):
+    (mail.root / "sam/Junk/new/left-by-an-older-release").write_bytes(note())
+    (mail.root / "sam/INBOX/new/1,U=1,FMD5=0:2,").write_bytes(SPAM)
+    mail.look()
+    assert mail.where(SPAM) == ["Spam"]
+
+
+@IN_MAILDIRS
+def test_a_watcher_with_another_owner_does_not_make_sort_forget(mail):
+    mail.add("INBOX", SPAM), mail.look()
+    run(
+        "watch",
+        "--once",
+        "--user",
+        "kim",
+        "--inbox",
+        mail.root / "sam/INBOX",
+        "--spam",
+        mail.root / "sam/Junk",
+    )
+    mail.move("Junk", "INBOX", SPAM), mail.look()
+    assert (mail.where(SPAM), mail.lesson(SPAM)) == (["INBOX"], "ham")
+
+
+@IN_MAILDIRS
+def test_the_page_knows_a_spam_folder_that_only_sort_was_told_of(mail):
+    (mail.root / "sam/Spam").rename(mail.root / "sam/Rubbish")
+    mail.add("INBOX", SPAM), mail.look(spam=[mail.root / "sam/Rubbish"])
+    assert mail.holds("Rubbish") == [SPAM]
+    mail.refile(SPAM, "ham")
+    assert mail.where(SPAM) == ["INBOX"]
+
+
+@IN_MAILDIRS
+def test_a_dry_run_gets_past_a_damaged_memory(mail, store):
+    path = store / "watcher.sqlite"
+    path.write_bytes(path.read_bytes()[: 5 * 4_096].ljust(path.stat().st_size, b"\xff"))
+    mail.add("INBOX", SPAM)
+    assert b"would move 1" in run("sort", "--dry-run", mail.root / "sam").stdout
 
 
 @EVERY_WAY

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import time
 from dataclasses import dataclass
+from email.utils import formatdate
 from itertools import count
 from pathlib import Path
 
@@ -37,7 +38,7 @@ ARRIVALS = {
     "is_pest": st.booleans(),
     "forged": st.sampled_from(FORGERIES),
     "place": st.sampled_from(["INBOX", "INBOX", "Junk"]),
-    "users": st.sampled_from([USERS[:1], USERS]),
+    "users": st.sampled_from([USERS[:1], USERS, USERS[:1] * 2]),
 }
 
 
@@ -56,6 +57,7 @@ class Letter:
     lesson: Lesson  # shared with the other account's
     may_settle_as: str | None
     is_read: bool = False
+    has_twin: bool = False  # it was sent twice to this account
     was_in_spam: bool = False  # when it was last in a folder that is watched
 
 
@@ -65,6 +67,7 @@ class Person(RuleBasedStateMachine):
     def __init__(self, make_mailboxes):
         super().__init__()
         self.root, self.numbers, self.all = Path(tempfile.mkdtemp()), count(), []
+        self.now = formatdate()
         self.mail = make_mailboxes(self.root / "store", self.root)
         with self.mail.engine() as engine:
             rules = [("@pest.example", "block"), ("@friend.example", "allow")]
@@ -100,9 +103,12 @@ class Person(RuleBasedStateMachine):
         is_filed = is_pest and self.mail.files and place == "INBOX"
         settles = "spam" if place == "Junk" else None if is_pest else "ham"
         new = [Letter(raw, user, "Junk" if is_filed else place, lesson, settles) for user in users]
-        for letter in new:
+        for number, letter in enumerate(new):
+            letter.has_twin = len(users) > len({*users})
+            hop = f"Received: by mx.example.net id {number * letter.has_twin}; {self.now}\n"
+            letter.raw = hop.encode() + raw
             letter.was_in_spam = letter.place == "Junk"
-            self.mail.add(place, raw, user=letter.user)
+            self.mail.add(place, letter.raw, user=letter.user)
         self.all += new
         self.look()
         return multiple(*new)
@@ -139,6 +145,12 @@ class Person(RuleBasedStateMachine):
             letter.was_in_spam = target in SPAM_FOLDERS
         self.look()
 
+    @rule(letter=letters)
+    def the_person_junks_it_in_one_click(self, letter):
+        if letter.place == "INBOX":
+            self.mail.mark("INBOX", letter.raw, "$Junk", letter.user)
+            self.the_person_moves_it(letter, "Junk", by_copy=False)
+
     @rule(letter=letters, label=st.sampled_from(["spam", "ham", None]))
     def the_person_gives_a_command(self, letter, label):
         self.command(letter, label)
@@ -151,7 +163,7 @@ class Person(RuleBasedStateMachine):
 
     @rule(letter=letters, label=st.sampled_from(["spam", "ham"]))
     def the_person_marks_it_on_the_page(self, letter, label):
-        if letter.place in ("INBOX", "Archive", *SPAM_FOLDERS):
+        if letter.place in ("INBOX", "Archive", *SPAM_FOLDERS) and not letter.has_twin:
             self.command(letter, label)
             self.mail.refile(letter.raw, label, letter.user)
             if letter.was_in_spam != (label == "spam"):

@@ -175,6 +175,13 @@ def test_every_spam_folder_of_a_server_counts(account, second):
     assert counts() == {"spam": 33, "ham": 33}
 
 
+def test_mail_that_was_read_in_junk_before_we_looked_is_not_rescued(account):
+    account.configure("rescue = true")
+    account.add("Junk", HAM, flags=["\\Seen"])
+    once(), once()
+    assert account.holds("Junk") == [HAM]
+
+
 def test_a_folder_of_good_mail_that_has_gone_stops_no_filtering(account):
     account.configure('ham = ["Gone"]')
     account.add("INBOX", SPAM)
@@ -340,7 +347,7 @@ def test_init_goes_from_a_few_answers_to_sorted_mail(account, folder):
     assert b"lets us in" in run("doctor").stdout
 
 
-@pytest.mark.parametrize(("answer", "ham"), [("", 3), ("y", 3), ("7\n1", 2), ("n", 0)])
+@pytest.mark.parametrize(("answer", "ham"), [("", 0), ("\n", 3), ("y", 3), ("7\n1", 2), ("n", 0)])
 def test_init_offers_every_folder_that_a_person_files_mail_in(account, folder, answer, ham):
     account.path.unlink()
     for name in (
@@ -348,6 +355,7 @@ def test_init_offers_every_folder_that_a_person_files_mail_in(account, folder, a
         "Work.Rotas",
         "Work.Tax",
         "Drafts",
+        "Old Spam",
         "Junk.Old",
         "Trash.Old",
         "Gesendet.Old",

@@ -23,6 +23,7 @@ from spamfilter.settings import Account
 
 FLAGS = "server user password_file password_command token_command tls ca junk".split()
 _LEARNING = 60  # seconds; the daemon learns the rest
+_LIKE_SPAM = re.compile("spam|junk|phish|scam|fraud|quarant|virus", re.I)
 _SERVERS = {
     "imap.gmail.com": "gmail.com googlemail.com",
     "outlook.office365.com": "outlook.com hotmail.com live.com",
@@ -96,15 +97,15 @@ def _with_folders(args: argparse.Namespace, account: Account) -> Account:
         if not spam or not connection.has(spam[0]):
             raise ConfigError("found no folder for spam on the server; name one with --junk")
         taken = {*ham, account.unsure, account.sent, *account.categories.values()}
-        others = [
-            path
-            for path in sorted(connection.ordinary_folders(*spam))
-            if path not in taken and (uses := connection.folders[path])
-            if {*uses}.isdisjoint(["sent", "own", "all"])
-        ]
+        ordinary = {x: connection.folders[x] for x in sorted(connection.ordinary_folders(*spam))}
+    rest = [x for x, uses in ordinary.items() if uses and x not in taken and "sent" not in uses]
+    unfit = [x for x in rest if ordinary[x][0] in ("own", "all") or _LIKE_SPAM.search(x)]
+    others = [path for path in rest if path not in unfit]
     print(f"Logged in to {safe(account.server)} as {safe(account.user)}.")
     for name, paths in (("Spam", spam), ("Ham", ham), ("Sent", sent)):
         print(f"{name + ':':7}{safe(', '.join(paths) or 'none found')}")
+    if unfit:
+        print(f"Left out, as they may not hold good mail: {safe(', '.join(unfit))}")
     if others and known:
         print(f"To learn from these too, add them to ham in {safe(args.config)}:")
         print(f"  {safe(', '.join(others))}")
@@ -113,16 +114,16 @@ def _with_folders(args: argparse.Namespace, account: Account) -> Account:
 
 
 def _chosen(folders: list[str], *, is_agreed: bool) -> list[str]:
-    """No answer takes them all."""
     if folders:
         print("All mail in these would be learned as good, so leave out any that may hold spam:")
     for number, path in enumerate(folders, 1):
         print(f"{number:5}  {safe(path)}")
     while folders and not is_agreed:
         try:
-            answer = _ask("Learn from them? [Y/n, or the numbers to leave out]").lower()
-        except UsageError:
-            break
+            answer = input("Learn from them? [Y/n, or the numbers to leave out]: ").strip().lower()
+        except EOFError:
+            print("\nThere was no answer, so none is learned. Add those that you want to ham.")
+            return []
         if answer in ("y", "yes", "n", "no"):
             return folders * answer.startswith("y")
         numbered = {str(number): path for number, path in enumerate(folders, 1)}

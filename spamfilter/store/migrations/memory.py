@@ -34,7 +34,7 @@ CREATE INDEX latest ON seen (folder, stored)
 # Each row of a message that is there becomes a delivery, as does the last row of one that has gone.
 _FORMAT_3 = """
 CREATE TABLE deliveries (
-    id INTEGER PRIMARY KEY, owner TEXT, identity BLOB, received REAL, arrival REAL, size INTEGER,
+    id INTEGER PRIMARY KEY, owner TEXT, identity BLOB, receipt REAL, arrival REAL, size INTEGER,
     state TEXT, owed TEXT, folder BLOB, role TEXT, look INTEGER, label TEXT, decided REAL,
     is_touched INTEGER, recipe TEXT, departed REAL, sought REAL);
 CREATE TEMP TABLE lives AS SELECT seen.*, CASE
