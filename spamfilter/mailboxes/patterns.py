@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from spamfilter import logs
 from spamfilter.engine import Engine, check_label, label_warning
 from spamfilter.errors import ConfigError, UsageError
 from spamfilter.mail.identity import DBOX_REMEDY
@@ -111,6 +112,8 @@ def layout_of(engine: Engine, root: str, owner: str, known: Mapping[bytes, str] 
     spam = [folder for folder in folders.values() if folder.role == "spam"]
     junk = next(iter(_synced(spam, inbox, home)), None)
     junk = junk or Maildir(f"{home}/{delivering.JUNK}", "spam", owner, is_delivered_to=True)
+    if spam and not finding.is_maildir(spam[0].path) and junk is not spam[0]:
+        logs.warning("there is no such spam folder", folder=spam[0].path, instead=junk.path)
     return Layout(root, inbox, junk, [folder for folder in folders.values() if folder is not junk])
 
 

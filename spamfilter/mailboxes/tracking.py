@@ -28,7 +28,7 @@ class Tracker:
         self.judged: set[bytes] = set()  # folders whose new mail a sorter judges before all else
         self.busy: set[bytes] = set()  # and those that may have something due
         self.awaits_a_move = False  # to be completed
-        self._latest = lru_cache(lambda *of: self.memory.latest_arrival(*of) - _OUT_OF_TURN)
+        self._latest = lru_cache(lambda *of: self.memory.last_stored(*of) - _OUT_OF_TURN)
         self.is_listing = False  # a folder is not yet listed to its end
 
     def close(self) -> None:
@@ -177,17 +177,18 @@ class Tracker:
         name, owner, role, now = folder.name, folder.owner, folder.role, time.time()
         # A sync may give a file the time of its copying, or the sender's Date.
         is_dated = fetched.moved and fetched.stored == identity.date(arrived.message)
-        stored = copy.moved if is_dated else fetched.stored
+        stored = min(copy.moved if is_dated else fetched.stored, now)
         is_copy = is_dated or fetched.is_synced or (role == INBOX and fetched.moved)
-        arrival = min(stored, (is_copy and arrived.arrival) or now, now)
+        arrival = min(stored, (is_copy and arrived.arrival) or now)
         is_late = role == INBOX and not copy.is_old and stored < self._latest(name, copy.look)
         is_sorted = mail.signed == "spam" and bool(memory.fact(Memory.SORTS + name))
         event = life.first_sight(role, copy, mail, is_sorted=is_sorted, is_late=is_late)
         known = self.engine.known(owner, *arrived.identities)
         if copy.is_old and memory.is_rebuilt():
             event = life.after_damage(event, role, copy, is_known=bool(known))
-        facts = (known.identity if known else arrived.identities[0]), arrived.receipts[0], arrival
-        new = Delivery(0, owner, *facts, copy.size, State.UNKNOWN, "", name, role, copy.look)
+        known_as = known.identity if known else arrived.identities[0]
+        facts = known_as, arrived.receipts[0], arrival, stored, copy.size
+        new = Delivery(0, owner, *facts, State.UNKNOWN, Action.NOTHING, name, role, copy.look)
         return memory.add(_because_of(copy, new, event, role))
 
     def _note_gone(self, folder: bytes, key: bytes) -> None:

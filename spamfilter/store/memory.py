@@ -53,7 +53,8 @@ class Delivery(NamedTuple):
     owner: str
     identity: bytes
     receipt: float | None  # one of `Mail.receipts`. Format 1 kept none.
-    arrival: float
+    arrival: float  # from when its stay is counted
+    stored: float  # the mailbox's own time for it
     size: int
     state: str
     owed: str  # the action that is not yet carried out
@@ -214,9 +215,9 @@ class Memory:
     def sought(self) -> list[Delivery]:
         return self._deliveries("INDEXED BY sought WHERE sought AND sought <= ?", time.time())
 
-    def latest_arrival(self, folder: bytes, before: int) -> float:
-        where = "INDEXED BY latest WHERE folder = ? AND look < ? ORDER BY arrival DESC LIMIT 1"
-        return next((x.arrival for x in self._deliveries(where, folder, before)), 0)
+    def last_stored(self, folder: bytes, before: int) -> float:
+        where = "INDEXED BY latest WHERE folder = ? AND look < ? ORDER BY stored DESC LIMIT 1"
+        return next((x.stored for x in self._deliveries(where, folder, before)), 0)
 
     def add(self, delivery: Delivery) -> Delivery:
         added = self._run(

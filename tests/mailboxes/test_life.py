@@ -180,7 +180,7 @@ def test_a_senders_date_decides_nothing(mail, name):
 @IN_MAILDIRS
 @pytest.mark.parametrize("name", ["9:2,S", "9,U=9:2,S"])
 def test_old_mail_that_a_person_brings_to_the_inbox_is_not_filed(mail, name):
-    mail.add("INBOX", note()), mail.look()
+    mail.add("INBOX", HAM), mail.look()
     (path := mail.root / f"sam/INBOX/cur/{name}").write_bytes(SPAM)
     os.utime(path, (time.time() - 90 * 86_400,) * 2)
     mail.look()

@@ -58,7 +58,11 @@ class Letter:
     may_settle_as: str | None
     is_read: bool = False
     has_twin: bool = False  # it was sent twice to this account
-    was_in_spam: bool = False  # when it was last in a folder that is watched
+    last_watched: str = ""  # of its folders. A return there looks like a file's new name.
+
+    @property
+    def was_in_spam(self):
+        return self.last_watched in SPAM_FOLDERS
 
 
 class Person(RuleBasedStateMachine):
@@ -107,7 +111,7 @@ class Person(RuleBasedStateMachine):
             letter.has_twin = len(users) > len({*users})
             hop = f"Received: by mx.example.net id {number * letter.has_twin}; {self.now}\n"
             letter.raw = hop.encode() + raw
-            letter.was_in_spam = letter.place == "Junk"
+            letter.last_watched = letter.place
             self.mail.add(place, letter.raw, user=letter.user)
         self.all += new
         self.look()
@@ -135,14 +139,16 @@ class Person(RuleBasedStateMachine):
         lesson, letter.place = letter.lesson, target
         if target in SPAM_FOLDERS and not letter.was_in_spam:
             self.means(letter, "spam")
-        elif target == "Archive" or (target == "INBOX" and letter.was_in_spam):
+        elif target == "Archive" != letter.last_watched or (
+            target == "INBOX" and letter.was_in_spam
+        ):
             self.means(letter, "ham")
         elif (
             target == "Old" and letter.was_in_spam and (lesson.by, lesson.label) == (letter, "spam")
         ):
             lesson.label = None  # it was taken out of spam, so it is no longer a lesson of that
         if target in ("INBOX", "Archive", *SPAM_FOLDERS):
-            letter.was_in_spam = target in SPAM_FOLDERS
+            letter.last_watched = target
         self.look()
 
     @rule(letter=letters)
@@ -167,10 +173,7 @@ class Person(RuleBasedStateMachine):
             self.command(letter, label)
             self.mail.refile(letter.raw, label, letter.user)
             if letter.was_in_spam != (label == "spam"):
-                letter.place, letter.was_in_spam = (
-                    ("INBOX", "Junk")[label == "spam"],
-                    label == "spam",
-                )
+                letter.place = letter.last_watched = "Junk" if label == "spam" else "INBOX"
             self.look()
 
     @rule()

@@ -34,9 +34,9 @@ CREATE INDEX latest ON seen (folder, stored)
 # Each row of a message that is there becomes a delivery, as does the last row of one that has gone.
 _FORMAT_3 = """
 CREATE TABLE deliveries (
-    id INTEGER PRIMARY KEY, owner TEXT, identity BLOB, receipt REAL, arrival REAL, size INTEGER,
-    state TEXT, owed TEXT, folder BLOB, role TEXT, look INTEGER, label TEXT, decided REAL,
-    is_touched INTEGER, recipe TEXT, departed REAL, sought REAL);
+    id INTEGER PRIMARY KEY, owner TEXT, identity BLOB, receipt REAL, arrival REAL, stored REAL,
+    size INTEGER, state TEXT, owed TEXT, folder BLOB, role TEXT, look INTEGER, label TEXT,
+    decided REAL, is_touched INTEGER, recipe TEXT, departed REAL, sought REAL);
 CREATE TEMP TABLE lives AS SELECT seen.*, CASE
         WHEN role = ' elsewhere' THEN 'strayed'
         WHEN label = 'spam' THEN 'junked'
@@ -54,7 +54,8 @@ CREATE TEMP TABLE lives AS SELECT seen.*, CASE
     WHERE identity != x'' AND role != ' sent' AND NOT (gone AND EXISTS (SELECT 1 FROM seen AS later
         WHERE later.identity = seen.identity AND later.owner = seen.owner
         AND later.since > seen.since AND coalesce(later.delivery = seen.delivery, 1)));
-INSERT INTO deliveries SELECT rowid, owner, identity, delivery, arrival, size, life, CASE
+INSERT INTO deliveries SELECT rowid, owner, identity, delivery, arrival,
+    min(stored, CAST(strftime('%s') AS REAL)), size, life, CASE
         WHEN gone THEN 'nothing'
         WHEN life = 'filing' THEN 'move'
         WHEN life IN ('junked', 'rescued') AND NOT is_done AND is_old THEN 'offer'
@@ -63,8 +64,8 @@ INSERT INTO deliveries SELECT rowid, owner, identity, delivery, arrival, size, l
     folder, role, since, label, moved,
     is_read OR coalesce(keyword, '') != '', recipe,
     (gone > 0) * strftime('%s'), gone AND recheck FROM lives;
-INSERT INTO deliveries SELECT NULL, owner, identity, delivery, time, 0, 'filed', 'nothing', x'',
-    'spam', -1, '', time, 0, '', time, 0 FROM scored WHERE was_moved
+INSERT INTO deliveries SELECT NULL, owner, identity, delivery, time, 0, 0, 'filed', 'nothing',
+    x'', 'spam', -1, '', time, 0, '', time, 0 FROM scored WHERE was_moved
     AND NOT EXISTS (SELECT 1 FROM seen WHERE identity = scored.identity AND owner = scored.owner);
 CREATE INDEX temp.placed ON lives (folder, key);
 DROP INDEX copies;
@@ -95,7 +96,7 @@ CREATE INDEX unread ON copies (folder, rank) WHERE delivery = 0 AND NOT (is_old 
 CREATE INDEX staying ON copies (folder, is_read, staying) WHERE staying;
 CREATE INDEX growing ON copies (growing) WHERE growing;
 CREATE INDEX named ON deliveries (identity);
-CREATE INDEX latest ON deliveries (folder, arrival);
+CREATE INDEX latest ON deliveries (folder, stored);
 CREATE INDEX owing ON deliveries (folder) WHERE owed IN ('judge', 'move');
 CREATE INDEX sought ON deliveries (sought) WHERE sought;
 CREATE INDEX departed ON deliveries (departed) WHERE departed
