@@ -5,10 +5,9 @@ import os
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-from benchmarks.common import row
+from benchmarks.common import row, seconds
 from benchmarks.imap import fill
 from tests.support.mail import ROOT, note
 from tests.support.programs import Dovecot
@@ -17,9 +16,7 @@ from tests.support.programs import Dovecot
 def timed(checkout, arguments, store):
     command = [sys.executable, "-m", "spamfilter", *arguments, "--data-dir", store]
     how = {"cwd": checkout, "env": {**os.environ, "PYTHONPATH": str(checkout)}}
-    started = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True, **how)
-    return time.perf_counter() - started
+    return seconds(command, stderr=subprocess.DEVNULL, **how)
 
 
 def main():

@@ -100,7 +100,8 @@ def _examine(raws: Sequence[bytes], lens: Lens) -> list[Mail]:
     both = lens.purpose >= Purpose.RECORD
     keys, stemmed = both or not lens.reads_stems, both or lens.reads_stems
     mails = []
-    for raw, (message, *rest), content in zip(raws, known, contents, strict=True):
+    for raw, each, content in zip(raws, known, contents, strict=True):
+        message, problem, identities, signed, was_wrapped = each
         features = extract(message, content, files.domains(), keys=keys, stemmed=stemmed)
         if lens.meaning and keys:
             from spamfilter.engine import sentences
@@ -108,8 +109,8 @@ def _examine(raws: Sequence[bytes], lens: Lens) -> list[Mail]:
             text = f"{message.header(b'subject')}\n{content.text}"
             features = features._replace(vector=sentences.vector(*lens.meaning, text))
         light = message._replace(parts=[part._replace(body=b"") for part in message.parts])
-        wrapper = _examine([raw], lens._replace(purpose=Purpose.RECORD))[0] if rest[-1] else None
-        mails.append(Mail._make((light, content, features, *rest[:-1], lens, wrapper)))
+        wrapper = _examine([raw], lens._replace(purpose=Purpose.RECORD))[0] if was_wrapped else None
+        mails.append(Mail(light, content, features, problem, identities, signed, lens, wrapper))
     return mails
 
 

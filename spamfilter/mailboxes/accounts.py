@@ -109,12 +109,12 @@ class Running:
         failures, has_more = sorter.failures, sorter.step()
         self._keep_budget()
         if not has_more:
-            inbox, memory = sorter.layout.inbox, self._watcher.memory
-            listing = memory.attend(lambda: memory.listing(inbox.name, inbox.owner, inbox.role))
+            inbox = sorter.layout.inbox
+            assert isinstance(inbox, ImapFolder)
             pause = _AFTER_A_FAILURE if sorter.failures > failures else _PAUSE
             pause = _MID_MOVE if self._watcher.awaits_a_move else pause
             self._watcher.awaits_a_move = False
-            self._connection.wait(pause, json.loads(listing or "{}").get("next_uid", 0))
+            self._connection.wait(pause, inbox.next_uid)
 
     def _connect(self) -> Sorter:
         self._connection.connect()

@@ -28,7 +28,9 @@ def find(root: str | None) -> Mailbox:
     usual = [os.environ.get("MAILDIR", ""), *map(os.path.expanduser, _USUAL)]
     for place in map(os.path.abspath, filter(os.path.isdir, [root] if root else usual)):
         inbox = place if is_maildir(place) else _inbox_in(place)
-        folders = _uses_in(os.path.dirname(inbox) if is_named_inbox(inbox) else place, _DEEPEST - 1)
+        folders = _uses_in(
+            os.path.dirname(inbox) if _is_named_inbox(inbox) else place, _DEEPEST - 1
+        )
         found = Mailbox(inbox, *(names.used_for(x, folders) for x in ("spam", "archive", "sent")))
         if any(found):
             return found
@@ -39,7 +41,7 @@ def home_of(folder: str, *, is_inbox: bool) -> str:
     """The folder that holds its whole mailbox, or nothing for one that stands alone."""
     above, name = os.path.split(folder)
     root = above if name.startswith(".") and is_maildir(above) else folder
-    if is_named_inbox(root):
+    if _is_named_inbox(root):
         return os.path.dirname(root)
     if root != folder or any("/." in x[len(root) :] for x in _maildirs_in(root, 1)):
         return root
@@ -59,7 +61,12 @@ def other_folders(folder: str) -> list[str]:
     ]
 
 
-def is_named_inbox(path: str) -> bool:
+def top_of(inbox: str) -> str:
+    """The folder that its other folders are in: itself, unless they lie beside an INBOX."""
+    return os.path.dirname(inbox) if _is_named_inbox(inbox) else inbox
+
+
+def _is_named_inbox(path: str) -> bool:
     return os.path.basename(path).lower() == "inbox"
 
 

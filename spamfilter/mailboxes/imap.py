@@ -45,6 +45,7 @@ class ImapFolder:
         self.name = (self._prefix + path).encode()
         self.role = role
         self.owner = owner
+        self.next_uid = 0  # at the last look
         self._drops: dict[bytes, int] = {}
         self._moved_out = 0  # since the last look; those need not be searched for
 
@@ -63,7 +64,7 @@ class ImapFolder:
         connection, now = self.connection, self.connection.open(self.path)
         validity, count = int(now[b"UIDVALIDITY"]), int(now[b"EXISTS"])
         modseq = int(now.get(b"HIGHESTMODSEQ") or 0) if connection.has_modseq else 0
-        next_uid = connection.next_uid(now)
+        self.next_uid = next_uid = connection.next_uid(now)
         was, gone = _state_of(state), set()
         if was is None or was.validity != validity:
             gone = {key for key in known() if not key.startswith(b"%d." % validity)}

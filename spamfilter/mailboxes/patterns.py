@@ -101,7 +101,7 @@ def layout_of(engine: Engine, root: str, owner: str, known: Mapping[bytes, str] 
     """Its folders have the roles that the settings give them, or else `known`, or their names."""
     found = finding.find(root)
     inbox = Maildir(found.inbox or root, INBOX, owner)
-    home = os.path.dirname(inbox.path) if finding.is_named_inbox(inbox.path) else inbox.path
+    home = finding.top_of(inbox.path)
     usual = {"spam": found.spam, "ham": found.ham, SENT: found.sent}
     given = [(folder.name, folder.role) for folder in Maildirs(engine).current()]
     given += [*known.items(), *((os.fsencode(x), role) for role in usual for x in usual[role])]
@@ -122,7 +122,8 @@ def _synced(spam: list[Maildir], inbox: Maildir, home: str) -> list[Maildir]:
     if marks := [x for x in _SYNC_MARKS if os.path.exists(f"{inbox.path}/{x}")]:
         spam = [x for x in spam if any(os.path.exists(f"{x.path}/{mark}") for mark in marks)]
     elif inbox.is_synced():
-        spam = [x for x in spam if x.is_synced()] + [x for x in spam if x.is_synced() is None]
+        signs = {folder: folder.is_synced() for folder in spam}
+        spam = [x for x in spam if signs[x]] + [x for x in spam if signs[x] is None]
     elif home == inbox.path:
         return spam
     if not (spam := [folder for folder in spam if finding.is_maildir(folder.path)]):

@@ -25,7 +25,7 @@ def whereabouts(engine: Engine, mails: list[Entry]) -> list[list[Whereabouts]]:
     """Of each, in the mailbox where we filed it."""
     found = engine.whereabouts([(_owner_of(engine, mail), mail.identity) for mail in mails])
     for mail, places in zip(mails, found, strict=True):
-        home = os.path.dirname(mail.place) if finding.is_named_inbox(mail.place) else mail.place
+        home = finding.top_of(mail.place)
         places[:] = [
             x for x in places if home and f"{os.fsdecode(x.folder)}/".startswith(f"{home}/")
         ]

@@ -82,10 +82,10 @@ class Sorter:
         learns = learns and not self._dry_run
 
         def job() -> bool:
-            if not memory.fact(sorts := memory.SORTS + self.layout.inbox.name):
-                memory.set_fact(sorts, 1)
+            memory.note_sorted(self.layout.inbox.name)
             watcher.notice(self.layout.folders)
-            self._score(1 if learns else math.inf)
+            if judges:
+                self._score(1 if learns else math.inf)
             if learns:
                 watcher.work(1)
             most = len(self._retry_at) + 1
@@ -104,11 +104,11 @@ class Sorter:
             self._taught = watcher.taught
             watcher.engine.rebuild(self.layout.inbox.owner)  # a daemon's keeper may lag
         most = len(self._retry_at) + len(self._held) + (_AT_ONCE if seconds < math.inf else 1 << 30)
-        for name in sorted(watcher.judged, key=lambda name: name != self.layout.inbox.name):
-            for copy in filter(self._is_due, memory.unjudged(name, most)):
+        for folder in self._judged:
+            for copy in filter(self._is_due, memory.unjudged(folder.name, most)):
                 if time.monotonic() > deadline:
                     return
-                may_hold = is_early and name == self.layout.inbox.name
+                may_hold = is_early and folder is self.layout.inbox
                 mail = self._held.pop(copy[:2], None)
                 if not may_hold or len(self._held) < _MOST_HELD:
                     self._sort(copy, mail, may_hold)
@@ -119,7 +119,7 @@ class Sorter:
 
     def _is_early(self) -> bool:
         """A message is judged once, so in the first seconds of learning only spam is final."""
-        if not (self._watcher.busy and self._watcher.judged):
+        if not self._watcher.busy:
             return False
         status = self._watcher.engine.status(self.layout.inbox.owner)
         return any(status["needs"].values()) or sum(status["messages"].values()) < _EARLY

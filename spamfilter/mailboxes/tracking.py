@@ -88,17 +88,17 @@ class Tracker:
             return copy
         delivery = self._earlier(copy, mail) or self._first(copy, fetched, mail)
         memory.put(copy := copy._replace(delivery=delivery.id))
-        delivery = self.follow(delivery)
-        is_touched = delivery.is_touched or copy.is_read or bool(copy.keyword)
-        self.report(delivery._replace(is_touched=is_touched, size=copy.size), None)
+        self.report(self.follow(delivery)._replace(size=copy.size), None)
         return memory.at(*copy[:2])
 
     def report(self, delivery: Delivery, event: Event | None) -> Delivery:
         """Keep what the event makes of it, and have its copies read again if that is called for."""
-        delivery = life.after(delivery, event)
+        copies = self._copies(delivery)
+        is_touched = delivery.is_touched or any(copy.is_read or copy.keyword for copy in copies)
+        delivery = life.after(delivery._replace(is_touched=is_touched), event)
         self.memory.put(delivery)
         may_stay = life.accepts(delivery, Event.STAYED) and delivery.role in (INBOX, "spam")
-        for copy in self._copies(delivery):
+        for copy in copies:
             is_staying = may_stay and self.folders[copy.folder].role == delivery.role
             is_staying &= (delivery.role, copy.keyword) != ("spam", "ham")
             now = copy._replace(staying=delivery.arrival * is_staying)
@@ -154,7 +154,8 @@ class Tracker:
     def _earlier(self, copy: Copy, mail: Mail) -> Delivery | None:
         """The delivery that it is a copy of: best, one that has just left where it was."""
         folder, found = self.folders[copy.folder], []
-        views = mail.as_arrived, mail  # older releases knew a wrapper by what is inside
+        # Older releases knew a wrapper by what is inside.
+        views = [mail.wrapper, mail] if mail.wrapper else [mail]
         identities = {each for view in views for each in view.identities}
         receipts = [each for view in views for each in view.receipts]
         for delivery in self.memory.deliveries(folder.owner, identities, receipts):
@@ -167,9 +168,8 @@ class Tracker:
             return None
         _, delivery, copies = max(found, key=lambda each: each[0])
         if delivery.folder == copy.folder and any(x.folder == copy.folder for x in copies):
-            return self.memory.add(
-                delivery._replace(look=max(delivery.look, copy.look + 1))
-            )  # twin
+            twin = delivery._replace(look=max(delivery.look, copy.look + 1))
+            return self.memory.add(twin)
         return delivery
 
     def _first(self, copy: Copy, fetched: Fetched, mail: Mail) -> Delivery:
@@ -181,13 +181,13 @@ class Tracker:
         is_copy = is_dated or fetched.is_synced or (role == INBOX and fetched.moved)
         arrival = min(stored, (is_copy and arrived.arrival) or now)
         is_late = role == INBOX and not copy.is_old and stored < self._latest(name, copy.look)
-        is_sorted = mail.signed == "spam" and bool(memory.fact(Memory.SORTS + name))
+        is_sorted = mail.signed == "spam" and memory.is_sorted(name)
         event = life.first_sight(role, copy, mail, is_sorted=is_sorted, is_late=is_late)
         known = self.engine.known(owner, *arrived.identities)
         if copy.is_old and memory.is_rebuilt():
             event = life.after_damage(event, role, copy, is_known=bool(known))
         known_as = known.identity if known else arrived.identities[0]
-        facts = known_as, arrived.receipts[0], arrival, stored, copy.size
+        facts = known_as, identity.receipt(arrived.message), arrival, stored, copy.size
         new = Delivery(0, owner, *facts, State.UNKNOWN, Action.NOTHING, name, role, copy.look)
         return memory.add(_because_of(copy, new, event, role))
 
@@ -219,7 +219,6 @@ class Tracker:
         self.memory.put(copy._replace(due=copy.due or (copy.delivery == UNREAD and is_wanted)))
         self.busy.add(folder.name)
         if before and (delivery := self.memory.delivery(copy.delivery)):
-            delivery = delivery._replace(is_touched=delivery.is_touched or is_read or bool(keyword))
             marked = copy._replace(moved=time.time(), is_old=False)
             event = life.of_keyword(before, keyword)
             self.report(_because_of(marked, delivery, event, folder.role), None)

@@ -166,9 +166,10 @@ class Watcher(Tracker):
             record(self._after_seeking(each.id, each.id in strayed) for each in sought)
 
     def _after_growing(self, measured: Copy, size: int) -> Lesson | None:
-        copy = self.memory.at(*measured[:2])
-        if not copy or size == copy.size:
-            self.memory.put(*[copy._replace(growing=0)] if copy else [])
+        if not (copy := self.memory.at(*measured[:2])):
+            return None
+        if size == copy.size:
+            self.memory.put(copy._replace(growing=0))
             return None
         self.memory.put(copy._replace(delivery=UNREAD, due=1, growing=0))
         self.busy.add(copy.folder)

@@ -19,7 +19,7 @@ from spamfilter.store.migrations.memory import STEPS
 FILE = "watcher.sqlite"
 DAMAGED = f"{FILE}.damaged"
 UNREAD, NO_LIFE = 0, -1  # in place of a delivery; the second for sent mail, and what is not mail
-SORTS = b"sorts:"  # before an inbox's name, the fact that we sort it
+_SORTS = b"sorts:"  # before an inbox's name, the fact that we sort it
 _KEPT = 366 * 86_400  # seconds
 _REBUILDING = 7 * 86_400  # after damage, in which a folder that is first seen may not be new
 _PATIENCE = 15  # for a lock
@@ -80,7 +80,7 @@ class Whereabouts(NamedTuple):
 
 
 class Memory:
-    FILE, DAMAGED, SORTS = FILE, DAMAGED, SORTS
+    FILE, DAMAGED = FILE, DAMAGED
 
     def __init__(self, folder: DataFolder | None) -> None:
         """With no folder, nothing is kept. It is opened by `attend`."""
@@ -149,6 +149,13 @@ class Memory:
 
     def set_fact(self, name: bytes, value: object) -> None:
         self._run("REPLACE INTO facts VALUES (?, ?)", name, value)
+
+    def is_sorted(self, inbox: bytes) -> bool:
+        return bool(self.fact(_SORTS + inbox))
+
+    def note_sorted(self, inbox: bytes) -> None:
+        if not self.is_sorted(inbox):  # a write would need the lock
+            self.set_fact(_SORTS + inbox, 1)
 
     def next_look(self) -> int:
         self.set_fact(b"look", look := int(self.fact(b"look") or 0) + 1)
@@ -225,10 +232,9 @@ class Memory:
         )
         return delivery._replace(id=added.lastrowid or 0)
 
-    def put(self, *rows: Copy | Delivery) -> None:
-        for row in rows:
-            table = "copies" if isinstance(row, Copy) else "deliveries"
-            self._run(f"REPLACE INTO {table} VALUES ({_marks(row)})", *row)
+    def put(self, row: Copy | Delivery) -> None:
+        table = "copies" if isinstance(row, Copy) else "deliveries"
+        self._run(f"REPLACE INTO {table} VALUES ({_marks(row)})", *row)
 
     def drop(self, copy: Copy) -> None:
         self._run("DELETE FROM copies WHERE folder = ? AND key = ?", *copy[:2])
@@ -268,7 +274,8 @@ class Memory:
             os.utime(damaged, times)
         with self.writing():
             names = "SELECT name FROM folders WHERE owner = ?"
-            self._run(f"DELETE FROM facts WHERE substr(name, {len(SORTS) + 1}) IN ({names})", owner)
+            inbox = f"substr(name, {len(_SORTS) + 1})"
+            self._run(f"DELETE FROM facts WHERE {inbox} IN ({names})", owner)
             deleted = self._run("DELETE FROM deliveries WHERE owner = ?", owner).rowcount
             return deleted + self._forget_folders("owner = ?", owner)
 

@@ -7,10 +7,19 @@ from contextlib import closing
 import pytest
 
 from spamfilter import Filter
-from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, maildir, multipart, note, part
+from tests.support.mail import (
+    DOUBTFUL,
+    GTUBE,
+    HAM,
+    SPAM,
+    crlf,
+    header,
+    maildir,
+    multipart,
+    note,
+    part,
+)
 from tests.support.running import counts, eventually, judged, run
-
-GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
 
 def sent_by(

@@ -12,7 +12,17 @@ from spamfilter import Filter, config
 from spamfilter.engine import Engine
 from spamfilter.mail.stamp import stamp
 from spamfilter.mailboxes import life, refiling
-from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, examined, header, note, report_safe
+from tests.support.mail import (
+    DOUBTFUL,
+    GTUBE,
+    HAM,
+    SAMPLES,
+    SPAM,
+    examined,
+    header,
+    note,
+    report_safe,
+)
 from tests.support.mailboxes import READ, USERS
 from tests.support.running import run
 
@@ -97,7 +107,7 @@ def test_a_real_wrapper_is_judged_as_it_arrived_and_teaches_what_is_inside(mail)
     wrapper = report_safe(
         HAM,
         HAM,
-        report=PITCH + b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X",
+        report=PITCH + GTUBE.encode(),
     )
     mail.add("INBOX", wrapper), mail.look()
     assert mail.where(wrapper) == ["Junk"]

@@ -13,6 +13,7 @@ SPAM = (SAMPLES / "untaught/spam-prize.eml").read_bytes()
 HAM = (SAMPLES / "untaught/ham-colleague.eml").read_bytes()
 DOUBTFUL = (SAMPLES / "untaught/spam-conference.eml").read_bytes()
 SECRET = "quince"
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 _ADDED = re.compile(
     rb"\A(?:Return-Path: .*\n)?(?:Received: from .*\n\tby .*spamfilter.*\n\t.*\n)?"
     rb"(?:X-Spam[\w-]*:.*\n)+"
