@@ -8,13 +8,24 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
-from benchmarks.common import Bogofilter, engine_in, judge, lesson, load, row, teach, unseen
+from benchmarks.common import (
+    Bogofilter,
+    engine_in,
+    judge,
+    lesson,
+    load,
+    row,
+    teach,
+    unseen,
+    verdict_of,
+)
 from spamfilter import config
 from spamfilter.evaluation.corpus import from_index
 from spamfilter.evaluation.measures import summarise
 from spamfilter.evaluation.simulation import Teacher, simulate
 from spamfilter.features.groups import Group
 from spamfilter.models import margins
+from spamfilter.owners import SITE
 
 
 def replayed(index, starter=None, **teacher):
@@ -44,9 +55,9 @@ def corrections(mail, engine):
     cases += [(opposite[label], raw) for (label, raw), r in judged[::50] if r.verdict == label][:10]
     still_wrong = 0
     for label, raw in cases:
-        engine.record([lesson(engine, raw, label)])
+        engine.teaching(SITE).record([lesson(engine, raw, label)])
         copy = raw.replace(b"Subject: ", b"Subject: Fwd: ", 1) + b"\nref 58213\n"
-        still_wrong += any(engine.classify(each).verdict != label for each in (raw, copy))
+        still_wrong += any(verdict_of(engine, each).verdict != label for each in (raw, copy))
     row(f"one correction: it or its near copy not right, of {len(cases)}", still_wrong)
 
 
@@ -67,7 +78,7 @@ def newsgroups(root, fresh):
         teach(engine, train)
     for model in ("default", "nb-count"):
         with engine_in(store, model=model) as engine:
-            right = sum(engine.classify(raw).label == label for label, raw in test)
+            right = sum(verdict_of(engine, raw).label == label for label, raw in test)
         row(f"20 Newsgroups, {model}: right", 100 * right / len(test), unit="%")
 
 

@@ -15,7 +15,6 @@ from spamfilter import config
 from spamfilter.engine import Engine, Purpose
 from spamfilter.evaluation.corpus import from_index
 from spamfilter.evaluation.measures import Result
-from spamfilter.verdict import Envelope
 from training.build import WITHOUT
 
 SPAMFILTER = str(Path(sys.executable).with_name("spamfilter"))
@@ -44,13 +43,18 @@ def engine_in(folder, **flags):
 
 
 def lesson(engine, raw, label, user=None):
-    return engine.lesson(engine.examine(raw, Purpose.TEACH), label, user)
+    teaching = engine.teaching(engine.directory.person(user))
+    return teaching.lesson(engine.reader.examine(raw, Purpose.TEACH), label)
+
+
+def verdict_of(engine, raw, user=None):
+    return engine.judging(engine.directory.person(user)).classify(engine.reader.examine(raw))
 
 
 @contextmanager
 def taught(mail, **flags):
     with tempfile.TemporaryDirectory() as folder, engine_in(folder, **flags) as engine:
-        if trouble := engine.fetch_meaning():
+        if trouble := engine.reader.fetch_meaning():
             raise SystemExit(trouble)
         teach(engine, mail)
         yield engine
@@ -58,11 +62,13 @@ def taught(mail, **flags):
 
 def teach(engine, mail, user=None):
     """As `spamfilter train` does."""
-    engine.record([lesson(engine, raw, label, user) for label, raw in mail])
+    engine.teaching(engine.directory.person(user)).record(
+        [lesson(engine, raw, label) for label, raw in mail]
+    )
 
 
 def judge(engine, mail, user=None):
-    verdicts = ((label, engine.classify(raw, Envelope(user=user))) for label, raw in mail)
+    verdicts = ((label, verdict_of(engine, raw, user)) for label, raw in mail)
     return [Result("", label == "spam", each.verdict, each.score) for label, each in verdicts]
 
 

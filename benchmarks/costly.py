@@ -6,7 +6,7 @@ import statistics
 import time
 from pathlib import Path
 
-from benchmarks.common import load, row, taught
+from benchmarks.common import load, row, taught, verdict_of
 from tests.support.costly_mail import HEADERS, MARKUP, RULES, costly
 
 
@@ -20,7 +20,7 @@ def main():
 
         def timed(raw):
             started = time.perf_counter()
-            engine.classify(raw)
+            verdict_of(engine, raw)
             return 1_000 * (time.perf_counter() - started)
 
         median = statistics.median(timed(raw) for _, raw in mail)

@@ -31,7 +31,7 @@ def travel(engine, other, port, mail):
 
     for label, raw in mail:
         before, started = score(raw), time.perf_counter()
-        engine.teach(raw, label)
+        teach(engine, [(label, raw)])
         while score(raw) == before and time.perf_counter() - started < 60:
             time.sleep(0.01)
         yield time.perf_counter() - started

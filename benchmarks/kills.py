@@ -16,8 +16,9 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from itertools import count
 
-from benchmarks.common import SPAMFILTER, engine_in
+from benchmarks.common import SPAMFILTER, engine_in, verdict_of
 from spamfilter.engine import Purpose
+from spamfilter.owners import SITE
 from tests.support.mail import SAMPLES, SPAM, crlf, note, stored_in, unstamped
 from tests.support.programs import Postgresql, open_folder
 from tests.support.running import Daemon
@@ -78,10 +79,10 @@ class Trial:
         boxes = stored_in(self.disk / "mail") + stored_in(self.disk / "mail/.Junk")
         arrived = [unstamped(raw) for raw in boxes]
         with engine_in(self.disk / "store", ledger=self.url) as engine:
-            engine.follow(), engine.verify()
-            names = (engine.examine(raw, Purpose.TEACH).identities for raw in self.confirmed)
-            lost = sum(not engine.known("", *each) for each in names)
-            self.tally["stores that no longer know spam"] += engine.classify(SPAM).score < 0
+            engine.admin.follow(), engine.admin.verify()
+            names = (engine.reader.examine(raw, Purpose.TEACH).identities for raw in self.confirmed)
+            lost = sum(not engine.teaching(SITE).known(*each) for each in names)
+            self.tally["stores that no longer know spam"] += verdict_of(engine, SPAM).score < 0
         self.tally.update(
             {"messages accepted": len(self.accepted), "lessons confirmed": len(self.confirmed)}
         )

@@ -7,12 +7,13 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.common import engine_in, unseen
+from benchmarks.common import engine_in, unseen, verdict_of
 from benchmarks.mailboxes import corpus, index_of
 from spamfilter.engine import Purpose
 from spamfilter.mail.stamp import stamp
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.owners import SITE
 
 _A_WEEK = 100  # messages
 _SHOWN = "{:26}{:>14}{:>16}{:>13}{:>16}"
@@ -23,7 +24,7 @@ def live(engine, root, mail, junks_every):
     missed = 0
     with closing(Watcher(engine)) as watcher:
         for number, (label, raw) in enumerate(mail, 1):
-            verdict = engine.classify(raw)
+            verdict = verdict_of(engine, raw)
             missed += label == "spam" and verdict.verdict != "spam"
             is_junked = label == "spam" and (verdict.verdict == "spam" or not missed % junks_every)
             place = "junk" if is_junked else "inbox"
@@ -43,7 +44,9 @@ def measure(corpora, name, junks_every):
         with engine_in(Path(folder, "store"), starter=starter, **flags) as engine:
             fates, counts = list(live(engine, Path(folder), mail, junks_every)), Counter()
             for (label, verdict, place), (_, raw) in zip(fates, mail, strict=True):
-                known = engine.known("", *engine.examine(raw, Purpose.TEACH).identities)
+                known = engine.teaching(SITE).known(
+                    *engine.reader.examine(raw, Purpose.TEACH).identities
+                )
                 counts.update([label, (label, verdict), (label, place)])
                 counts[label, "learned"] += place == "inbox" and bool(
                     known and known.label == "ham"

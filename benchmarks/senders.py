@@ -6,7 +6,8 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from benchmarks.common import alternate, judge, lesson, load, row, taught, unseen
+from benchmarks.common import alternate, judge, lesson, load, row, taught, unseen, verdict_of
+from spamfilter.owners import SITE
 
 
 def letter(number):
@@ -34,15 +35,18 @@ def history(mail, trusted, starter):
     """The mailbox is that of whoever wrote most of the good mail, and theirs is its sent mail."""
     for title, is_known in (("without sender history", False), ("with it", True)):
         with taught([], starter=starter, trusted_authserv=trusted if is_known else []) as engine:
-            writers = [engine.examine(raw).address if x == "ham" else "" for x, raw in mail]
+            writers = [engine.reader.examine(raw).address if x == "ham" else "" for x, raw in mail]
             user, tally = Counter(filter(None, writers)).most_common(1)[0][0], Counter()
             for position, ((label, raw), writer) in enumerate(zip(mail, writers, strict=True)):
                 if writer != user:
-                    verdict = engine.classify(raw)
+                    verdict = verdict_of(engine, raw)
                     tally.update([(label, verdict.verdict), verdict.reason])
-                    engine.record([lesson(engine, raw, label)._replace(arrival=position)])
+                    engine.teaching(SITE).record(
+                        [lesson(engine, raw, label)._replace(arrival=position)]
+                    )
                 elif is_known:
-                    engine.note_sent(engine.notes_of_sent(engine.examine(raw), None))
+                    teaching = engine.teaching(SITE)
+                    teaching.note_sent(teaching.notes_of_sent(engine.reader.examine(raw)))
         row(f"{title}: ham lost", tally["ham", "spam"])
         row("  ham unsure", tally["ham", "unsure"])
         row("  spam missed", tally["spam", "ham"] + tally["spam", "unsure"])

@@ -22,10 +22,10 @@ from benchmarks.common import (
     row,
     server,
     teach,
+    verdict_of,
 )
 from spamfilter.evaluation.measures import summarise
 from spamfilter.store.replay import _file_stem
-from spamfilter.verdict import Envelope
 
 TOPICS = ("bulbs", "roses", "compost", "tools", "seeds", "ponds", "hedges", "herbs", "lawns")
 
@@ -34,7 +34,9 @@ def replayed(engine, mail, user):
     results = []
     for position, (label, raw) in enumerate(mail):
         results += judge(engine, [(label, raw)], user)
-        engine.record([lesson(engine, raw, label, user)._replace(arrival=position)])
+        engine.teaching(engine.directory.person(user)).record(
+            [lesson(engine, raw, label)._replace(arrival=position)]
+        )
     return summarise(results).roca
 
 
@@ -66,8 +68,8 @@ def accuracy(site, users, scratch):
         for name, wish in zip(users, ("spam", "ham"), strict=True):
             corrections = 0
             for number in range(20):
-                if engine.classify(newsletter(number), Envelope(user=name)).verdict != wish:
-                    engine.teach(newsletter(number), wish, name)
+                if verdict_of(engine, newsletter(number), name).verdict != wish:
+                    teach(engine, [(wish, newsletter(number))], name)
                     corrections += 1
             row(f"corrections in 20 issues until a newsletter is {wish}", corrections)
 
@@ -92,7 +94,7 @@ def crowd(site, count, store):
         teach(engine, site[::2])
         lessons = [lesson(engine, raw, label) for label, raw in site[1::2]]
         for name in names:
-            engine.record([each._replace(owner=name) for each in draw.sample(lessons, 50)])
+            engine.teaching(engine.directory.person(name)).record(draw.sample(lessons, 50))
     size = sum(path.stat().st_size for path in store.rglob("*"))
     row(f"store of {count:,} users with 50 lessons, for each user", size / count / 1000, unit=" KB")
     crowd_speed(names, [raw for _, raw in site[::30]], store)

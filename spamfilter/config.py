@@ -80,16 +80,20 @@ def _data_dir() -> str:
     return next((site for site in sites if os.access(site, os.X_OK)), own)
 
 
+def decoded(text: bytes) -> str:
+    import webencodings  # slow to import, as are the others below
+
+    found: str = webencodings.decode(text, "utf-8", "surrogateescape")[0]
+    return found.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def _parse(path: str, text: bytes) -> dict[str, Any]:
     if not text:
         return {}
-    import tomllib  # slow to import, as are the others below
-
-    import webencodings
+    import tomllib
 
     try:
-        decoded = webencodings.decode(text, "utf-8", "surrogateescape")[0]
-        return tomllib.loads(decoded.replace("\r\n", "\n").replace("\r", "\n"))
+        return tomllib.loads(decoded(text))
     except ValueError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}") from None
 

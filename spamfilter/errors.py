@@ -1,6 +1,9 @@
 """Errors that a user can mend. Each message is one line that names the cause and the remedy."""
 
+import errno
 import os
+
+SHORTAGE = "raise the limits on processes, open files and memory, or try again later"
 
 
 class SpamfilterError(Exception):
@@ -45,3 +48,16 @@ class StoreError(TemporaryError):
 
 class DamageError(StoreError):
     """A ledger that is damaged."""
+
+
+def is_shortage(error: BaseException) -> bool:
+    """Whether the system had no more of something to give. Python has no one class for that."""
+    if isinstance(error, OSError):
+        return error.errno in (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+    words = ("start new thread", "allocate lock", "failed to map segment", "Too many open files")
+    is_said = isinstance(error, RuntimeError | ImportError) and any(x in str(error) for x in words)
+    return is_said or isinstance(error, MemoryError)
+
+
+def is_bug(error: BaseException) -> bool:
+    return not (isinstance(error, SpamfilterError) or is_shortage(error))

@@ -5,8 +5,9 @@ import warnings
 from typing import Self
 
 from spamfilter import config as configuration
-from spamfilter.engine import CHANGES, Engine, label_warning
+from spamfilter.engine import CHANGES, Engine, Purpose, label_warning
 from spamfilter.mail import stamp
+from spamfilter.owners import Owner
 from spamfilter.verdict import Envelope, Verdict
 
 __all__ = ["Filter", "Verdict"]
@@ -28,14 +29,17 @@ class Filter:
     ) -> None:
         flags = {"data_dir": data_dir, "config": config, "model": model}
         self._engine = Engine(configuration.load(flags))
-        self._engine.keep_following()
+        self._engine.admin.keep_following()
 
     def classify(
         self, message: bytes, *, user: str | None = None, recipient: str = "", client: str = ""
     ) -> Verdict:
         """`recipient` and `client`, an IP address, are for exemptions and personal models."""
-        envelope = Envelope((recipient,) if recipient else (), client=client, user=user)
-        return self._engine.classify(_as_bytes(message), envelope)
+        engine, envelope = self._engine, Envelope((recipient,) if recipient else (), client=client)
+        mail = engine.reader.examine(_as_bytes(message))
+        named = engine.directory.recipients(envelope.recipients) if user is None else ()
+        owner = engine.directory.one_for(named) if named else self._owner(user)
+        return engine.judging(owner).classify(mail, envelope)
 
     def stamp(self, message: bytes, *, user: str | None = None) -> bytes:
         """The message with its verdict in `X-Spam` headers."""
@@ -43,22 +47,22 @@ class Filter:
 
     def explain(self, message: bytes, *, user: str | None = None) -> list[tuple[str, float]]:
         """Features and their weights, strongest first. The weights add up to the score."""
-        mail = self._engine.examine(_as_bytes(message))
-        return self._engine.explain(mail, Envelope(user=user)).evidence
+        mail = self._engine.reader.examine(_as_bytes(message), Purpose.SCORE)
+        return self._engine.judging(self._owner(user)).explain(mail).evidence
 
     def learn(self, message: bytes, label: str, *, user: str | None = None) -> bool:
         """Teach "spam", "ham" or a category. False if it was known already."""
         if warning := label_warning(label or ""):
             warnings.warn(warning, stacklevel=2)
-        return self._engine.teach(_as_bytes(message), label or "", user) in CHANGES
+        return self._teach(message, label or "", user)
 
     def forget(self, message: bytes, *, user: str | None = None) -> bool:
         """Take a lesson back. False if there was none."""
-        return self._engine.teach(_as_bytes(message), None, user) in CHANGES
+        return self._teach(message, None, user)
 
     def counts(self, *, user: str | None = None) -> dict[str, int]:
         """Lessons by label."""
-        return self._engine.counts(user)
+        return self._engine.overview(self._owner(user)).by_label()
 
     def allow(self, sender: str, *, user: str | None = None) -> bool:
         """Mail from this address or `@domain` is never spam. False if that was the rule already."""
@@ -72,12 +76,17 @@ class Filter:
 
     def rules(self, *, user: str | None = None) -> dict[str, str]:
         """Each address or `@domain`, with "allow" or "block"."""
-        found = self._engine.preferences.rules(self._engine.owner(user))
-        return {rule.pattern: rule.action for rule in found}
+        return self._engine.rules(self._owner(user)).senders()
 
     def _set_rule(self, sender: str, action: str | None, user: str | None) -> bool:
-        owner = self._engine.owner(user)
-        return bool(self._engine.preferences.set_rules(owner, [(sender, action)]))
+        return bool(self._engine.rules(self._owner(user)).set_senders([(sender, action)]))
+
+    def _teach(self, message: bytes, label: str | None, user: str | None) -> bool:
+        mail = self._engine.reader.examine(_as_bytes(message), Purpose.TEACH)
+        return self._engine.teaching(self._owner(user)).teach(mail, label) in CHANGES
+
+    def _owner(self, user: str | None) -> Owner:
+        return self._engine.directory.person(user)
 
     def close(self) -> None:
         self._engine.close()

@@ -13,10 +13,11 @@ import socket
 import struct
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
-from spamfilter.errors import SpamfilterError, TemporaryError
+from spamfilter import heartbeat
+from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_shortage
 
 DEADLINE = 10  # seconds. No message within the limits takes a tenth of that.
 _LENGTH = struct.Struct("<Q")
@@ -31,7 +32,7 @@ class Helper:
 
     def __init__(self, work: Callable[..., Any]) -> None:
         self._work = work
-        self._child = 0
+        self._child: int | None = None
         self.channel: socket.socket | None = None
 
     def __call__(self, *arguments: object, seconds: int = DEADLINE) -> Any:
@@ -42,16 +43,24 @@ class Helper:
         if self.channel and _is_readable(self.channel):  # it died while idle
             self.close()
         if self.channel is None:
-            self.channel, theirs = socket.socketpair()
-            with theirs, warnings.catch_warnings(action="ignore"):  # it takes no thread's lock
-                if not (child := os.fork()):
-                    _serve(theirs, self._work)
-            self._child = child
+            try:
+                ours, theirs = socket.socketpair()
+                with ExitStack() as unless_forked, theirs:
+                    unless_forked.enter_context(ours)
+                    with warnings.catch_warnings(action="ignore"):  # it takes no thread's lock
+                        if not (child := os.fork()):
+                            _serve(theirs, self._work)
+                    unless_forked.pop_all()
+            except OSError as error:  # no LostError, since the message is not to blame
+                problem = f"cannot start a process: {error.strerror}"
+                raise TemporaryError(f"{problem}; {SHORTAGE}") from None
+            self.channel, self._child = ours, child
         return self.channel
 
     def send(self, *arguments: object, seconds: int = DEADLINE) -> None:
         channel = self.start()
         channel.settimeout(seconds + 1)
+        heartbeat.beat(seconds)
         with suppress(OSError):  # `receive` will say so
             _write(channel, (seconds, arguments))
 
@@ -66,12 +75,14 @@ class Helper:
         return result
 
     def close(self) -> None:
-        if self.channel:
-            self.channel.close()
-            with suppress(ChildProcessError, ProcessLookupError):
-                os.kill(self._child, signal.SIGKILL)
-                os.waitpid(self._child, 0)
-        self.channel = None
+        channel, child, self.channel, self._child = self.channel, self._child, None, None
+        if channel:
+            channel.close()
+        # A program that embeds us may have reaped it, and its number may be another's by now.
+        with suppress(ChildProcessError, ProcessLookupError):
+            if child and not os.waitpid(child, os.WNOHANG)[0]:
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
 
 
 def _is_readable(channel: socket.socket) -> bool:
@@ -98,7 +109,8 @@ def _serve(channel: socket.socket, work: Callable[..., Any]) -> None:
             except SpamfilterError as error:
                 answer = None, error
             except Exception as error:
-                answer = None, RuntimeError(f"{error!r} in a helper")
+                kind = TemporaryError if is_shortage(error) else RuntimeError
+                answer = None, kind(f"{error!r} in a helper")
             signal.alarm(0)
             _write(channel, answer)
     finally:

@@ -7,10 +7,12 @@ import time
 from typing import NamedTuple
 
 from spamfilter import logs
-from spamfilter.engine import Engine, Mail, Purpose
-from spamfilter.errors import SpamfilterError
+from spamfilter.engine import Engine, Mail, Purpose, is_always_accepted
+from spamfilter.errors import SpamfilterError, is_bug
 from spamfilter.history.counters import Counters
+from spamfilter.history.recent import Entry
 from spamfilter.history.recorder import Recorder
+from spamfilter.owners import Owner
 from spamfilter.verdict import Envelope, Verdict, unscored
 
 
@@ -18,9 +20,10 @@ class Case(NamedTuple):
     via: str  # the front end
     mail: Mail | Exception  # or why it has no score
     envelope: Envelope
-    owner: str
+    owner: Owner  # whose verdict it is
     verdict: Verdict
     seconds: float
+    sharers: tuple[Owner, ...] = ()  # its recipients, if the one verdict serves several
 
 
 class Judge:
@@ -35,22 +38,35 @@ class Judge:
 
     def hear(self, via: str, mail: Mail | Exception, envelope: Envelope, started: float) -> Case:
         """`started` is on the clock of `time.perf_counter`."""
-        owner = self.engine.owner_for(envelope)
+        people = [envelope.owner] if envelope.owner is not None else [*self.people(envelope)]
+        owner = self.engine.directory.one_for(people)
         try:
             if isinstance(mail, Exception):
                 raise mail
-            verdict = self.engine.classify(mail, envelope)
+            verdict = self.engine.judging(owner).classify(mail, envelope)
         except Exception as error:
-            logs.error("cannot score", is_bug=not isinstance(error, SpamfilterError), reason=error)
-            self.counters.count("scoring_failures")
-            mail, verdict = error, unscored(self.engine.settings.trial)
-        return Case(via, mail, envelope, owner, verdict, time.perf_counter() - started)
+            return self.give_up(via, error, envelope)._replace(owner=owner)
+        sharers = tuple(people) if len(people) > 1 else ()
+        return Case(via, mail, envelope, owner, verdict, time.perf_counter() - started, sharers)
+
+    def people(self, envelope: Envelope) -> dict[Owner, list[str]]:
+        try:
+            return self.engine.directory.recipients(envelope.recipients)
+        except SpamfilterError as error:
+            logs.warning("cannot tell whose mail it is, so the site judges", reason=error)
+            return {}
+
+    def give_up(self, via: str, error: Exception, envelope: Envelope) -> Case:
+        logs.error("cannot score", is_bug=is_bug(error), reason=str(error) or repr(error))
+        self.counters.count("scoring_failures")
+        verdict = unscored(self.engine.settings.trial)
+        return Case(via, error, envelope, self.engine.owner, verdict, 0)
 
     def rejects(self, case: Case) -> bool:
         settings, verdict = self.engine.settings, case.verdict
         if verdict.verdict != "spam" or verdict.probability < (settings.reject_threshold or 2):
             return False
-        is_accepted = map(self.engine.is_always_accepted, case.envelope.recipients)
+        is_accepted = (is_always_accepted(settings, each) for each in case.envelope.recipients)
         return not (settings.trial or any(is_accepted))
 
     def report(self, case: Case, outcome: str, place: str = "", **more: object) -> None:
@@ -61,7 +77,7 @@ class Judge:
         if envelope.sender is not None:
             facts |= {"sender": envelope.sender, "to": ",".join(envelope.recipients)}
         message_id = case.mail.message_id if isinstance(case.mail, Mail) else ""
-        known = {"user": case.owner, "message_id": message_id, "queue_id": envelope.queue_id}
+        known = {"user": case.owner.user, "message_id": message_id, "queue_id": envelope.queue_id}
         logs.info(outcome, **facts, **more, **{name: x for name, x in known.items() if x})
         if not isinstance(case.mail, Mail) or case.via == "web":  # a program's question is not mail
             return
@@ -69,5 +85,7 @@ class Judge:
             self.counters.count_verdict(verdict.verdict, case.seconds)
         if self.recorder and case.mail.lens.purpose >= Purpose.RECORD and self.recorder.is_wanted():
             is_in_junk = place and outcome == "delivered" and verdict.to_act_on == "spam"
-            fate = case.via, "moved" if is_in_junk else outcome, place
-            self.recorder.add(case.mail, verdict, envelope, case.owner, *fate)
+            judged = verdict.verdict, verdict.probability, verdict.score
+            fate = case.via, "moved" if is_in_junk else outcome, verdict.reason, place
+            entry = Entry(0, time.time(), case.owner, b"", "", "", *judged, *fate)
+            self.recorder.add(case.mail, entry._replace(sharers="\n".join(case.sharers)), envelope)

@@ -1,5 +1,7 @@
 """What every listener in a worker shares: scoring off the event loop, and admission.
 
+The loop never touches the store, where it could have to wait for a lock. One thread does.
+
 The error policy of them all: trouble with scoring never stops mail, which goes on as Unsure; any
 other trouble gets the protocol's "try again", and the cause goes to the log, not to the client.
 """
@@ -8,23 +10,27 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from ipaddress import ip_address, ip_network
 
 from xxhash import xxh32_intdigest
 
-from spamfilter import logs
+from spamfilter import heartbeat, logs, threads
 from spamfilter.addresses import is_loopback
 from spamfilter.engine import Lens, Mail, Purpose
-from spamfilter.errors import SpamfilterError, TemporaryError
+from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_bug, is_shortage
 from spamfilter.helper import DEADLINE, Helper
 from spamfilter.judge import Case, Judge
 from spamfilter.mail import limits
+from spamfilter.owners import Owner
 from spamfilter.verdict import Envelope
 
 Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 _INLINE_BYTES = 16_384  # reading this much takes about as long as handing it to a helper and back
 _INLINE_TAGS = 300
 _HELPERS = 3
+_THREADS = _HELPERS + 4  # to wait for them, and for the disk
+_STUCK = 65  # seconds on one job, by which SQLite would have given up waiting
 _GRACE = 60  # seconds that a stop waits for messages under way
 
 
@@ -43,27 +49,35 @@ class Service:
         for _ in range(_HELPERS):
             self._helpers.put_nowait(Helper(Lens.examine))
         self._chores: set[asyncio.Task[None]] = set()
+        self.line = threads.Line()
+
+    async def start(self) -> None:
+        loop = asyncio.get_running_loop()
+        loop.set_default_executor(threads.started(_THREADS))
+        loop.set_exception_handler(_Complaints())
+
+    async def beat(self, *, is_worker: bool) -> None:
+        while self.line.seconds_on_one_job() < _STUCK:
+            heartbeat.beat()
+            if is_worker:
+                self.counters.note_serving()
+            await asyncio.sleep(0.2)
 
     async def hear(self, via: str, raw: bytes, *envelopes: Envelope) -> list[Case]:
         """A case for each envelope. The message is read once."""
-        # Yielding before and after puts the scoring of messages that came together back to back,
-        # while the processor's caches are warm.
-        await asyncio.sleep(0)
         started, mark = time.perf_counter(), xxh32_intdigest(raw[-4_096:]) + 1
         mail: Mail | Exception
         try:
             mail = await self.examine(raw, self.judge.purpose, mark)
         except Exception as error:
             mail = error
-        is_long = isinstance(mail, Mail) and len(mail.content.text) > 2 * _INLINE_BYTES
         cases = []
         for envelope in envelopes:
-            if is_long:
-                cases.append(await asyncio.to_thread(self.judge.hear, via, mail, envelope, started))
-            else:
-                with self._scoring(mark):
-                    cases.append(self.judge.hear(via, mail, envelope, started))
-                await asyncio.sleep(0)
+            job = partial(self.judge.hear, via, mail, envelope, started)
+            try:
+                cases.append(await self.line.run(self._scoring(mark)(job)))
+            except TemporaryError as error:
+                cases.append(self.judge.give_up(via, error, envelope))
             started = time.perf_counter()
         return cases
 
@@ -71,17 +85,17 @@ class Service:
         """What may take long is left to a helper. For the rest, the supervisor is the deadline."""
         if mark and self.counters.was_stuck_on(mark):
             raise TemporaryError("this message stopped a worker before; report it")
-        lens = self.engine.lens(purpose)
+        reader = self.engine.reader
         is_light = len(raw) <= _INLINE_BYTES and raw.count(b"<") < _INLINE_TAGS
-        if is_light and not lens.meaning and b"PDF" not in raw and b"JVBER" not in raw:
-            with self._scoring(mark):
-                return lens.examine([raw])[0]
+        if is_light and not self.settings.meaning and b"PDF" not in raw and b"JVBER" not in raw:
+            return await self.line.run(self._scoring(mark)(partial(reader.examine, raw, purpose)))
         helper = await self._helpers.get()
         try:
-            helper.start()  # here, since only this thread may fork
+            # Only that thread may fork: it could be half way through importing a parser.
+            _, lens = await self.line.run(lambda: (helper.start(), reader.lens(purpose)))
             work = asyncio.to_thread(helper, lens, [raw[: limits.MESSAGE_BYTES]], seconds=DEADLINE)
             mail: Mail = (await work)[0]
-        except asyncio.CancelledError:
+        except (asyncio.CancelledError, TemporaryError):
             helper.close()
             helper = Helper(Lens.examine)
             raise
@@ -89,23 +103,32 @@ class Service:
             self._helpers.put_nowait(helper)
         return mail
 
-    async def teach(self, raw: bytes, label: str | None, user: str | None) -> str:
-        mail = await self.examine(raw, Purpose.TEACH)
-        return await asyncio.to_thread(self.engine.teach, mail, label, user)
+    async def person(self, name: str | None) -> Owner:
+        return await self.line.run(partial(self.engine.directory.person, name))
 
-    def note_sent(self, raw: bytes, envelope: Envelope) -> None:
+    async def holder(self, name: str | None) -> Owner:
+        holder = self.engine.directory.holder
+        return await self.line.run(partial(holder, name)) if name else self.engine.owner
+
+    async def teach(self, raw: bytes, label: str | None, owner: Owner) -> str:
+        mail = await self.examine(raw, Purpose.TEACH)
+        return await asyncio.to_thread(self.engine.teaching(owner).teach, mail, label)
+
+    def note_sent(self, raw: bytes, envelope: Envelope, login: str) -> None:
         """Note whom a user who logged in wrote to. Their mail does not wait for it."""
 
-        async def note() -> None:
+        def write(mail: Mail, sender: str) -> None:
+            teaching = self.engine.teaching(self.engine.directory.author(login, sender))
+            teaching.note_sent(teaching.notes_of_sent(mail, envelope.recipients))
+
+        async def note(sender: str) -> None:
             try:
-                mail = await self.examine(raw, Purpose.SCORE)
-                notes = self.engine.notes_of_sent(mail, envelope.user, envelope.recipients)
-                await asyncio.to_thread(self.engine.note_sent, notes)
+                await asyncio.to_thread(write, await self.examine(raw, Purpose.SCORE), sender)
             except SpamfilterError as error:
                 logs.warning("cannot note sent mail", reason=error)
 
         if envelope.sender and len(self._chores) < 100:
-            self._chores.add(task := asyncio.create_task(note()))
+            self._chores.add(task := asyncio.create_task(note(envelope.sender)))
             task.add_done_callback(self._chores.discard)
 
     def hold(self, connection: object, size: int) -> bool:
@@ -173,8 +196,9 @@ class Service:
                     await writer.drain()
             except (OSError, EOFError):
                 writer.transport.abort()  # the client went away or fell silent
-            except Exception:
-                logs.error("a connection failed", is_bug=True)
+            except Exception as error:
+                logs.error("a connection failed", is_bug=is_bug(error), reason=repr(error))
+                writer.write(refusal)
             finally:
                 self.connections.pop(writer, None)
                 self.set_busy(writer, False)
@@ -203,3 +227,18 @@ class Service:
                 await asyncio.gather(*self._chores)
         if self.judge.recorder:
             await asyncio.to_thread(self.judge.recorder.close)
+
+
+class _Complaints:
+    """With no descriptor to be had, asyncio would log a thousand tracebacks a second."""
+
+    def __init__(self) -> None:
+        self._quiet_until = 0.0
+
+    def __call__(self, loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:
+        error = context.get("exception")
+        if not (isinstance(error, Exception) and is_shortage(error)):
+            loop.default_exception_handler(context)
+        elif time.monotonic() > self._quiet_until:
+            self._quiet_until = time.monotonic() + 10
+            logs.error(f"clients have to wait; {SHORTAGE}", reason=repr(error))

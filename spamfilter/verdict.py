@@ -1,11 +1,16 @@
 """What goes into scoring beside the message, what comes out, and the headers that carry it."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from spamfilter.owners import Owner
+
 REQUIRED_POINTS = 5.0  # SpamAssassin's threshold, so that rules written for it keep working
 _MOST_STARS = 50
+_UNSAFE = re.compile(r"y(?=es)|[^a-z0-9@._-]")
+_LONGEST_VALUE = 900
 _WORDS = {"spam": "Yes", "ham": "No", "unsure": "Unsure"}
 
 
@@ -14,9 +19,8 @@ class Envelope:
     recipients: tuple[str, ...] = ()
     sender: str | None = None  # empty for a bounce
     client: str = ""  # its IP address
-    is_logged_in: bool = False
     queue_id: str = ""
-    user: str | None = None  # whose verdict is wanted, if not the recipient's
+    owner: Owner | None = None  # whose verdict is wanted, if not the recipients'
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Verdict:
     reason: str = "model"  # docs/learning.md lists them
     signature: str = field(default="", compare=False, repr=False)  # of the message and verdict
     is_trial: bool = field(default=False, compare=False, repr=False)
+    user: str | None = field(default=None, compare=False, repr=False)  # whose it is, if signed
 
     @property
     def to_act_on(self) -> str:
@@ -45,7 +50,7 @@ class Verdict:
         if self.is_trial:  # with no "yes", and no name that a rule for another filter matches
             facts = {"Verdict": self.verdict, "Probability": f"{self.probability:.4f}"}
             facts |= {"Reason": self.reason, "Category": self.category or ""}
-            facts |= {"Signature": self.signature}
+            facts |= {"User": _escaped(self.user), "Signature": self.signature}
             return [(f"X-Spamfilter-{name}", value) for name, value in facts.items() if value]
         status = f"score={self.points:.1f} required={REQUIRED_POINTS}"
         return [
@@ -56,6 +61,7 @@ class Verdict:
             ("X-Spam-Probability", f"{self.probability:.4f}"),
             ("X-Spam-Reason", self.reason),
             *([("X-Spam-Category", self.category)] if self.category else []),
+            *([("X-Spam-User", name)] if (name := _escaped(self.user)) else []),
             *([("X-Spam-Signature", self.signature)] if self.signature else []),
         ]
 
@@ -65,6 +71,14 @@ class Explanation(NamedTuple):
 
     terms: list[tuple[str, float]]  # a few, in words; none from a textbook model
     evidence: list[tuple[str, float]]  # feature by feature
+
+
+def _escaped(user: str | None) -> str:
+    """As in a URL, and so that it never holds "yes". One too long for a line is left out."""
+    if not user:
+        return ""
+    name = _UNSAFE.sub(lambda found: f"%{found[0].encode().hex('%')}", user)
+    return name if len(name) < _LONGEST_VALUE else ""
 
 
 def unscored(is_trial: bool = False) -> Verdict:

@@ -11,12 +11,17 @@ from tests.support.running import run
 
 LAYERS = [
     "errors",
+    "owners",
+    "heartbeat",
+    "threads",
+    "programs",
     "addresses",
     "settings",
     "config",
     "credentials",
     "logs",
     "data_folder",
+    "postfix",
     "side_file",
     "mapped",
     "running",
@@ -41,6 +46,7 @@ LAYERS = [
     "listeners",
     "web",
     "daemon",
+    "server",
     "cli",
 ]
 BEHIND_THE_ENGINE = {"features", "models", "starter", "policy", "store"}

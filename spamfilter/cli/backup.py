@@ -17,5 +17,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        engine.backup(args.file)
+        engine.admin.backup(args.file)
     print(f"Wrote {safe(args.file)}.")

@@ -54,9 +54,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _classify(args: argparse.Namespace, raw: bytes) -> Verdict:
     with options.engine_of(args) as engine:
-        (mail,) = engine.examine_apart([raw], Purpose.STAMP)
+        (mail,) = engine.reader.examine_apart([raw], Purpose.STAMP)
         if mail.identities:
-            return engine.classify(mail)
+            return engine.judging(engine.owner).classify(mail)
     complain(f"passing the message on as Unsure: {mail.problem}")
     return unscored(engine.settings.trial)
 
@@ -67,13 +67,13 @@ def _report(args: argparse.Namespace) -> int:
     named = set(args.paths or ["-"])
     files = reading.files(args.paths or ["-"])
     engine = options.engine_of(args)
-    lens = engine.lens(Purpose.SCORE)
+    lens, judging = engine.reader.lens(Purpose.SCORE), engine.judging(engine.owner)
 
     def lines_for(some: list[reading.Found]) -> list[tuple[str, int | None]]:
         """Each line, with an exit status if it is a complaint."""
         lines: list[tuple[str, int | None]] = []
         mails = lens.examine([found.raw for found in some])
-        for found, mail, verdict in zip(some, mails, engine.classify_all(mails), strict=True):
+        for found, mail, verdict in zip(some, mails, judging.classify_all(mails), strict=True):
             if found.problem:
                 lines.append((f"skipped {found.name}: {found.problem}", os.EX_NOINPUT))
             elif mail.problem and found.file not in named:

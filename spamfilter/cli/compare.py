@@ -23,6 +23,7 @@ from spamfilter.evaluation.comparison import Comparison
 from spamfilter.mailboxes import reading
 from spamfilter.mailboxes.folders import INBOX, SENT
 from spamfilter.mailboxes.patterns import Maildirs
+from spamfilter.owners import seen_by
 
 _KINDS = {"spam": "where spam ends up", "ham": "good mail", "inbox": "an inbox; read mail counts"}
 _TRUTHS = {False: "good", True: "spam", None: "unjudged"}
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
             shown = with_progress(samples, len(samples), "scoring")
             found = comparison.of_samples(engine, samples, shown)
         else:
-            found = comparison.of_history(engine, engine.owner(None))
+            found = comparison.of_history(engine, seen_by(engine.owner))
     if not found.peer:
         remedy = "give folders of mail that it stamped, with --spam and --ham, or run a trial"
         raise InputError(f"found no verdict of another filter; {remedy}")
@@ -62,7 +63,7 @@ def _folders(engine: Engine, args: argparse.Namespace) -> dict[str, list[str]] |
     paths = {name: getattr(args, f"{name}_paths") for name in _KINDS}
     if not any(paths.values()):
         for folder in Maildirs(engine).current():
-            is_theirs = not args.user or folder.owner == engine.owner(None)
+            is_theirs = not args.user or folder.owner == engine.owner
             if is_theirs and folder.role != SENT and os.path.isdir(folder.name):
                 kind = {INBOX: "inbox", "spam": "spam"}.get(folder.role, "ham")
                 paths[kind] = [*paths[kind], os.fsdecode(folder.name)]

@@ -1,19 +1,21 @@
-"""Run it as the user that runs the daemon. It sends no mail, and exits with 78 if
-anything is wrong.
+"""Run it as root, or as the user that runs the daemon. It exits with 78 if anything
+is wrong. It sends no mail without --to, and deletes what it sends.
 
-example:
+examples:
   spamfilter doctor
+  spamfilter doctor --to ada@example.org
 """
 
 import argparse
 import asyncio
 import os
 import socket
-from collections.abc import Iterator
+from functools import partial
 
 from spamfilter import running, side_file, wording
 from spamfilter.addresses import Address
 from spamfilter.cli import options
+from spamfilter.cli.setup import files
 from spamfilter.cli.terminal import coloured, counted, safe
 from spamfilter.daemon import sockets, supervisor
 from spamfilter.engine import Engine, Memory
@@ -22,15 +24,18 @@ from spamfilter.history import recent
 from spamfilter.mailboxes import accounts, survey
 from spamfilter.mailboxes.folders import Folder
 from spamfilter.mailboxes.patterns import Maildirs
+from spamfilter.owners import EVERYONE
+from spamfilter.server import chain
+from spamfilter.server.chain import Findings
 from spamfilter.settings import LISTENERS
 from spamfilter.smtp.proxy import Proxy
 from spamfilter.smtp.relay import Relay
 
-Findings = Iterator[tuple[str, str]]  # "ok", "note" or "wrong", and what to say
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    names = (*LISTENERS, "relay", "deliver", "spam", "ham", "inbox", "sent")
+    doc = "send GTUBE and a good message to this user, and follow them through the server"
+    parser.add_argument("--to", metavar="ADDRESS", help=doc)
+    names = (*LISTENERS, "relay", "deliver", "spam", "ham", "inbox", "sent", "postfix", "dovecot")
     options.add_settings(parser.add_argument_group("if these are not in the config file"), *names)
 
 
@@ -38,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     levels = []
     for level, text in _findings(args):
         levels.append(level)
-        print(f"{coloured(level, 5)}  {safe(text)}")
+        print(f"{coloured(level, 5)}  {safe(text)}", flush=True)
     return os.EX_CONFIG if "wrong" in levels else 0
 
 
@@ -60,6 +65,7 @@ def _findings(args: argparse.Namespace) -> Findings:
             _accounts,
             _listeners,
             _next_hop,
+            partial(_chain, address=args.to),
         ):
             try:
                 yield from check(engine)
@@ -88,14 +94,13 @@ def _permissions(engine: Engine) -> Findings:
 
 
 def _store(engine: Engine) -> Findings:
-    engine.follow()
-    for path in engine.verify():
+    engine.admin.follow()
+    for path in engine.admin.verify():
         yield "wrong", f"the snapshot {path} was damaged, and is made anew; check the disk"
-    engine.classify(b"")  # which mends the snapshot, if need be
-    status, counts = engine.status(), engine.all_counts()
-    users = [sum(some.values()) for owner, some in counts.items() if owner]
-    personal = f", {sum(users):,} of them from {counted(len(users), 'user')}" if users else ""
-    total = sum(sum(some.values()) for some in counts.values())
+    status = engine.judging(engine.owner).status()  # which mends the snapshot, if need be
+    overview = engine.overview(EVERYONE)
+    (users, theirs), total = overview.of_users(), sum(overview.by_label().values())
+    personal = f", {sum(theirs.values()):,} of them from {counted(users, 'user')}" if users else ""
     yield "ok", f"the ledger {status['ledger']} has {total:,} lessons{personal}"
     if meanwhile := wording.standing_in(status):
         if users and not (engine.settings.pool or status["user"]):
@@ -114,7 +119,7 @@ def _files(engine: Engine) -> Findings:
 
 def _meaning(engine: Engine) -> Findings:
     if engine.settings.meaning:
-        engine.verify_meaning()
+        engine.reader.verify_meaning()
         yield "ok", f"the sentence model {engine.settings.meaning} works"
 
 
@@ -172,9 +177,7 @@ def _listeners(engine: Engine) -> Findings:
 def _next_hop(engine: Engine) -> Findings:
     settings = engine.settings
     if settings.deliver:
-        place = settings.deliver
-        while not os.path.exists(place):
-            place = os.path.dirname(place)
+        place = files.nearest(settings.deliver)
         if os.path.isdir(place) and os.access(place, os.W_OK):
             yield "ok", f"mail can be stored in {settings.deliver}"
         else:
@@ -191,3 +194,12 @@ def _next_hop(engine: Engine) -> Findings:
             yield "wrong", f"the next hop {address} failed: {relay.trouble}; start or mend it"
         else:
             yield "ok", f"the next hop {address} answers"
+
+
+def _chain(engine: Engine, address: str | None) -> Findings:
+    if address:
+        yield from chain.prove(engine, address)
+    elif engine.settings.postfix:
+        engine.directory.recipients(["postmaster"])
+        yield "ok", f"the tables of Postfix in {engine.settings.postfix} can be read"
+        yield "note", "no mail was sent; add --to ADDRESS to prove the whole chain"

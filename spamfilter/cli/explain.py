@@ -1,4 +1,5 @@
 """Weights are log odds: above 0 for spam, below for ham. They add up to the score.
+Without --user, a message that we stamped is explained for whom it was stamped.
 
 examples:
   spamfilter explain msg.eml
@@ -24,16 +25,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        mail = engine.examine_apart([reading.whole(args.path)], Purpose.STAMP)[0]
+        mail = engine.reader.examine_apart([reading.whole(args.path)], Purpose.STAMP)[0]
         if not mail.identities:
             raise TemporaryError(mail.problem)
-        verdict, (terms, evidence) = engine.classify(mail), engine.explain(mail)
+        owner = engine.owner if args.user or mail.stamped_for is None else mail.stamped_for
+        judging = engine.judging(owner)
+        verdict, (terms, evidence) = judging.classify(mail), judging.explain(mail)
+    stamped = mail.signed and mail.signed.removeprefix("trial ")
     if args.json:
         features = [{"feature": name, "weight": weight} for name, weight in evidence]
         summary = [{"term": name, "weight": weight} for name, weight in terms]
-        print(json.dumps({**verdict.as_json(), "terms": summary, "features": features}))
+        facts = {**verdict.as_json(), "user": owner.user, "stamped": stamped}
+        print(json.dumps({**facts, "terms": summary, "features": features}))
         return
-    print(f"{judgement(verdict)}\n")
+    print(judgement(verdict))
+    if mail.stamped_for == owner:
+        print(f"This is for {safe(owner.shown)}, for whom it was stamped {stamped}.")
+        if stamped != verdict.verdict:
+            print("Lessons or rules have changed since, or the envelope decided.")
+    elif mail.stamped_for is not None:
+        theirs = safe(mail.stamped_for.shown)
+        print(f"This is for {safe(owner.shown)}. It was stamped {stamped} for {theirs}.")
+    print()
     if terms:
         for name, weight in terms:
             print(f"{weight:+8.3f}  {safe(name)}")

@@ -1,4 +1,5 @@
-"""It overwrites nothing, and moves mail only if you say so. It is safe to run again.
+"""It moves mail, and changes Postfix and Dovecot, only if you say so. It is safe to
+run again: with --site, the flags that you give then change the config file.
 
 examples:
   spamfilter init                     finds your maildir, or else asks for an account
@@ -6,18 +7,23 @@ examples:
   spamfilter init --spam ~/mail/junk.mbox --ham ~/mail/archive.mbox
   spamfilter init --account           asks for the address and the password
   spamfilter init --login ada@example.org --server imap.example.org --password-command 'pass mail'
-  spamfilter init --site --maildir '/var/vmail/{domain}/{user}/Maildir'
+  spamfilter init --site              shows what it would change in Postfix and Dovecot
+  spamfilter init --site --apply
+  spamfilter init --site --apply --no-pool --maildir '/srv/mail/{domain}/{user}'
 """
 
 import argparse
 import os
 import sys
+from typing import Any
 
 from spamfilter import config
 from spamfilter.cli import options
-from spamfilter.cli.setup import account, files, maildir, site
-from spamfilter.errors import InputError
+from spamfilter.cli.setup import account, files, maildir, site, site_settings, site_unit
+from spamfilter.errors import InputError, UsageError
 from spamfilter.mailboxes import finding
+
+_SWITCHES = ("pool", "trial", "history", "ignore_domain")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,13 +38,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--yes", action="store_true", help="learn every folder, and move the spam")
     group = parser.add_argument_group("for a mail server; --maildir may hold {user} and {domain}")
     group.add_argument("--site", action="store_true", help="write its config file and unit")
+    change = group.add_mutually_exclusive_group()
+    doc = "change Postfix and Dovecot too, and start the daemon"
+    change.add_argument("--apply", action="store_true", help=doc)
+    change.add_argument("--undo", action="store_true", help="take those changes back")
+    options.add_settings(group, *site_settings.FLAGS)
+    for name in _SWITCHES:
+        how: dict[str, Any] = {"dest": name, "action": "store_false", "default": None}
+        group.add_argument(f"--no-{name.replace('_', '-')}", help="turn that off", **how)
     doc = "where the unit goes (default: %(default)s)"
-    options.add_paths(group, "--units", doc, metavar="DIR", default="/etc/systemd/system")
+    options.add_paths(group, "--units", doc, metavar="DIR", default=site_unit.UNITS)
 
 
 def run(args: argparse.Namespace) -> None:
     if args.site:
         return site.run(args)
+    if args.apply or args.undo or any(getattr(args, x) is not None for x in site_settings.FLAGS):
+        raise UsageError("that flag is for a mail server; add --site")
     if args.account or args.imap_server or args.imap_user:
         return account.run(args)
     found = finding.find(args.maildir)

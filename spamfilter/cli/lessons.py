@@ -20,6 +20,7 @@ from spamfilter.cli.terminal import coloured, complain, counted, safe
 from spamfilter.engine import Choice, Engine, Listed
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import History
+from spamfilter.owners import EVERYONE, seen_by
 
 _ORIGINS = {"told": ["told"], "sorted": ["sorted"], "left": ["left"], "watcher": ["sorted", "left"]}
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
@@ -49,11 +50,12 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("--limit must be 1 or more")
     origins = {x for name in args.origin or _ORIGINS for x in _ORIGINS[name]}
     with options.engine_of(args) as engine:
-        choice = Choice(engine.owner(None) or None, args.its_label, (*origins,))
+        choice = Choice(args.its_label, (*origins,), limit=args.limit or Choice().limit)
         choice = choice._replace(since=_moment(args.since, 0), until=_moment(args.until, 1e18))
-        found = engine.listing(choice._replace(limit=args.limit or choice.limit))
+        found = engine.overview(seen_by(engine.owner)).lessons(choice)
         if args.forget and not args.dry_run:
-            engine.record([lesson.retraction(time.time()) for lesson in found])
+            with engine.admin.batch() as batch:
+                batch.record([lesson.retraction(time.time()) for lesson in found])
             print(f"Forgot {counted(len(found), 'lesson')}.")
             return
         shown = found if args.json or args.forget or args.limit else found[:50]
@@ -67,18 +69,18 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _list(engine: Engine, lessons: list[Listed], as_json: bool) -> None:
-    rows = History(engine).about([lesson.identity for lesson in lessons], "")
-    places = engine.whereabouts([(lesson.owner, lesson.identity) for lesson in lessons])
+    rows = History(engine, EVERYONE).about(lesson.identity for lesson in lessons)
+    places = engine.overview(EVERYONE).whereabouts([(x.owner, x.identity) for x in lessons])
     for lesson, found in zip(lessons, places, strict=True):
         names = [os.fsdecode(each.folder + b"/" + each.key) for each in found if each.key]
         row = rows.get(lesson.identity)
         name = f"{row.sender}  {row.subject}" if row else "".join(names[:1])
         if as_json:
-            facts = {"time": lesson.taught, "user": lesson.owner or None, "label": lesson.label}
+            facts = {"time": lesson.taught, "user": lesson.owner.user, "label": lesson.label}
             print(json.dumps({**facts, "origin": lesson.origin, "message": name or None}))
         else:
             when = time.strftime("%Y-%m-%d %H:%M", time.localtime(lesson.taught))
-            rest = safe(f"{lesson.origin:6}  {lesson.owner or '(site)'}  {name}")
+            rest = safe(f"{lesson.origin:6}  {lesson.owner.user or '(site)'}  {name}")
             print(f"{when}  {coloured(lesson.label, 4)}  {rest}".rstrip())
 
 

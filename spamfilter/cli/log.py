@@ -1,18 +1,30 @@
-"""Mail is remembered only while `spamfilter serve --web` runs, or a trial.
+"""The daemon remembers mail if `history` is set, the page is on, or in a trial.
 
 examples:
   spamfilter log --from shop@example.com
+  spamfilter log --user ada@example.org --from shop@example.com --why
   spamfilter log --verdict spam invoice
 """
 
 import argparse
 import json
+import shlex
 import time
+from contextlib import suppress
 
+from spamfilter import wording
 from spamfilter.cli import options
 from spamfilter.cli.terminal import coloured, complain, safe
-from spamfilter.errors import InputError
-from spamfilter.history.recent import History, Search
+from spamfilter.engine import Engine, pattern_of
+from spamfilter.errors import InputError, UsageError
+from spamfilter.history.recent import Entry, History, Search
+from spamfilter.mail import people
+from spamfilter.owners import seen_by
+
+_BEYOND_RULES = {
+    "gtube": "None is needed: that string is for tests, and is always spam.",
+    "forged": "No rule covers mail that fails. Its sender must mend their SPF or DKIM.",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--verdict", choices=("spam", "ham", "unsure"), default="", help="only these"
     )
+    doc = "give each verdict's reason, and the remedy for good mail that was called spam"
+    parser.add_argument("--why", action="store_true", help=doc)
     parser.add_argument("--limit", type=int, default=50, metavar="N", help="the newest N (50)")
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each message")
     parser.add_argument("--delete", action="store_true", help="delete the history, or the --user's")
@@ -30,27 +44,61 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        history = History(engine)
-        if not history.exists():
-            raise InputError("there is no history; it is kept while `spamfilter serve --web` runs")
+        history, settings = History(engine, seen_by(engine.owner)), engine.settings
+        if not (history.exists() or settings.history or settings.web):
+            remedy = "set history = true in the config file, or serve with --web"
+            raise InputError(f"there is no history; {remedy}")
         if args.delete:
-            if args.user:
-                history.erase(engine.owner(None))
-            else:
-                history.delete()
+            history.erase()
             print("Deleted the history.")
             return
-        history.expire()
-        text, sender = safe(" ".join(args.text)), safe(args.sender)
-        rows = history.recent(Search(text, sender, args.verdict, engine.owner(None), 0, args.limit))
-    for mail in reversed(rows):
-        if args.json:
-            print(json.dumps(mail.as_json()))
-            continue
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(mail.time))
-        judged = (
-            f"{coloured(mail.verdict, 6)} {mail.probability:.3f}  {mail.reason:8} {mail.outcome:9}"
-        )
-        print(f"{when}  {judged}  {safe(mail.sender)}  {safe(mail.subject)}")
+        rows = []
+        if history.exists():
+            history.expire()
+            text, sender = safe(" ".join(args.text)), safe(args.sender)
+            rows = history.recent(Search(text, sender, args.verdict, 0, args.limit, True))
+        for mail in reversed(rows):
+            _print(mail, _why(engine, mail) if args.why else {}, args.json)
     if not rows:
         complain("no mail in the history matches")
+    elif not (args.why or args.json) and any(mail.verdict == "spam" for mail in rows):
+        complain("add --why for the reasons, and their remedies")
+
+
+def _print(mail: Entry, why: dict[str, str], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(mail.as_json() | why))
+        return
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(mail.time))
+    judged = f"{coloured(mail.verdict, 6)} {mail.probability:.3f}  {mail.reason:8} {mail.outcome:9}"
+    to = f"  to {mail.recipient}" if mail.recipient else ""
+    print(f"{when}  {judged}  {safe(f'{mail.sender}  {mail.subject}{to}')}")
+    for name, text in why.items():
+        print(f"    {name.capitalize() + ':':8}{safe(text)}")
+
+
+def _why(engine: Engine, mail: Entry) -> dict[str, str]:
+    found = History(engine, mail.owner).one(mail.id)
+    why = wording.sentence(mail.verdict, mail.reason, found[1].evidence if found else [])
+    if mail.sharers:
+        why += " It was for several people, so the site's model and rules decided."
+    elif mail.model is not None:
+        why += f" It was judged for {mail.owner.shown}"
+        why += ", who had no lessons of their own." if mail.model != mail.owner else "."
+    return {"why": why} | ({"remedy": _remedy(mail)} if mail.verdict == "spam" else {})
+
+
+def _remedy(mail: Entry) -> str:
+    """It never holds a sender's text that a shell could take for more."""
+    if mail.reason in _BEYOND_RULES:
+        return _BEYOND_RULES[mail.reason]
+    recipients = [*mail.recipient.casefold().split(", "), mail.owner]
+    is_from_home = people.domain_of(mail.address) in map(people.domain_of, recipients)
+    with suppress(UsageError):
+        if mail.reason == "blocked" or not is_from_home:
+            whose = [] if mail.owner.is_site else [f"--user={mail.owner}"]
+            allow = f"--allow={pattern_of(mail.address)}"
+            return shlex.join(["spamfilter", "senders", *whose, allow])
+    if mail.reason == "blocked":
+        return "Remove the rule; `spamfilter senders` lists them."
+    return "Move it out of Junk, which teaches it. A rule cannot vouch for this From."

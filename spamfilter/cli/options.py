@@ -91,5 +91,5 @@ def only_for(args: argparse.Namespace, *, accounts: bool) -> Settings:
 
 def engine_of(args: argparse.Namespace) -> Engine:
     engine = Engine(settings_of(args), args.user)
-    engine.catch_up()
+    engine.admin.catch_up()
     return engine

@@ -10,6 +10,7 @@ import argparse
 
 from spamfilter.cli import options
 from spamfilter.cli.terminal import counted, safe
+from spamfilter.owners import EVERYONE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        set_aside = engine.restore(args.file, force=args.force)
-        total = sum(sum(counts.values()) for counts in engine.all_counts().values())
+        set_aside = engine.admin.restore(args.file, force=args.force)
+        total = sum(engine.overview(EVERYONE).by_label().values())
     print(f"Restored {counted(total, 'lesson')}.")
     if set_aside:
         print(f"The damaged ledger is now {safe(set_aside)}; delete it when you like.")

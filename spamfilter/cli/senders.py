@@ -53,21 +53,19 @@ def run(args: argparse.Namespace) -> int:
         if not (actions or args.files):
             _list(engine, args.json)
             return 0
-        owner = engine.owner(None)
-        changed = engine.preferences.set_rules(owner, actions) if actions else 0
+        changed = engine.rules(engine.owner).set_senders(actions) if actions else 0
     same = len(dict(actions)) - changed
     rest = f"; {same:,} needed no change" if same else ""
-    print(f"Changed {counted(changed, 'rule')} for {safe(owner) or 'the site'}{rest}.")
+    print(f"Changed {counted(changed, 'rule')} for {safe(engine.owner.shown)}{rest}.")
     return 0 if actions else os.EX_DATAERR
 
 
 def _list(engine: Engine, as_json: bool) -> None:
-    owner = engine.owner(None)
-    rules = engine.preferences.rules(owner)
+    rules = engine.rules(engine.owner).senders()
     if as_json:
-        print(json.dumps({"rules": {rule.pattern: rule.action for rule in rules}}))
+        print(json.dumps({"rules": rules}))
         return
-    for rule in rules:
-        print(f"{rule.action}  {safe(rule.pattern)}")
+    for pattern, action in rules.items():
+        print(f"{action}  {safe(pattern)}")
     if not rules:
-        print(f"There are no rules for {safe(owner) or 'the site'}. --allow and --block add some.")
+        print(f"There are no rules for {safe(engine.owner.shown)}. --allow and --block add some.")

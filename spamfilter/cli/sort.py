@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     if not finding.find(root).inbox:
         raise InputError(f"{root} is no maildir, and holds none named INBOX; check the path")
     with judge_of(args, dry_run=args.dry_run) as judge:
-        layout = patterns.layout_of(judge.engine, root, judge.engine.owner(None))
+        layout = patterns.layout_of(judge.engine, root, judge.engine.owner)
         with closing(Watcher(judge.engine)) as watcher:
             sorter = Sorter("sort", layout, watcher, judge, dry_run=args.dry_run)
             sorter.catch_up()

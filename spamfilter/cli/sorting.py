@@ -13,6 +13,6 @@ from spamfilter.judge import Judge
 
 @contextmanager
 def judge_of(args: argparse.Namespace, *, dry_run: bool) -> Iterator[Judge]:
-    with options.engine_of(args) as engine, closing(Recorder(engine.settings, args.user)) as rows:
+    with options.engine_of(args) as engine, closing(Recorder(engine.settings)) as rows:
         logs.set_up(engine.settings.log_format)
         yield Judge(engine, Counters(), None if dry_run else rows)

@@ -18,5 +18,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        count = engine.write_starter(args.file)
+        count = engine.teaching(engine.owner).write_starter(args.file)
     print(f"Wrote {safe(args.file)}, from {counted(count, 'lesson')}.")

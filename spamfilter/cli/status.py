@@ -7,10 +7,12 @@ examples:
 
 import argparse
 import json
+from collections import Counter
+from typing import Any
 
 from spamfilter import running, wording
 from spamfilter.cli import options
-from spamfilter.cli.terminal import safe
+from spamfilter.cli.terminal import counted, safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,16 +21,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        status = engine.status()
+        status = engine.judging(engine.owner).status()
         daemon = status["daemon"] = running.find(engine.folder)
         page = running.page_link(engine.folder, daemon)
-        is_behind = engine.lag() > 5
+        is_behind = engine.admin.lag() > 5
     if args.json:
         print(json.dumps(status))
         return
     meanwhile, caught = wording.standing_in(status), status["expected_catch"]
     expected = wording.FIRST_DAY if meanwhile and status["starter"] else ""
     expected = expected if caught is None else wording.catch(caught)
+    is_apart = "users" in status and status["users"]["count"] > 0 and not status["pool"]
     lines = {
         "Store": status["data_dir"],
         "Ledger": status["ledger"] + ("; it cannot be reached, so this may be old" * is_behind),
@@ -36,10 +39,10 @@ def run(args: argparse.Namespace) -> None:
         "Model": status["model"],
         "Starter": status["starter"] or "none",
         "User": status["user"],
-        "Learned": ", ".join(f"{count:,} {label}" for label, count in status["messages"].items()),
-        "Needs": meanwhile,
+        **_learned(status),
+        "Needs": meanwhile and "for a user with no lessons, " * is_apart + meanwhile,
         "Expect": expected and f"{expected}; good mail is seldom lost",
-        "To do": status["advice"],
+        "To do": "set pool = true" if is_apart and meanwhile else status["advice"],
         "Trial": engine.settings.trial and "on; no verdict is acted on",
         "Daemon": f"running as process {daemon['pid']}" if daemon else "not running",
         "Listens": daemon and ", ".join(f"--{d} {at}" for d, at in daemon["listeners"].items()),
@@ -48,3 +51,21 @@ def run(args: argparse.Namespace) -> None:
     for name, text in lines.items():
         if text:
             print(f"{name + ':':9}{safe(text)}")
+
+
+def _learned(status: dict[str, Any]) -> dict[str, str]:
+    def listed(counts: dict[str, int]) -> str:
+        return ", ".join(f"{count:,} {label}" for label, count in counts.items())
+
+    messages, users = status["messages"], status.get("users")
+    if not users:
+        return {"Learned": listed(messages) + "; the site's pool adds to that" * status["pool"]}
+    if not users["count"]:
+        return {"Learned": listed(messages)}
+    whose, in_all = counted(users["count"], "user"), Counter(messages)
+    in_all.update({} if status["pool"] else users["messages"])
+    use = "pooled for everyone" if status["pool"] else "each for themselves, as pool is off"
+    return {
+        "Learned": listed(in_all),
+        "Users": f"{whose} taught {listed(users['messages'])}; {use}",
+    }

@@ -7,7 +7,16 @@ from typing import NamedTuple
 
 from spamfilter.cli import bulk
 from spamfilter.cli.terminal import complain, with_progress
-from spamfilter.engine import Engine, Lesson, Mail, Note, Purpose, check_label, label_warning
+from spamfilter.engine import (
+    Engine,
+    Lesson,
+    Mail,
+    Note,
+    Purpose,
+    Teaching,
+    check_label,
+    label_warning,
+)
 from spamfilter.errors import UsageError
 from spamfilter.mail import wrappers
 from spamfilter.mailboxes import reading
@@ -37,29 +46,29 @@ def teach_paths(
     if sum("-" in some for some in files) > 1:
         raise UsageError("standard input can be read once; give `-` for one label")
     warnings = [label_warning(label) for label in labels if label]
-    for warning in filter(None, [*warnings, any(labels) and engine.fetch_meaning()]):
+    for warning in filter(None, [*warnings, any(labels) and engine.reader.fetch_meaning()]):
         complain(str(warning))
 
-    lens = engine.lens(Purpose.TEACH)
+    lens, teaching = engine.reader.lens(Purpose.TEACH), engine.teaching(engine.owner)
 
     def prepare(some: list[Found]) -> list[_Prepared]:
         if unwrap:
             some = [x for each in some for x in _unwrapped(each, label_of[each.file])]
         mails = lens.examine([each.raw for each in some])
         pairs = zip(some, mails, strict=True)
-        return [_prepared(engine, each, mail, label_of[each.file]) for each, mail in pairs]
+        return [_prepared(teaching, each, mail, label_of[each.file]) for each, mail in pairs]
 
     engine.close()
     prepared = bulk.each_message(prepare, _skipped, list(label_of))
     results = iter(with_progress(prepared, len(label_of) if len(label_of) > 9 else None, "reading"))
     outcomes = Counter[str]()
-    with engine.teaching() as teaching:
+    with engine.admin.batch() as commits:
         while batch := list(islice(results, _BATCH)):
             for problem in (item.complaint for item in batch if item.complaint):
                 complain(problem)
             outcomes.update(item.tally for item in batch if item.tally)
-            outcomes.update(teaching.record([item.lesson for item in batch if item.lesson]))
-            engine.note_sent([note for item in batch for note in item.notes])
+            outcomes.update(commits.record([item.lesson for item in batch if item.lesson]))
+            teaching.note_sent([note for item in batch for note in item.notes])
     return outcomes
 
 
@@ -70,20 +79,20 @@ def _unwrapped(found: Found, label: str | None) -> list[Found]:
     return inner or [found._replace(raw=b"", problem="no message is attached to it")]
 
 
-def _prepared(engine: Engine, found: Found, mail: Mail, label: str | None) -> _Prepared:
+def _prepared(teaching: Teaching, found: Found, mail: Mail, label: str | None) -> _Prepared:
     if found.problem or mail.problem:
         return _skipped(found, found.problem or f"not a mail message: {mail.problem}")
     kind = reading.gmail_kind(found) if label else None
     if kind not in (None, "spam" if label == "spam" else "ham"):
         return _Prepared(f"Gmail's {kind}")
     if label == SENT:
-        notes = engine.notes_of_sent(mail, None)
+        notes = teaching.notes_of_sent(mail)
         return _Prepared("sent" if notes else "not to a person", notes=notes)
     is_report = label == "spam" and any(
         part.media_type == "message/rfc822" or part.filename.lower().endswith(".eml")
         for part in mail.message.parts
     )
-    return _Prepared("report" * is_report, lesson=engine.lesson(mail, label, arrival=found.arrival))
+    return _Prepared("report" * is_report, lesson=teaching.lesson(mail, label, found.arrival))
 
 
 def _skipped(found: Found, cause: str) -> _Prepared:

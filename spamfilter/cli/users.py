@@ -10,14 +10,14 @@ examples:
 
 import argparse
 import json
-from contextlib import closing
 
 from spamfilter import running
 from spamfilter.cli import options
 from spamfilter.cli.terminal import counted, safe
-from spamfilter.engine import Engine, Memory
+from spamfilter.engine import Engine
 from spamfilter.errors import InputError, UsageError
 from spamfilter.history.recent import History
+from spamfilter.owners import EVERYONE, Owner
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,56 +41,64 @@ def run(args: argparse.Namespace) -> None:
             if (user := getattr(args, name)) is not None:
                 if not user:
                     raise UsageError(f"--{name} needs a user's name; `spamfilter users` lists them")
-                return action(engine, engine.owner(user))
+                return action(engine, _named(engine, user))
         if args.reset_thresholds or (args.own_spam, args.own_ham) != (None, None):
             return _set_thresholds(engine, args)
         _list(engine, args.json)
 
 
-def _erase(engine: Engine, owner: str) -> None:
-    lessons, notes = engine.erase(owner)
-    with closing(Memory.if_any(engine.folder)) as memory:
-        seen = memory.attend(lambda: memory.erase(owner))
-    if not lessons + notes + History(engine).erase(owner) + seen:
+def _named(engine: Engine, name: str) -> Owner:
+    """A name that is listed means that entry, though its mail may go to someone else by now."""
+    overview = engine.overview(EVERYONE)
+    listed = (x for x in [*overview.by_owner(), *overview.preferences()] if x == name.casefold())
+    return next(listed, None) or engine.directory.holder(name)
+
+
+def _erase(engine: Engine, owner: Owner) -> None:
+    lessons, others = engine.admin.erase(owner)
+    if not lessons + others + History(engine, owner).erase():
         raise InputError(f"nothing is kept of {owner}; `spamfilter users` lists the users")
     print(f"Erased {safe(owner)} and their {counted(lessons, 'lesson')}.")
+    print("Of their mail, only what arrives or is moved from now on can be learned.")
 
 
-def _link(engine: Engine, owner: str) -> None:
+def _link(engine: Engine, owner: Owner) -> None:
     hosts, daemon = engine.settings.web_hosts, running.find(engine.folder)
     configured = {"listeners": {"web": engine.settings.web}}
     address = running.page_address(daemon) or running.page_address(configured)
     if not (hosts or address):
         raise UsageError("there is no page to link to; start `spamfilter serve --web ADDRESS`")
     address = f"https://{hosts[0]}" if hosts else address
-    print(f"{address}/?token={engine.preferences.issue_link(owner)}")
+    print(f"{address}/?token={engine.rules(owner).issue_link()}")
 
 
-def _revoke(engine: Engine, owner: str) -> None:
-    if not engine.preferences.revoke_link(owner):
+def _revoke(engine: Engine, owner: Owner) -> None:
+    if not engine.rules(owner).revoke_link():
         raise InputError(f"{owner} has no link; `spamfilter users` shows who has")
     print(f"Revoked the link of {safe(owner)}.")
 
 
 def _set_thresholds(engine: Engine, args: argparse.Namespace) -> None:
-    if not (owner := engine.owner(None)):
+    if (owner := engine.owner).is_site:
         raise UsageError("say whose thresholds, with --user; the site's are in the config file")
-    kept = {} if args.reset_thresholds else engine.preferences.thresholds(owner)
+    kept = {} if args.reset_thresholds else engine.rules(owner).thresholds()
     spam = kept.get("spam_threshold") if args.own_spam is None else args.own_spam
     ham = kept.get("ham_threshold") if args.own_ham is None else args.own_ham
-    engine.preferences.set_thresholds(owner, spam, ham)
+    engine.rules(owner).set_thresholds(spam, ham)
     spam, ham = spam or engine.settings.spam_threshold, ham or engine.settings.ham_threshold
     print(f"For {safe(owner)}, mail is spam from {spam}, and ham up to {min(ham, spam)}.")
 
 
 def _list(engine: Engine, as_json: bool) -> None:
-    users = {name: counts for name, counts in sorted(engine.all_counts().items()) if name}
+    overview = engine.overview(EVERYONE)
+    users = {x: counts for x, counts in sorted(overview.by_owner().items()) if not x.is_site}
     if as_json:
         print(json.dumps({"users": {name: {"spam": 0, "ham": 0} | n for name, n in users.items()}}))
         return
     facts = {name: [f"{n:,} {label}" for label, n in users[name].items()] for name in users}
-    for name, others in engine.preferences.by_user().items():
-        facts.setdefault(name, []).extend(others)
+    for name, others in overview.preferences().items():
+        if not name.is_site:
+            facts.setdefault(name, []).extend(others)
     for name, some in sorted(facts.items()):
         print(safe(f"{name}  {', '.join(some)}"))
     if not facts:

@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _catch_up(engine: Engine, maildirs: Maildirs) -> int:
     warnings, closed = maildirs.verify(), maildirs.unreadable()
-    for warning in filter(None, [*warnings, *closed, engine.fetch_meaning()]):
+    for warning in filter(None, [*warnings, *closed, engine.reader.fetch_meaning()]):
         complain(warning)
     logs.set_up(engine.settings.log_format)
     with closing(Watcher(engine)) as watcher:

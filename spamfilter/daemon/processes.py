@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 
-from spamfilter import logs
+from spamfilter import heartbeat, logs
 from spamfilter.engine import Engine
 from spamfilter.errors import SpamfilterError
 from spamfilter.history.counters import Counters
@@ -26,6 +26,7 @@ from spamfilter.listeners.handoff import Handoff
 from spamfilter.mailboxes import accounts
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.owners import EVERYONE
 from spamfilter.service import Service
 from spamfilter.settings import Account, Settings
 from spamfilter.smtp.proxy import Proxy
@@ -33,29 +34,33 @@ from spamfilter.smtp.session import Session
 
 RETIRE = signal.SIGUSR1  # take no new connections, but leave the open ones be for a while
 Listeners = dict[str, socket.socket]
+REFUSALS = {"milter": milter.TRY_AGAIN, "spamd": spamd.BUSY, "check": b""}
+REFUSALS |= dict.fromkeys(("listen", "lmtp"), b"421 4.3.2 No worker is running; try later\r\n")
 _TICK, _LONGEST_TICK = 0.25, 1.0  # seconds between the keeper's rounds
 _FOLLOWING = 30  # seconds of copying a shared ledger, between other chores
 _EXPIRY_EVERY, _FETCH_EVERY = 600, 3_600
 _COMPLAINT_EVERY = 60
+_FIRST = b"Content-Type: text/html\nContent-Disposition: inline\n\n<p>"
 
 
 def worker(
     settings: Settings, user: str | None, counters: Counters, listeners: Listeners, proxy: Proxy
 ) -> None:
     with Engine(settings, user, has_keeper=True) as engine:
-        service = Service(Judge(engine, counters, Recorder(settings, user)))
-        with suppress(SpamfilterError):  # loads the parsers before the first message needs them
-            engine.classify(b"Content-Type: text/html\nContent-Disposition: inline\n\n<p>")
+        service = Service(Judge(engine, counters, Recorder(settings)))
         asyncio.run(_serve_mail(service, listeners, proxy))
 
 
 async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> None:
-    loop = asyncio.get_running_loop()
-    handlers = {
-        "spamd": service.guarded(spamd.Spamd(service).handle, spamd.BUSY),
-        "milter": service.guarded(milter.Milter(service).handle, milter.TRY_AGAIN),
-        "check": service.guarded(Handoff(service).handle, b""),
-    }
+    loop, engine = asyncio.get_running_loop(), service.engine
+    await service.start()
+    beating = asyncio.create_task(service.beat(is_worker=True))
+    with suppress(SpamfilterError):  # loads the parsers before the first message needs them
+        judging = engine.judging(engine.owner)
+        await service.line.run(lambda: judging.classify(engine.reader.examine(_FIRST)))
+    doors = {"spamd": spamd.Spamd(service).handle, "milter": milter.Milter(service).handle}
+    doors["check"] = Handoff(service).handle
+    handlers = {kind: service.guarded(door, REFUSALS[kind]) for kind, door in doors.items()}
     servers = []
     for kind, listener in listeners.items():
         if kind in handlers:
@@ -64,7 +69,6 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
             sessions = partial(Session, proxy, service, kind == "lmtp")
             servers.append(await loop.create_server(sessions, sock=listener, backlog=1_024))
     stop, retire = _on(signal.SIGTERM), _on(RETIRE)
-    beating = asyncio.create_task(_beat(service.counters))
     while not (stop.is_set() or retire.is_set()):
         await asyncio.sleep(0.05)
     if not stop.is_set():  # others take the new connections; at a stop, they are told 421
@@ -78,16 +82,10 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
         server.close()
 
 
-async def _beat(counters: Counters) -> None:
-    while True:
-        counters.beat()
-        await asyncio.sleep(0.2)
-
-
 def account(settings: Settings, user: str | None, counters: Counters, which: Account) -> None:
     """A signal just ends it, as it does the keeper."""
     with Engine(settings, user, has_keeper=True) as engine:
-        judge = Judge(engine, counters, Recorder(settings, user))
+        judge = Judge(engine, counters, Recorder(settings))
         accounts.Running(which, judge).for_good()
 
 
@@ -102,7 +100,10 @@ def page(settings: Settings, user: str | None, counters: Counters, listeners: Li
     from spamfilter.web import app  # a worker is spared its size
 
     async def serve(service: Service) -> None:
+        await service.start()
+        beating = asyncio.create_task(service.beat(is_worker=False))
         await app.serve(service, listeners["web"], _on(signal.SIGTERM, RETIRE))
+        beating.cancel()
 
     with Engine(settings, user) as engine:
         asyncio.run(serve(Service(Judge(engine, counters, None))))
@@ -116,6 +117,7 @@ def keeper(settings: Settings, user: str | None) -> None:
         while True:
             started = time.process_time()
             for chore in rounds:
+                heartbeat.beat()
                 chores.attempt(chore)
             # With thousands of folders a round takes a while, so the pause grows with it.
             time.sleep(min(max(_TICK, 10 * (time.process_time() - started)), _LONGEST_TICK))
@@ -148,7 +150,8 @@ class _Keeper:
                 logs.error(f"cannot {name}; will retry", reason=error)
 
     def follow(self) -> None:
-        self._engine.follow(_FOLLOWING)
+        heartbeat.beat(_FOLLOWING * bool(self._engine.settings.ledger))
+        self._engine.admin.follow(_FOLLOWING)
 
     def watch(self) -> None:
         if self._maildirs:
@@ -156,16 +159,16 @@ class _Keeper:
             self._watcher.look(self._maildirs.current())
 
     def tidy(self) -> None:
-        self._engine.tidy()
+        self._engine.admin.tidy()
 
     def fetch(self) -> None:
         """The sentence model, if the start could not get it in time."""
         if time.monotonic() >= self._next_fetch:
-            self._engine.fetch_meaning()
+            self._engine.reader.fetch_meaning()
             self._next_fetch = time.monotonic() + _FETCH_EVERY
 
     def expire(self) -> None:
         if time.monotonic() >= self._next_expiry:
             self._next_expiry = time.monotonic() + _EXPIRY_EVERY
-            if (history := History(self._engine)).exists():
+            if (history := History(self._engine, EVERYONE)).exists():
                 history.expire()

@@ -54,6 +54,16 @@ def _open_unix(path: str, mode: int) -> socket.socket:
     return listener
 
 
+def turn_away(listener: socket.socket, refusal: bytes) -> None:
+    """Answer those who are waiting, or they would until their own time ran out."""
+    listener.setblocking(False)
+    with suppress(OSError):
+        for _ in range(1_024):
+            with listener.accept()[0] as client, suppress(OSError):
+                client.send(refusal)
+                client.recv(1 << 16, socket.MSG_DONTWAIT)  # closing with input unread would reset
+
+
 def address_of(listener: socket.socket) -> Address:
     place = listener.getsockname()
     return Address(*place[:2]) if isinstance(place, tuple) else Address(path=os.fsdecode(place))

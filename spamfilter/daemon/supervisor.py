@@ -1,47 +1,34 @@
-"""The supervisor: it opens the sockets, forks what is in processes.py, and replaces any that die
-or stop answering.
+"""The supervisor: it opens the sockets, and has children.py run what is in processes.py.
 
 It has no threads and no open database, so it is safe to fork. SIGHUP starts a new set of processes
 with the new settings, and lets the old ones finish their mail; the sockets stay open throughout.
 """
 
-import ctypes
 import os
 import signal
 import socket
-import sys
-import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
-from itertools import count
-from typing import NamedTuple
 
 from spamfilter import logs, running
 from spamfilter.addresses import Address
 from spamfilter.daemon import processes, sockets
+from spamfilter.daemon.children import SIGNALS, Children, Job
 from spamfilter.data_folder import DataFolder
 from spamfilter.engine import Engine
-from spamfilter.errors import ConfigError, SpamfilterError, UsageError
-from spamfilter.history.counters import ROWS, Counters
+from spamfilter.errors import ConfigError, SpamfilterError, TemporaryError, UsageError
+from spamfilter.history.counters import Counters
 from spamfilter.listeners.handoff import SOCKET_NAME
 from spamfilter.mailboxes import delivering
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.settings import Settings
 from spamfilter.smtp.proxy import Proxy
 
-_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD, signal.SIGALRM}
-_SILENCE = 15  # seconds. A worker's loop beats five times in each.
-_LAST_CALL = 70  # seconds after SIGTERM, by which a worker that is well has ended
+_UNSERVED = 3  # seconds that clients may wait for a worker to be replaced
 _CATCHING_UP = 5  # seconds of copying a shared ledger before the start; the keeper does the rest
 _FETCHING = 20  # and of fetching the sentence model
-
-
-class _Child(NamedTuple):
-    run: Callable[[], None]
-    row: int  # of the counters
-    started: float
 
 
 class Daemon:
@@ -49,35 +36,31 @@ class Daemon:
         self._load_settings = load_settings
         self._user = user
         self._counters = Counters()
-        self._lifeline = os.pipe()
+        self._children = Children(self._counters)
+        self._listeners: processes.Listeners = {}
+        self._served = 0.0  # when a worker last did
         self._inherited: dict[str, socket.socket] | None = None
         self._opened: dict[Address, socket.socket] = {}
-        self._children: dict[int, _Child] = {}
-        self._leaving: dict[int, _Child] = {}
         self._claim = ExitStack()
         self._claimed = ""
         self._announced = ExitStack()
 
     def run(self) -> None:
-        signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+        signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
         signal.signal(signal.SIGCHLD, lambda *_: None)  # some systems drop a signal that is ignored
         try:
             self._start()
             signal.setitimer(signal.ITIMER_REAL, 1, 1)
-            while (received := signal.sigwait(_SIGNALS)) not in (signal.SIGTERM, signal.SIGINT):
+            while (received := signal.sigwait(SIGNALS)) not in (signal.SIGTERM, signal.SIGINT):
                 if received == signal.SIGHUP:
                     self._reload()
-                self._kill_the_stuck()
-                self._replace_the_dead()
+                self._children.tend()
+                self._answer_for_the_workers()
             sockets.notify_systemd("STOPPING=1")
         finally:
-            self._dismiss_children(signal.SIGTERM)
+            self._children.replace_all([], signal.SIGTERM)
             self._close_all_but(set())
-            deadline = time.monotonic() + _LAST_CALL
-            while self._leaving:
-                self._kill_the_stuck(is_last_call=time.monotonic() > deadline)
-                self._replace_the_dead()
-                time.sleep(0.01)
+            self._children.wait()
             self._claim.close()
             self._announced.close()
         logs.info("stopped")
@@ -99,20 +82,28 @@ class Daemon:
         facts = {kind: str(sockets.address_of(each)) for kind, each in listeners.items()}
         self._prepare_store(settings, listeners, facts)
 
-        self._dismiss_children(processes.RETIRE)
         self._close_all_but(set(listeners.values()))
+        self._listeners, self._served = listeners, time.monotonic()
         shared = settings, self._user, self._counters
-        for _ in range(settings.workers):
-            self._fork(partial(processes.worker, *shared, listeners, proxy))
-        self._fork(partial(processes.keeper, settings, self._user))
+        worker = Job("worker", partial(processes.worker, *shared, listeners, proxy))
+        jobs = [worker] * settings.workers
+        jobs.append(Job("keeper", partial(processes.keeper, settings, self._user), patience=2))
         for account in settings.all_accounts():
-            self._fork(partial(processes.account, *shared, account))
+            jobs.append(Job("account", partial(processes.account, *shared, account), patience=2))
         if "web" in listeners:
-            self._fork(partial(processes.page, *shared, listeners))
+            jobs.append(Job("page", partial(processes.page, *shared, listeners)))
+        self._children.replace_all(jobs, processes.RETIRE)
         logs.info("ready", **facts, store=settings.data_dir)
         if "web" in listeners:  # the link holds the token, so it stays out of the log
             logs.info("`spamfilter status` prints the link to the review page")
         sockets.notify_systemd("READY=1")
+
+    def _answer_for_the_workers(self) -> None:
+        """If none can be started, clients are told to try again."""
+        self._served = max(self._served, time.monotonic() - self._counters.seconds_since_serving())
+        if not self._children.has("worker") and time.monotonic() > self._served + _UNSERVED:
+            for kind in self._listeners.keys() & processes.REFUSALS.keys():
+                sockets.turn_away(self._listeners[kind], processes.REFUSALS[kind])
 
     def _reload(self) -> None:
         sockets.notify_systemd(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1_000}")
@@ -129,26 +120,27 @@ class Daemon:
     ) -> None:
         """Wrong settings stop the daemon. A store in trouble does not: mail must flow."""
         with Engine(settings, self._user) as engine:
-            if settings.deliver:
+            if settings.deliver and not delivering.is_pattern(settings.deliver):
                 try:
                     delivering.create(settings.deliver)
                 except OSError as error:
                     problem = f"cannot make the maildir {settings.deliver}: {error.strerror}"
                     raise ConfigError(f"{problem}; check the path and its permissions") from None
-            maildirs = Maildirs(engine)
-            for warning in [
-                *maildirs.verify(),
-                *maildirs.unreadable(),
-                engine.fetch_meaning(_FETCHING),
-            ]:
-                if warning:
-                    logs.warning(warning)
+            try:
+                maildirs = Maildirs(engine)
+                warnings = [*maildirs.verify(), *maildirs.unreadable()]
+            except TemporaryError as error:
+                warnings = [str(error)]
+            for warning in filter(None, [*warnings, engine.reader.fetch_meaning(_FETCHING)]):
+                logs.warning(warning)
             if "web" in listeners:
                 running.token(engine.folder)
             try:
-                engine.catch_up(_CATCHING_UP)
+                if not (settings.ledger or engine.admin.ledger_id()):
+                    engine.admin.create()
+                engine.admin.catch_up(_CATCHING_UP)
                 self._take_over(engine.folder, listeners, facts)
-                engine.tidy()
+                engine.admin.tidy()
             except (SpamfilterError, OSError) as error:
                 logs.error("the store is in trouble; mail still flows", reason=error)
 
@@ -182,63 +174,6 @@ class Daemon:
                 self._opened.pop(address).close()
                 with suppress(OSError):
                     os.unlink(address.path)
-
-    def _dismiss_children(self, how: int) -> None:
-        self._leaving |= self._children
-        for pid in self._leaving:
-            os.kill(pid, how)
-        self._children = {}
-
-    def _kill_the_stuck(self, *, is_last_call: bool = False) -> None:
-        for pid, child in (self._children | self._leaving).items():
-            if is_last_call or self._counters.silence_of(child.row) > _SILENCE:
-                logs.error("a process is stuck and is killed", pid=pid)
-                os.kill(pid, signal.SIGKILL)
-                self._counters.retire(child.row)
-
-    def _replace_the_dead(self) -> None:
-        for pid in [*self._children, *self._leaving]:
-            ended, status = os.waitpid(pid, os.WNOHANG)
-            if ended:
-                self._counters.retire((self._children | self._leaving)[pid].row)
-            if ended and not self._leaving.pop(pid, None):
-                child = self._children.pop(pid)
-                facts = {"pid": pid, "status": os.waitstatus_to_exitcode(status)}
-                logs.error("a process died and is replaced", **facts)
-                time.sleep(max(child.started + 1 - time.monotonic(), 0))  # in case it dies again
-                self._fork(child.run)
-
-    def _fork(self, run: Callable[[], None]) -> None:
-        taken = {child.row for child in (self._children | self._leaving).values()}
-        row = next(row for row in count() if row not in taken) % ROWS
-        if pid := os.fork():
-            self._children[pid] = _Child(run, row, time.monotonic())
-            return
-        try:
-            self._counters.row = row
-            os.close(self._lifeline[1])
-            _ask_to_die_with_parent()
-            threading.Thread(target=self._die_with_supervisor, daemon=True).start()
-            signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it to everyone
-            signal.signal(signal.SIGHUP, signal.SIG_IGN)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
-            sys.setswitchinterval(0.001)  # so that a thread at work seldom keeps the loop waiting
-            run()
-            os._exit(0)
-        except BaseException:
-            logs.error("a process failed", is_bug=True)
-        os._exit(os.EX_SOFTWARE)
-
-    def _die_with_supervisor(self) -> None:
-        """After `kill -9`, no orphan may keep the ports. Nothing that got 250 is in memory."""
-        os.read(self._lifeline[0], 1)
-        os._exit(os.EX_SOFTWARE)
-
-
-def _ask_to_die_with_parent() -> None:
-    """On Linux the kernel sees to it, even for a process that is stuck inside a C call."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
 
 
 def check_listeners(settings: Settings, wanted: dict[str, Address]) -> None:

@@ -5,11 +5,11 @@ Every front end, and the public `Filter`, scores and teaches through here, so th
 
 from spamfilter.engine.engine import Engine
 from spamfilter.engine.examining import Lens, Mail, Purpose
-from spamfilter.engine.preferences import Rule, pattern_of
-from spamfilter.engine.teaching import check_label, label_warning
+from spamfilter.engine.rules import Rule, pattern_of
+from spamfilter.engine.standing import GTUBE, is_always_accepted
+from spamfilter.engine.teaching import Teaching, check_label, label_warning
 from spamfilter.store.lessons import (
     CHANGES,
-    SITE,
     Choice,
     Known,
     Lesson,
@@ -21,7 +21,7 @@ from spamfilter.store.lessons import (
 from spamfilter.store.memory import NO_LIFE, UNREAD, Copy, Delivery, Memory, Whereabouts
 from spamfilter.store.notes import Note
 
-__all__ = ["CHANGES", "NO_LIFE", "SITE", "UNREAD", "Choice", "Copy", "Delivery", "Engine", "Known",
+__all__ = ["CHANGES", "GTUBE", "NO_LIFE", "UNREAD", "Choice", "Copy", "Delivery", "Engine", "Known",
            "Lens", "Lesson", "Listed", "Mail", "Memory", "Note", "Origin", "Outcome", "Purpose",
-           "Rule", "Whereabouts", "check_label", "in_order_of_arrival", "label_warning",
-           "pattern_of"]  # fmt: skip
+           "Rule", "Teaching", "Whereabouts", "check_label", "in_order_of_arrival",
+           "is_always_accepted", "label_warning", "pattern_of"]  # fmt: skip

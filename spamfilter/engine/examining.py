@@ -9,6 +9,7 @@ from spamfilter.features.record import Features
 from spamfilter.mail import identity, peers, people, stamp, wrappers
 from spamfilter.mail.content import Content, content_of
 from spamfilter.mail.message import Message, parse
+from spamfilter.owners import SITE, Owner
 from spamfilter.starter import files
 
 
@@ -72,6 +73,11 @@ class Mail(NamedTuple):
         """In From, if there is just one."""
         found = {address for _, address in people.addresses(self.message, b"from")}
         return found.pop() if len(found) == 1 else ""
+
+    @property
+    def stamped_for(self) -> Owner | None:
+        """Whose verdict its stamp gives, if it bears one of ours."""
+        return Owner(stamp.user_in(self.message) or SITE) if self.signed else None
 
     @property
     def peers(self) -> dict[str, bool]:

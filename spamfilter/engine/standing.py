@@ -18,32 +18,34 @@ from spamfilter.engine.examining import Mail
 from spamfilter.features import senders
 from spamfilter.features.senders import digest
 from spamfilter.mail import people
+from spamfilter.owners import SITE, Owner
 from spamfilter.policy import Standing
 from spamfilter.settings import Settings
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
-from spamfilter.store.lessons import SITE
 from spamfilter.store.notes import Note
 from spamfilter.verdict import Envelope
 
 BOUNDED_KINDS = ("to", "sent", "like")
-_GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 _DELIVERY_FIELDS = (b"delivered-to", b"x-original-to", b"envelope-to")
 
 
 class Inquiry:
     """For one owner and envelope, at one moment."""
 
-    def __init__(self, ledger: Ledger, settings: Settings, owner: str, envelope: Envelope) -> None:
+    def __init__(
+        self, ledger: Ledger, settings: Settings, owner: Owner, envelope: Envelope
+    ) -> None:
         self._ledger = ledger
-        self._owners = [owner, SITE] if owner else [SITE]
+        self._owners = [SITE] if owner.is_site else [owner, SITE]
         self._envelope = envelope
         self._trusted = [name.lower().rstrip(".") for name in settings.trusted_authserv]
         self._is_exempt = _is_exempt(settings, envelope)
         self._has_notes, self._has_letters = notes.exist_with(ledger, "to:")
 
     def standing(self, mail: Mail) -> Standing:
-        known = Standing(self._is_exempt, _GTUBE in mail.content.text)
+        known = Standing(self._is_exempt, GTUBE in mail.content.text)
         if not (self._has_notes or self._trusted):
             return known
         sender = senders.sender_of(mail.message)
@@ -162,8 +164,6 @@ def _rule_keys(address: str) -> list[str]:
 
 
 def _is_exempt(settings: Settings, envelope: Envelope) -> bool:
-    if envelope.is_logged_in:
-        return True
     if settings.exempt_recipients and envelope.recipients:
         exempt = {f"rule:{people.canonical(name)}" for name in settings.exempt_recipients}
         if all(exempt.intersection(_rule_keys(people.canonical(x))) for x in envelope.recipients):

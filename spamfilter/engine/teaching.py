@@ -1,43 +1,104 @@
-"""Making lessons, and the one policy for committing them and bringing models level with them."""
+"""Teaching one owner, and the one policy for committing lessons and bringing models level."""
 
+import math
 import re
 import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
+from spamfilter.engine import standing
 from spamfilter.engine.examining import Mail
-from spamfilter.errors import UsageError
+from spamfilter.errors import NotMailError, UsageError
 from spamfilter.features import senders
-from spamfilter.store.lessons import CHANGES, SITE, Lesson, Outcome
+from spamfilter.mail import identity
+from spamfilter.owners import SITE, Owner
+from spamfilter.settings import Settings
+from spamfilter.store import notes
+from spamfilter.store.lessons import CHANGES, Known, Lesson, Outcome
 from spamfilter.store.store import Store
 
 _BULK = 50
 _LONGEST_LABEL = 64
 _LIKE_SPAM = re.compile(r"(?!no[nt])(?:.*[\W_])?(?:spam|junk|phish|scam|fraud|trash|bulk)", re.I)
 _MOST_CHECKS = 3
+_NOTES_A_COUNT = 500
 
 
-def lesson_of(
-    mail: Mail, label: str | None, owner: str, arrival: float | None, meaning: str
-) -> Lesson:
-    own, *former = mail.identities
-    lesson = Lesson(owner, own, None, None, "told", time.time(), former=(*former,))
-    if label is None:
-        return lesson
-    label, sender = check_label(label), senders.sender_of(mail.message)
-    kind = "spam" if label == "spam" else "ham"
-    checks = [f"{server[:80]}={result}" for server, result in sender.checks.items()]
-    return lesson._replace(
-        label=label,
-        arrival=mail.arrival or arrival,
-        corrects=int(not (mail.signed or kind).endswith(kind)),
-        features=mail.features.pack(),
-        meaning=meaning if mail.features.vector else "",
-        sender=senders.digest(sender.address),
-        name=senders.name_digest(sender.name),
-        checks=" ".join(checks[:_MOST_CHECKS]),
-    )
+class Teaching:
+    def __init__(self, store: Store, settings: Settings, owner: Owner) -> None:
+        self._store = store
+        self._settings = settings
+        self._owner = owner
+
+    def lesson(self, mail: Mail, label: str | None, arrival: float | None = None) -> Lesson:
+        """What teaching it would record; with no label, its retraction. Touches no store.
+
+        `arrival` counts only where there is no `Received` field, since copying a folder resets it.
+        """
+        own, *former = mail.identities
+        lesson = Lesson(self._owner, own, None, None, "told", time.time(), former=(*former,))
+        if label is None:
+            return lesson
+        label, sender = check_label(label), senders.sender_of(mail.message)
+        kind = "spam" if label == "spam" else "ham"
+        checks = [f"{server[:80]}={result}" for server, result in sender.checks.items()]
+        return lesson._replace(
+            label=label,
+            arrival=mail.arrival or arrival,
+            corrects=int(not (mail.signed or kind).endswith(kind)),
+            features=mail.features.pack(),
+            meaning=self._settings.meaning if mail.features.vector else "",
+            sender=senders.digest(sender.address),
+            name=senders.name_digest(sender.name),
+            checks=" ".join(checks[:_MOST_CHECKS]),
+        )
+
+    def teach(self, mail: Mail, label: str | None) -> Outcome:
+        if mail.problem:
+            raise NotMailError(f"not a mail message: {mail.problem}")
+        (outcome,) = self.record([self.lesson(mail, label)])
+        return "known" if outcome == "refreshed" else outcome
+
+    def record(self, lessons: Sequence[Lesson]) -> list[Outcome]:
+        """As this owner's, whomever they were made for."""
+        with Batch(self._store) as batch:
+            return batch.record([lesson._replace(owner=self._owner) for lesson in lessons])
+
+    def known(self, *identities: bytes) -> Known | None:
+        return self._store.local.known(self._owner, *identities)
+
+    def undoing(self, identity: bytes) -> Lesson:
+        """What would bring this message's lesson back to how it is now."""
+        return self._store.local.undoing(self._owner, identity)
+
+    def erased(self) -> float:
+        """When the owner was last erased, or else a time before all others."""
+        found = notes.find(self._store.local, [SITE], [notes.erasure_key(self._owner)])
+        return found[0].time if found else -math.inf
+
+    def notes_of_sent(self, mail: Mail, recipients: tuple[str, ...] = ()) -> list[notes.Note]:
+        """Whom a message of the owner's went to, for `note_sent`. Touches no store."""
+        when = min(identity.date(mail.message) or mail.arrival or math.inf, time.time())
+        return standing.notes_of_sent(mail, self._owner, when, recipients)
+
+    def note_sent(self, some: Sequence[notes.Note]) -> None:
+        store = self._store
+        before = store.local.head().mark.position // _NOTES_A_COUNT
+        if some and store.note(some, if_later=True):
+            # Counting takes time in proportion to the notes, so it is done only now and then.
+            is_due = before != store.local.head().mark.position // _NOTES_A_COUNT
+            for kind in standing.BOUNDED_KINDS if is_due or len(some) > 200 else ():
+                notes.drop_oldest(store.truth, self._owner, kind, self._settings.max_lessons)
+
+    def rebuild(self) -> None:
+        self._store.follow()
+        self._store.tidy(self._owner, replay=True, must_succeed=True)
+
+    def write_starter(self, path: str) -> int:
+        from spamfilter.engine import sharing
+
+        return sharing.write_starter(self._store, self._settings.starter, self._owner, path)
 
 
 def check_label(label: str) -> str:
@@ -56,7 +117,7 @@ def label_warning(label: str) -> str | None:
     return f"the label {label!r} makes a category of good mail; for spam, use the label 'spam'"
 
 
-class Teaching(ExitStack):
+class Batch(ExitStack):
     """Each call of `record` is one commit. Models are seen to once, as the block ends.
 
     An owner's lessons are replayed after a forget, which nothing else can undo; after a command

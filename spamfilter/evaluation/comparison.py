@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from spamfilter.engine import SITE, Engine
+from spamfilter.engine import Engine
 from spamfilter.evaluation import simulation
 from spamfilter.evaluation.corpus import Sample
 from spamfilter.history.recent import History, Search
 from spamfilter.mailboxes.life import State
+from spamfilter.owners import SITE, Scope
 
 _Z = 1.96  # for 95% confidence
 _MOST_ROWS = 50_000
@@ -71,15 +72,15 @@ def of_samples(engine: Engine, samples: Sequence[Sample], shown: Iterable[Sample
     return _compared(max(names, key=names.__getitem__, default=""), pairs, len(samples))
 
 
-def of_history(engine: Engine, owner: str) -> Comparison:
+def of_history(engine: Engine, scope: Scope) -> Comparison:
     """A message is judged once it has a lesson, or has been read and left in the inbox."""
-    history = History(engine)
-    rows = history.recent(Search(owner=owner, limit=_MOST_ROWS)) if history.exists() else []
+    history = History(engine, scope)
+    rows = history.recent(Search(limit=_MOST_ROWS)) if history.exists() else []
     pairs = []
     judged = [row for row in rows if row.reason != "learning" and row.outcome != "deferred"]
-    places = engine.whereabouts([(row.owner, row.identity) for row in judged])
+    places = engine.overview(scope).whereabouts([(row.owner, row.identity) for row in judged])
     for row, found in zip(judged, places, strict=True):
-        lessons = (engine.known(each, row.identity) for each in (row.owner, SITE))
+        lessons = (engine.teaching(each).known(row.identity) for each in (row.owner, SITE))
         label = next((known.label for known in lessons if known and known.label), None)
         # What we doubted is not learned by staying. To leave it out would hide our own mistakes.
         label = label or ("ham" if any(each.state == State.LEFT for each in found) else None)

@@ -54,7 +54,7 @@ def from_folders(
         if newest:
             files = sorted(files, key=os.path.getmtime)[-newest:]
         for found in (found for file in files for found in reading.messages(file)):
-            mail = engine.examine(found.raw, Purpose.TEACH)
+            mail = engine.reader.examine(found.raw, Purpose.TEACH)
             if not found.problem and not mail.problem:
                 name = mail.identities[0]
                 rows[name] = (len(samples), name, label, mail.arrival or found.arrival)

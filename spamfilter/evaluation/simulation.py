@@ -12,6 +12,7 @@ from spamfilter.engine import Engine, Purpose
 from spamfilter.errors import ConfigError
 from spamfilter.evaluation.corpus import Sample
 from spamfilter.evaluation.measures import Result
+from spamfilter.owners import SITE
 from spamfilter.settings import Settings
 
 
@@ -33,15 +34,16 @@ def simulate(settings: Settings, samples: Iterable[Sample], teacher: Teacher) ->
         engine.folder.is_durable = False
         if os.path.isdir(fetched := f"{settings.data_dir}/meaning"):
             os.symlink(fetched, f"{folder}/meaning")
-        if trouble := engine.fetch_meaning():
+        if trouble := engine.reader.fetch_meaning():
             raise ConfigError(trouble)
+        judging, teaching = engine.judging(SITE), engine.teaching(SITE)
         for position, sample in enumerate(samples):
-            mail, label = engine.examine(sample.read(), Purpose.TEACH), sample.label
-            verdict = engine.classify(mail)
+            mail, label = engine.reader.examine(sample.read(), Purpose.TEACH), sample.label
+            verdict = judging.classify(mail)
             judged = verdict.verdict, verdict.score, mail.sender, mail.subject
             yield Result(sample.name, label == "spam", *judged, verdict.reason == "learning")
             if chance.random() < teacher.mislabel:
                 label = "ham" if label == "spam" else "spam"
             is_noticed = not teacher.mistakes_only or verdict.verdict != label
             if position < teacher.learn_first and is_noticed:
-                engine.record([engine.lesson(mail, label)._replace(arrival=position)])
+                teaching.record([teaching.lesson(mail, label)._replace(arrival=position)])

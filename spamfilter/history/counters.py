@@ -16,7 +16,8 @@ FAILURES = {
     "scoring_failures": "Messages that went on as Unsure because scoring failed",
 }
 _REMEMBERED = 16
-_NAMES = (*VERDICTS, *FAILURES, "seconds", "heartbeat", "scoring", "stuck", *map(str, BOUNDS))
+_OF_A_PROCESS = ("heartbeat", "serving", "scoring")
+_NAMES = (*VERDICTS, *FAILURES, "seconds", *_OF_A_PROCESS, "stuck", *map(str, BOUNDS))
 _COLUMN = {name: index for index, name in enumerate(_NAMES)}
 
 
@@ -33,16 +34,20 @@ class Counters:
         self.count("seconds", seconds)
         self.count(str(BOUNDS[bisect_left(BOUNDS, seconds)]))
 
-    def beat(self) -> None:
-        self._cells[self.row * len(_NAMES) + _COLUMN["heartbeat"]] = time.monotonic()
-
-    def seconds_since_beat(self) -> float:
-        return time.monotonic() - max(self._column("heartbeat"))
+    def beat(self, pause: float, row: int | None = None) -> None:
+        self._column("heartbeat")[self.row if row is None else row] = time.monotonic() + pause
 
     def silence_of(self, row: int) -> float:
-        """Seconds since a process last beat, or 0 if it is not one that does."""
+        """Seconds since a process was last due to beat, or 0 if it has been retired."""
         beat = self._column("heartbeat")[row]
         return time.monotonic() - beat if beat else 0
+
+    def note_serving(self) -> None:
+        self._column("serving")[self.row] = time.monotonic()
+
+    def seconds_since_serving(self) -> float:
+        """Of any worker."""
+        return time.monotonic() - max(self._column("serving"))
 
     def set_scoring(self, mark: int) -> None:
         """A number for the message in hand, or 0. One that stops a worker is known again by it."""
@@ -55,7 +60,8 @@ class Counters:
             for place in reversed(range(1, _REMEMBERED)):
                 stuck[place] = stuck[place - 1]
             stuck[0] = mark
-        self._column("scoring")[row] = self._column("heartbeat")[row] = 0
+        for name in _OF_A_PROCESS:
+            self._column(name)[row] = 0
 
     def was_stuck_on(self, mark: int) -> bool:
         return mark in self._column("stuck")[:_REMEMBERED]

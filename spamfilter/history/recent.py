@@ -1,7 +1,7 @@
 """Recent mail, for the review page and `spamfilter log`.
 
-It holds senders, subjects and the strongest words, so it is written only while the page or a
-trial is on, and rows expire. It is no part of the store: losing it loses no lesson.
+It holds senders, subjects and the strongest words, so it is written only for the setting
+`history`, a page or a trial, and rows expire. Losing it loses no lesson.
 """
 
 import json
@@ -10,12 +10,13 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import chain, starmap
+from itertools import chain
 from typing import Any, NamedTuple
 
 from spamfilter import side_file
 from spamfilter.engine import Engine, Lesson
 from spamfilter.errors import TemporaryError
+from spamfilter.owners import Owner, Scope, only
 from spamfilter.verdict import Explanation
 
 FILE = "history.sqlite"
@@ -41,7 +42,7 @@ ALTER TABLE details ADD facts TEXT DEFAULT '{}';
 CREATE INDEX by_identity ON mail (identity);
 CREATE INDEX by_owner ON mail (owner)
 """
-_STEPS = [_FORMAT_1, _FORMAT_2]
+_STEPS = [_FORMAT_1, _FORMAT_2, "ALTER TABLE mail ADD sharers TEXT DEFAULT ''"]
 _FACTS = ("meaning", "sender", "name", "checks")  # of a lesson, beside its features
 _MOST_ROWS = 250_000
 
@@ -49,7 +50,7 @@ _MOST_ROWS = 250_000
 class Entry(NamedTuple):
     id: int
     time: float
-    owner: str
+    owner: Owner
     identity: bytes
     sender: str
     subject: str
@@ -61,39 +62,46 @@ class Entry(NamedTuple):
     reason: str = "model"
     place: str = ""  # the maildir or account where we filed it
     recipient: str = ""
-    model: str | None = None  # whose scored it. Not known of mail that format 1 recorded.
+    model: Owner | None = None  # whose scored it. Not known of mail that format 1 recorded.
     peer: str = ""  # "spam" or "ham", if another filter had said so
     address: str = ""  # of the sender, as it was parsed
+    sharers: str = ""  # its recipients, one on a line, if the one verdict served several
+
+    @classmethod
+    def stored(cls, row: tuple[Any, ...]) -> "Entry":
+        found = cls(*row)
+        model = None if found.model is None else Owner(found.model)
+        return found._replace(owner=Owner(found.owner), model=model)
 
     def as_json(self) -> dict[str, object]:
-        facts = self._asdict()
-        del facts["identity"], facts["model"], facts["peer"], facts["address"]
-        return {"user": facts.pop("owner") or None, **facts}
+        hidden = ("owner", "identity", "model", "peer", "address", "sharers")
+        facts = {name: value for name, value in self._asdict().items() if name not in hidden}
+        return {"user": self.owner.user, **facts}
 
 
 class Search(NamedTuple):
     text: str = ""  # words, each in the sender, subject or recipient
     sender: str = ""
     verdict: str = ""
-    owner: str = ""
     before: int = 0  # an id
     limit: int = 50
+    with_shared: bool = False  # such a row names its other recipients, so no user is shown it
 
 
-_RECENT = "time >= ? AND ? IN ('', owner)"
+_MINE = "+owner = coalesce(?, owner)"
+_RECENT = f"time >= ? AND {_MINE}"
+_SHARED = "instr(char(10) || sharers || char(10), char(10) || ? || char(10))"
 _SELECT = f"SELECT {', '.join(Entry._fields)} FROM mail"
 
 
 class History:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, scope: Scope) -> None:
         self._engine = engine
+        self._only = only(scope)
         self._path = engine.folder.path(FILE)
 
     def exists(self) -> bool:
         return os.path.exists(self._path)
-
-    def delete(self) -> None:
-        side_file.delete(self._engine.folder, FILE)
 
     @contextmanager
     def open(self) -> Iterator[sqlite3.Connection]:
@@ -112,11 +120,15 @@ class History:
                 "DELETE FROM mail WHERE id <= (SELECT max(id) FROM mail) - ?", (_MOST_ROWS,)
             )
 
-    def erase(self, owner: str) -> int:
+    def erase(self) -> int:
+        """One person's rows, those that they share included, or else the whole file."""
+        if self._only is None:
+            side_file.delete(self._engine.folder, FILE)
         if not self.exists():
             return 0
         with self.open() as database:
-            count = database.execute("DELETE FROM mail WHERE owner = ?", (owner,)).rowcount
+            sql = f"DELETE FROM mail WHERE owner = ? OR {_SHARED}"
+            count = database.execute(sql, (self._only, self._only)).rowcount
             database.commit()
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return count
@@ -125,58 +137,65 @@ class History:
         tests = {
             "instr(substr(words, 1, instr(words, char(10))), ?)": search.sender.casefold(),
             "verdict = ?": search.verdict,
-            "owner = ?": search.owner,
             "id < ?": search.before,
             "+time >= ?": self._oldest(),
         }
         used = [(test, value) for test, value in tests.items() if value]
         used += [("instr(words, ?)", word) for word in search.text.casefold().split()[:20]]
-        sql = f"{_SELECT} WHERE {' AND '.join(test for test, _ in used)} ORDER BY id DESC LIMIT ?"
-        return [Entry(*row) for row in self._query(sql, *(x for _, x in used), search.limit)]
+        where, values = [test for test, _ in used], [value for _, value in used]
+        if self._only is not None:
+            where.append(f"(owner = ? OR {_SHARED})" if search.with_shared else "owner = ?")
+            values += [self._only] * where[-1].count("?")
+        sql = f"{_SELECT} WHERE {' AND '.join(where)} ORDER BY id DESC LIMIT ?"
+        return self._entries(sql, *values, search.limit)
 
-    def doubtful(self, limit: int, owner: str) -> list[Entry]:
+    def doubtful(self, limit: int) -> list[Entry]:
         """The least sure first."""
-        where = "(verdict = 'unsure' OR abs(score) < 5) AND +time >= ? AND ? IN ('', +owner)"
+        where = f"(verdict = 'unsure' OR abs(score) < 5) AND +{_RECENT}"
         sql = f"{_SELECT} WHERE {where} ORDER BY abs(score), id DESC LIMIT ?"
-        return [Entry(*row) for row in self._query(sql, self._oldest(), owner, limit)]
+        return self._entries(sql, self._oldest(), self._only, limit)
 
     def one(self, number: int) -> tuple[Entry, Explanation, Lesson] | None:
         """The row, its terms and strongest evidence, and its lesson, which has no label yet."""
-        rows = self._query(f"{_SELECT} WHERE id = ? AND time >= ?", number, self._oldest())
+        sql = f"{_SELECT} WHERE id = ? AND {_RECENT}"
+        rows = self._entries(sql, number, self._oldest(), self._only)
         select = "SELECT evidence, recipe, features, facts FROM details WHERE id = ?"
         if not rows or not (details := self._query(select, number)):
             return None
-        mail, (evidence, recipe, features, facts) = Entry(*rows[0]), details[0]
+        mail, (evidence, recipe, features, facts) = rows[0], details[0]
         lesson = Lesson(mail.owner, mail.identity, None, mail.time, "told", 0, 0, recipe, features)
         kept = json.loads(evidence)  # a row from an older release has only the evidence
         found = Explanation(**kept) if isinstance(kept, dict) else Explanation([], kept)
         return mail, found, lesson._replace(**json.loads(facts))
 
-    def about(self, identities: Iterable[bytes], owner: str) -> dict[bytes, Entry]:
+    def about(self, identities: Iterable[bytes]) -> dict[bytes, Entry]:
         """A row for each of these messages that has one."""
         sql = f"{_SELECT} INDEXED BY by_identity WHERE identity = ? AND {_RECENT}"
         if not self.exists():
             return {}
         with self.open() as database:
-            rows = (database.execute(sql, (x, self._oldest(), owner)) for x in identities)
-            return {entry.identity: entry for entry in starmap(Entry, chain.from_iterable(rows))}
+            rows = (database.execute(sql, (x, self._oldest(), self._only)) for x in identities)
+            return {entry.identity: entry for entry in map(Entry.stored, chain.from_iterable(rows))}
 
     def set_outcome(self, number: int, outcome: str) -> None:
         self._query("UPDATE mail SET outcome = ? WHERE id = ?", outcome, number)
 
-    def verdicts_by_day(self, owner: str) -> list[tuple[str, str, int]]:
+    def verdicts_by_day(self) -> list[tuple[str, str, int]]:
         day = "date(time + ?, 'unixepoch')"
         sql = f"SELECT {day}, verdict, count(*) FROM mail WHERE {_RECENT} GROUP BY 1, 2"
-        return self._query(sql, time.localtime().tm_gmtoff, self._oldest(), owner)
+        return self._query(sql, time.localtime().tm_gmtoff, self._oldest(), self._only)
 
-    def scores(self, widest: int, owner: str) -> list[tuple[int, str, int]]:
+    def scores(self, widest: int) -> list[tuple[int, str, int]]:
         """How many of each verdict fall on each whole log odds."""
         step = f"CAST(max(min(score, {widest - 1}), -{widest}) + {widest} AS INTEGER) - {widest}"
         sql = f"SELECT {step}, verdict, count(*) FROM mail WHERE {_RECENT} GROUP BY 1, 2"
-        return self._query(sql, self._oldest(), owner)
+        return self._query(sql, self._oldest(), self._only)
 
     def _oldest(self) -> float:
         return time.time() - self._engine.settings.history_days * 86_400
+
+    def _entries(self, sql: str, *values: object) -> list[Entry]:
+        return [*map(Entry.stored, self._query(sql, *values))]
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         with self.open() as database:

@@ -19,8 +19,9 @@ from spamfilter.data_folder import DataFolder
 from spamfilter.engine import Engine, Lesson, Mail
 from spamfilter.history import recent
 from spamfilter.history.recent import Entry, History
+from spamfilter.owners import EVERYONE
 from spamfilter.settings import Settings
-from spamfilter.verdict import Envelope, Explanation, Verdict
+from spamfilter.verdict import Envelope, Explanation
 
 Queued = tuple[Mail, Entry, Envelope]
 _MOST_QUEUED_BYTES = 32 << 20
@@ -28,8 +29,8 @@ _KEPT_EVIDENCE = 16
 
 
 class Recorder:
-    def __init__(self, settings: Settings, user: str | None) -> None:
-        self._introduction = settings, user
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._queue: queue.SimpleQueue[Queued | None] = queue.SimpleQueue()
         self._added = self._taken = 0  # bytes; each is changed by one thread only
         self._writer: subprocess.Popen[bytes] | None = None
@@ -38,22 +39,19 @@ class Recorder:
         self._wanted = False, 0.0  # and until when that holds
 
     def is_wanted(self) -> bool:
-        """For a trial, or for a page, which may be another daemon's on this store."""
-        settings = self._introduction[0]
-        if settings.trial or settings.web:
+        """If it is asked for, in a trial, or for a page, which may be another daemon's."""
+        settings = self._settings
+        if settings.history or settings.trial or settings.web:
             return True
         if time.monotonic() >= self._wanted[1]:
             found = running.find(DataFolder(settings.data_dir))
             self._wanted = bool(found and "web" in found["listeners"]), time.monotonic() + 0.2
         return self._wanted[0]
 
-    def add(self, mail: Mail, verdict: Verdict, envelope: Envelope, owner: str, *fate: str) -> None:
-        """`fate` is the front end, the outcome and the place."""
+    def add(self, mail: Mail, entry: Entry, envelope: Envelope) -> None:
+        """The writer fills in what the entry lacks of the message."""
         if self._added - self._taken < _MOST_QUEUED_BYTES and self._queue.qsize() < 10_000:
             self._added += len(mail.content.text)
-            via, outcome, place = fate
-            judged = verdict.verdict, verdict.probability, verdict.score, via, outcome
-            entry = Entry(0, time.time(), owner, b"", "", "", *judged, verdict.reason, place)
             self._queue.put((mail, entry, envelope))
 
     def close(self) -> None:
@@ -72,7 +70,7 @@ class Recorder:
             if entries := [entry for entry in batch if entry]:
                 try:
                     self._send(entries)
-                except OSError as error:
+                except (OSError, MemoryError) as error:
                     logs.warning("cannot write the history", reason=error)
             self._taken += sum(len(mail.content.text) for mail, *_ in entries)
             if None in batch:
@@ -86,7 +84,7 @@ class Recorder:
             environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
             command = [sys.executable, "-P", "-m", __name__]
             self._writer = subprocess.Popen(command, stdin=subprocess.PIPE, env=environment)
-            items.insert(0, self._introduction)
+            items.insert(0, self._settings)
         assert self._writer.stdin is not None
         for item in items:
             pickle.dump(item, self._writer.stdin)
@@ -102,9 +100,9 @@ def _write_until_the_pipe_closes() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the last mail before a stop gets its rows too
     os.nice(10)
     with suppress(EOFError, pickle.UnpicklingError):
-        settings, user = pickle.load(sys.stdin.buffer)
+        settings = pickle.load(sys.stdin.buffer)
         logs.set_up(settings.log_format)
-        with Engine(settings, user, has_keeper=True) as engine:
+        with Engine(settings, has_keeper=True) as engine:
             while True:
                 _write(engine, pickle.load(sys.stdin.buffer))
 
@@ -112,7 +110,7 @@ def _write_until_the_pipe_closes() -> None:
 def _write(engine: Engine, entries: list[Queued]) -> None:
     try:
         rows = [_describe(engine, *entry) for entry in entries]
-        with History(engine).open() as database:
+        with History(engine, EVERYONE).open() as database:
             for row in rows:
                 recent.insert(database, *row)
     except Exception as error:
@@ -122,9 +120,9 @@ def _write(engine: Engine, entries: list[Queued]) -> None:
 def _describe(
     engine: Engine, mail: Mail, entry: Entry, envelope: Envelope
 ) -> tuple[Entry, Explanation, Lesson]:
-    lesson = engine.lesson(mail, "ham", entry.owner)
-    known = engine.known(entry.owner, *mail.identities)
-    evidence = engine.explain(mail, envelope, most=_KEPT_EVIDENCE)
+    teaching, judging = engine.teaching(entry.owner), engine.judging(entry.owner)
+    lesson, known = teaching.lesson(mail, "ham"), teaching.known(*mail.identities)
+    evidence = judging.explain(mail, envelope, most=_KEPT_EVIDENCE)
     said = [*mail.peers.values()]
     if entry.outcome == "junked" or (entry.door == "imap" and engine.settings.trial):
         said.append(entry.outcome == "junked")  # the provider's filing is its verdict
@@ -135,7 +133,7 @@ def _describe(
         address=mail.address[:254],
         recipient=", ".join(filter(None, envelope.recipients[:20]))
         or mail.message.header(b"to")[:200],
-        model=entry.owner if engine.has_model(entry.owner) else "",
+        model=judging.whose_model(),
         peer="spam" if any(said) else "ham" if said else "",
     )
     return entry, evidence, lesson

@@ -14,12 +14,13 @@ from spamfilter import __version__, config
 from spamfilter.errors import SpamfilterError
 from spamfilter.mail import stamp
 from spamfilter.mailboxes import reading
+from spamfilter.owners import SITE
 from spamfilter.service import Service
 from spamfilter.verdict import Envelope
 
 SOCKET_NAME = "check.sock"
 _MUST_AGREE = """model ledger spam_threshold ham_threshold min_lessons aliases meaning pool trial
-    trusted_authserv starter""".split()
+    trusted_authserv starter postfix ignore_domain""".split()
 _MOST_CONTEXT = 1 << 20
 
 
@@ -39,12 +40,13 @@ class Handoff:
                     return
                 user, *context = (await reader.readexactly(int(context_size))).split(b"\0")
                 raw = await reader.readexactly(int(size))
-            is_for_another = not user and self._service.engine.owner(None)  # `serve --user`
+            is_for_another = not (user or self._service.engine.owner.is_site)  # `serve --user`
             if version != __version__ or is_for_another or not self._agrees(context):
                 return
             if raw.startswith(reading.COMPRESSED) or stamp.has_too_many_headers(raw):
                 return
-            (case,) = await self._service.hear("check", raw, Envelope(user=user.decode()))
+            owner = await self._service.person(user.decode()) if user else SITE
+            (case,) = await self._service.hear("check", raw, Envelope(owner=owner))
             if isinstance(case.mail, Exception):
                 return
             verdict = case.verdict

@@ -7,7 +7,6 @@ because libmilter's bindings need a compiler and bring their own threads and mai
 import asyncio
 import struct
 from collections import Counter
-from dataclasses import replace
 
 from spamfilter.mail import limits, stamp
 from spamfilter.service import Service
@@ -26,7 +25,7 @@ _ADD_AND_CHANGE_HEADERS = 0x01 | 0x10
 _NO_HELO_UNKNOWN_DATA = 0x02 | 0x100 | 0x200
 _NO_REPLY_TO = {_CONNECT: 0x1000, _HEADER: 0x80, _BODY: 0x80000}
 _LEADING_SPACE = 0x100000
-_WANTED = (b"{auth_authen}", b"i")  # macros: the login name and the queue ID
+_WANTED = _LOGIN, _QUEUE_ID = b"{auth_authen}", b"i"  # macros
 
 
 def packet(command: bytes, data: bytes = b"") -> bytes:
@@ -67,11 +66,11 @@ class Conversation:
 
     @property
     def envelope(self) -> Envelope:
-        login, queue_id = (self._macros.get(x, b"").decode(errors="replace") for x in _WANTED)
-        envelope = Envelope(tuple(self._recipients), self._sender, self._client, False, queue_id)
-        # Answers come to the address, which a bare login name is not.
-        user = login if "@" in login else self._sender
-        return replace(envelope, is_logged_in=True, user=user) if login else envelope
+        return Envelope(tuple(self._recipients), self._sender, self._client, self._macro(_QUEUE_ID))
+
+    @property
+    def login(self) -> str:
+        return self._macro(_LOGIN)
 
     @property
     def has_too_many_headers(self) -> bool:
@@ -130,6 +129,9 @@ class Conversation:
             )
         return b"".join(packets) + _CONTINUE
 
+    def _macro(self, name: bytes) -> str:
+        return self._macros.get(name, b"").decode(errors="replace")
+
     def _negotiate(self, data: bytes) -> bytes:
         if len(data) < 12:
             raise ProtocolError("a short negotiation")
@@ -184,8 +186,8 @@ class Milter:
 
     async def _finish(self, conversation: Conversation) -> bytes:
         raw = bytes(conversation.message)
-        if conversation.envelope.is_logged_in:
-            self._service.note_sent(raw, conversation.envelope)
+        if conversation.login:
+            self._service.note_sent(raw, conversation.envelope, conversation.login)
             return _ACCEPT
         if conversation.has_too_many_headers and not self._service.settings.trial:
             self._service.refused("milter", "its headers are too large")

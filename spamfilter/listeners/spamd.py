@@ -160,7 +160,7 @@ class Spamd:
             return []
         lines = [f"spamfilter: {verdict.verdict}, probability {verdict.probability:.4f}"]
         if isinstance(case.mail, Mail):
-            explain = self._service.engine.explain
+            explain = self._service.engine.judging(case.owner).explain
             _, evidence = await asyncio.to_thread(explain, case.mail, case.envelope)
             lines += [f"{weight:+6.2f} {name!a}" for name, weight in evidence[:_REPORTED_FEATURES]]
         # Exim puts the report in a header, where "yes" would trip Sieve rules on good mail.
@@ -175,8 +175,8 @@ class Spamd:
         did = ""
         if sets or removes:
             try:
-                taught = label if sets else None
-                outcome = await self._service.teach(request.message, taught, user)
+                taught, owner = label if sets else None, await self._service.holder(user)
+                outcome = await self._service.teach(request.message, taught, owner)
             except SpamfilterError as error:
                 self._service.refused("spamd", str(error))
                 raise RequestError(error.exit_code, "Cannot learn; see the server's log") from None

@@ -7,6 +7,7 @@ field. Every byte of the original stays, in order.
 import codecs
 import hmac
 import re
+from itertools import pairwise
 
 from spamfilter.mail import headers, limits
 from spamfilter.mail.message import Message
@@ -68,6 +69,17 @@ def renamed(block: bytes, is_trial: bool = False) -> bytes:
 def signature(secret: str, identity: bytes, verdict: str) -> str:
     """In hexadecimal, which cannot spell "yes"."""
     return hmac.digest(secret.encode(), identity + verdict.encode(), "sha256")[:12].hex()
+
+
+def user_in(message: Message) -> str | None:
+    """Whom the topmost stamp is for. The name stands just above the signature, or nowhere."""
+    from urllib.parse import unquote
+
+    for (name, value), (following, _) in pairwise(message.fields):
+        if following in SIGNATURES:
+            is_named = name == following.replace(b"signature", b"user")
+            return unquote(value.strip().decode(errors="replace")) if is_named else None
+    return None
 
 
 def as_first_scored(message: Message, secret: str, identity: bytes) -> tuple[Message, str | None]:

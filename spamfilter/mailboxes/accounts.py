@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
-from spamfilter import logs
+from spamfilter import heartbeat, logs
 from spamfilter.engine import Engine, check_label
 from spamfilter.errors import ConfigError, SpamfilterError, TemporaryError
 from spamfilter.judge import Judge
@@ -24,7 +24,7 @@ _TRIES = 4  # connections, for a single pass
 
 
 def layout_of(connection: Connection, engine: Engine, *, creates: bool = False) -> Layout:
-    account, owner = connection.account, engine.owner(connection.account.owner)
+    account, owner = connection.account, engine.directory.person(connection.account.owner)
 
     def folder(path: str, role: str, is_ours: bool = False) -> Folder:
         if not connection.has(path) and not is_ours:
@@ -102,6 +102,7 @@ class Running:
                 name = self._connection.account.name
                 logs.warning("will connect again", account=name, reason=error, seconds=pause)
             self._connection.close()
+            heartbeat.beat(pause)
             time.sleep(pause)
             retry = min(2 * retry, _LONGEST_RETRY)
 
@@ -114,9 +115,11 @@ class Running:
             pause = _AFTER_A_FAILURE if sorter.failures > failures else _PAUSE
             pause = _MID_MOVE if self._watcher.awaits_a_move else pause
             self._watcher.awaits_a_move = False
+            heartbeat.beat(pause)
             self._connection.wait(pause, inbox.next_uid)
 
     def _connect(self) -> Sorter:
+        heartbeat.beat()
         self._connection.connect()
         if self._sorter is None:
             memory = self._watcher.memory

@@ -1,14 +1,36 @@
 """Storing a message in a maildir, so that it survives a power cut once this returns."""
 
 import os
+import re
 import socket
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import PurePath
 
 from spamfilter.data_folder import sync_folder
 
 JUNK = ".Junk"
+
+
+def is_pattern(maildir: str) -> bool:
+    return "{user}" in maildir
+
+
+def maildir_of(pattern: str, user: str, address: str) -> str | None:
+    """None if the user's name cannot be a folder's. A bare name has the address's domain."""
+    if not is_pattern(pattern):
+        return pattern
+    local, domain = user.rpartition("@")[0] or user, (user if "@" in user else address)
+    domain = domain.rpartition("@")[2]
+    names = {"{user}": local if "{domain}" in pattern else user, "{domain}": domain.lower()}
+
+    def is_safe(name: str) -> bool:
+        return 0 < len(name.encode()) < 256 and not name.startswith(".") and "/" not in name
+
+    if not all(is_safe(name) for mark, name in names.items() if mark in pattern):
+        return None
+    return re.sub(r"\{user\}|\{domain\}", lambda mark: names[mark[0]], pattern)
 
 
 def create(maildir: str) -> None:
@@ -17,7 +39,8 @@ def create(maildir: str) -> None:
 
 
 def create_folder(folder: str) -> None:
-    for path in (folder, f"{folder}/tmp", f"{folder}/new", f"{folder}/cur"):
+    above = [str(path) for path in PurePath(folder).parents][::-1] * (not os.path.isdir(folder))
+    for path in (*above, folder, f"{folder}/tmp", f"{folder}/new", f"{folder}/cur"):
         if not os.path.isdir(path):
             os.makedirs(path, 0o700, exist_ok=True)
             _give_to_owner(path, os.path.dirname(path))

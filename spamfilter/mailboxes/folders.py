@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple, Protocol
 
+from spamfilter.owners import Owner
+
 # A folder's role is its label, or one of these, which no label can be.
 INBOX, SENT, UNSURE, ELSEWHERE = "", " sent", " unsure", " elsewhere"
 READERS = "junk"  # the keyword as Thunderbird spells it, which its own filter sets too
@@ -32,7 +34,7 @@ class Fetched(NamedTuple):
 
 class Folder(Protocol):
     name: bytes
-    owner: str
+    owner: Owner
     role: str
     reads_unread: bool  # whether old, unread inbox mail is worth fetching
 

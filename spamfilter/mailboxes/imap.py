@@ -17,6 +17,7 @@ from spamfilter import logs
 from spamfilter.mail import limits
 from spamfilter.mailboxes.folders import INBOX, Changes, Entry, Fetched, Folder, is_near, keyword_of
 from spamfilter.mailboxes.imap_connection import Connection
+from spamfilter.owners import Owner
 
 _STEP = 2_000  # messages listed in one look
 _WATCHED = 100  # without CONDSTORE, the newest in the inbox whose flags are asked for at each look
@@ -38,7 +39,7 @@ class _State:
 class ImapFolder:
     reads_unread = False
 
-    def __init__(self, connection: Connection, path: str, role: str, owner: str) -> None:
+    def __init__(self, connection: Connection, path: str, role: str, owner: Owner) -> None:
         self.connection = connection
         self.path = path
         self._prefix = f"imap:{connection.account.name}/"

@@ -12,6 +12,7 @@ from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 from imapclient.response_parser import parse_fetch_response
 
+from spamfilter import heartbeat
 from spamfilter.addresses import Address, is_loopback
 from spamfilter.credentials import client_tls, output_of, read_secret
 from spamfilter.errors import ConfigError, TemporaryError
@@ -115,6 +116,7 @@ class Connection:
             yield from ((uid, found[uid]) for uid in some if item.encode() in found.get(uid, ()))
 
     def _fetch(self, uids: list[int], *items: str) -> dict[int, dict[bytes, Any]]:
+        heartbeat.beat()
         found = self.client.fetch(uids, items)
         # RFC 9586 3.3. IMAPClient does not know these, and imaplib sets them aside.
         by_uid = self.client._imap.untagged_responses.pop("UIDFETCH", [None])

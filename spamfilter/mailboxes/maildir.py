@@ -16,6 +16,7 @@ from spamfilter import logs
 from spamfilter.data_folder import sync_folder
 from spamfilter.mailboxes import delivering, finding, reading
 from spamfilter.mailboxes.folders import INBOX, Changes, Entry, Fetched, Folder, is_near, keyword_of
+from spamfilter.owners import Owner
 
 _CLOCK_STEP = 1.0  # a second change within this time may leave a folder's ctime as it was
 _SYNCED = b",U="  # mbsync and offlineimap keep a UID in the name
@@ -26,7 +27,9 @@ _LISTED = "listed"
 class Maildir:
     reads_unread = True
 
-    def __init__(self, path: str, role: str, owner: str, *, is_delivered_to: bool = False) -> None:
+    def __init__(
+        self, path: str, role: str, owner: Owner, *, is_delivered_to: bool = False
+    ) -> None:
         """`is_delivered_to`: mail that a person moved here would have been seen in the inbox."""
         self.path = path
         self.name = os.fsencode(path)
@@ -102,7 +105,7 @@ class Maildir:
 
     def strays(self, sizes: set[int], since: float, watched: Collection[bytes]) -> Iterator[bytes]:
         for path in finding.other_folders(self.path):
-            other = Maildir(path, "", "")
+            other = Maildir(path, INBOX, self.owner)
             with suppress(OSError):
                 if other.name not in watched and max([0, *other._change_times()]) / 1e9 >= since:
                     for file in other.files().values():

@@ -15,6 +15,7 @@ from spamfilter.mailboxes import delivering, finding
 from spamfilter.mailboxes.folders import INBOX, SENT, Folder
 from spamfilter.mailboxes.maildir import Maildir
 from spamfilter.mailboxes.sorter import Layout
+from spamfilter.owners import Owner
 
 _PLACEHOLDER = re.compile(r"\{(user|domain)\}")
 _SEARCH_EVERY = 1.0  # seconds between looks for new users, at the least
@@ -83,21 +84,25 @@ class Maildirs:
             self._next_search = started + max(_SEARCH_EVERY, 200 * spent)
         return list(self._folders.values())
 
-    def _matches(self, pattern: str) -> Iterator[tuple[str, str]]:
-        pieces = _PLACEHOLDER.split(pattern)
-        if len(pieces) == 1:
-            yield pattern, self._engine.owner(None)
-            return
-        shape = re.compile("([^/]+)".join(map(re.escape, pieces[::2])))
-        for path in glob.glob(_as_glob(pattern)):
-            if match := shape.fullmatch(path):
-                names = dict(zip(pieces[1::2], match.groups(), strict=True))
-                user = "@".join(names[part] for part in ("user", "domain") if part in names)
-                with suppress(UsageError):  # a folder whose name is no user's
-                    yield path, self._engine.owner(user)
+    def _matches(self, pattern: str) -> Iterator[tuple[str, Owner]]:
+        if not _PLACEHOLDER.search(pattern):
+            yield pattern, self._engine.owner
+        for path, user in users_in(pattern):
+            with suppress(UsageError):  # a folder whose name is no user's
+                yield path, self._engine.directory.holder(user)
 
 
-def layout_of(engine: Engine, root: str, owner: str, known: Mapping[bytes, str] = {}) -> Layout:
+def users_in(pattern: str) -> Iterator[tuple[str, str]]:
+    """Each path that fits it, with the name of its user."""
+    pieces = _PLACEHOLDER.split(pattern)
+    shape = re.compile("([^/]+)".join(map(re.escape, pieces[::2])))
+    for path in glob.glob(_as_glob(pattern)) if pieces[1:] else ():
+        if match := shape.fullmatch(path):
+            names = dict(zip(pieces[1::2], match.groups(), strict=True))
+            yield path, "@".join(names[part] for part in ("user", "domain") if part in names)
+
+
+def layout_of(engine: Engine, root: str, owner: Owner, known: Mapping[bytes, str] = {}) -> Layout:
     """Its folders have the roles that the settings give them, or else `known`, or their names."""
     found = finding.find(root)
     inbox = Maildir(found.inbox or root, INBOX, owner)

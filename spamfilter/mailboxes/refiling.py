@@ -8,10 +8,11 @@ from itertools import takewhile
 from spamfilter.engine import Copy, Engine, Whereabouts
 from spamfilter.errors import SpamfilterError
 from spamfilter.history.recent import Entry
-from spamfilter.mailboxes import accounts, finding, patterns, sorter
+from spamfilter.mailboxes import accounts, delivering, finding, patterns, sorter
 from spamfilter.mailboxes.folders import SENT, UNSURE, Folder
 from spamfilter.mailboxes.sorter import Layout
 from spamfilter.mailboxes.tracking import Tracker
+from spamfilter.owners import EVERYONE, Owner
 
 _LONGEST_SEARCH = 20  # seconds, for a message that has been deleted unseen
 Move = tuple[bytes, bytes]  # the folders that it went from and to
@@ -23,7 +24,8 @@ class NotMovedError(SpamfilterError):
 
 def whereabouts(engine: Engine, mails: list[Entry]) -> list[list[Whereabouts]]:
     """Of each, in the mailbox where we filed it."""
-    found = engine.whereabouts([(_owner_of(engine, mail), mail.identity) for mail in mails])
+    wanted = [(_owner_of(engine, mail), mail.identity) for mail in mails]
+    found = engine.overview(EVERYONE).whereabouts(wanted)
     for mail, places in zip(mails, found, strict=True):
         home = finding.top_of(mail.place)
         places[:] = [
@@ -59,9 +61,10 @@ def _layout(tracker: Tracker, mail: Entry, stack: ExitStack) -> Layout:
     return patterns.layout_of(engine, mail.place, owner, memory.attend(lambda: memory.roles(owner)))
 
 
-def _owner_of(engine: Engine, mail: Entry) -> str:
-    """Of its mailbox. A maildir that we deliver to is the daemon's user's."""
-    return mail.owner if mail.door in ("sort", "imap") else engine.owner(None)
+def _owner_of(engine: Engine, mail: Entry) -> Owner:
+    """Of its mailbox. One maildir that we deliver all mail to is the daemon's user's."""
+    is_own = mail.door in ("sort", "imap") or delivering.is_pattern(engine.settings.deliver)
+    return mail.owner if is_own else engine.owner
 
 
 def _target(layout: Layout, source: Folder, wanted: str | Move) -> Folder | None:

@@ -102,7 +102,7 @@ class Sorter:
             self._taught = watcher.taught
         elif not is_early and watcher.taught > self._taught + _BULK:
             self._taught = watcher.taught
-            watcher.engine.rebuild(self.layout.inbox.owner)  # a daemon's keeper may lag
+            watcher.engine.teaching(self.layout.inbox.owner).rebuild()  # a keeper may lag
         most = len(self._retry_at) + len(self._held) + (_AT_ONCE if seconds < math.inf else 1 << 30)
         for folder in self._judged:
             for copy in filter(self._is_due, memory.unjudged(folder.name, most)):
@@ -121,7 +121,7 @@ class Sorter:
         """A message is judged once, so in the first seconds of learning only spam is final."""
         if not self._watcher.busy:
             return False
-        status = self._watcher.engine.status(self.layout.inbox.owner)
+        status = self._watcher.engine.judging(self.layout.inbox.owner).status()
         return any(status["needs"].values()) or sum(status["messages"].values()) < _EARLY
 
     def _sort(self, copy: Copy, held: Mail | None, is_early: bool) -> None:
@@ -133,10 +133,10 @@ class Sorter:
         is_owed = delivery and delivery.owed in (Action.JUDGE, Action.MOVE)
         if not (delivery and is_owed and delivery.folder == folder.name):
             return None
-        known = engine.known(delivery.owner, *read[1].identities)
+        known = engine.teaching(delivery.owner).known(*read[1].identities)
         if known and known.label and (known.label == "spam") == (folder.role == "spam"):
             return self._leave(delivery, Event.CLEARED)  # it is where its lesson would have it
-        envelope = Envelope(user=delivery.owner)
+        envelope = Envelope(owner=delivery.owner)
         case = self._judge.hear(self._via, mail, envelope, time.perf_counter())
         if case.verdict.reason == "error":
             raise SpamfilterError(f"cannot score: {case.mail}")

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 
-from spamfilter import logs
+from spamfilter import heartbeat, logs
 from spamfilter.engine import NO_LIFE, UNREAD, Copy, Delivery, Engine, Mail, Memory, Purpose
 from spamfilter.mail import identity
 from spamfilter.mailboxes import life
@@ -38,6 +38,7 @@ class Tracker:
         memory, changed = self.memory, []
         self.folders = {folder.name: folder for folder in folders}
         for name, folder in self.folders.items():
+            heartbeat.beat()
             listing = memory.listing(name, folder.owner, folder.role)
             if changes := folder.changes(listing, partial(memory.keys, name)):
                 changed.append((folder, changes))
@@ -51,6 +52,7 @@ class Tracker:
                 for key in changes.gone:
                     self._note_gone(folder.name, key)
                 for rank, (key, entry) in enumerate(changes.entries.items()):
+                    heartbeat.beat()
                     self._note_entry(folder, key, entry, look, rank)
                 memory.set_listing(folder.name, folder.owner, folder.role, changes.state)
         for folder, _ in changed:
@@ -59,7 +61,7 @@ class Tracker:
     def read(self, copy: Copy) -> tuple[Copy, Mail] | None:
         """Fetch one now, and identify it. None if it cannot be had."""
         if fetched := self.folders[copy.folder].fetch(copy.key, is_urgent=True):
-            (mail,) = self.engine.examine_apart([fetched.raw], Purpose.TEACH)
+            (mail,) = self.engine.reader.examine_apart([fetched.raw], Purpose.TEACH)
             with self.memory.writing():
                 return (found := self.identify(copy, fetched, mail)) and (found, mail)
         return None
@@ -183,7 +185,7 @@ class Tracker:
         is_late = role == INBOX and not copy.is_old and stored < self._latest(name, copy.look)
         is_sorted = mail.signed == "spam" and memory.is_sorted(name)
         event = life.first_sight(role, copy, mail, is_sorted=is_sorted, is_late=is_late)
-        known = self.engine.known(owner, *arrived.identities)
+        known = self.engine.teaching(owner).known(*arrived.identities)
         if copy.is_old and memory.is_rebuilt():
             event = life.after_damage(event, role, copy, is_known=bool(known))
         known_as = known.identity if known else arrived.identities[0]

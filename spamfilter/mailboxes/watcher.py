@@ -24,7 +24,7 @@ from spamfilter.mailboxes import life
 from spamfilter.mailboxes.folders import ELSEWHERE, INBOX, SENT, Fetched, Folder
 from spamfilter.mailboxes.life import Action, Event, State
 from spamfilter.mailboxes.tracking import Tracker
-from spamfilter.verdict import Envelope
+from spamfilter.owners import Owner
 
 _BATCH, _HURRIED_BATCH, _BATCH_BYTES = 100, 20, 8 << 20
 _BULK = 50  # this many lessons at once get one line in the log
@@ -40,7 +40,7 @@ class Watcher(Tracker):
         super().__init__(engine)
         self.unreadable = self.taught = 0
         self._fresh: set[bytes] = set()  # folders known to have nothing of an older recipe
-        self._refreshed: set[str] = set()  # owners
+        self._refreshed: set[Owner] = set()
         self._next_chores = self._next_expiry = self._next_measuring = 0.0
 
     def look(self, folders: list[Folder]) -> Counter[str]:
@@ -63,12 +63,12 @@ class Watcher(Tracker):
         self._do_chores()
         most = _BATCH if seconds == math.inf else _HURRIED_BATCH
         changes: list[Lesson] = []
-        with self.engine.teaching() as teaching:
+        with self.engine.admin.batch() as batch:
 
             def record(found: Iterable[Lesson | None]) -> None:
                 with self.memory.writing():
                     lessons = sorted(filter(None, found), key=lambda lesson: lesson.decided)
-                    for lesson, outcome in zip(lessons, teaching.record(lessons), strict=True):
+                    for lesson, outcome in zip(lessons, batch.record(lessons), strict=True):
                         outcomes[outcome] += 1
                         changes.extend([lesson._replace(features=b"")] * (outcome in CHANGES))
                         self._refreshed |= {lesson.owner} if outcome == "refreshed" else set()
@@ -104,7 +104,7 @@ class Watcher(Tracker):
             else:
                 failed.append(copy)
         self.unreadable += len(failed)
-        mails = self.engine.examine_apart([x.raw for x in fetched.values()], Purpose.TEACH)
+        mails = self.engine.reader.examine_apart([x.raw for x in fetched.values()], Purpose.TEACH)
         with self.memory.writing():
             for copy in filter(None, (self.memory.at(*copy[:2]) for copy in failed)):
                 self.memory.put(copy._replace(due=time.time() + _RETRY))
@@ -112,8 +112,10 @@ class Watcher(Tracker):
             copies = [(self.identify(x, y, mail), y, mail) for (x, y), mail in found_as]
         read = [(copy, found, mail) for copy, found, mail in copies if copy and copy.due]
         if folder.role == SENT:
-            notes = (self.engine.notes_of_sent(mail, folder.owner) for *_, mail in read)
-            self.engine.note_sent([note for some in notes for note in some])
+            teaching = self.engine.teaching(folder.owner)
+            erased = teaching.erased()
+            sent = (mail for _, found, mail in read if found.stored > erased)
+            teaching.note_sent([note for mail in sent for note in teaching.notes_of_sent(mail)])
         # Scoring may have to wait for a replay, so it is done with the memory unlocked.
         doubts = [folder.role == INBOX and self._is_doubted(x, mail) for x, _, mail in read]
         return record(self._lesson(*x, doubt) for x, doubt in zip(read, doubts, strict=True))
@@ -124,7 +126,7 @@ class Watcher(Tracker):
         owner = self.folders[copy.folder].owner
         if copy.keyword not in (None, "", "ham") or life.was_doubted(mail.as_arrived):
             return True
-        return life.is_doubt(self.engine.classify(mail.as_arrived, Envelope(user=owner)))
+        return life.is_doubt(self.engine.judging(owner).classify(mail.as_arrived))
 
     def _lesson(self, read: Copy, fetched: Fetched, mail: Mail, is_doubted: bool) -> Lesson | None:
         if not (copy := self.memory.at(*read[:2])):
@@ -139,17 +141,22 @@ class Watcher(Tracker):
             self.report(delivery, None)
             return None
         decided = min(delivery.decided, fetched.moved or math.inf)
-        done = delivery._replace(owed=Action.NOTHING, recipe=self.engine.recipe, decided=decided)
+        done = delivery._replace(
+            owed=Action.NOTHING, recipe=self.engine.reader.recipe, decided=decided
+        )
         self.report(done, None)
         label, origin = life.LESSONS[delivery.state]
         label = delivery.label if delivery.state == State.RESCUED and delivery.label else label
+        teaching = self.engine.teaching(delivery.owner)
+        if (min(decided, delivery.stored) if origin == "left" else decided) <= teaching.erased():
+            return None
         if delivery.owed != Action.TEACH:
-            known = self.engine.known(delivery.owner, *mail.identities)
+            known = teaching.known(*mail.identities)
             if delivery.owed != Action.OFFER or (known and known.origin == "told"):
                 if not (known and known.label):
                     return None
                 label, origin, decided = known.label, "left", 0  # only its features are new
-        lesson = self.engine.lesson(mail, label, delivery.owner, delivery.arrival)
+        lesson = teaching.lesson(mail, label, delivery.arrival)
         corrects = lesson.corrects if delivery.owed == Action.TEACH else 0
         return lesson._replace(origin=origin, decided=decided, corrects=corrects)
 
@@ -185,7 +192,7 @@ class Watcher(Tracker):
         for name, some in wanted.items():
             sizes, since = {x.size for x in some.values()}, min(x.decided for x in some.values())
             for raw in self.folders[name].strays(sizes, since, self.folders.keys()):
-                (mail,) = self.engine.examine_apart([raw], Purpose.RECORD)
+                (mail,) = self.engine.reader.examine_apart([raw], Purpose.RECORD)
                 keys = [(x, y) for x in mail.identities for y in (*mail.receipts, None)]
                 yield from (some[key].id for key in keys if key in some)
 
@@ -204,7 +211,7 @@ class Watcher(Tracker):
         if delivery.owed != Action.FORGET:
             return None
         self.report(delivery._replace(owed=Action.NOTHING), None)
-        known = self.engine.known(delivery.owner, delivery.identity)
+        known = self.engine.teaching(delivery.owner).known(delivery.identity)
         if (
             not (known and known.label)
             or known.origin == "told"
@@ -215,7 +222,7 @@ class Watcher(Tracker):
 
     def _do_chores(self) -> None:
         now, settings, memory = time.monotonic(), self.engine.settings, self.memory
-        ledger, before = self.engine.ledger_id(), memory.fact(b"ledger")
+        ledger, before = self.engine.admin.ledger_id(), memory.fact(b"ledger")
         if now < self._next_chores and ledger == before:
             return
         stay = settings.settle_days * 86_400
@@ -231,18 +238,18 @@ class Watcher(Tracker):
             if now >= self._next_expiry:
                 memory.expire()
                 self._next_expiry = now + 86_400
-        self._next_chores = now + min(_CHORES_EVERY, stay)
+        self._next_chores = now + min(_CHORES_EVERY, stay / 10)
         self.busy |= self.folders.keys()
 
     def _reread(self) -> None:
         """Once all else is done, bring some lessons up to this release's features."""
         for name in self.folders.keys() - self._fresh:
             with self.memory.writing():
-                if self.memory.call_stale(name, self.engine.recipe, life.LESSONS, _REREAD):
+                if self.memory.call_stale(name, self.engine.reader.recipe, life.LESSONS, _REREAD):
                     return self.busy.add(name)
             self._fresh.add(name)
         while self._refreshed:
-            self.engine.rebuild(self._refreshed.pop())
+            self.engine.teaching(self._refreshed.pop()).rebuild()
         return None
 
 

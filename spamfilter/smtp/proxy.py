@@ -13,9 +13,12 @@ from spamfilter.credentials import client_tls, read_secret, server_tls
 from spamfilter.errors import ConfigError
 from spamfilter.service import Service
 from spamfilter.settings import Settings
-from spamfilter.smtp.next_hop import Delivery, MaildirDelivery
+from spamfilter.smtp.maildirs import MaildirDelivery
 from spamfilter.smtp.relay import Relay, Route
 
+# Each has `start`, `add_recipient` for each, and then its way of taking the message, or `reset`.
+# None of these raises: trouble is a 4xx reply.
+Delivery = Relay | MaildirDelivery
 MARK = os.urandom(4).hex()  # made before the workers fork, so they share it
 _KEPT = 2  # seconds, as in Postfix's connection cache: each holds a process at the next hop
 
@@ -29,7 +32,7 @@ class Proxy:
 
     def take_delivery(self, service: Service) -> Delivery:
         if self.route is None:
-            return MaildirDelivery(service.settings.deliver, service.counters)
+            return MaildirDelivery(service)
         if not self._idle:
             return Relay(self.route, service.counters)
         relay, expiry = self._idle.popitem()  # the one used last, so that a surplus expires

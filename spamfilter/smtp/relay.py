@@ -80,6 +80,7 @@ class Relay:
         return "DSN" in self._route.last_offers
 
     async def start(self, sender: Party, client: dict[str, str]) -> Reply:
+        """`client` holds XFORWARD attributes, in xtext."""
         self._recipients = 0
         if self._link:  # kept from the last message; since then it may have met a server's limit
             try:
@@ -98,7 +99,8 @@ class Relay:
         self._recipients += reply.is_ok
         return reply
 
-    async def send(self, pieces: Pieces, *, is_spam: bool) -> list[Reply]:
+    async def send(self, pieces: Pieces) -> list[Reply]:
+        """A reply for each recipient that was accepted."""
         replies: list[Reply] = []
         await self._guarded(self._send(pieces, replies))
         return replies + [_TRY_AGAIN] * (self._recipients - len(replies))

@@ -12,6 +12,7 @@ from collections import defaultdict
 from aiosmtpd.smtp import SMTP
 
 from spamfilter import logs
+from spamfilter.errors import is_bug
 from spamfilter.service import Service
 from spamfilter.smtp import data as smtp_data
 from spamfilter.smtp.next_hop import Party, Reply
@@ -80,7 +81,7 @@ class Session(SMTP):
 
     async def handle_exception(self, error: Exception) -> str:
         if not isinstance(error, OSError | EOFError) and not error.__cause__:
-            logs.error("an SMTP session failed", is_bug=True)
+            logs.error("an SMTP session failed", is_bug=is_bug(error), reason=repr(error))
         self._hang_up("421 4.3.0 Internal error; try again later")
         return ""
 

@@ -5,14 +5,19 @@ A recipient gets a 2xx reply only if the next hop gave one for that recipient.
 
 import re
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from email.utils import formatdate
 from functools import lru_cache
 
 from spamfilter.judge import Case
 from spamfilter.mail import headers, stamp
+from spamfilter.owners import Owner
 from spamfilter.service import Service
-from spamfilter.smtp.next_hop import Delivery, Party, Pieces, Reply
+from spamfilter.smtp.maildirs import MaildirDelivery
+from spamfilter.smtp.next_hop import Party, Pieces, Reply
+from spamfilter.smtp.proxy import Delivery
+from spamfilter.smtp.relay import Relay
 from spamfilter.verdict import Envelope, Verdict
 
 _RECEIVED = re.compile(rb"^Received:", re.I | re.M)
@@ -21,6 +26,8 @@ _MOST_PASSES = 10  # forwarding can bring a message through here a few times
 _OUR_HOP = b" (spamfilter) with "
 _LOOP = Reply(554, b"5.4.6 Too many hops: this message is in a mail loop")  # RFC 3463 3.5
 _SPAM = Reply(550, b"5.7.1 This message was judged to be spam")
+_ALIKE_FOR_ALL = ("model", "starter", "learning", "error", "gtube")  # if the scores are equal
+Stamping = Callable[[Verdict], Pieces]
 
 
 @dataclass
@@ -32,6 +39,7 @@ class Transaction:
     peer: str
     is_lmtp: bool
     recipients: list[Party] = field(default_factory=list)
+    _size: int = 0
 
     async def finish(self, head: bytes, rest: list[bytes], trace: str) -> list[Reply]:
         """A reply for each recipient. `trace` is our `Received` field, up to its date."""
@@ -41,67 +49,91 @@ class Transaction:
             self.service.refused("smtp", "a mail loop", sender=self.sender.address)
             return [_LOOP] * len(self.recipients)
 
-        cases = await self._cases(head)
-        copies = self._copies(cases)
         received = f"Received: {trace};\r\n\t{_date(int(time.time()))}\r\n".encode()
-        replies: dict[int, Reply] = {}
+        self._size = len(head) + sum(map(len, rest))
+
+        def stamped(verdict: Verdict) -> Pieces:
+            return [received, *stamp.pieces(head, verdict.headers, on_wire=True), *rest]
+
+        if isinstance(self.delivery, MaildirDelivery):
+            return await self._store(self.delivery, head, stamped)
+        return await self._relay(self.delivery, head, stamped)
+
+    async def _store(self, last: MaildirDelivery, head: bytes, stamped: Stamping) -> list[Reply]:
+        """Each person gets their own verdict. One reply cannot refuse only some of them."""
+        mailboxes, replies = last.mailboxes, dict[str, list[Reply]]()
+        cases = await self._hear(head, [(x.addresses, owner) for owner, x in mailboxes.items()])
+        is_unwanted = all(map(self.service.judge.rejects, cases))
+        for mailbox, case in zip(mailboxes.values(), cases, strict=True):
+            is_spam, reply = case.verdict.to_act_on == "spam", _SPAM
+            if not is_unwanted:
+                reply = await last.store(mailbox, stamped(case.verdict), is_spam=is_spam)
+            self._report(case, reply, mailbox.maildir * reply.is_ok)
+            for address in mailbox.addresses:
+                replies.setdefault(address, []).append(reply)
+        return [worst_of(replies[recipient.address]) for recipient in self.recipients]
+
+    async def _relay(self, relay: Relay, head: bytes, stamped: Stamping) -> list[Reply]:
+        """Only LMTP can answer for recipients apart, so only there can their stamps differ."""
+        addresses = [recipient.address for recipient in self.recipients]
+        groups = [[address] for address in addresses] if self.is_lmtp else [addresses]
+        cases = await self._hear(head, [(group, None) for group in groups])
+        copies, replies = self._copies(cases), dict[int, Reply]()
         for case, indexes in copies:
-            is_rejected, verdict = self.service.judge.rejects(case), case.verdict
+            by_owner: dict[Owner, list[Case]] = {}
+            for each in dict.fromkeys(index if self.is_lmtp else 0 for index in indexes):
+                by_owner.setdefault(cases[each].owner, []).append(cases[each])
+            is_rejected = self.service.judge.rejects(case)
             if len(copies) > 1 or is_rejected:
-                await self.delivery.reset()
+                await relay.reset()
             if is_rejected:
                 answers = [_SPAM] * len(indexes)
             else:
-                block, body = stamp.pieces(head, verdict.headers, on_wire=True)
-                pieces: Pieces = [received, block, body, *rest]
-                answers = await self._send(pieces, verdict, indexes, is_begun=len(copies) == 1)
+                verdict = case.verdict if len(by_owner) == 1 else replace(case.verdict, user=None)
+                answers = await self._send(relay, stamped(verdict), indexes, len(copies) == 1)
             replies.update(zip(indexes, answers, strict=True))
-            reply, size = worst_of(answers), len(head) + sum(map(len, rest))
-            outcome = "delivered" if reply.is_ok else "deferred" if reply.code < 500 else "refused"
-            said = reply.wire().decode(errors="replace")
-            place = self.service.settings.deliver if reply.is_ok else ""
-            # Each user's page shows their own copy.
-            by_owner: dict[str, list[Case]] = {}
-            for each in dict.fromkeys(index if self.is_lmtp else 0 for index in indexes):
-                by_owner.setdefault(cases[each].owner, []).append(cases[each])
-            for first, *others in by_owner.values():
+            for first, *others in by_owner.values():  # each user's page shows their own copy
                 to = tuple(x for each in (first, *others) for x in each.envelope.recipients)
                 first = first._replace(envelope=replace(first.envelope, recipients=to))
-                self.service.judge.report(first, outcome, place, size=size, reply=said)
+                self._report(first, worst_of(answers))
         return [replies[index] for index in range(len(self.recipients))]
 
-    async def _cases(self, head: bytes) -> list[Case]:
-        """One for each recipient, or one for all. Only LMTP can answer for them apart."""
-        addresses = tuple(recipient.address for recipient in self.recipients)
+    async def _hear(
+        self, head: bytes, groups: Iterable[tuple[list[str], Owner | None]]
+    ) -> list[Case]:
         client = self.client.get("ADDR", self.peer).upper().removeprefix("IPV6:")
-        groups = [(address,) for address in addresses] if self.is_lmtp else [addresses]
         queue_id = self.client.get("IDENT", "").strip("[]").removeprefix("UNAVAILABLE")
-        envelopes = [Envelope(x, self.sender.address, client, False, queue_id) for x in groups]
+        sender = self.sender.address
+        envelopes = [Envelope((*to,), sender, client, queue_id, owner) for to, owner in groups]
         return await self.service.hear("lmtp" if self.is_lmtp else "smtp", head, *envelopes)
+
+    def _report(self, case: Case, reply: Reply, place: str = "") -> None:
+        outcome = "delivered" if reply.is_ok else "deferred" if reply.code < 500 else "refused"
+        said = reply.wire().decode(errors="replace")
+        self.service.judge.report(case, outcome, place, size=self._size, reply=said)
 
     def _copies(self, cases: list[Case]) -> list[tuple[Case, list[int]]]:
         """Each stamp, and the recipients who get it."""
-        copies: dict[tuple[Verdict, bool], tuple[Case, list[int]]] = {}
+        copies: dict[object, tuple[Case, list[int]]] = {}
         for index in range(len(self.recipients)):
             case = cases[index if self.is_lmtp else 0]
-            copies.setdefault((case.verdict, self.service.judge.rejects(case)), (case, []))[
-                1
-            ].append(index)
+            whose = None if case.verdict.reason in _ALIKE_FOR_ALL else case.owner
+            key = case.verdict, self.service.judge.rejects(case), whose
+            copies.setdefault(key, (case, []))[1].append(index)
         return list(copies.values())
 
     async def _send(
-        self, pieces: Pieces, verdict: Verdict, indexes: list[int], is_begun: bool
+        self, relay: Relay, pieces: Pieces, indexes: list[int], is_begun: bool
     ) -> list[Reply]:
-        is_spam = verdict.to_act_on == "spam"
         if is_begun:
-            return await self.delivery.send(pieces, is_spam=is_spam)
-        started = await self.delivery.start(self.sender, self.client)
+            return await relay.send(pieces)
+        started = await relay.start(self.sender, self.client)
         if not started.is_ok:
             return [started] * len(indexes)
-        answers = [await self.delivery.add_recipient(self.recipients[index]) for index in indexes]
+        answers = [await relay.add_recipient(self.recipients[index]) for index in indexes]
         if not any(answer.is_ok for answer in answers):
             return answers
-        sent = iter(await self.delivery.send(pieces, is_spam=is_spam))
+        sent = iter(await relay.send(pieces))
         return [next(sent) if answer.is_ok else answer for answer in answers]
 
 

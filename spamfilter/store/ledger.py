@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
+from spamfilter.owners import Owner
 from spamfilter.store.lessons import (
     Choice,
     Held,
@@ -155,13 +156,13 @@ class Ledger:
                 query("UPDATE spamfilter_ledger SET position = ?", position)
         return outcomes
 
-    def undoing(self, owner: str, identity: bytes) -> Lesson:
+    def undoing(self, owner: Owner, identity: bytes) -> Lesson:
         """What would bring this message's row back to how it is now."""
         select = f"SELECT {_COLUMNS} FROM spamfilter_lessons WHERE owner = ? AND identity = ?"
         found = self.database.read(select, owner, identity)
         # With no row, the mark that is left must hold back no later lesson.
         lesson = Lesson(*found[0][2:]) if found else Lesson(owner, identity, None, None, "left", 0)
-        return lesson._replace(is_undoing=True)
+        return lesson._replace(owner=owner, is_undoing=True)
 
     def has_rows(self, owner: str) -> bool:
         """Whether the owner has a model of their own."""
@@ -187,17 +188,17 @@ class Ledger:
         with self.database.reading() as query:
             return head_of(query).mark, [Live(*row) for row in query(select + only, *values)]
 
-    def listing(self, choice: Choice) -> list[Listed]:
-        """The newest first."""
+    def listing(self, owner: str | None, choice: Choice) -> list[Listed]:
+        """The owner's lessons, or everyone's, the newest first."""
         taught = "coalesce(taught, decided)"
-        tests = {"owner = ?": choice.owner, "label = ?": choice.label}
+        tests = {"owner = ?": owner, "label = ?": choice.label}
         used = {test: value for test, value in tests.items() if value is not None}
         where = ["label IS NOT NULL", *used, f"{taught} >= ?", f"{taught} < ?"]
         where.append(f"origin IN ({', '.join('?' * len(choice.origins))})")
         select = f"SELECT {taught}, owner, label, origin, arrival, identity FROM spamfilter_lessons"
         values = *used.values(), choice.since, choice.until, *choice.origins, choice.limit
         sql = f"{select} WHERE {' AND '.join(where)} ORDER BY 1 DESC, position DESC LIMIT ?"
-        return [Listed(*row) for row in self.database.read(sql, *values)]
+        return [Listed(at, Owner(x), *rest) for at, x, *rest in self.database.read(sql, *values)]
 
     def from_sender(self, owners: Sequence[str], sender: str) -> list[tuple[str, str, float]]:
         """The label, checks and time of the latest lessons about each owner's mail from there."""
@@ -221,19 +222,19 @@ class Ledger:
             found = {row[0]: Held(*row) for row in rows}
             yield from (found[position] for position in batch if position in found)
 
-    def counts(self, owner: str | None = None) -> dict[str, dict[str, int]]:
+    def counts(self, owner: str | None = None) -> dict[Owner, dict[str, int]]:
         """Live lessons by owner and label."""
         select = "SELECT owner, label, count(*) FROM spamfilter_lessons WHERE label IS NOT NULL"
         only, values = ("", ()) if owner is None else ("AND owner = ?", (owner,))
-        counts: dict[str, dict[str, int]] = {}
+        counts: dict[Owner, dict[str, int]] = {}
         for name, label, count in self.database.read(f"{select} {only} GROUP BY 1, 2", *values):
-            counts.setdefault(name, {})[label] = count
+            counts.setdefault(Owner(name), {})[label] = count
         return counts
 
-    def corrections(self, since: float, owner: str = "") -> list[float]:
+    def corrections(self, since: float, owner: str | None) -> list[float]:
         """When each lesson was taught that put the filter right: the owner's, or everyone's."""
         select = "SELECT decided FROM spamfilter_lessons WHERE corrects = 1 AND decided >= ?"
-        rows = self.database.read(f"{select} AND ? IN ('', +owner)", since, owner)
+        rows = self.database.read(f"{select} AND +owner = coalesce(?, owner)", since, owner)
         return [decided for (decided,) in rows]
 
     def drop_oldest(self, owner: str, label: str | None, keep: int) -> None:

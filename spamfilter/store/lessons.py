@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from spamfilter.features.record import RECIPE
+from spamfilter.owners import Owner
 
-SITE = ""  # the user who owns the site's lessons
 Origin = Literal["told", "sorted", "left"]
 Outcome = Literal[
     "learned", "relabelled", "known", "refreshed", "overruled", "forgotten", "unknown"
@@ -15,7 +15,7 @@ _CLOCK_SKEW = 300  # seconds, between hosts
 
 
 class Lesson(NamedTuple):
-    owner: str
+    owner: Owner
     identity: bytes
     label: str | None  # None takes the lesson back, and keeps a rescan from teaching it again
     arrival: float | None
@@ -68,7 +68,6 @@ class Held(NamedTuple):
 class Choice(NamedTuple):
     """Which lessons to list. None is any."""
 
-    owner: str | None = None
     label: str | None = None
     origins: tuple[str, ...] = ("told", "sorted", "left")
     since: float = 0
@@ -78,7 +77,7 @@ class Choice(NamedTuple):
 
 class Listed(NamedTuple):
     taught: float
-    owner: str
+    owner: Owner
     label: str
     origin: Origin
     arrival: float | None

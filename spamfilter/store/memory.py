@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 from spamfilter import logs, side_file
 from spamfilter.data_folder import DataFolder, signature
 from spamfilter.errors import TemporaryError
+from spamfilter.owners import Owner
 from spamfilter.store.migrations.memory import STEPS
 
 FILE = "watcher.sqlite"
@@ -50,7 +51,7 @@ class Delivery(NamedTuple):
     """A message in one mailbox, whichever of its folders it is in."""
 
     id: int
-    owner: str
+    owner: Owner
     identity: bytes
     receipt: float | None  # one of `Mail.receipts`. Format 1 kept none.
     arrival: float  # from when its stay is counted
@@ -267,7 +268,6 @@ class Memory:
         self._run(f"{old} AND NOT {has_copy}", time.time() - _KEPT)
 
     def erase(self, owner: str) -> int:
-        """If the user's folders are still there, they are learned anew."""
         if os.path.exists(damaged := self._damaged):
             times = (os.path.getmtime(damaged),) * 2
             os.truncate(damaged, 0)  # it may hold their folders' names too
@@ -301,7 +301,8 @@ class Memory:
         return [Copy(*row) for row in self._run(f"SELECT * FROM copies {where}", *values)]
 
     def _deliveries(self, where: str, *values: object) -> list[Delivery]:
-        return [Delivery(*row) for row in self._run(f"SELECT * FROM deliveries {where}", *values)]
+        rows = self._run(f"SELECT * FROM deliveries {where}", *values)
+        return [Delivery(number, Owner(owner), *rest) for number, owner, *rest in rows]
 
     def _run(self, sql: str, *values: object) -> sqlite3.Cursor:
         return self._database.execute(sql, values)

@@ -1,10 +1,11 @@
-"""What the ledger holds beside lessons: rules, correspondents, thresholds and users' links.
+"""What the ledger holds beside lessons: rules, correspondents, thresholds, links and erasures.
 
 A note is a value under a key, `KIND:NAME`, for one owner. Notes take their positions from the same
 counter as lessons, so whatever copies a ledger copies them in step. A value of None is a removal.
 """
 
 from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from typing import NamedTuple
 
 from spamfilter.store.ledger import Ledger, head_of
@@ -22,6 +23,11 @@ class Note(NamedTuple):
     key: str
     value: str | None
     time: float
+
+
+def erasure_key(owner: str) -> str:
+    """Of the site's note whose time says when someone was erased. Their name is not kept."""
+    return "erased:" + sha256(owner.encode()).hexdigest()
 
 
 def write(ledger: Ledger, notes: Iterable[Note], *, if_later: bool = False) -> int:

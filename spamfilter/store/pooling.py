@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from itertools import islice
 from statistics import median
 
-from spamfilter.store.lessons import SITE, Live
+from spamfilter.owners import SITE
+from spamfilter.store.lessons import Live
 
 _LEAST_SHARE = 100  # lessons of each kind that any user may give
 _TIMES_THE_USUAL = 1.5

@@ -29,14 +29,16 @@ from enum import IntEnum
 
 from xxhash import xxh3_128_hexdigest
 
+from spamfilter import heartbeat
 from spamfilter.data_folder import DataFolder, signature
 from spamfilter.errors import SpamfilterError, StoreError
 from spamfilter.features.record import unpack
 from spamfilter.models import Model, Taught
 from spamfilter.models.knowledge import Knowledge
+from spamfilter.owners import SITE
 from spamfilter.store import pooling, snapshot
 from spamfilter.store.ledger import Ledger, Mark
-from spamfilter.store.lessons import SITE, in_order_of_arrival, interleave
+from spamfilter.store.lessons import in_order_of_arrival, interleave
 from spamfilter.store.snapshot import Snapshot
 
 _LONG_TAIL = 16  # rows
@@ -205,7 +207,8 @@ class Replayer:
 
         if not (self._helping and self._helping.is_alive()):
             self._helping = threading.Thread(target=run, daemon=True)
-            self._helping.start()
+            with suppress(RuntimeError):  # no thread is to be had; the next reader tries again
+                self._helping.start()
 
     def _write(self, owner: str, site: Snapshot | None, *, replay: bool, wait: bool) -> None:
         """Works on knowledge of its own, so that scoring goes on meanwhile."""
@@ -288,6 +291,7 @@ class Replayer:
     ) -> Iterator[tuple[Taught, str]]:
         """Those of the positions that are still live, in the same order, with their senders."""
         for held in self._ledger.held(list(labels)):
+            heartbeat.beat()
             try:
                 features = unpack(held.features)
             except ValueError:

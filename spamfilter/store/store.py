@@ -15,10 +15,11 @@ from spamfilter import errors
 from spamfilter.config import LEDGER_NAME
 from spamfilter.data_folder import DataFolder
 from spamfilter.models import Model
+from spamfilter.owners import SITE
 from spamfilter.settings import Settings
 from spamfilter.store import copying, notes, restoring, snapshot
 from spamfilter.store.ledger import Ledger
-from spamfilter.store.lessons import CHANGES, SITE, Lesson, Outcome
+from spamfilter.store.lessons import CHANGES, Lesson, Outcome
 from spamfilter.store.notes import Note
 from spamfilter.store.replay import Replayer
 from spamfilter.store.sqlite import SqliteDatabase, start_ledger
@@ -172,7 +173,7 @@ class Store:
             return float("inf")
 
     def _keep_to_cap(self, owner: str, slack: int) -> None:
-        for label, count in self.local.counts(owner).get(owner, {}).items():
+        for label, count in next(iter(self.local.counts(owner).values()), {}).items():
             if count > self._max_lessons + slack:
                 with suppress(errors.TemporaryError):
                     self.truth.drop_oldest(owner, label, self._max_lessons)

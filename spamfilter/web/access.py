@@ -13,6 +13,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from spamfilter.engine import Engine
+from spamfilter.owners import EVERYONE, Owner, Scope, only
 from spamfilter.service import Service
 
 OPEN_PATHS = ("/metrics", "/healthz", "/style.css", "/keys.js")
@@ -25,23 +26,29 @@ HEADERS = {
 }
 _COOKIE = "spamfilter"
 _COOKIE_DAYS = 90
-_VIEWER = web.RequestKey("viewer", str)
+_VIEWER: "web.RequestKey[Scope]" = web.RequestKey("viewer")
 
 
-def viewer(request: web.Request) -> str:
-    """The user whose link this is, or nothing for the administrator."""
+def viewer(request: web.Request) -> Scope:
+    """What the client may see: a user their own, and the administrator everyone's."""
     return request[_VIEWER]
+
+
+def user(request: web.Request) -> str | None:
+    """The user whose link this is. The administrator is none."""
+    own = only(viewer(request))
+    return None if own is None else own.user
 
 
 def is_signed_in(request: web.Request) -> bool:
     return _VIEWER in request
 
 
-def owner(request: web.Request, engine: Engine, name: str | None) -> str:
+def owner(request: web.Request, engine: Engine, name: str | None = None) -> Owner:
     """Whom a request is about. The administrator may name anyone, and a user only themselves."""
-    if not (own := viewer(request)):
-        return engine.owner(name)
-    if name and engine.owner(name) != own:
+    if (own := viewer(request)) is EVERYONE:
+        return engine.directory.person(name)
+    if name and name != own and engine.directory.person(name) != own:
         raise web.HTTPForbidden(text="This link is for your own mail only.")
     return own
 
@@ -51,10 +58,10 @@ def guard(service: Service, token: str) -> Middleware:
     # Browsers share cookies between the ports of a host, so each store has a name of its own.
     cookie = f"{_COOKIE}-{sha256(token.encode()).hexdigest()[:8]}"
 
-    def holder(given: str) -> str | None:
+    def holder(given: str) -> Scope | None:
         if hmac.compare_digest(given.strip().encode(errors="replace"), token.encode()):
-            return ""
-        return service.engine.preferences.holder(given.strip()) if given else None
+            return EVERYONE
+        return service.engine.admin.link_holder(given.strip()) if given else None
 
     def sign_in(request: web.Request) -> web.Response:
         given = request.query["token"].strip().rpartition("token=")[2]  # a whole link will do

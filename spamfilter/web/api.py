@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_LATEST
 
 from spamfilter.errors import SpamfilterError, UsageError
+from spamfilter.owners import Owner
 from spamfilter.service import Service
 from spamfilter.verdict import Envelope
 from spamfilter.web import access
@@ -35,7 +36,7 @@ class Api:
         ]
 
     async def check(self, request: web.Request) -> web.Response:
-        envelope = Envelope(user=self._owner(request))
+        envelope = Envelope(owner=self._owner(request))
         (case,) = await self._service.hear("web", await request.read(), envelope)
         if isinstance(case.mail, Exception):
             raise case.mail
@@ -51,19 +52,19 @@ class Api:
         return web.json_response({"outcome": outcome})
 
     async def status(self, request: web.Request) -> web.Response:
-        status = await asyncio.to_thread(self._engine.status, self._owner(request))
-        hidden = ("data_dir", "ledger", "config") if access.viewer(request) else ()
+        status = await asyncio.to_thread(self._engine.judging(self._owner(request)).status)
+        hidden = ("data_dir", "ledger", "config") if access.user(request) else ()
         return web.json_response({name: x for name, x in status.items() if name not in hidden})
 
     async def senders(self, request: web.Request) -> web.Response:
-        rules = await asyncio.to_thread(self._engine.preferences.rules, self._owner(request))
-        return web.json_response({"rules": {rule.pattern: rule.action for rule in rules}})
+        rules = await asyncio.to_thread(self._engine.rules(self._owner(request)).senders)
+        return web.json_response({"rules": rules})
 
     async def set_rule(self, request: web.Request) -> web.Response:
         action = request.match_info["action"]
         rule = request.query.get("sender", ""), None if action == "remove" else action
-        set_rules = self._engine.preferences.set_rules
-        changed = await asyncio.to_thread(set_rules, self._owner(request), [rule])
+        rules = self._engine.rules(self._owner(request))
+        changed = await asyncio.to_thread(rules.set_senders, [rule])
         return web.json_response({"changed": bool(changed)})
 
     async def metrics(self, _: web.Request) -> web.Response:
@@ -72,13 +73,14 @@ class Api:
 
     async def health(self, _: web.Request) -> web.Response:
         """Whether mail is being scored. It is even while a shared ledger or next hop is down."""
-        if self._service.counters.seconds_since_beat() > _SILENCE:
+        if self._service.counters.seconds_since_serving() > _SILENCE:
             return web.Response(status=503, text="no worker is running\n")
+        judging, reader = self._engine.judging(self._engine.owner), self._engine.reader
         try:
-            await asyncio.to_thread(self._engine.classify, b"")
+            await asyncio.to_thread(lambda: judging.classify(reader.examine(b"")))
         except SpamfilterError:
             return web.Response(status=503, text="the store cannot be read; see the log\n")
         return web.Response(text="ok\n")
 
-    def _owner(self, request: web.Request) -> str:
+    def _owner(self, request: web.Request) -> Owner:
         return access.owner(request, self._engine, request.query.get("user"))

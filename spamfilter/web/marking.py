@@ -11,6 +11,7 @@ from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.history.recent import Entry, History
 from spamfilter.mailboxes import refiling
 from spamfilter.mailboxes.folders import INBOX
+from spamfilter.owners import EVERYONE, Owner, Scope
 
 _REMEMBERED = 1_000
 _QUICK_REPLAY = 2_000  # lessons
@@ -28,11 +29,11 @@ _FATES = {
 
 class Taught(NamedTuple):
     label: str
-    owner: str
+    owner: Owner
 
 
 class Notice(NamedTuple):
-    viewer: str
+    viewer: Scope
     mail: Entry  # as it was before
     text: str
     undoing: Lesson | None = None
@@ -57,32 +58,33 @@ def fates(engine: Engine, mails: list[Entry]) -> list[str]:
     return found
 
 
-def whose(owner: str, viewer: str) -> str:
-    return "the site's" if not owner else "your" if owner == viewer else f"{owner}'s"
+def whose(owner: Owner, viewer: Scope) -> str:
+    return "the site's" if owner.is_site else "your" if owner == viewer else f"{owner}'s"
 
 
 class Marking:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._history = History(engine)
+        self._history = History(engine, EVERYONE)
         self._lock = threading.Lock()
         self._notices: dict[str, Notice] = {}
 
     def taught(self, mail: Entry) -> Taught | None:
-        for owner in dict.fromkeys([mail.owner, self._engine.owner(None)]):
-            if (known := self._engine.known(owner, mail.identity)) and known.label:
+        for owner in dict.fromkeys([mail.owner, self._engine.owner]):
+            if (known := self._engine.teaching(owner).known(mail.identity)) and known.label:
                 return Taught(known.label, owner)
         return None
 
-    def learner(self, mail: Entry, viewer: str) -> str:
+    def learner(self, mail: Entry, viewer: Scope) -> Owner:
         """A user teaches their own model; the administrator, the one that has a say in it."""
-        if taught := not viewer and self.taught(mail):
+        if viewer is not EVERYONE:
+            return viewer
+        if taught := self.taught(mail):
             return taught.owner
-        return viewer or (
-            mail.owner if self._engine.has_model(mail.owner) else self._engine.owner(None)
-        )
+        scorer = self._engine.judging(mail.owner).whose_model()
+        return scorer if scorer == mail.owner else self._engine.owner
 
-    def notice(self, key: str, viewer: str) -> Notice | None:
+    def notice(self, key: str, viewer: Scope) -> Notice | None:
         found = self._notices.get(key)
         return found if found and found.viewer == viewer else None
 
@@ -93,10 +95,10 @@ class Marking:
             self._notices.pop(next(iter(self._notices)), None)
         return key
 
-    def mark(self, mail: Entry, lesson: Lesson, label: str, viewer: str) -> str:
+    def mark(self, mail: Entry, lesson: Lesson, label: str, viewer: Scope) -> str:
         with self._lock:
             owner = self.learner(mail, viewer)
-            undoing = self._engine.undoing(owner, mail.identity)
+            undoing = self._engine.teaching(owner).undoing(mail.identity)
             if is_known := undoing.label and (undoing.label == "spam") == (label == "spam"):
                 for key, last in reversed(list(self._notices.items())):  # a second click
                     if (last.viewer, last.mail.id, last.label) == (viewer, mail.id, label):
@@ -116,7 +118,7 @@ class Marking:
             back = undoing if move or not is_known else None
             return self.tell(Notice(viewer, mail, f"{text} {where}", back, label, move))
 
-    def undo(self, key: str, viewer: str) -> str:
+    def undo(self, key: str, viewer: Scope) -> str:
         with self._lock:
             done = self.notice(key, viewer)
             if done is None:
@@ -135,11 +137,12 @@ class Marking:
 
     def _record(self, lesson: Lesson) -> None:
         """Replayed, a model depends on its lessons alone, so undoing brings back every score."""
-        engine = self._engine
-        engine.record([lesson])
-        if lesson.is_undoing or sum(engine.counts(lesson.owner).values()) <= _QUICK_REPLAY:
+        teaching = self._engine.teaching(lesson.owner)
+        teaching.record([lesson])
+        count = sum(self._engine.overview(lesson.owner).by_label().values())
+        if lesson.is_undoing or count <= _QUICK_REPLAY:
             with suppress(OSError):
-                engine.rebuild(lesson.owner)
+                teaching.rebuild()
 
     def _move(self, mail: Entry, *, to_junk: bool) -> tuple[refiling.Move | None, str]:
         if mail.outcome in ("refused", "deferred"):

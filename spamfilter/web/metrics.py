@@ -7,6 +7,7 @@ from prometheus_client import core
 
 from spamfilter.engine import Engine
 from spamfilter.history.counters import BOUNDS, FAILURES, VERDICTS, Counters
+from spamfilter.owners import EVERYONE
 
 
 class Collector:
@@ -27,16 +28,17 @@ class Collector:
         name = "spamfilter_scoring_seconds"
         yield core.HistogramMetricFamily(name, "Time to score a message", buckets, total("seconds"))
 
-        by_label = {"spam": 0, "ham": 0}
-        for counts in self._engine.all_counts().values():
-            for label, count in counts.items():
-                by_label[label] = by_label.get(label, 0) + count
+        # No token is asked here, and the names of people's categories are private.
+        overview = self._engine.overview(EVERYONE)
+        by_label = overview.by_label()
+        spam = by_label.pop("spam")
         lessons = core.GaugeMetricFamily("spamfilter_lessons", "Live lessons", labels=["label"])
-        for label, count in by_label.items():
-            lessons.add_metric([label], count)
+        lessons.add_metric(["spam"], spam)
+        lessons.add_metric(["ham"], sum(by_label.values()))
         yield lessons
-        corrections = len(self._engine.corrections(0))
+        corrections = len(overview.corrections(0))
         meaning = "Live lessons that put the filter right"
         yield core.GaugeMetricFamily("spamfilter_corrections", meaning, corrections)
         meaning = "Time since this host was last level with the shared ledger"
-        yield core.GaugeMetricFamily("spamfilter_ledger_lag_seconds", meaning, self._engine.lag())
+        lag = self._engine.admin.lag()
+        yield core.GaugeMetricFamily("spamfilter_ledger_lag_seconds", meaning, lag)

@@ -11,9 +11,10 @@ from spamfilter import wording
 from spamfilter.engine import Lesson
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import Entry, History, Search
+from spamfilter.owners import Scope
 from spamfilter.service import Service
 from spamfilter.verdict import Explanation
-from spamfilter.web import marking, views
+from spamfilter.web import access, marking, views
 from spamfilter.web.access import viewer
 from spamfilter.web.views import Form, Values
 
@@ -33,7 +34,6 @@ class Row(NamedTuple):
 class Review:
     def __init__(self, service: Service) -> None:
         self._engine = service.engine
-        self._history = History(service.engine)
         self._marking = marking.Marking(service.engine)
 
     def routes(self) -> list[web.RouteDef]:
@@ -46,9 +46,10 @@ class Review:
     def _mail(self, request: web.Request) -> Values:
         text, verdict = request.query.get("q", "").strip(), request.query.get("verdict", "")
         before, user = int(request.query.get("before", 0)), viewer(request)
-        search = Search(text, "", verdict, user, before, _PAGE + 1)
-        found = self._history.recent(search)
-        doubtful = [] if text or verdict or before else self._history.doubtful(1_000, user)
+        history, search = History(self._engine, user), Search(text, "", verdict, before, _PAGE + 1)
+        found = history.recent(search)
+        doubtful = [] if text or verdict or before else history.doubtful(1_000)
+        status = self._engine.judging(access.owner(request, self._engine)).status()
         untaught = (row for row in self._rows(doubtful, user) if not row.taught)
         older = {"q": text, "verdict": verdict, "before": found[-2].id} if found[_PAGE:] else None
         return {
@@ -57,7 +58,7 @@ class Review:
             "recent": list(self._rows(found[:_PAGE], user)),
             "doubtful": list(islice(untaught, _DOUBTFUL)),
             "older": older and f"/?{urlencode(older)}",
-            "meanwhile": wording.standing_in(self._engine.status(user)),
+            "meanwhile": wording.standing_in(status),
         }
 
     def _message(self, request: web.Request) -> Values:
@@ -76,7 +77,7 @@ class Review:
         if "undo" in form:
             key = self._marking.undo(form["undo"], user)
         elif form.get("rule") in ("allow", "block"):
-            self._engine.preferences.set_rules(mail.owner, [(mail.address, form["rule"])])
+            self._engine.rules(mail.owner).set_senders([(mail.address, form["rule"])])
             rules = marking.whose(mail.owner, user)
             text = f"From now on {rules} rules {form['rule']} {mail.address}. Rules lists them."
             key = self._marking.tell(marking.Notice(user, mail, text))
@@ -95,12 +96,11 @@ class Review:
         return {"back": f"{request.path}?{urlencode(kept)}", "done": done, "key": key}
 
     def _find(self, request: web.Request) -> tuple[Entry, Explanation, Lesson]:
-        found = self._history.one(int(request.match_info["id"]))
-        if found and viewer(request) in ("", found[0].owner):
+        if found := History(self._engine, viewer(request)).one(int(request.match_info["id"])):
             return found
         raise web.HTTPNotFound(text="That message is no longer in the history.")
 
-    def _rows(self, mails: list[Entry], user: str) -> Iterator[Row]:
+    def _rows(self, mails: list[Entry], user: Scope) -> Iterator[Row]:
         for mail, fate in zip(mails, marking.fates(self._engine, mails), strict=True):
             kind = lesson = ""
             if taught := self._marking.taught(mail):

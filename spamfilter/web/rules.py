@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
-from spamfilter.errors import UsageError
+from spamfilter.owners import seen_by
 from spamfilter.service import Service
 from spamfilter.web import access, views
 from spamfilter.web.views import Form, Values
@@ -26,13 +26,13 @@ class Rules:
     def _rules(self, request: web.Request) -> Values:
         engine, text = self._engine, request.query.get("q", "").strip().casefold()
         owner = access.owner(request, engine, request.query.get("user"))
-        rules = [rule for rule in engine.preferences.rules(owner or None) if text in rule.pattern]
+        rules = [rule for rule in engine.overview(seen_by(owner)).rules() if text in rule.pattern]
         return {
             "user": owner,
             "text": text,
             "rules": rules[:_SHOWN],
             "more": len(rules[_SHOWN:]),
-            "own": engine.preferences.thresholds(owner),
+            "own": engine.rules(owner).thresholds(),
             "site": {x: getattr(engine.settings, x) for x in ("spam_threshold", "ham_threshold")},
             "is_saved": "saved" in request.query,
         }
@@ -40,13 +40,12 @@ class Rules:
     def _set_rule(self, request: web.Request, form: Form) -> str:
         owner = access.owner(request, self._engine, form.get("user", "").strip())
         action = {"allow": "allow", "block": "block", "remove": None}[form["rule"]]
-        self._engine.preferences.set_rules(owner, [(form["sender"], action)])
+        self._engine.rules(owner).set_senders([(form["sender"], action)])
         return "/rules?saved"
 
     def _set_thresholds(self, request: web.Request, form: Form) -> str:
-        if not (owner := access.owner(request, self._engine, form.get("user"))):
-            raise UsageError("The site's thresholds are in the config file.")
+        owner = access.owner(request, self._engine, form.get("user"))
         given = (form.get(f"{kind}_threshold", "").strip() for kind in ("spam", "ham"))
         spam, ham = (float(text.replace(",", ".")) if text else None for text in given)
-        self._engine.preferences.set_thresholds(owner, spam, ham)
+        self._engine.rules(owner).set_thresholds(spam, ham)
         return f"/rules?saved&{urlencode({'user': owner})}"

@@ -10,9 +10,10 @@ from spamfilter import wording
 from spamfilter.engine import Engine
 from spamfilter.evaluation import comparison
 from spamfilter.history.recent import History
+from spamfilter.owners import Owner, Scope
 from spamfilter.pages import charts
 from spamfilter.service import Service
-from spamfilter.web import views
+from spamfilter.web import access, views
 from spamfilter.web.access import viewer
 
 _VERDICTS = ("ham", "unsure", "spam")
@@ -26,34 +27,36 @@ class Trends:
         self._engine = service.engine
 
     def routes(self) -> list[web.RouteDef]:
-        trends = views.page("trends.html", lambda request: _of(self._engine, viewer(request)))
         return [
-            web.get("/trends", trends),
+            web.get("/trends", views.page("trends.html", self._trends)),
             web.get("/trial", views.page("trial.html", self._trial)),
         ]
+
+    def _trends(self, request: web.Request) -> views.Values:
+        return _of(self._engine, viewer(request), access.owner(request, self._engine))
 
     def _trial(self, request: web.Request) -> views.Values:
         return {"found": comparison.of_history(self._engine, viewer(request))}
 
 
-def _of(engine: Engine, user: str) -> views.Values:
-    history, settings, today = History(engine), engine.settings, date.today()
+def _of(engine: Engine, scope: Scope, owner: Owner) -> views.Values:
+    history, settings, today = History(engine, scope), engine.settings, date.today()
     days = [today - timedelta(ago) for ago in range(min(settings.history_days, _MOST_DAYS))][::-1]
-    counted = {(day, verdict): count for day, verdict, count in history.verdicts_by_day(user)}
+    counted = {(day, verdict): count for day, verdict, count in history.verdicts_by_day()}
     by_day = {kind: [counted.get((str(day), kind), 0) for day in days] for kind in _VERDICTS}
 
     weeks = [_monday(today) - timedelta(weeks=ago) for ago in range(_WEEKS)][::-1]
-    times = engine.corrections(time.time() - _WEEKS * 7 * 86_400, user)
+    times = engine.overview(scope).corrections(time.time() - _WEEKS * 7 * 86_400)
     corrections = Counter(_monday(date.fromtimestamp(seconds)) for seconds in times)
     by_week = {"corrections": [corrections[week] for week in weeks]}
 
-    own = engine.preferences.thresholds(user)
+    own = engine.rules(owner).thresholds()
     thresholds = (
         own.get("ham_threshold", settings.ham_threshold),
         own.get("spam_threshold", settings.spam_threshold),
     )
-    status = engine.status(user)
-    scores = history.scores(_WIDEST_SCORE, user)
+    status = engine.judging(owner).status()
+    scores = history.scores(_WIDEST_SCORE)
     meaning = "Lessons about mail that the filter got wrong, or was unsure of."
     return {
         "expect": status["expected_catch"] is not None and wording.catch(status["expected_catch"]),
@@ -62,7 +65,7 @@ def _of(engine: Engine, user: str) -> views.Values:
             (f"Mail in {len(days)} days", sum(map(sum, by_day.values()))),
             ("Called spam", sum(by_day["spam"])),
             ("Unsure", sum(by_day["unsure"])),
-            ("Lessons", sum(sum(n.values()) for n in engine.all_counts(user or None).values())),
+            ("Lessons", sum(engine.overview(scope).by_label().values())),
         ],
         "charts": [
             charts.bars("Verdicts a day", "", [f"{day:%d %b}" for day in days], by_day),

@@ -34,7 +34,9 @@ def form(act: Callable[[web.Request, Form], str]) -> Handler:
 
 
 def html(template: str, request: web.Request, values: Values, status: int = 200) -> web.Response:
-    viewer = access.viewer(request) if access.is_signed_in(request) else None
-    frame = {"here": request.path, "viewer": viewer, "is_trial": request.app[IS_TRIAL]}
+    is_signed_in = access.is_signed_in(request)
+    viewer = access.user(request) if is_signed_in else None
+    frame = {"here": request.path, "is_trial": request.app[IS_TRIAL]}
+    frame |= {"is_signed_in": is_signed_in, "viewer": viewer}
     text = pages.render(template, **frame, **values)
     return web.Response(text=text, status=status, content_type="text/html")

@@ -10,8 +10,8 @@ from spamfilter.engine import Engine, Mail, Purpose
 from spamfilter.errors import UsageError
 from spamfilter.mail import identity, people, wrappers
 from spamfilter.mailboxes import reading
+from spamfilter.owners import Owner, Scope
 from spamfilter.service import Service
-from spamfilter.verdict import Envelope
 from spamfilter.web import access, marking, views
 
 Piece = tuple[str, str, float]  # text, CSS classes, weight
@@ -48,32 +48,35 @@ class Why:
             mail = await self._service.examine(_AS_TEXT + raw, Purpose.SCORE)
         if mail.problem:
             raise UsageError(f"That is not a mail message: {mail.problem}.")
-        if not (name or owner):
+        if owner.is_site and not name:
             owner = self._recipient(mail)
         found = await asyncio.to_thread(_why, self._engine, mail, owner, access.viewer(request))
         return views.html("why.html", request, {"why": found})
 
-    def _recipient(self, mail: Mail) -> str:
+    def _recipient(self, mail: Mail) -> Owner:
+        directory = self._engine.directory
+        if mail.stamped_for is not None:
+            return mail.stamped_for
         for field in (b"delivered-to", b"x-original-to", b"envelope-to", b"to"):
             if found := people.addresses(mail.message, field):
                 named = [address for _, address in found[: 50 if field == b"to" else 1]]
-                return self._engine.owner_for(Envelope(tuple(named)))
-        return ""
+                return directory.one_for(directory.recipients(named))
+        return directory.default
 
 
-def _why(engine: Engine, mail: Mail, owner: str, viewer: str) -> views.Values:
-    envelope = Envelope(user=owner)
-    verdict, (terms, evidence) = engine.classify(mail, envelope), engine.explain(mail, envelope)
+def _why(engine: Engine, mail: Mail, owner: Owner, viewer: Scope) -> views.Values:
+    judging = engine.judging(owner)
+    verdict, (terms, evidence) = judging.classify(mail), judging.explain(mail)
     by_word: dict[object, float] = {}
     for name, weight in evidence:
         kind, _, what = name.partition(": ")
-        for key in engine.terms(what) if kind in ("word", "subject") else ():
+        for key in engine.reader.terms(what) if kind in ("word", "subject") else ():
             by_word[key] = by_word.get(key, 0) + weight
     return {
         "verdict": verdict,
         "sentence": wording.sentence(verdict.verdict, verdict.reason, evidence),
         "user": owner,
-        "scorer": marking.whose(owner if engine.has_model(owner) else "", viewer),
+        "scorer": marking.whose(judging.whose_model(), viewer),
         "sender": mail.sender,
         "subject": _shaded(engine, mail.subject, by_word),
         "text": _shaded(engine, mail.content.text[:_SHOWN_TEXT], by_word),
@@ -86,7 +89,7 @@ def _shaded(engine: Engine, text: str, by_word: dict[object, float]) -> list[Pie
     strongest = max(map(abs, by_word.values()), default=0) or 1
     pieces = []
     for piece in filter(None, _WORDS.split(text)):
-        weight = sum(by_word.get(key, 0) for key in engine.terms(piece))
+        weight = sum(by_word.get(key, 0) for key in engine.reader.terms(piece))
         depth = sum(abs(weight) / strongest > share for share in (0.04, 0.2, 0.5))
         kind = f"{'spam' if weight > 0 else 'ham'} w{depth}" if depth else ""
         pieces.append((piece, kind, weight))

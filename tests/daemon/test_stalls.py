@@ -18,6 +18,7 @@ import pytest
 
 from spamfilter import config
 from spamfilter.engine import Engine
+from spamfilter.owners import SITE
 from spamfilter.store import copying
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, header, maildir, note
 from tests.support.running import as_user, counts, eventually, is_listening, judged, run
@@ -29,9 +30,9 @@ from spamfilter import helper
 helper.DEADLINE = 1
 helper.Helper.__call__.__kwdefaults__["seconds"] = 1
 from spamfilter.cli import main
-from spamfilter.daemon import supervisor
+from spamfilter.daemon import children
 from spamfilter.engine import examining
-supervisor._SILENCE, parse = 2, examining.parse
+children._SILENCE, parse = 2, examining.parse
 def frail(raw):
     if b"CRASH" in raw:
         os.kill(os.getpid(), 9)
@@ -215,5 +216,5 @@ def test_a_new_host_copies_a_shared_ledger_in_steps_that_survive_a_restart(
     for _ in range(4):
         with Engine(config.load({})) as engine:
             copying.mirror_step(engine._store.truth, engine._store.local)
-            copied.append(sum(engine.counts().values()))
+            copied.append(sum(engine.overview(SITE).by_label().values()))
     assert copied == [21, 42, 63, 64] and judged(DOUBTFUL) == expected

@@ -12,6 +12,7 @@ from spamfilter import Filter, config
 from spamfilter.engine import Engine
 from spamfilter.mail.stamp import stamp
 from spamfilter.mailboxes import life, refiling
+from spamfilter.owners import SITE
 from tests.support.mail import (
     DOUBTFUL,
     GTUBE,
@@ -22,6 +23,7 @@ from tests.support.mail import (
     header,
     note,
     report_safe,
+    verdict_of,
 )
 from tests.support.mailboxes import READ, USERS
 from tests.support.running import run
@@ -34,7 +36,7 @@ PITCH = SPAM.partition(b"\n\n")[2]
 
 def stamped(raw, **flags):
     with Engine(config.load(flags)) as engine:
-        return stamp(raw, engine.classify(raw).headers)
+        return stamp(raw, verdict_of(engine, raw).headers)
 
 
 def command(raw, label):
@@ -304,7 +306,7 @@ def test_a_damaged_memory_is_rebuilt_and_changes_no_lesson(mail, store, start):
     mail.mark("Junk", filed, READ), mail.move("Junk", "INBOX", rescued), mail.look()
     command(SPAM + b"Like it, and later.\n", "spam")
     with mail.engine() as engine:
-        before = engine.counts()
+        before = engine.overview(SITE).by_label()
     path = store / "watcher.sqlite"
     with closing(sqlite3.connect(path)) as database:
         database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -313,14 +315,17 @@ def test_a_damaged_memory_is_rebuilt_and_changes_no_lesson(mail, store, start):
     places = [mail.where(raw) for raw in (rescued, filed, new, doubted)]
     assert places == [["INBOX"], ["Junk"], ["Junk"], ["INBOX"]]
     with mail.engine() as engine:
-        assert engine.counts() == before and (store / "watcher.sqlite.damaged").exists()
+        assert (
+            engine.overview(SITE).by_label() == before
+            and (store / "watcher.sqlite.damaged").exists()
+        )
 
 
 @FILING
 def test_the_engine_says_where_a_message_is_and_the_page_moves_it_from_there(mail):
     def places():
         with mail.engine() as engine:
-            (found,) = engine.whereabouts([("", examined(SPAM).identities[0])])
+            (found,) = engine.overview(SITE).whereabouts([(SITE, examined(SPAM).identities[0])])
         return [each.folder.rpartition(b"/")[2] for each in found if each.is_there]
 
     mail.add("INBOX", SPAM), mail.look()

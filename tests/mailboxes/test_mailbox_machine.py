@@ -24,6 +24,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from spamfilter.engine import Purpose
+from spamfilter.owners import SITE
 from tests.support.mail import examined
 from tests.support.mailboxes import FOLDERS, READ, USERS
 
@@ -75,7 +77,7 @@ class Person(RuleBasedStateMachine):
         self.mail = make_mailboxes(self.root / "store", self.root)
         with self.mail.engine() as engine:
             rules = [("@pest.example", "block"), ("@friend.example", "allow")]
-            engine.preferences.set_rules("", rules)
+            engine.rules(SITE).set_senders(rules)
         self.look()
 
     def teardown(self):
@@ -88,7 +90,7 @@ class Person(RuleBasedStateMachine):
             assert sorted(found) == sorted((x.place, x.raw) for x in self.all if x.user == user)
         with self.mail.engine() as engine:
             for letter in self.all:
-                known = engine.known("", *examined(letter.raw).identities)
+                known = engine.teaching(SITE).known(*examined(letter.raw).identities)
                 assert (known and known.label) == letter.lesson.label, letter
 
     def means(self, letter, label):
@@ -164,7 +166,7 @@ class Person(RuleBasedStateMachine):
 
     def command(self, letter, label):
         with self.mail.engine() as engine:
-            engine.teach(letter.raw, label)
+            engine.teaching(SITE).teach(engine.reader.examine(letter.raw, Purpose.TEACH), label)
         letter.lesson.label, letter.lesson.by, letter.lesson.is_weak = label, "command", False
 
     @rule(letter=letters, label=st.sampled_from(["spam", "ham"]))

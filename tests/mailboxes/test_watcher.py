@@ -12,6 +12,7 @@ from spamfilter.engine import Engine
 from spamfilter.mailboxes.maildir import Maildir
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.owners import SITE
 from tests.support.mail import DOUBTFUL, SAMPLES, SPAM, crlf, header, maildir, note
 from tests.support.running import SPAMFILTER, as_user, counts, eventually, run
 
@@ -43,7 +44,9 @@ class Mailbox:
         """After a watcher has started, caught up and stopped."""
         with Engine(config.load(self.flags)) as engine, closing(Watcher(engine)) as watcher:
             watcher.catch_up(Maildirs(engine).current())
-            return next((label for label, count in engine.counts().items() if count), None)
+            return next(
+                (label for label, count in engine.overview(SITE).by_label().items() if count), None
+            )
 
 
 @pytest.fixture

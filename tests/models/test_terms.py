@@ -8,8 +8,9 @@ from spamfilter.engine import Engine, Purpose
 from spamfilter.models import DefaultModel, Taught, fusion, logistic, terms
 from spamfilter.models.knowledge import Knowledge
 from spamfilter.models.terms import Term
+from spamfilter.owners import SITE
 from spamfilter.starter import files
-from tests.support.mail import HAM, SAMPLES, SPAM, examined, note, shop
+from tests.support.mail import HAM, SAMPLES, SPAM, examined, note, shop, verdict_of
 
 PITCH = SPAM.partition(b"\n\n")[2].decode()
 PHISH = (SAMPLES / "untaught/spam-phish.eml").read_bytes()
@@ -22,13 +23,15 @@ def samples(name):
 @pytest.fixture
 def engine(empty_store):
     def teach(**mail):
-        found = [(opened.examine(x, Purpose.TEACH), label) for label in mail for x in mail[label]]
-        opened.record([opened.lesson(*each) for each in found])
-        opened.rebuild()
+        found = [
+            (opened.reader.examine(x, Purpose.TEACH), label) for label in mail for x in mail[label]
+        ]
+        opened.teaching(SITE).record([opened.teaching(SITE).lesson(*each) for each in found])
+        opened.teaching(SITE).rebuild()
 
     def term(start, raw):
-        found = opened.explain(opened.examine(raw)).terms
-        assert sum(amount for _, amount in found) == pytest.approx(opened.classify(raw).score)
+        found = opened.judging(SITE).explain(opened.reader.examine(raw)).terms
+        assert sum(amount for _, amount in found) == pytest.approx(verdict_of(opened, raw).score)
         return sum(amount for name, amount in found if name.startswith(start))
 
     with Engine(config.combine("", b"", {}, {"data_dir": str(empty_store)})) as opened:
@@ -38,7 +41,7 @@ def engine(empty_store):
 
 def test_a_message_that_says_nothing_starts_nearer_to_good_mail(engine):
     blank = note("", "", "To: sam@example.net\n")
-    assert engine.classify(blank).score == engine.term("baseline", blank) < -0.3
+    assert verdict_of(engine, blank).score == engine.term("baseline", blank) < -0.3
 
 
 def test_wording_alone_tells_a_pitch_from_a_letter(engine):
@@ -49,7 +52,7 @@ def test_conduct_condemns_what_wording_cannot_read(engine):
     text = "您的账户已被冻结，请立即验证您的密码。"
     false = shop(text, "PayPal <x7k2qzvt@qwrtzkp.icu>", "Reply-To: help4471@gmail.com\n")
     assert engine.term("wording", false) == 0
-    assert [engine.classify(x).verdict for x in (false, shop(text))] == ["spam", "ham"]
+    assert [verdict_of(engine, x).verdict for x in (false, shop(text))] == ["spam", "ham"]
 
 
 def test_credit_is_for_an_established_sender_and_is_capped(engine):
@@ -58,10 +61,10 @@ def test_credit_is_for_an_established_sender_and_is_capped(engine):
 
 
 def test_junked_words_count_with_no_good_mail_taught(engine):
-    before = engine.classify(PHISH).score
+    before = verdict_of(engine, PHISH).score
     engine.taught(spam=samples("Spam"))
     assert engine.term("junked", PHISH) > 0.3 > engine.term("junked", HAM)
-    assert engine.classify(PHISH).score > before
+    assert verdict_of(engine, PHISH).score > before
 
 
 def test_a_sender_is_familiar_by_good_mail_until_they_send_spam(engine):
@@ -121,7 +124,7 @@ def test_a_passage_tips_the_verdict_and_is_never_sure(engine):
     head, _, pitch = SPAM.partition(b"\n\n")
     padded = head + b"\n\n" + decoy + pitch + decoy
     assert engine.term("caution: it is judged by one passage", padded) < 0
-    assert 3.5 < engine.classify(padded).score < engine.classify(SPAM).score
+    assert 3.5 < verdict_of(engine, padded).score < verdict_of(engine, SPAM).score
 
 
 def refitted(spam_margin, panel_margin):
@@ -146,10 +149,10 @@ def test_the_refit_follows_the_mailbox_and_the_panel_holds_it_back():
 
 def test_a_replay_refits_the_weights(engine, monkeypatch):
     engine.taught(spam=samples("Spam"), ham=samples("Ham"))
-    refit = engine.classify(SPAM).score
+    refit = verdict_of(engine, SPAM).score
     monkeypatch.setattr(fusion, "FEWEST", 99)
-    engine.rebuild()
-    assert engine.classify(SPAM).score != pytest.approx(refit, abs=0.1)
+    engine.teaching(SITE).rebuild()
+    assert verdict_of(engine, SPAM).score != pytest.approx(refit, abs=0.1)
 
 
 def test_logistic_regression_finds_the_odds_within_its_bounds():

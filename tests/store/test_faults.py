@@ -156,6 +156,6 @@ def test_kill_9_loses_nothing_that_was_confirmed(store, folder, sink, seed):
     assert len(accepted) > 50 and set(accepted) <= set(arrived)
     assert len(arrived) == len(set(arrived))
     with Filter() as spamfilter, Engine(config.load({})) as engine:
-        engine.verify()
+        engine.admin.verify()
         assert confirmed and not any(spamfilter.learn(raw, "ham") for raw in confirmed)
         assert spamfilter.classify(SPAM).verdict == "spam"

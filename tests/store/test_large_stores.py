@@ -8,8 +8,9 @@ import pytest
 from spamfilter import config
 from spamfilter.engine import Engine
 from spamfilter.models import knowledge
+from spamfilter.owners import SITE
 from spamfilter.store import snapshot
-from tests.support.mail import examined, note
+from tests.support.mail import examined, note, verdict_of
 
 LESSONS = 4_200
 
@@ -22,7 +23,8 @@ def message(number):
 def lessons(engine, numbers, flip=0):
     labels = ("ham", "spam")
     return [
-        engine.lesson(examined(message(n)), labels[(n + flip) % 2], arrival=n + 1) for n in numbers
+        engine.teaching(SITE).lesson(examined(message(n)), labels[(n + flip) % 2], arrival=n + 1)
+        for n in numbers
     ]
 
 
@@ -30,7 +32,7 @@ def lessons(engine, numbers, flip=0):
 def _large(tmp_path_factory):
     path = tmp_path_factory.mktemp("large") / "store"
     with Engine(config.load({"data_dir": path})) as engine:
-        engine.record(lessons(engine, range(LESSONS)))
+        engine.teaching(SITE).record(lessons(engine, range(LESSONS)))
     return path
 
 
@@ -46,7 +48,7 @@ def on_disk(engine):
 
 
 def scores(engine):
-    return [engine.classify(message(-n)).score for n in range(1, 21)]
+    return [verdict_of(engine, message(-n)).score for n in range(1, 21)]
 
 
 def test_the_table_is_dense_and_mapped_and_scores_as_a_sparse_one_does(engine, monkeypatch):
@@ -56,17 +58,17 @@ def test_the_table_is_dense_and_mapped_and_scores_as_a_sparse_one_does(engine, m
     dense = scores(engine)
     assert [score > 0 for score in dense] == [True, False] * 10
     monkeypatch.setattr(knowledge, "_DENSE_FROM", 2 * LESSONS)
-    engine.rebuild()
+    engine.teaching(SITE).rebuild()
     assert isinstance(on_disk(engine).knowledge.tables["features"], knowledge.SparseTable)
     assert scores(engine) == pytest.approx(dense, rel=0.1)
 
 
 def test_a_tail_counts_at_once_and_the_mapped_file_is_replaced_never_changed(engine):
     with open(engine.folder.path("snapshots/site.default"), "rb") as mapped:
-        before, untaught = mapped.read(), engine.classify(message(9_000)).score
+        before, untaught = mapped.read(), verdict_of(engine, message(9_000)).score
         for lesson in lessons(engine, range(9_000, 9_020), flip=1):
-            engine.record([lesson])
-        assert engine.classify(message(9_000)).score > untaught + 1
+            engine.teaching(SITE).record([lesson])
+        assert verdict_of(engine, message(9_000)).score > untaught + 1
         assert mapped.seek(0) == 0 and mapped.read() == before
     assert on_disk(engine).provisional == 16
     with Engine(config.load({})) as other:
@@ -76,7 +78,7 @@ def test_a_tail_counts_at_once_and_the_mapped_file_is_replaced_never_changed(eng
 def test_a_few_new_labels_wait_for_a_replay_and_many_cause_one(engine):
     replayed_at = on_disk(engine).base
     for count, lesson in enumerate(lessons(engine, range(22), flip=1), 1):
-        engine.record([lesson])
+        engine.teaching(SITE).record([lesson])
         assert (on_disk(engine).base == replayed_at) == (count <= LESSONS // 200)
     assert (on_disk(engine).revised, on_disk(engine).provisional) == (0, 0)
 
@@ -85,5 +87,5 @@ def test_a_reader_replays_what_a_killed_bulk_training_left(engine):
     engine._store.record(lessons(engine, range(9_000, 9_300)))
     found = scores(engine)
     assert sum(on_disk(engine).knowledge.lessons.values()) == LESSONS + 300
-    engine.rebuild()
+    engine.teaching(SITE).rebuild()
     assert scores(engine) == found

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from spamfilter import Filter, config
 from spamfilter.engine import Engine
+from spamfilter.owners import SITE
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, examined, header, note
 from tests.support.running import counts, eventually, judged, run
 
@@ -17,7 +18,7 @@ BOTH = ("--spam", SAMPLES / "Spam", "--ham", SAMPLES / "Ham")
 
 
 def lesson(engine, raw, label, arrival=None):
-    return engine.lesson(examined(raw), label, arrival=arrival)
+    return engine.teaching(SITE).lesson(examined(raw), label, arrival=arrival)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -54,9 +55,9 @@ def test_the_cap_drops_the_oldest(ledger, monkeypatch):
     monkeypatch.setenv("SPAMFILTER_MAX_LESSONS", "3")
     with Engine(config.load({})) as engine:
         lessons = [lesson(engine, note(str(day)), "ham", day) for day in (5, 1, 4, 2, 3)]
-        engine.record([*lessons, lesson(engine, SPAM, "spam", 0)])
-        kept = [each.arrival for each in lessons if engine.known("", each.identity)]
-        assert (kept, engine.counts()["spam"]) == ([5, 4, 3], 1)
+        engine.teaching(SITE).record([*lessons, lesson(engine, SPAM, "spam", 0)])
+        kept = [each.arrival for each in lessons if engine.teaching(SITE).known(each.identity)]
+        assert (kept, engine.overview(SITE).by_label()["spam"]) == ([5, 4, 3], 1)
 
 
 def test_rebuild_keeps_to_a_lowered_cap(ledger, monkeypatch):
@@ -145,9 +146,9 @@ def test_a_follower_skips_nothing_from_concurrent_writers(shared, folder):
     with Engine(config.load({})) as follower, ThreadPoolExecutor() as pool:
         writers = [pool.submit(write, number) for number in range(4)]
         while not all(writer.done() for writer in writers):
-            follower.follow()
-        follower.follow()
-        assert follower.counts()["ham"] == 32 + 160
+            follower.admin.follow()
+        follower.admin.follow()
+        assert follower.overview(SITE).by_label()["ham"] == 32 + 160
 
 
 def test_mail_flows_and_no_lesson_is_lost_while_postgresql_is_down(shared, folder, serve, sink):

@@ -20,7 +20,7 @@ def test_a_newcomer_gains_from_others_only_with_the_pool_and_no_lesson_is_stored
     assert b"pool = true" in run("doctor").stdout
     assert [judged(x, "--pool", "--user", "new")["verdict"] for x in (SPAM, HAM)] == ["spam", "ham"]
     assert judged(SPAM, "--pool", "--user", "new")["reason"] == "model"
-    assert counts("--pool") == {"spam": 0, "ham": 0}
+    assert (counts("--pool"), counts()) == ({"spam": 32, "ham": 32}, {"spam": 0, "ham": 0})
     assert run("lessons", "--json").stdout.count(b"\n") == 64
 
 

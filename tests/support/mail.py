@@ -40,6 +40,10 @@ def examined(raw):
     return Lens(Purpose.TEACH, secret=SECRET).examine([raw])[0]
 
 
+def verdict_of(engine, raw):
+    return engine.judging(engine.owner).classify(engine.reader.examine(raw))
+
+
 def crlf(raw):
     return raw.replace(b"\n", b"\r\n")
 

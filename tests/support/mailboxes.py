@@ -13,6 +13,7 @@ from spamfilter.judge import Judge
 from spamfilter.mailboxes import accounts, patterns, refiling
 from spamfilter.mailboxes.sorter import Sorter
 from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.owners import SITE
 from tests.support.mail import crlf, examined, maildir
 
 USERS = ("sam", "kim")
@@ -34,7 +35,7 @@ class Mailboxes:
 
     def lesson(self, raw):
         with self.engine() as engine:
-            known = engine.known("", *examined(raw).identities)
+            known = engine.teaching(SITE).known(*examined(raw).identities)
         return known and known.label
 
     def where(self, raw, user="sam"):
@@ -42,7 +43,7 @@ class Mailboxes:
 
     def refile(self, raw, wanted, user="sam"):
         """As the review page does."""
-        facts = "", examined(raw).identities[0], "", "", "", 0, 0, self.door, ""
+        facts = SITE, examined(raw).identities[0], "", "", "", 0, 0, self.door, ""
         with self.engine() as engine:
             entry = Entry(0, time.time(), *facts, place=self.place(user))
             return refiling.refile(engine, entry, wanted)
@@ -65,7 +66,7 @@ class Sorted(Mailboxes):
     def look(self, **flags):
         with self.engine(**flags) as engine:
             for user in USERS:
-                layout = patterns.layout_of(engine, self.place(user), "")
+                layout = patterns.layout_of(engine, self.place(user), SITE)
                 with closing(Watcher(engine)) as watcher:
                     judge = Judge(engine, Counters(), None)
                     Sorter("sort", layout, watcher, judge, dry_run=False).catch_up()

@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
     files.write_user_unit(args)
     with judge_of(args, dry_run=False) as judge:
         engine = judge.engine
-        if trouble := engine.fetch_meaning():
+        if trouble := engine.reader.fetch_meaning():
             complain(trouble)
         with closing(accounts.Running(account, judge)) as running:
             running.once(partial(Sorter.learn, seconds=_LEARNING))

@@ -1,17 +1,29 @@
-"""The config file and the systemd unit. Nothing that is there is overwritten."""
+"""The config file, and the files that keep one person's daemon running."""
 
 import argparse
 import json
 import os
+import plistlib
 import shlex
 import sys
 from collections.abc import Mapping
 from importlib.resources import files
+from pathlib import Path
 
 from spamfilter import config
 from spamfilter.cli.options import COMMON
 from spamfilter.cli.terminal import safe
+from spamfilter.server import changes
 from spamfilter.settings import Settings
+
+_AGENT = "~/Library/LaunchAgents/spamfilter.plist"
+_BY_LAUNCHD = f"""
+or have launchd see to it:
+    launchctl bootstrap gui/$(id -u) {_AGENT}"""
+_BY_SYSTEMD = """
+or have systemd see to it, also while you are logged out:
+    systemctl --user enable --now spamfilter
+    loginctl enable-linger"""
 
 
 def config_path(args: argparse.Namespace, usual: str | None = None) -> str:
@@ -34,11 +46,51 @@ def write_config(args: argparse.Namespace, path: str, chosen: Mapping[str, objec
     write(path, "\n".join(lines) + "\n")
 
 
+def set_config(
+    args: argparse.Namespace, values: Mapping[str, object], defaults: Mapping[str, object]
+) -> None:
+    """`defaults` are for the settings that the file does not name. Its remarks are kept."""
+    import tomlkit
+
+    if is_new := not os.path.exists(args.config):
+        write_config(args, args.config, {**defaults, **values})
+    document = tomlkit.parse(config.decoded(Path(args.config).read_bytes()))
+    wanted = {x: value for x, value in defaults.items() if value and x not in document} | {**values}
+    now = config.combine(args.config, document.as_string().encode(), {}, {})
+    changed = {
+        x: value for x, value in wanted.items() if x not in values or value != getattr(now, x)
+    }
+    for name, value in changed.items():
+        if value == "" and name in document:
+            del document[name]
+        else:
+            document[name] = value
+    if changed:
+        config.combine(args.config, document.as_string().encode(), {}, {})
+        changes.write({args.config: document.as_string()})
+    if not is_new:
+        print(
+            f"Changed {safe(args.config)}:" if changed else f"Keeping {safe(args.config)} as it is."
+        )
+    for name, value in ({**defaults, **values} if is_new else changed).items():
+        if value or not is_new:
+            print(f"    {name} = {safe(toml(value))}")
+
+
+def nearest(path: str) -> str:
+    """The path, or the closest folder above it that is there."""
+    while not os.path.exists(path):
+        path = os.path.dirname(path)
+    return path
+
+
 def toml(value: object) -> str:
     return json.dumps("" if value is None else value, ensure_ascii=False)
 
 
-def write(path: str, text: str, mode: int = 0o644) -> None:
+def write(path: str, text: str, mode: int = 0o644, *, replace: bool = False) -> None:
+    if replace and changes.read(path) not in (None, text):
+        os.unlink(path)
     if os.path.lexists(path):
         print(f"Keeping {safe(path)} as it is.")
         return
@@ -66,16 +118,34 @@ def unit(args: argparse.Namespace, name: str) -> str:
 
 def write_user_unit(args: argparse.Namespace) -> None:
     """Beside the usual config file only: with another, this may be a second set-up or a test."""
-    if args.config == config.config_places()[0]:
+    if args.config != config.config_places()[0]:
+        return
+    if sys.platform == "darwin":
+        write(os.path.expanduser(_AGENT), launch_agent(args))
+    else:
         folder = os.path.dirname(os.path.dirname(args.config))
         write(f"{folder}/systemd/user/spamfilter.service", unit(args, "user/spamfilter.service"))
+
+
+def launch_agent(args: argparse.Namespace) -> str:
+    """launchd.plist(5)."""
+    agent = {
+        "Label": "spamfilter",
+        "ProgramArguments": command(args, "serve"),
+        "EnvironmentVariables": {"PATH": os.pathsep.join(os.get_exec_path())},
+        "RunAtLoad": True,
+        "KeepAlive": {"SuccessfulExit": False},
+        "ExitTimeOut": 90,
+        "StandardErrorPath": os.path.expanduser("~/Library/Logs/spamfilter.log"),
+    }
+    return plistlib.dumps(agent).decode()
 
 
 def to_keep_running(args: argparse.Namespace) -> str:
     line = f"    {shlex.join(command(args, 'serve'))}"
     if args.config != config.config_places()[0]:
         return line
-    return f"{line}\nor have systemd see to it:\n    systemctl --user enable --now spamfilter"
+    return line + (_BY_LAUNCHD if sys.platform == "darwin" else _BY_SYSTEMD)
 
 
 def propose(*proposals: str | None) -> None:

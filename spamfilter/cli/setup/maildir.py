@@ -78,7 +78,7 @@ def run(args: argparse.Namespace, found: Mailbox) -> None:
 
 
 def report_learning(engine: Engine) -> None:
-    status = engine.status()
+    status = engine.judging(engine.owner).status()
     print(f"Learned {status['messages']['spam']:,} spam and {status['messages']['ham']:,} ham.")
     if meanwhile := wording.standing_in(status):
         print(f"For now, {meanwhile}.")

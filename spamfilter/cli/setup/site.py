@@ -1,66 +1,121 @@
-"""Setting up a mail server's daemon: its config file and unit, and what is left to do."""
+"""Setting up a mail server: the config file and unit, and the changes to Postfix and Dovecot."""
 
 import argparse
 import os
-import pwd
-from contextlib import suppress
+import shlex
 
-from spamfilter import config, wording
-from spamfilter.cli.setup import files
+from spamfilter import config, postfix, programs, running, wording
+from spamfilter.cli.setup import files, site_settings, site_unit
+from spamfilter.cli.terminal import safe
+from spamfilter.data_folder import DataFolder
 from spamfilter.engine import Engine
+from spamfilter.errors import ConfigError, SpamfilterError, UsageError
 from spamfilter.mailboxes import survey
 from spamfilter.mailboxes.patterns import Maildirs
-
-_MILTER = "127.0.0.1:11340"
-_USER = "spamfilter"
-_POOL = """\
-Each user's lessons count only for them. To have them teach the site's model too, so that a new \
-user has their help from the first message, set pool = true."""
-_LEFT = """
-Left to do:
-{add_user}    systemctl daemon-reload
-    systemctl enable --now spamfilter
-    postconf -e "smtpd_milters = $(postconf -h smtpd_milters) inet:{milter}"
-    postconf -e "milter_default_action = accept"
-    postfix reload
-{train}    spamfilter doctor
-Then have Dovecot or Procmail file mail with `X-Spam: Yes` in Junk (docs/dovecot.md)."""
+from spamfilter.server import applying, changes
+from spamfilter.server.applying import Server
+from spamfilter.server.dovecot import Dovecot
+from spamfilter.settings import Settings
 
 
 def run(args: argparse.Namespace) -> None:
-    chosen: dict[str, object] = {"milter": _MILTER}
-    if inbox := args.maildir and os.path.abspath(args.maildir):
-        chosen |= {"inbox": [inbox], "spam": [f"{inbox}/.Junk"], "sent": [f"{inbox}/.Sent"]}
-    given = {"spam": args.spam, "ham": args.ham}
-    chosen |= {name: [*map(os.path.abspath, paths)] for name, paths in given.items() if paths}
     args.config = files.config_path(args, config.config_places()[-1])
-    files.write_config(args, args.config, chosen)
+    if args.user:
+        raise UsageError("a site is for all its users; leave out --user")
+    if not os.access(files.nearest(args.config), os.W_OK):
+        raise UsageError(f"cannot write {args.config}; run this as root, or give --config")
+    known = config.load({"config": args.config}) if os.path.exists(args.config) else Settings()
+    journal = changes.Journal(f"{os.path.splitext(args.config)[0]}-changes.json")
+    server = _server(args, known)
+    if args.undo:
+        return _undo(server, journal)
+    site_settings.write(args, server, known)
     settings = config.load({"config": args.config})
     with Engine(settings) as engine:
-        maildirs, has_starter = Maildirs(engine), engine.status()["starter"]
+        maildirs = Maildirs(engine)
+        maildirs.verify()
         seen = survey.Survey(survey.newest(maildirs.current()))
-        owners = {os.stat(x.name).st_uid for x in maildirs.current() if os.path.isdir(x.name)}
+        account = site_unit.write(args, settings, maildirs)
+    try:
+        plan = applying.plan(server, settings, journal)
+    except SpamfilterError as error:
+        if args.apply:
+            raise
+        return print(f"\nPostfix and Dovecot cannot be set up yet: {safe(str(error))}.")
+    is_changed = _show({**journal.undoing(), **plan.for_dovecot, **plan.for_postfix})
+    if args.apply:
+        if not (server.postfix or server.dovecot):
+            raise ConfigError(
+                "there is no Postfix or Dovecot to change; see docs/spamd.md for Exim"
+            )
+        is_started = site_unit.start(args, settings, account)
+        applying.apply(server, plan, journal)
+        _report(args, settings, is_changed, is_started)
+    else:
+        print("\nNothing of Postfix's or Dovecot's was changed." if is_changed else "")
+        print("To put all this into effect, run the same command with --apply.")
+    files.propose(*(f"Note: {warning}." for warning in plan.warnings))
+    files.propose(seen.about_trial(settings), seen.about_authserv(settings))
 
-    unit = f"{os.path.abspath(args.units)}/spamfilter.service"
-    files.write(unit, files.unit(args, "spamfilter.service"))
-    if maildirs:
-        files.write(f"{unit}.d/read-mail.conf", _access(args, owners))
-    add_user = f"    useradd --system --home-dir /var/lib/spamfilter {_USER}\n"
-    with suppress(KeyError):
-        add_user *= not pwd.getpwnam(_USER)
-    train = "" if maildirs else "    spamfilter train --spam PATH --ham PATH\n"
-    print(_LEFT.format(add_user=add_user, milter=settings.milter or _MILTER, train=train))
-    if has_starter:
-        print(f"Expect {wording.FIRST_DAY}.")
-    pool = None if settings.pool else _POOL
-    files.propose(seen.about_trial(settings), pool, seen.about_authserv(settings))
+
+def _server(args: argparse.Namespace, known: Settings) -> Server:
+    """One that is named must be there. Otherwise what is missing is left out."""
+    folder, named, dovecot = args.postfix or known.postfix, args.dovecot or known.dovecot, None
+    try:
+        usual = folder or programs.output("postconf", "-h", "config_directory").strip()
+        (version,) = postfix.settings_in(usual := os.path.abspath(usual), "mail_version").values()
+        print(f"Postfix {version}, in {safe(folder := usual)}, as postconf has it.")
+    except SpamfilterError as error:
+        if folder:
+            raise ConfigError(f"{error}; check --postfix") from None
+        print(f"Found no Postfix: {safe(str(error))}.")
+    try:
+        dovecot = Dovecot(named and os.path.abspath(named))
+        print(f"Dovecot {dovecot.version}, in {safe(dovecot.config)}, as doveconf has it.")
+    except SpamfilterError as error:
+        if named:
+            raise ConfigError(f"{error}; check --dovecot") from None
+        print(f"Found no Dovecot, so nothing will file spam: {safe(str(error))}.")
+    return Server(folder, dovecot)
 
 
-def _access(args: argparse.Namespace, owners: set[int]) -> str:
-    """Where one account owns all mail, as with virtual users, being that account is enough."""
-    if len(owners) == 1 and owners != {0}:
-        name = str(owner := owners.pop())
-        with suppress(KeyError):
-            name = pwd.getpwuid(owner).pw_name
-        return f"# The mail's owner, whom the unit keeps from writing it.\n[Service]\nUser={name}\n"
-    return files.unit(args, "read-mail.conf")
+def _show(wanted: changes.Files) -> bool:
+    differences = {path: changes.difference(path, text) for path, text in wanted.items()}
+    for path, lines in differences.items():
+        if lines:
+            print(f"\n{safe(path)}{'' if os.path.exists(path) else ', a new file'}:")
+            print("\n".join(f"  {safe(x.expandtabs())}" for x in lines if not x.startswith("@@")))
+    return any(differences.values())
+
+
+def _report(
+    args: argparse.Namespace, settings: Settings, is_changed: bool, is_started: bool
+) -> None:
+    if is_changed:
+        print(f"\nMade those changes. Each file has a copy that ends in {changes.COPY},")
+        print("and `spamfilter init --site --undo` takes them back.")
+    else:
+        print("\nPostfix and Dovecot needed no change.")
+    if is_started:
+        folder = DataFolder(settings.data_dir)
+        link = running.page_link(folder, running.find(folder))
+        print("The daemon is running." + f" Its page is {link}" * bool(link))
+    else:
+        print("No systemd took the unit. Start the daemon, or restart it, with:")
+        print(f"    {shlex.join(files.command(args, 'serve'))}")
+    if settings.starter != "none" and settings.model == "default":
+        print(f"With no mail to learn from, expect {wording.FIRST_DAY}.")
+    print("To prove the whole chain with one user's address:")
+    print(f"    {shlex.join(files.command(args, 'doctor'))} --to ADDRESS")
+
+
+def _undo(server: Server, journal: changes.Journal) -> None:
+    if not _show(journal.undoing()):
+        print("There is no change to take back.")
+    edited = journal.edited()
+    if applying.undo(server, journal):
+        print("\nTook the changes back. The config file and the lessons are kept.")
+        for path in map(safe, edited):
+            print(f"A setting of ours in {path} has been edited, so it stays. Compare")
+            print(f"that file with {path}{changes.COPY}.")
+        print("To stop the daemon too: systemctl disable --now spamfilter")

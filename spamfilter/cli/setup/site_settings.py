@@ -1,0 +1,107 @@
+"""A site's config file. A new site gets all that it needs; one that runs changes only by flags."""
+
+import argparse
+import os
+import socket
+from itertools import count
+
+from spamfilter import config
+from spamfilter.cli.options import COMMON
+from spamfilter.cli.setup import files
+from spamfilter.cli.terminal import safe
+from spamfilter.engine import Engine
+from spamfilter.mailboxes import finding
+from spamfilter.owners import EVERYONE
+from spamfilter.server import for_postfix
+from spamfilter.server.applying import Server
+from spamfilter.server.dovecot import Dovecot, Maildirs
+from spamfilter.settings import Settings
+
+FLAGS = ("milter", "web", "history", "postfix", "dovecot", "ignore_domain")
+STORE = "/var/lib/spamfilter"
+_MILTER, _WEB = 11_340, 8_025
+_SAMPLE = 200  # maildirs
+_OFFERS = {
+    "pool": "--pool, so that users' lessons protect one another",
+    "history": "--history, so that `spamfilter log` can say what became of mail",
+    "postfix": "--postfix {}, so that its aliases count",
+    "web": "--web {}, for the review page",
+    "inbox": "--maildir '{}', to learn from moves",
+}
+Values = dict[str, object]
+
+
+def write(args: argparse.Namespace, server: Server, known: Settings) -> None:
+    names = [name for name in (*COMMON, *FLAGS, "spam", "ham") if getattr(args, name) is not None]
+    checked = config.combine("", b"", {}, {name: getattr(args, name) for name in names})
+    given: Values = {name: getattr(checked, name) for name in names}
+    layout = server.dovecot.maildirs if server.dovecot else None
+    if args.maildir:
+        inbox = os.path.abspath(args.maildir)
+        layout = layout if layout and layout.inbox == inbox else Maildirs(inbox, f"{inbox}/.")
+        given = _folders(layout, server.dovecot) | given
+    usual = _usual(server, layout, str(given.get("data_dir") or _store()))
+    is_running = known.milter or known.listen or known.lmtp or known.spamd
+    if is_running and args.maildir and usual["ignore_domain"] and known.postfix:
+        given = {"ignore_domain": True} | given
+    files.set_config(args, given, defaults={} if is_running else usual)
+    now = config.load({"config": args.config})
+    if (now.postfix, now.ignore_domain) != (known.postfix, known.ignore_domain):
+        _keep_names(args, now)
+    offers = [x for x in _OFFERS if usual.get(x) and not getattr(now, x) and x not in given]
+    if is_running and offers:
+        print("A config file that is in use changes only by flags. A new site would have:")
+        for name in offers:
+            value = layout.inbox if layout and name == "inbox" else usual[name]
+            print(f"    {safe(_OFFERS[name].format(value))}")
+
+
+def _store() -> str:
+    return os.path.abspath(os.environ.get("SPAMFILTER_DATA_DIR") or STORE)
+
+
+def _usual(server: Server, layout: Maildirs | None, store: str) -> Values:
+    values: Values = {"data_dir": store, "pool": True, "history": True}
+    values |= {"milter": _free_address(_MILTER), "web": _free_address(_WEB)}
+    values |= {"postfix": server.postfix, "dovecot": server.dovecot and server.dovecot.config}
+    if layout:
+        values |= _folders(layout, server.dovecot)
+    elif server.dovecot:
+        values["spamd"] = f"unix:{store}/spamd.sock"
+    names = layout.names() if layout else []
+    names = names or (server.dovecot.users if server.dovecot else [])
+    is_bare = not any("@" in name for name in names) and bool(names or layout)
+    is_bare &= not (layout and "{domain}" in layout.inbox)
+    has_domains = not server.postfix or for_postfix.has_virtual_users(server.postfix)
+    return values | {"ignore_domain": is_bare and has_domains}
+
+
+def _folders(layout: Maildirs, dovecot: Dovecot | None) -> Values:
+    """Those that Dovecot marks, and any that people's mail readers have made for the same use."""
+    found: dict[str, list[str]] = {"inbox": [layout.inbox], "ham": []}
+    for role, use in (("spam", "Junk"), ("sent", "Sent")):
+        found[role] = [*map(layout.folder, dovecot.marked(use) if dovecot else [use])]
+    for inbox in filter(os.path.isdir, layout.found()[:_SAMPLE]):
+        mailbox = finding.find(inbox)
+        for role in ("spam", "ham", "sent"):
+            paths = (os.path.relpath(path, inbox) for path in getattr(mailbox, role))
+            found[role] += (os.path.normpath(f"{layout.inbox}/{path}") for path in paths)
+    return {role: (*dict.fromkeys(paths),) for role, paths in found.items() if paths}
+
+
+def _free_address(first: int) -> str:
+    for port in count(first):
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)):
+                break
+    return f"127.0.0.1:{port}"
+
+
+def _keep_names(args: argparse.Namespace, settings: Settings) -> None:
+    """Lessons under ada@example.org must not be left behind now that her mailbox is called ada."""
+    with Engine(settings) as engine:
+        overview = engine.overview(EVERYONE)
+        owners = {x for x in [*overview.by_owner(), *overview.preferences()] if not x.is_site}
+        renamed = {engine.directory.holder(owner): owner for owner in sorted(owners)}
+    if kept := {str(new): str(old) for new, old in renamed.items() if new not in owners}:
+        files.set_config(args, {"aliases": settings.aliases | kept}, defaults={})

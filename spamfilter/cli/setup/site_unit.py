@@ -1,0 +1,82 @@
+"""A site's systemd unit, with the least access that works, and starting it."""
+
+import argparse
+import os
+import pwd
+import shutil
+from contextlib import suppress
+
+from spamfilter import programs
+from spamfilter.cli.setup import files
+from spamfilter.cli.setup.site_settings import STORE
+from spamfilter.errors import ConfigError
+from spamfilter.mailboxes.patterns import Maildirs
+from spamfilter.server import changes
+from spamfilter.settings import Settings
+
+UNITS = "/etc/systemd/system"
+_USER = "spamfilter"
+_AS_OWNER = "# The mail's owner, whom the unit keeps from writing it.\n[Service]\nUser="
+
+
+def write(args: argparse.Namespace, settings: Settings, maildirs: Maildirs) -> str:
+    """Returns the account that the daemon runs as."""
+    unit, account = f"{os.path.abspath(args.units)}/spamfilter.service", _USER
+    files.write(unit, files.unit(args, "spamfilter.service"))
+    files.write(f"{unit}.d/site.conf", _for_this_site(settings), replace=True)
+    if maildirs:
+        account, anyones = _owner_of_all(settings, maildirs), files.unit(args, "read-mail.conf")
+        there = changes.read(path := f"{unit}.d/read-mail.conf") or ""
+        is_unedited = there == anyones or (there.startswith(_AS_OWNER) and there.count("\n") == 3)
+        text = anyones if account == _USER else f"{_AS_OWNER}{account}\n"
+        files.write(path, text, replace=is_unedited)
+    return account
+
+
+def start(args: argparse.Namespace, settings: Settings, account: str) -> bool:
+    """False if no systemd reads the unit."""
+    has_systemd = os.path.isdir("/run/systemd/system") and os.path.abspath(args.units) == UNITS
+    if has_systemd or settings.spamd:  # Dovecot reaches that socket by the group
+        try:
+            pwd.getpwnam(_USER)
+        except KeyError:
+            how = "--system", "--user-group", "--shell", "/usr/sbin/nologin", "--home-dir", STORE
+            programs.output("useradd", *how, _USER)
+        if not os.path.exists(settings.data_dir):
+            os.makedirs(settings.data_dir)
+            shutil.chown(settings.data_dir, int(account) if account.isdecimal() else account, _USER)
+            os.chmod(settings.data_dir, 0o2770)
+    if has_systemd:
+        programs.output("systemctl", "daemon-reload")
+        programs.output("systemctl", "enable", "spamfilter")
+        if programs.run("systemctl", "restart", "spamfilter", seconds=200).returncode:
+            remedy = "`journalctl -u spamfilter` says why. Postfix and Dovecot are as they were"
+            raise ConfigError(f"the daemon did not start; {remedy}")
+    return has_systemd
+
+
+def _for_this_site(settings: Settings) -> str:
+    store = settings.data_dir.replace("%", "%%")
+    lines = ["# `spamfilter init --site` rewrites this file. Put settings of your own in another."]
+    lines += [
+        "[Service]",
+        f'Environment="SPAMFILTER_DATA_DIR={store}"',
+        f'ReadWritePaths="-{store}"',
+    ]
+    if settings.postfix:
+        lines += ["# postconf and postmap list the interfaces, and some tables are the group's."]
+        lines += ["RestrictAddressFamilies=AF_NETLINK", "SupplementaryGroups=postfix"]
+    return "\n".join(lines) + "\n"
+
+
+def _owner_of_all(settings: Settings, maildirs: Maildirs) -> str:
+    """Where one account owns everyone's mail, as with virtual users, it is enough to be that."""
+    folders = [folder for folder in maildirs.current() if os.path.isdir(folder.name)]
+    tops = filter(os.path.isdir, (os.path.dirname(x.partition("{")[0]) for x in settings.inbox))
+    owners = {os.stat(path).st_uid for path in [x.name for x in folders] or tops}
+    if len(owners) != 1 or owners == {0}:
+        return _USER
+    name = str(owner := owners.pop())
+    with suppress(KeyError):
+        name = pwd.getpwuid(owner).pw_name
+    return _USER if any(folder.owner == name for folder in folders) else name

@@ -1,0 +1,52 @@
+"""What is done to the store as a whole, by its administrator or by the daemon."""
+
+import time
+from contextlib import closing
+
+from spamfilter.engine.rules import link_key
+from spamfilter.engine.teaching import Batch
+from spamfilter.owners import SITE, Owner
+from spamfilter.store import notes
+from spamfilter.store.memory import Memory
+from spamfilter.store.store import Store
+
+
+class Administration:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.follow, self.catch_up, self.lag = store.follow, store.catch_up, store.lag
+        self.keep_following, self.verify = store.keep_following, store.verify
+        self.backup, self.restore = store.backup, store.restore
+
+    def create(self) -> None:
+        """Make the ledger if there is none. Stamps are signed only once there is one."""
+        self._store.note([])
+
+    def ledger_id(self) -> str:
+        """It changes with `restore`, and is empty while there is no ledger."""
+        return self._store.local.head().mark.id
+
+    def tidy(self) -> None:
+        """Write the site's snapshot, if that is due."""
+        self._store.replayer.tidy(SITE)
+
+    def batch(self) -> Batch:
+        """For lessons that come in several commits, or are several owners'."""
+        return Batch(self._store)
+
+    def link_holder(self, token: str) -> Owner | None:
+        found = notes.starting(self._store.local, link_key(token))
+        return Owner(found[0].owner) if found else None
+
+    def erase(self, owner: Owner) -> tuple[int, int]:
+        """Returns the number of lessons, and of all else that was kept.
+
+        A watcher teaches under the memory's lock, and first asks when the owner was erased. So in
+        this order none of its lessons can come after the deletion.
+        """
+        now = time.time()
+        self._store.note([notes.Note(SITE, notes.erasure_key(owner), str(now), now)])
+        with closing(Memory.if_any(self._store.folder)) as memory:
+            seen = memory.attend(lambda: memory.erase(owner))
+        lessons, noted = self._store.erase(owner)
+        return lessons, noted + seen

@@ -1,0 +1,67 @@
+"""Reading what is stored of one owner, or of everyone."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+
+from spamfilter import owners
+from spamfilter.engine.rules import Rule
+from spamfilter.owners import Owner, Scope
+from spamfilter.store import notes
+from spamfilter.store.lessons import Choice, Listed
+from spamfilter.store.memory import Memory, Whereabouts
+from spamfilter.store.store import Store
+
+
+class Overview:
+    def __init__(self, store: Store, scope: Scope) -> None:
+        self._store = store
+        self._only = owners.only(scope)
+
+    def by_owner(self) -> dict[Owner, dict[str, int]]:
+        """Live lessons, by label."""
+        return self._store.local.counts(self._only)
+
+    def by_label(self) -> dict[str, int]:
+        found = Counter({"spam": 0, "ham": 0})
+        for counts in self.by_owner().values():
+            found.update(counts)
+        return dict(found)
+
+    def of_users(self) -> tuple[int, dict[str, int]]:
+        """How many users have lessons, and how many of each kind. Their categories are private."""
+        users = [counts for owner, counts in self.by_owner().items() if not owner.is_site]
+        spam, total = (sum(x.get("spam", 0) for x in users), sum(sum(x.values()) for x in users))
+        return len(users), {"spam": spam, "ham": total - spam}
+
+    def lessons(self, choice: Choice) -> list[Listed]:
+        return self._store.local.listing(self._only, choice)
+
+    def corrections(self, since: float) -> list[float]:
+        return self._store.local.corrections(since, self._only)
+
+    def rules(self) -> list[Rule]:
+        return sorted(map(Rule.of, self._notes("rule:")))
+
+    def preferences(self) -> dict[Owner, list[str]]:
+        """What each owner has set, in words."""
+        rules = Counter(note.owner for note in self._notes("rule:"))
+        facts = [(owner, f"{count:,} rule{'s' * (count > 1)}") for owner, count in rules.items()]
+        for note in self._notes("threshold:"):
+            facts.append((note.owner, f"{note.key.partition(':')[2]} threshold {note.value}"))
+        found: dict[Owner, list[str]] = {}
+        for owner, text in facts + [(note.owner, "a link") for note in self._notes("link:")]:
+            found.setdefault(Owner(owner), []).append(text)
+        return found
+
+    def whereabouts(self, messages: Sequence[tuple[Owner, bytes]]) -> list[list[Whereabouts]]:
+        """For each owner and identity, where it is in each mailbox whose folders were looked at."""
+        with closing(Memory.if_any(self._store.folder)) as memory:
+
+            def places(owner: Owner, identity: bytes) -> list[Whereabouts]:
+                return memory.whereabouts(owner, identity) if self._only in (None, owner) else []
+
+            return memory.attend(lambda: [places(*each) for each in messages])
+
+    def _notes(self, prefix: str) -> list[notes.Note]:
+        return notes.starting(self._store.local, prefix, self._only)

@@ -1,0 +1,69 @@
+"""Turning bytes into `Mail`, as this store and its model need it. It acts for nobody."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from spamfilter.engine import explaining
+from spamfilter.engine.examining import Lens, Mail, Purpose
+from spamfilter.errors import SpamfilterError
+from spamfilter.features.record import RECIPE
+from spamfilter.helper import Helper, LostError
+from spamfilter.mail import limits
+from spamfilter.models import Model
+from spamfilter.settings import Settings
+from spamfilter.store.store import Store
+
+
+class Reader:
+    def __init__(self, store: Store, settings: Settings, model: Model) -> None:
+        self._store = store
+        self._meaning = settings.meaning
+        self._reads_stems = model.reads_stems
+        self._helper = Helper(Lens.examine)
+        self.recipe = f"{RECIPE} {settings.meaning}"  # mail is worth reading again if this changes
+
+    def lens(self, purpose: Purpose) -> Lens:
+        head = self._store.local.head()
+        meaning = (self._meaning, self._store.folder.root) if self._meaning else None
+        return Lens(purpose, self._reads_stems, head.began == 1, head.secret, meaning)
+
+    def examine(self, raw: bytes, purpose: Purpose = Purpose.STAMP) -> Mail:
+        return self.lens(purpose).examine([raw])[0]
+
+    def examine_apart(self, raws: Sequence[bytes], purpose: Purpose) -> list[Mail]:
+        """In a helper, for one thread at a time. What it cannot read in time has a `problem`."""
+        lens = self.lens(purpose)
+        try:
+            mails: list[Mail] = self._helper(lens, [raw[: limits.MESSAGE_BYTES] for raw in raws])
+        except LostError as error:
+            if len(raws) > 1:
+                return [self.examine_apart([raw], purpose)[0] for raw in raws]
+            return [lens.examine([b""])[0]._replace(problem=str(error), identities=())]
+        return mails
+
+    def terms(self, text: str) -> set[object]:
+        """The text's words, in a form in which those that the model holds the same are equal."""
+        return explaining.terms(text, stemmed=self._reads_stems)
+
+    def fetch_meaning(self, seconds: int = 600) -> str | None:
+        """Fetch the sentence model if there is none yet. Returns the trouble, if any."""
+        if not self._meaning:
+            return None
+        from spamfilter.engine import sentences
+
+        try:  # apart, since the libraries start threads and a daemon will fork
+            with closing(Helper(sentences.fetch)) as helper:
+                helper(self._meaning, self._store.folder, seconds=seconds)
+        except LostError:
+            return f"fetching the sentence model {self._meaning} took too long; try again"
+        except SpamfilterError as error:
+            return str(error)
+        return None
+
+    def verify_meaning(self) -> None:
+        from spamfilter.engine import sentences
+
+        sentences.verify(self._meaning, self._store.folder.root)
+
+    def close(self) -> None:
+        self._helper.close()

@@ -1,0 +1,1 @@
+"""A site's Postfix and Dovecot: reading their settings, changing them, and testing them."""
