@@ -16,7 +16,16 @@ from spamfilter.features import passages
 from spamfilter.features.groups import Group
 from spamfilter.features.record import Features
 from spamfilter.mail.content import Content
-from spamfilter.models import categories, corrections, fusion, meaning, padding, terms, world
+from spamfilter.models import (
+    categories,
+    corrections,
+    fusion,
+    margins,
+    meaning,
+    padding,
+    terms,
+    world,
+)
 from spamfilter.models.knowledge import Floats, Knowledge
 from spamfilter.models.model import Model, Score, Taught, Weights
 from spamfilter.models.terms import MARGIN, Measured, Term
@@ -68,7 +77,7 @@ class DefaultModel(Model):
         newest = {is_spam: deque[_Before](maxlen=most) for is_spam, most in _NEWEST.items()}
         for lesson in lessons:
             newest[lesson.label == "spam"].append(self._learn(knowledge, lesson))
-        if min(map(len, newest.values())) >= fusion.FEWEST:
+        if margins.fewer(knowledge) >= fusion.FEWEST:
             self._refit(knowledge, [*newest[False]], [*newest[True]])
 
     def score(self, knowledge: Knowledge, features: Features, subject: str, text: Content) -> Score:
@@ -133,13 +142,16 @@ class DefaultModel(Model):
         return fusion.within_limits(weights)
 
     def _learn(self, knowledge: Knowledge, lesson: Taught) -> _Before:
-        features, label, acted, was_left = lesson
+        features, label, acted, was_left, is_pooled = lesson
         found = self._measure(knowledge, features._replace(vector=b""))
         if found.reading.energy[Group.ROUTE] and not len(found.sender):
             # An older release noted no conduct. A refit would raise the baseline to make up for it.
             found.values[Term.CONDUCT] = _USUAL_CONDUCT[label == "spam"]
+        was_left &= not is_pooled  # or the site's allowance for it would be made twice
         before = _Before(found.values, terms.counts(knowledge), features.vector, was_left)
         terms.learn(knowledge, features.keys, found, label == "spam")
+        if is_pooled:
+            knowledge.raise_total(f"pooled {'spam' if label == 'spam' else 'ham'} lessons", 1)
         if acted:
             # An older release noted no sender. Its rescues can only keep anyone's copy from Junk.
             was_rescued = not len(found.sender) and found.values[Term.MARGIN_ABOVE] > 0
@@ -155,11 +167,9 @@ class DefaultModel(Model):
         rows, is_spam = np.array(values), np.repeat([0.0, 1.0], [len(ham), len(spam)])
         fitted = {}
         if self._sentence_model:
-            margins = rows[:, MARGIN].sum(axis=1)
-            fitted["meaning"], margins = meaning.fit(
-                self._sentence_model, vectors, is_spam, margins
-            )
-            rows[:, MARGIN] = [*map(terms.stretches, margins.tolist())]
+            sums = rows[:, MARGIN].sum(axis=1)
+            fitted["meaning"], sums = meaning.fit(self._sentence_model, vectors, is_spam, sums)
+            rows[:, MARGIN] = [*map(terms.stretches, sums.tolist())]
         then = np.array([self._weights(knowledge, each) for each in counts])
         panel = [
             terms.measure(

@@ -100,8 +100,14 @@ def site_share(knowledge: Knowledge) -> float:
     """A user's own lessons come to outweigh the site's, once they have taught both kinds."""
     if knowledge.base is None:
         return 1
-    fewer = min(knowledge.totals.get("spam lessons", 0), knowledge.totals.get("ham lessons", 0))
-    return _SITE_HALVED_AT / (_SITE_HALVED_AT + fewer)
+    return _SITE_HALVED_AT / (_SITE_HALVED_AT + fewer(knowledge))
+
+
+def fewer(knowledge: Knowledge) -> float:
+    """Its own lessons of the scarcer kind. Pooled mail that was only left sets nobody apart."""
+    own = knowledge.totals.get
+    spam = own("spam lessons", 0) - own("pooled spam lessons", 0)
+    return min(spam, own("ham lessons", 0) - own("pooled ham lessons", 0))
 
 
 def _ratios(knowledge: Knowledge, rows: Floats) -> Floats:

@@ -15,6 +15,7 @@ class Taught(NamedTuple):
     label: str
     acted: float = 0  # when its owner said so; 0 if they only left it in place, or it is another's
     was_left: bool = False  # in place, by whoever's it is
+    is_pooled: bool = False  # it was left in place, and the site's model has such mail too
 
 
 class Score(NamedTuple):

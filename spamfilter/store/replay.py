@@ -75,7 +75,7 @@ class Replayer:
         """`pool_cap` is how many of users' lessons of each kind may teach the site."""
         self._has_keeper = has_keeper
         self._pool_cap = pool_cap
-        self._parameters = model.parameters + " pooled" * bool(pool_cap)
+        self._parameters = model.parameters + " pooled 2" * bool(pool_cap)
         self._helping: threading.Thread | None = None
         self._folder = folder
         self._ledger = ledger
@@ -301,7 +301,9 @@ class Replayer:
             acted = min(held.decided, held.taught or held.decided)
             acted *= held.owner == owner and held.origin != "left"
             label = labels[held.position] or "ham"
-            yield Taught(features, label, acted, held.origin == "left"), held.sender or ""
+            was_left = held.origin == "left"
+            is_pooled = was_left and bool(self._pool_cap) and owner != SITE
+            yield Taught(features, label, acted, was_left, is_pooled), held.sender or ""
 
     def _name(self, owner: str) -> str:
         return f"{snapshot.FOLDER}/{_file_stem(owner)}.{self._model.name}"

@@ -20,6 +20,7 @@ from spamfilter.settings import Settings
 FLAGS = ("milter", "web", "history", "postfix", "dovecot", "ignore_domain")
 STORE = "/var/lib/spamfilter"
 _MILTER, _WEB = 11_340, 8_025
+_SETTLE_DAYS = 2  # a new site has no good mail to compare its spam with until then
 _SAMPLE = 200  # maildirs
 _OFFERS = {
     "pool": "--pool, so that users' lessons protect one another",
@@ -65,7 +66,7 @@ def _usual(server: Server, layout: Maildirs | None, store: str) -> Values:
     values |= {"milter": _free_address(_MILTER), "web": _free_address(_WEB)}
     values |= {"postfix": server.postfix, "dovecot": server.dovecot and server.dovecot.config}
     if layout:
-        values |= _folders(layout, server.dovecot)
+        values |= _folders(layout, server.dovecot) | {"settle_days": _SETTLE_DAYS}
     elif server.dovecot:
         values["spamd"] = f"unix:{store}/spamd.sock"
     names = layout.names() if layout else []

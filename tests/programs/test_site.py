@@ -1,0 +1,105 @@
+"""A server that is set up by the README alone, under the real systemd."""
+
+import json
+import random
+import re
+
+import pytest
+
+from benchmarks import fortnight
+from tests.support.machine import ACCOUNTS, DOMAIN, LMTP, VIRTUAL, Machine
+from tests.support.mail import DOUBTFUL, GTUBE, SAMPLES, crlf, note
+from tests.support.running import eventually
+
+ADA = f"ada@{DOMAIN}"
+APPLY, DOCTOR = "spamfilter init --site --apply", f"spamfilter doctor --to info@{DOMAIN}"
+FILES = (
+    "cat /etc/postfix/main.cf /etc/dovecot/dovecot.conf /etc/procmailrc; ls /etc/dovecot/spamfilter"
+)
+MDBOX = "echo 'mail_location = mdbox:~/mdbox' >> /etc/dovecot/local.conf\n"
+LOGINS_WITHOUT_DOMAIN = "sed -i 's/@[^:]*//' /etc/dovecot/users\n"
+PROCMAIL = "postconf -e mailbox_command=procmail; echo 'DEFAULT=$HOME/Maildir/' > /etc/procmailrc\n"
+
+
+def newest(machine):
+    return json.loads(machine.run("spamfilter log --json --limit 1").stdout or "{}")
+
+
+def test_a_site_catches_spam_from_the_first_day_and_one_users_move_protects_all():
+    runs = [
+        [(label, path.read_bytes()) for path in sorted(SAMPLES.glob(f"{label.title()}/cur/*"))]
+        for label in ("spam", "ham")
+    ]
+    with Machine(VIRTUAL, LMTP) as machine:
+        assert fortnight.set_up(machine, seconds_a_day=1) == 3
+        counts = fortnight.tally(
+            fortnight.play(machine, fortnight.dealt(runs, random.Random(1)), 1)
+        )
+        first, second = (counts[week, "junked"] / counts[week, "all"] for week in (1, 2))
+        assert first >= 0.5 and second >= 0.8 and counts["good", "junked"] == 0
+        assert re.search(r"Learned: [1-9]\d* spam, [1-9]", machine.run("spamfilter status").stdout)
+
+        def verdict(*to):
+            before = newest(machine)
+            machine.send(crlf(DOUBTFUL), to)
+            return eventually(lambda: (row := newest(machine)) != before and row)
+
+        assert (untaught := verdict("info"))["verdict"] != "spam"
+        machine.wait_for_delivery()
+        (client := machine.imap(ADA)).select_folder("INBOX")
+        client.move(client.search("UNSEEN"), "Junk")
+        eventually(lambda: (row := verdict("info"))["verdict"] == "spam" and row["user"] == ADA)
+        eventually(lambda: verdict("kim", "sam")["score"] > untaught["score"] + 1)
+
+        machine.send(crlf(note(headers="Message-ID: <a@b>\n")), ["eve"], ADA, f"bob@{DOMAIN}")
+        answer = f"printf 'From: eve@{DOMAIN}\\nIn-Reply-To: <a@b>\\n\\n' | spamfilter check --json"
+        eventually(lambda: '"reply"' in machine.run(f"{answer} --user bob@{DOMAIN}").stdout)
+        assert '"reply"' not in machine.run(f"{answer} --user {ADA}").stdout
+
+
+@pytest.mark.parametrize(
+    "set_up", [[VIRTUAL], [ACCOUNTS], [ACCOUNTS, PROCMAIL], [VIRTUAL, LMTP, MDBOX]], ids="vapd"
+)
+def test_each_kind_of_server_passes_and_is_put_back(set_up):
+    with Machine(*set_up) as machine:
+        before = machine.run(FILES, None).stdout
+        assert "+smtpd_milters" in machine.run("spamfilter init --site").stdout
+        assert machine.run(FILES, None).stdout == before
+        machine.run(APPLY)
+        assert "moves into and out of Junk are learned" in machine.run(DOCTOR).stdout
+        assert "Learned: 0 spam, 0 ham" in machine.run("spamfilter status").stdout
+        name = "ada" if ACCOUNTS in set_up else ADA
+        assert not machine.run(f"doveadm search -u {name} all").stdout
+        machine.run("spamfilter init --site --undo")
+        assert machine.run(FILES, None).stdout == before
+
+
+def test_doctor_names_the_link_that_is_broken():
+    with Machine(VIRTUAL, LMTP) as machine:
+
+        def finding(breaking=":"):
+            said = machine.run(f"{breaking}; {DOCTOR}", 78).stdout
+            (wrong,) = re.findall("^wrong .*", said, re.M)
+            return wrong
+
+        machine.run("spamfilter init --site")
+        assert "not stamped" in finding()
+        machine.run(APPLY)
+        assert "needed no change" in machine.run(APPLY).stdout
+        after = machine.run("systemctl show -p After postfix@-").stdout
+        assert "spamfilter.service" in after
+        assert "verdicts from another store" in finding("export SPAMFILTER_DATA_DIR=/root/store")
+        sieve = "/etc/dovecot/spamfilter/file.sieve"
+        assert "not filed" in finding(f"echo 'keep;' > {sieve}; sievec {sieve}")
+        assert "moves not learned" in finding(f"{APPLY} --maildir '/srv/{{user}}'")
+
+        machine.run("systemctl stop spamfilter")
+        machine.send(crlf(note(GTUBE)), ["kim"]), machine.wait_for_delivery()
+        assert machine.run(f"doveadm search -u kim@{DOMAIN} mailbox INBOX").stdout
+
+
+def test_postfix_never_hands_mail_to_a_dovecot_that_would_bounce_it():
+    with Machine(VIRTUAL, LOGINS_WITHOUT_DOMAIN) as machine:
+        before = machine.run(FILES, None).stdout
+        assert "as they were" in machine.run(APPLY, 78).stderr
+        assert machine.run(FILES, None).stdout == before
