@@ -2,8 +2,8 @@
 
     python -m benchmarks.fortnight CORPORA
 
-It needs root, and what tests/support/machine.py needs. That machine has spamfilter installed, with a
-starter that never saw the corpus. A day passes in a few seconds, and `settle_days` shrinks with it.
+It needs root, and what tests/support/machine.py needs. That machine has spamfilter installed, with
+a starter that never saw the corpus. A day takes a few seconds, and `settle_days` shrinks with it.
 """
 
 import argparse
@@ -79,7 +79,7 @@ def set_up(machine, seconds_a_day):
 
 
 def play(machine, letters, seconds_a_day):
-    """Yield each letter, with whether it was filed in Junk. Everyone reads their mail each evening."""
+    """Yield each letter, and whether it went to Junk. Everyone reads their mail each evening."""
     clients, started = {name: machine.imap(f"{name}@{DOMAIN}") for name in USERS}, time.monotonic()
     for day in range(letters[-1].day + 1):
         todays = {n: letter for n, letter in enumerate(letters) if letter.day == day}

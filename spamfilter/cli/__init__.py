@@ -13,6 +13,16 @@ def main() -> int:
         if status is not None:
             return status
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no array is worth its threads' slow start
-    from spamfilter.cli import dispatch
+    try:
+        from spamfilter.cli import dispatch
 
-    return dispatch.run(arguments, raw)
+        return dispatch.run(arguments, raw)
+    except Exception as error:  # Python would exit with 1, which means ham
+        from spamfilter.errors import SHORTAGE, is_shortage
+
+        if is_shortage(error):
+            cause = getattr(error, "strerror", None) or "no more memory or threads are to be had"
+            print(f"spamfilter: {cause}; {SHORTAGE}", file=sys.stderr)
+            return os.EX_TEMPFAIL
+        sys.excepthook(type(error), error, error.__traceback__)
+        return os.EX_SOFTWARE

@@ -3,15 +3,13 @@
 import argparse
 import os
 import sys
-import traceback
-from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
 from spamfilter import __version__
 from spamfilter.cli import options
 from spamfilter.cli.terminal import complain
-from spamfilter.errors import SHORTAGE, SpamfilterError, UsageError, is_shortage
+from spamfilter.errors import SpamfilterError, UsageError, is_shortage
 
 COMMANDS = {
     "init": "set up a maildir, an account at a provider, or a site",
@@ -92,19 +90,13 @@ def run(arguments: list[str], stdin: bytes | None) -> int:
         return error.exit_code
     except KeyboardInterrupt:
         return 130
-    except Exception as error:
-        return _failed(error)
-
-
-def _failed(error: Exception) -> int:
-    if is_shortage(error):
-        complain(f"the system is short of something: {str(error) or 'memory'}; {SHORTAGE}")
-    elif not isinstance(error, OSError):  # Python would exit with 1, which means ham
-        traceback.print_exc()
-        return os.EX_SOFTWARE
-    elif not isinstance(error, BrokenPipeError):
-        where = f"{error.filename}: " if error.filename else ""
-        complain(f"{where}{error.strerror or error}; check the path, permissions and free space")
-    with suppress(OSError):
+    except OSError as error:
+        if is_shortage(error):
+            raise
+        if not isinstance(error, BrokenPipeError):
+            where = f"{error.filename}: " if error.filename else ""
+            complain(
+                f"{where}{error.strerror or error}; check the path, permissions and free space"
+            )
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains again as it exits
-    return os.EX_TEMPFAIL
+        return os.EX_TEMPFAIL

@@ -34,9 +34,8 @@ class Plan(NamedTuple):
 
 
 def plan(server: Server, settings: Settings, journal: Journal) -> Plan:
-    dovecot, folder, lda, lmtp = server.dovecot, server.postfix, None, ""
-    if dovecot:
-        lda = dovecot.run("doveconf", "-h", "libexec_dir").strip() + "/dovecot-lda"
+    dovecot, folder, lmtp = server.dovecot, server.postfix, ""
+    lda = dovecot.program("dovecot-lda") if dovecot else None
     theirs = for_postfix.Plan({}, False, [])
     if folder:
         theirs = for_postfix.plan(folder, journal, settings.milter, lda)
@@ -45,10 +44,8 @@ def plan(server: Server, settings: Settings, journal: Journal) -> Plan:
         lmtp = f"{queue}/{for_postfix.LMTP}"
     files = {}
     if dovecot:
-        reports = settings.spamd.startswith("unix:") and not (settings.spam or settings.trial)
         bare = bool(lmtp) and (settings.ignore_domain or not for_postfix.has_virtual_users(folder))
-        spamd = settings.spamd.removeprefix("unix:") * reports
-        files = for_dovecot.wanted(dovecot, journal, spamd=spamd, lmtp=lmtp, bare=bare)
+        files = for_dovecot.wanted(dovecot, journal, settings, lmtp, bare)
     return Plan(files, theirs.files, lmtp, theirs.warnings)
 
 
@@ -64,7 +61,7 @@ def apply(server: Server, wanted: Plan, journal: Journal) -> None:
                 server.dovecot.run("sievec", script)  # the mail's owner could not save the result
             server.reload_dovecot()
             if wanted.lmtp:
-                _try_lmtp(server.dovecot, wanted.lmtp)
+                _try_lmtp(server.dovecot, wanted.lmtp, for_postfix.mailboxes(server.postfix))
         were |= changes.write(later)
         server.reload_postfix()
     except (SpamfilterError, OSError) as error:
@@ -85,19 +82,26 @@ def undo(server: Server, journal: Journal) -> Files:
     return files
 
 
-def _try_lmtp(dovecot: Dovecot, socket: str) -> None:
-    """Mail for a user whom Dovecot does not know by their address would bounce."""
-    names = [*dovecot.users, *(dovecot.maildirs.names() if dovecot.maildirs else ())][:60]
+def _try_lmtp(dovecot: Dovecot, socket: str, addresses: list[str]) -> None:
+    """Mail for an address that Postfix knows, and Dovecot does not, would bounce."""
+    names = addresses or (dovecot.maildirs.names() if dovecot.maildirs else []) or dovecot.users
     for _ in range(50):
         with (
             suppress(OSError),
             smtplib.LMTP(socket, local_hostname="localhost", timeout=10) as lmtp,
         ):
             lmtp.ehlo()
-            lmtp.mail("")
-            if any(lmtp.rcpt(x if "@" in x else f"{x}@localhost")[0] == 250 for x in names):
+            unknown = [name for name in names if not _takes(lmtp, name)]
+            if names and not (unknown if addresses else unknown == names):
                 return
-            break
+            problem = f"Dovecot would refuse mail for {''.join(unknown[:1]) or 'all users'}"
+            raise ConfigError(f"{problem}; add such mailboxes to its users, or make them aliases")
         time.sleep(0.1)
-    remedy = "start Dovecot, and see that `doveadm user ADDRESS` knows a user who has mail"
-    raise ConfigError(f"Dovecot would take no user's mail from Postfix; {remedy}")
+    raise ConfigError("Dovecot does not answer; start it, and run this again")
+
+
+def _takes(lmtp: smtplib.LMTP, name: str) -> bool:
+    lmtp.rset()
+    lmtp.mail("")
+    lmtp.command_encoding = "utf-8"
+    return lmtp.rcpt(name if "@" in name else f"{name}@localhost")[0] == 250

@@ -56,7 +56,6 @@ class _Test:
         self._junk = junk
         self._ids = {kind: f"{os.urandom(8).hex()}@doctor.spamfilter.invalid" for kind in _TEXTS}
         self._first_uids = {name: mailbox.next_uid(name) for name in ("INBOX", junk)}
-        self._moved: list[Mail] = []
 
     def run(self, address: str) -> Findings:
         server = _local_server(self._engine.settings.postfix)
@@ -71,10 +70,14 @@ class _Test:
         yield self._learning(found)
 
     def clean_up(self) -> None:
-        teaching = self._engine.teaching(self._owner)
-        teaching.record([teaching.lesson(mail, None) for mail in self._moved])
-        for found in filter(None, map(self._find, _TEXTS)):
-            self._mailbox.delete(found.folder, found.uid)
+        teaching, found = (
+            self._engine.teaching(self._owner),
+            [*filter(None, map(self._find, _TEXTS))],
+        )
+        for folder, uid, _ in found:
+            self._mailbox.delete(folder, uid)
+        if learned := [mail for *_, mail in found if teaching.known(*mail.identities)]:
+            teaching.record([teaching.lesson(mail, None) for mail in learned])
 
     def _stamps(self, mails: dict[str, Mail]) -> Findings:
         settings, field = self._engine.settings, b"x-spamfilter-" if self._is_trial else b"x-spam-"
@@ -112,8 +115,9 @@ class _Test:
     def _learning(self, found: dict[str, _Found]) -> tuple[str, str]:
         teaching, overview = self._engine.teaching(self._owner), self._engine.overview(EVERYONE)
         wanted, before = [], sum(overview.by_label().values())
-        for folder, uid, mail in found.values():
-            self._moved.append(mail)
+        for kind, (folder, uid, mail) in found.items():
+            if folder == "INBOX" and kind == "spam":
+                continue  # in Junk, it would look as if it had been filed
             self._mailbox.move(folder, uid, self._junk if folder == "INBOX" else "INBOX")
             wanted.append((mail.identities, "spam" if folder == "INBOX" else "ham"))
 
@@ -124,7 +128,9 @@ class _Test:
             )
 
         if _awaited(is_learned):
-            return "ok", f"moves into and out of {self._junk} are learned"
+            return "ok", f"moves to and from {self._junk} are learned" if wanted[
+                1:
+            ] else "a move is learned"
         if sum(overview.by_label().values()) > before + 20:
             return "note", "it is still learning old mail, so moves wait; try again later"
         remedy = f"see that the daemon's log names no folder that it cannot read, or {_SET_UP}"

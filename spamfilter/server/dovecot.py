@@ -65,6 +65,10 @@ class Dovecot:
     def run(self, program: str, *arguments: str) -> str:
         return programs.output(program, "-c", self.config, *arguments)
 
+    def program(self, name: str) -> str:
+        """The path of one of its own."""
+        return f"{self.run('doveconf', '-h', 'libexec_dir').strip()}/{name}"
+
     def ask(self, *arguments: str) -> list[str]:
         """`doveadm`, which has no answer while Dovecot is down, or to anyone but root."""
         return programs.run("doveadm", "-c", self.config, *arguments).stdout.splitlines()

@@ -12,26 +12,30 @@ from spamfilter import programs
 from spamfilter.errors import ConfigError
 from spamfilter.server.changes import Journal
 from spamfilter.server.dovecot import Dovecot
+from spamfilter.settings import Settings
 
 GROUP = "spamfilter"
 _TEACH = "spamfilter-teach"
 
 
 def wanted(
-    dovecot: Dovecot, journal: Journal, *, spamd: str, lmtp: str, bare: bool
+    dovecot: Dovecot, journal: Journal, settings: Settings, lmtp: str = "", bare: bool = False
 ) -> dict[str, str]:
-    """`spamd` and `lmtp` are sockets, where one is needed. With `bare`, logins have no domain."""
+    """`lmtp` is a socket for Postfix, if it needs one. With `bare`, logins have no domain."""
     if not programs.find("sievec"):
         raise ConfigError("Dovecot has no Sieve to file spam with; install dovecot-sieve")
     folder = f"{os.path.dirname(dovecot.config)}/spamfilter"
     texts = {f"{folder}/file.sieve": _script("file.sieve", dovecot)}
     lines = ["# `spamfilter init --site` writes this file.", *_filing(dovecot, folder)]
-    if spamd:
+    if settings.spamd.startswith("unix:") and not settings.spam:
         if not (spamc := programs.find("spamc")):
             raise ConfigError("Dovecot needs spamc to report moves in this mail; install spamc")
         pipes = dovecot.value("sieve_pipe_bin_dir", *["plugin"] * (not dovecot.is_24)) or folder
         texts |= {f"{folder}/{x}": _script(x, dovecot) for x in ("spam.sieve", "ham.sieve")}
-        command = shlex.join([spamc, "-U", spamd])
+        if settings.trial:  # the stamp is another filter's then, and may be a sender's
+            ham = f"{folder}/ham.sieve"
+            texts[ham] = texts[ham].replace('not header :is "X-Spam" "Yes"', "true")
+        command = shlex.join([spamc, "-U", settings.spamd.removeprefix("unix:")])
         texts[f"{pipes}/{_TEACH}"] = _script(_TEACH, dovecot).replace("spamc -U SOCKET", command)
         lines += (_reporting_24 if dovecot.is_24 else _reporting_23)(dovecot, folder, pipes)
     if lmtp:
@@ -85,15 +89,13 @@ def _filing(dovecot: Dovecot, folder: str) -> list[str]:
 
 
 def _reporting_23(dovecot: Dovecot, folder: str, pipes: str) -> list[str]:
-    def with_more(name: str, more: str, *within: str) -> str:
-        words = dict.fromkeys(f"{dovecot.value(name, *within)} {more}".split())
+    def with_more(name: str, more: str) -> str:
+        words = dict.fromkeys(f"{dovecot.value(name, 'plugin')} {more}".split())
         return f"{name} = {' '.join(words)}"
 
     lines = [
-        with_more("sieve_plugins", "sieve_imapsieve sieve_extprograms", "plugin"),
-        with_more(
-            "sieve_global_extensions", "+vnd.dovecot.pipe +vnd.dovecot.environment", "plugin"
-        ),
+        with_more("sieve_plugins", "sieve_imapsieve sieve_extprograms"),
+        with_more("sieve_global_extensions", "+vnd.dovecot.pipe +vnd.dovecot.environment"),
         f"sieve_pipe_bin_dir = {pipes}",
     ]
     rules = [  # Outlook and offlineimap move a message by APPEND
@@ -109,7 +111,11 @@ def _reporting_23(dovecot: Dovecot, folder: str, pipes: str) -> list[str]:
     for rule, stem in zip(rules, free, strict=False):
         lines += [f"{stem}_{name} = {value}" for name, value in rule.items()]
     plugin = _plugin(dovecot, "imap", "imap_sieve")
-    return [with_more("mail_access_groups", GROUP), *plugin, *_block("plugin", *lines)]
+    return [
+        *plugin,
+        *_block("protocol imap", f"mail_access_groups = $mail_access_groups {GROUP}"),
+        *_block("plugin", *lines),
+    ]
 
 
 def _reporting_24(dovecot: Dovecot, folder: str, pipes: str) -> list[str]:

@@ -14,7 +14,17 @@ from spamfilter.server.changes import Journal
 
 LMTP = "private/dovecot-lmtp"
 _PROCMAILRC = "/etc/procmailrc"
-_LOWEST_USER = 500  # Dovecot's first_valid_uid
+_TO_SIEVE = """\
+# Dovecot's Sieve files spam. Other mail goes on to the user's own rules.
+:0
+* ^X-Spam: Yes
+{{
+  DROPPRIVS=yes
+  :0w
+  | {}
+}}
+"""
+_PEOPLE = range(1_000, 60_000)  # the user ids of accounts that are not the system's
 _READ = """smtpd_milters non_smtpd_milters mailbox_transport_maps virtual_transport local_transport
     mailbox_transport mailbox_command""".split()
 
@@ -27,6 +37,16 @@ class Plan(NamedTuple):
 
 def has_virtual_users(folder: str) -> bool:
     return any(postfix.settings_in(folder, "virtual_mailbox_domains").values())
+
+
+def mailboxes(folder: str) -> list[str]:
+    """The addresses that it stores mail for, as far as its tables can be listed."""
+    if not has_virtual_users(folder):
+        return [f"{x.pw_name}@localhost" for x in pwd.getpwall() if x.pw_uid in _PEOPLE]
+    (maps,) = postfix.settings_in(folder, "virtual_mailbox_maps").values()
+    listed = (programs.run("postmap", "-c", folder, "-s", x).stdout for x in postfix.words(maps))
+    keys = (line.partition("\t")[0] for lines in listed for line in lines.splitlines())
+    return ["anyone-at-all" * key.startswith("@") + key for key in keys if "@" in key]
 
 
 def plan(folder: str, journal: Journal, milter: str, lda: str | None) -> Plan:
@@ -79,13 +99,15 @@ def _delivery(
         agent = now["local_transport"]
     elif not (agent := now["mailbox_transport"] or now["mailbox_command"]):
         table = f"{folder}/spamfilter-users"
-        system = "|".join(re.escape(x.pw_name) for x in pwd.getpwall() if x.pw_uid < _LOWEST_USER)
-        text = f"# Dovecot takes no mail for these.\n!/^({system}|nobody)$/ lmtp:unix:{LMTP}\n"
+        system = {"spamfilter", *(x.pw_name for x in pwd.getpwall() if x.pw_uid not in _PEOPLE)}
+        names = "|".join(map(re.escape, sorted(system)))
+        text = f"# Dovecot takes no mail for these.\n!/^({names})$/ lmtp:unix:{LMTP}\n"
         maps = ", ".join(filter(None, [now["mailbox_transport_maps"], f"regexp:{table}"]))
         return {"mailbox_transport_maps": maps}, {table: text}, ""
     elif "procmail" in agent:
-        rule = f":0 w # spamfilter: Dovecot's Sieve files spam\n* ^X-Spam: Yes$\n| {lda}\n"
-        return {}, {_PROCMAILRC: rule + (journal.without_ours(_PROCMAILRC) or "")}, ""
+        rules = f"{folder}/spamfilter.procmailrc"
+        main = f"INCLUDERC={rules}\n{journal.without_ours(_PROCMAILRC) or ''}"
+        return {}, {rules: _TO_SIEVE.format(lda), _PROCMAILRC: main}, ""
     if re.search("lmtp|dovecot", agent):
         return {}, {}, ""
     return {}, {}, f"mail is stored by {agent}; have that file what has `X-Spam: Yes` in Junk"

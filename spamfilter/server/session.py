@@ -13,7 +13,6 @@ from typing import Any
 
 from imapclient import imap_utf7
 
-from spamfilter import programs
 from spamfilter.errors import ConfigError
 from spamfilter.server.dovecot import Dovecot
 
@@ -60,7 +59,8 @@ def opened(dovecot: Dovecot, names: list[str]) -> Iterator[Mailbox]:
     if (name := next(known, None)) is None:
         remedy = "check the address, start Dovecot, and run this as root"
         raise ConfigError(f"Dovecot knows no user {names[0]}; {remedy}")
-    command = [programs.find("doveadm") or "", "-c", dovecot.config, "exec", "imap", "-u", name]
+    # `doveadm exec` would drop the settings that are for IMAP alone.
+    command = [dovecot.program("imap"), "-c", dovecot.config, "-u", name]
     with tempfile.NamedTemporaryFile("r", errors="replace") as log:
         try:
             with imaplib.IMAP4_stream(f"{shlex.join(command)} 2>{shlex.quote(log.name)}") as imap:

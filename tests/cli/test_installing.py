@@ -1,12 +1,19 @@
 """What an install has with no checkout at hand: the units, the man page, and `init --site`."""
 
 import os
+import plistlib
 import re
 import shutil
 import sys
 import zipfile
+from argparse import Namespace
+
+import pytest
 
 from spamfilter import config
+from spamfilter.cli.setup import files
+from spamfilter.server import changes
+from spamfilter.server.changes import Journal
 from tests.support import manual
 from tests.support.mail import ROOT, SPAM, maildir
 from tests.support.programs import need
@@ -74,3 +81,67 @@ def test_a_site_reads_private_maildirs_with_the_least_that_it_needs(
     run("watch", "--once", "--config", folder / "c", command=[*unprivileged, SPAMFILTER])
     assert [counts("--user", name)["spam"] for name in ("kim", "sam")] == [1, 1]
     run(folder / "home/kim/.Junk/cur/a", command=[*unprivileged, "rm", "-f"], status=1)
+
+
+def site(folder, *flags, status=0):
+    line = ("init", "--site", "--config", folder / "c.toml", "--units", folder / "units", *flags)
+    return run(*line, status=status).stdout.decode(), config.load({"config": folder / "c.toml"})
+
+
+def test_run_again_it_changes_what_the_flags_name_and_keeps_all_else(empty_store, folder):
+    _, first = site(folder, "--maildir", folder / "a/{user}")
+    assert first.pool and first.history and first.web and first.inbox == (f"{folder}/a/{{user}}",)
+    with open(folder / "c.toml", "a") as file:
+        file.write("\n# Our own remark.\nworkers = 3\n[labels]\nbills = ['/srv/bills']\n")
+    _, second = site(folder, "--maildir", folder / "b/{user}", "--no-pool", "--web", "")
+    assert (second.pool, second.web, second.spam) == (False, "", (f"{folder}/b/{{user}}/.Junk",))
+    assert (second.workers, second.milter, second.labels) == (
+        3,
+        first.milter,
+        {"bills": ("/srv/bills",)},
+    )
+    assert site(folder, "--pool")[1].pool and "# Our own remark." in (folder / "c.toml").read_text()
+    assert site(folder, "--milter", "nonsense", status=64)[1].milter == first.milter
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_config_file_that_is_in_use_keeps_its_meaning(empty_store, folder, encoding):
+    (folder / "c.toml").write_bytes(old := 'milter = "127.0.0.1:11341"\r\n'.encode(encoding))
+    said, _ = site(folder)
+    assert (folder / "c.toml").read_bytes() == old and "--pool, so that" in said
+    now = site(folder, "--history")[1]
+    assert (now.history, now.pool, now.milter) == (True, False, "127.0.0.1:11341")
+
+
+def test_lessons_stay_with_a_person_whose_mailbox_has_another_name(empty_store, folder):
+    run("train", "--user", "ada@localhost", "--spam", "-", stdin=SPAM)
+    need("postconf"), site(folder, "--maildir", folder / "{user}")
+    assert counts("--config", folder / "c.toml", "--user", "ada")["spam"] == 1
+
+
+def test_undoing_keeps_what_was_edited_since(folder):
+    main, journal = folder / "main.cf", str(folder / "changes.json")
+    main.write_text("a = 1\nmilters = x,\n  y\n")
+    changes.write(
+        Journal(journal).recording({str(main): "a = 1\nmilters = x, y, ours\nb = ours\n"})
+    )
+    assert (folder / "main.cf.before-spamfilter").read_text() == "a = 1\nmilters = x,\n  y\n"
+    main.write_text("a = 2\nmilters = x, y, ours\nb = theirs\nc = 3\n")
+    assert Journal(journal).undoing() == {
+        str(main): "a = 2\nmilters = x,\n  y\nb = theirs\nc = 3\n"
+    }
+    assert Journal(journal).edited() == [str(main)]
+
+
+@pytest.mark.parametrize("platform", ["darwin", "linux"])
+def test_one_persons_daemon_outlives_their_login(folder, monkeypatch, platform):
+    monkeypatch.setenv("HOME", str(folder))
+    args = Namespace(config=config.config_places()[0], data_dir=None, user=None)
+    monkeypatch.setattr(files.sys, "platform", platform)
+    files.write_user_unit(args)
+    if platform == "linux":
+        assert "loginctl enable-linger" in files.to_keep_running(args)
+        return
+    agent = plistlib.loads((folder / "Library/LaunchAgents/spamfilter.plist").read_bytes())
+    assert agent["ProgramArguments"][-1] == "serve" and agent["RunAtLoad"]
+    assert "launchctl bootstrap" in files.to_keep_running(args)

@@ -102,14 +102,15 @@ def test_a_helper_that_another_has_reaped_is_not_signalled(monkeypatch):
 
 @pytest.mark.parametrize(
     ("kind", "amounts"),
-    [(RLIMIT_NOFILE, range(5, 12)), (RLIMIT_AS, [x << 20 for x in range(30, 260, 23)])],
+    [(RLIMIT_NOFILE, range(5, 20, 2)), (RLIMIT_AS, [x << 20 for x in range(30, 200, 19)])],
 )
 def test_check_never_gives_a_wrong_answer_for_want_of_descriptors_or_memory(store, kind, amounts):
     statuses = set()
     for most in amounts:
         done = run("check", stdin=SPAM, status=None, preexec_fn=limit(kind, most))
         assert done.stdout.endswith(SPAM) if done.returncode == 0 else not done.stdout
-        statuses.add((done.returncode, header(done.stdout, "X-Spam")))
+        if b"OpenBLAS" not in done.stderr:  # which ends the process itself, with nothing written
+            statuses.add((done.returncode, header(done.stdout, "X-Spam")))
     assert {(0, "Yes")} < statuses <= {(0, "Yes"), (0, "Unsure"), (75, None)}
 
 

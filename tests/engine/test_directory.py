@@ -44,7 +44,7 @@ def postfix(folder, monkeypatch):
     (etc / "mailname").write_text("mx.example.net\n")
     (etc / "main.cf").write_text(
         f"myorigin = {etc}/mailname\nmydestination = mx.example.net, localhost\n"
-        "recipient_delimiter = +-\nvirtual_mailbox_domains = inline:{ example.org=yes, b.org=yes }\n"
+        "recipient_delimiter = +-\nvirtual_mailbox_domains = inline:{ example.org=a, b.org=a }\n"
         f"virtual_alias_maps = proxy:hash:{etc}/virtual\nalias_maps = hash:{etc}/aliases\n"
     )
     subprocess.run(["touch", "-d", "1 hour ago", etc / "main.cf"], check=True)

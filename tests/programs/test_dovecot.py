@@ -1,6 +1,12 @@
+import os
+
 import pytest
 
 from spamfilter import Filter
+from spamfilter.server import applying, for_dovecot
+from spamfilter.server.changes import Journal
+from spamfilter.server.dovecot import Dovecot as Found
+from spamfilter.settings import Settings
 from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, recipe, stored_in
 from tests.support.programs import Dovecot, Postfix, debian_13, need, open_folder
 from tests.support.running import eventually, free_port, run
@@ -9,8 +15,18 @@ PAGE = "docs/dovecot.md"
 
 
 @pytest.fixture
-def chroot(request):
-    return debian_13() if getattr(request, "param", "") == "2.4" else None
+def chroot(request, folder, monkeypatch):
+    """For version 2.4, whose programs are then the first in PATH."""
+    if getattr(request, "param", "") != "2.4":
+        return None
+    (folder / "bin").mkdir()
+    for name in ("doveconf", "doveadm", "sievec", "/usr/lib/dovecot/imap"):
+        own = f'case "$*" in *libexec_dir) echo {folder}/bin; exit; esac'
+        script = folder / "bin" / os.path.basename(name)
+        script.write_text(f'#!/bin/sh\n{own}\nexec {need("chroot")} {debian_13()} {name} "$@"\n')
+        script.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}/bin:{os.environ['PATH']}")
+    return debian_13()
 
 
 @pytest.fixture
@@ -24,32 +40,20 @@ BOTH_VERSIONS = pytest.mark.parametrize("chroot", ["2.3", "2.4"], indirect=True)
 
 
 @pytest.fixture
-def site(store, folder, serve, chroot, place):
-    """Dovecot and the daemon, with every recipe of the page."""
+def site(store, folder, serve, chroot, place, monkeypatch):
+    """Dovecot as `init --site` leaves it where no watcher can see the mail, behind our LMTP."""
     need("spamc"), need("dovecot", root=True)
-    (scripts := place / "sieve").mkdir()
-    changes = {"/etc/dovecot/spamfilter": scripts, "/run/spamfilter": place, "10024": free_port()}
-    for heading, name in [
-        ("File spam", "file.sieve"),
-        *(("Learn from moves", name) for name in ("spam.sieve", "ham.sieve", "teach")),
-    ]:
-        (scripts / name).write_text(
-            recipe(PAGE, heading, f"# /etc/dovecot/spamfilter/{name}", changes)
-        )
-    headings = ["File spam", "Learn from moves"]
-    more = [
-        recipe(PAGE, h, "# dovecot.conf", changes)
-        for h in (["Version 2.4"] if chroot else headings)
-    ]
-    with Dovecot("".join(more), chroot=chroot) as dovecot:
-        changes["sievec"] = f"sievec -c {dovecot.root}/dovecot.conf"
-        compiling = "".join(recipe(PAGE, heading, "sievec", changes) for heading in headings)
-        run("sh", "-ec", compiling, command=[need("chroot"), chroot or "/"])
+    monkeypatch.setattr(for_dovecot, "GROUP", "nogroup")
+    spamd, changes = f"unix:{place}/spamd.sock", {"10024": free_port()}
+    with Dovecot(chroot=chroot) as dovecot:
+        server = applying.Server("", Found(str(dovecot.root / "dovecot.conf")))
+        journal = Journal(str(folder / "changes.json"))
+        applying.apply(server, applying.plan(server, Settings(spamd=spamd), journal), journal)
         changes["/run/dovecot/lmtp"] = dovecot.lmtp
-        settings = recipe(PAGE, "Stamp on delivery", "relay =", changes)
-        settings += recipe(PAGE, "Learn from moves", "spamd =", changes)
-        (folder / "config.toml").write_text(settings)
-        dovecot.daemon = serve("--config", folder / "config.toml", "--socket-mode", "666")
+        (folder / "config.toml").write_text(recipe(PAGE, "Stamp on delivery", "relay =", changes))
+        flags = ("--spamd", spamd, "--socket-mode", "666")
+        monkeypatch.setenv("SPAMFILTER_IGNORE_DOMAIN", "true")
+        dovecot.daemon = serve("--config", folder / "config.toml", *flags)
         dovecot.postfix_lines = recipe(PAGE, "Stamp on delivery", "# main.cf", changes)
         yield dovecot
         assert "sievec" not in (dovecot.root / "log").read_text()
@@ -57,7 +61,25 @@ def site(store, folder, serve, chroot, place):
 
 def lessons():
     with Filter() as spamfilter:
-        return spamfilter.counts()
+        site, sams = spamfilter.counts(), spamfilter.counts(user="sam")
+    return {label: site[label] + sams[label] for label in site}
+
+
+@BOTH_VERSIONS
+def test_a_server_in_folders_of_its_own_is_set_up_without_systemd(
+    empty_store, folder, serve, chroot
+):
+    with (
+        Dovecot(chroot=chroot) as dovecot,
+        Postfix(f"virtual_transport = lmtp:unix:{dovecot.lmtp}\n") as postfix,
+    ):
+        flags = ["--postfix", postfix.root / "etc", "--dovecot", dovecot.root / "dovecot.conf"]
+        flags += ["--milter", f"127.0.0.1:{free_port()}", "--web", "", "--units", folder]
+        said = run("init", "--site", "--apply", "--config", folder / "c", *flags).stdout
+        assert b"serve --config" in said and b"ignore_domain = true" in said
+        serve("--config", folder / "c")
+        said = run("doctor", "--config", folder / "c", "--to", "Kim@example.net").stdout
+        assert b"stamped for kim," in said and b"are learned" in said
 
 
 @BOTH_VERSIONS

@@ -1,9 +1,12 @@
 import pytest
 
-from spamfilter import Filter
+from spamfilter import Filter, config
+from spamfilter.engine import Engine
+from spamfilter.models import margins
+from spamfilter.owners import Owner
 from spamfilter.store.lessons import Live
 from spamfilter.store.pooling import pooled
-from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, examined
 from tests.support.running import counts, judged, run
 
 
@@ -68,3 +71,18 @@ def test_mail_that_one_user_left_in_place_is_no_veto_of_what_another_did():
     left, junked = Live(1, b"a", "ham", 1, "kim", "left"), Live(2, b"a", "spam", 1, "sam", "sorted")
     assert pooled([left, junked], 10) == [junked] and pooled([left], 10) == [left]
     assert pooled([left._replace(origin="sorted"), junked], 10) == []
+
+
+def test_mail_that_a_user_only_left_in_place_does_not_take_the_pools_say_away(site):
+    with Engine(config.load({"pool": True})) as engine:
+        teaching, raws = engine.teaching(Owner("new")), [SPAM] * 20 + [HAM] * 20
+        mails = (examined(raw + b"%d\n" % number) for number, raw in enumerate(raws))
+        some = [teaching.lesson(x, "spam" if n < 20 else "ham") for n, x in enumerate(mails)]
+        shares = []
+        for origin in ("left", "told"):
+            teaching.record(
+                [lesson._replace(origin=origin, decided=len(shares)) for lesson in some]
+            )
+            with engine._store.replayer.knowledge("new") as (knowledge, _):
+                shares.append((margins.site_share(knowledge), bool(knowledge.fitted)))
+    assert shares == [(1, False), (15 / 35, True)]
