@@ -36,9 +36,15 @@ class Judge:
     def purpose(self) -> Purpose:
         return Purpose.RECORD if self.recorder and self.recorder.is_wanted() else Purpose.STAMP
 
-    def hear(self, via: str, mail: Mail | Exception, envelope: Envelope, started: float) -> Case:
+    def hear(
+        self,
+        via: str,
+        mail: Mail | Exception,
+        envelope: Envelope,
+        people: list[Owner],
+        started: float,
+    ) -> Case:
         """`started` is on the clock of `time.perf_counter`."""
-        people = [envelope.owner] if envelope.owner is not None else [*self.people(envelope)]
         owner = self.engine.directory.one_for(people)
         try:
             if isinstance(mail, Exception):
@@ -49,12 +55,15 @@ class Judge:
         sharers = tuple(people) if len(people) > 1 else ()
         return Case(via, mail, envelope, owner, verdict, time.perf_counter() - started, sharers)
 
-    def people(self, envelope: Envelope) -> dict[Owner, list[str]]:
+    def people(self, envelope: Envelope) -> list[Owner]:
+        """Whom it is for."""
+        if envelope.owner is not None:
+            return [envelope.owner]
         try:
-            return self.engine.directory.recipients(envelope.recipients)
+            return [*self.engine.directory.recipients(envelope.recipients)]
         except SpamfilterError as error:
             logs.warning("cannot tell whose mail it is, so the site judges", reason=error)
-            return {}
+            return []
 
     def give_up(self, via: str, error: Exception, envelope: Envelope) -> Case:
         logs.error("cannot score", is_bug=is_bug(error), reason=str(error) or repr(error))

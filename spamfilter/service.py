@@ -1,6 +1,7 @@
 """What every listener in a worker shares: scoring off the event loop, and admission.
 
-The loop never touches the store, where it could have to wait for a lock. One thread does.
+The loop reads the store only when that needs no wait for a lock. Otherwise one thread does it. To
+leave all scoring to that thread would cost a third of the speed.
 
 The error policy of them all: trouble with scoring never stops mail, which goes on as Unsure; any
 other trouble gets the protocol's "try again", and the cause goes to the log, not to the client.
@@ -12,6 +13,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from ipaddress import ip_address, ip_network
+from typing import TypeVar
 
 from xxhash import xxh32_intdigest
 
@@ -26,6 +28,7 @@ from spamfilter.owners import Owner
 from spamfilter.verdict import Envelope
 
 Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+_T = TypeVar("_T")
 _INLINE_BYTES = 16_384  # reading this much takes about as long as handing it to a helper and back
 _INLINE_TAGS = 300
 _HELPERS = 3
@@ -49,7 +52,7 @@ class Service:
         for _ in range(_HELPERS):
             self._helpers.put_nowait(Helper(Lens.examine))
         self._chores: set[asyncio.Task[None]] = set()
-        self.line = threads.Line()
+        self._line, self._asking = threads.Line(), threads.Line()  # the store, and Postfix's tables
 
     async def start(self) -> None:
         loop = asyncio.get_running_loop()
@@ -57,7 +60,7 @@ class Service:
         loop.set_exception_handler(_Complaints())
 
     async def beat(self, *, is_worker: bool) -> None:
-        while self.line.seconds_on_one_job() < _STUCK:
+        while self._line.seconds_on_one_job() < _STUCK:
             heartbeat.beat()
             if is_worker:
                 self.counters.note_serving()
@@ -65,50 +68,63 @@ class Service:
 
     async def hear(self, via: str, raw: bytes, *envelopes: Envelope) -> list[Case]:
         """A case for each envelope. The message is read once."""
+        # Yielding before and after puts the scoring of messages that came together back to back,
+        # while the processor's caches are warm.
+        await asyncio.sleep(0)
         started, mark = time.perf_counter(), xxh32_intdigest(raw[-4_096:]) + 1
         mail: Mail | Exception
         try:
             mail = await self.examine(raw, self.judge.purpose, mark)
         except Exception as error:
             mail = error
+        is_long = isinstance(mail, Mail) and len(mail.content.text) > 2 * _INLINE_BYTES
         cases = []
         for envelope in envelopes:
-            job = partial(self.judge.hear, via, mail, envelope, started)
             try:
-                cases.append(await self.line.run(self._scoring(mark)(job)))
+                people = await self.ask(partial(self.judge.people, envelope))
+            except TemporaryError:
+                people = []
+            job = partial(self.judge.hear, via, mail, envelope, people, started)
+            try:
+                cases.append(await (self._line.run(job) if is_long else self.read(job, mark)))
             except TemporaryError as error:
                 cases.append(self.judge.give_up(via, error, envelope))
+            await asyncio.sleep(0)
             started = time.perf_counter()
         return cases
+
+    async def read(self, job: Callable[[], _T], mark: int = 0) -> _T:
+        """For a job that reads the store."""
+        with self.engine.admin.at_hand() as is_at_hand, self._scoring(mark):
+            if is_at_hand:
+                return job()
+        return await self._line.run(job)
+
+    async def ask(self, job: Callable[[], _T]) -> _T:
+        """For one that asks the directory, which may have to run Postfix's programs."""
+        return await self._asking.run(job) if self.settings.postfix else job()
 
     async def examine(self, raw: bytes, purpose: Purpose, mark: int = 0) -> Mail:
         """What may take long is left to a helper. For the rest, the supervisor is the deadline."""
         if mark and self.counters.was_stuck_on(mark):
             raise TemporaryError("this message stopped a worker before; report it")
-        reader = self.engine.reader
+        lens = await self.read(partial(self.engine.reader.lens, purpose))
         is_light = len(raw) <= _INLINE_BYTES and raw.count(b"<") < _INLINE_TAGS
-        if is_light and not self.settings.meaning and b"PDF" not in raw and b"JVBER" not in raw:
-            return await self.line.run(self._scoring(mark)(partial(reader.examine, raw, purpose)))
+        if is_light and not lens.meaning and b"PDF" not in raw and b"JVBER" not in raw:
+            with self._scoring(mark):
+                return lens.examine([raw])[0]
         helper = await self._helpers.get()
         try:
-            # Only that thread may fork: it could be half way through importing a parser.
-            _, lens = await self.line.run(lambda: (helper.start(), reader.lens(purpose)))
+            helper.start()  # here, since only this thread may fork
             work = asyncio.to_thread(helper, lens, [raw[: limits.MESSAGE_BYTES]], seconds=DEADLINE)
             mail: Mail = (await work)[0]
-        except (asyncio.CancelledError, TemporaryError):
+        except asyncio.CancelledError:
             helper.close()
             helper = Helper(Lens.examine)
             raise
         finally:
             self._helpers.put_nowait(helper)
         return mail
-
-    async def person(self, name: str | None) -> Owner:
-        return await self.line.run(partial(self.engine.directory.person, name))
-
-    async def holder(self, name: str | None) -> Owner:
-        holder = self.engine.directory.holder
-        return await self.line.run(partial(holder, name)) if name else self.engine.owner
 
     async def teach(self, raw: bytes, label: str | None, owner: Owner) -> str:
         mail = await self.examine(raw, Purpose.TEACH)

@@ -15,7 +15,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 from spamfilter import heartbeat, logs
-from spamfilter.engine import Engine
+from spamfilter.engine import Engine, Purpose
 from spamfilter.errors import SpamfilterError
 from spamfilter.history.counters import Counters
 from spamfilter.history.recent import History
@@ -56,8 +56,8 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
     await service.start()
     beating = asyncio.create_task(service.beat(is_worker=True))
     with suppress(SpamfilterError):  # loads the parsers before the first message needs them
-        judging = engine.judging(engine.owner)
-        await service.line.run(lambda: judging.classify(engine.reader.examine(_FIRST)))
+        first = await service.examine(_FIRST, Purpose.STAMP)
+        await service.read(partial(engine.judging(engine.owner).classify, first))
     doors = {"spamd": spamd.Spamd(service).handle, "milter": milter.Milter(service).handle}
     doors["check"] = Handoff(service).handle
     handlers = {kind: service.guarded(door, REFUSALS[kind]) for kind, door in doors.items()}

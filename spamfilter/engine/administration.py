@@ -17,6 +17,7 @@ class Administration:
         self.follow, self.catch_up, self.lag = store.follow, store.catch_up, store.lag
         self.keep_following, self.verify = store.keep_following, store.verify
         self.backup, self.restore = store.backup, store.restore
+        self.at_hand = store.at_hand
 
     def create(self) -> None:
         """Make the ledger if there is none. Stamps are signed only once there is one."""

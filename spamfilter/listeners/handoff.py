@@ -14,7 +14,6 @@ from spamfilter import __version__, config
 from spamfilter.errors import SpamfilterError
 from spamfilter.mail import stamp
 from spamfilter.mailboxes import reading
-from spamfilter.owners import SITE
 from spamfilter.service import Service
 from spamfilter.verdict import Envelope
 
@@ -45,7 +44,9 @@ class Handoff:
                 return
             if raw.startswith(reading.COMPRESSED) or stamp.has_too_many_headers(raw):
                 return
-            owner = await self._service.person(user.decode()) if user else SITE
+            owner = await self._service.ask(
+                lambda: self._service.engine.directory.person(user.decode())
+            )
             (case,) = await self._service.hear("check", raw, Envelope(owner=owner))
             if isinstance(case.mail, Exception):
                 return

@@ -175,8 +175,9 @@ class Spamd:
         did = ""
         if sets or removes:
             try:
-                taught, owner = label if sets else None, await self._service.holder(user)
-                outcome = await self._service.teach(request.message, taught, owner)
+                engine, ask = self._service.engine, self._service.ask
+                owner = await ask(partial(engine.directory.holder, user)) if user else engine.owner
+                outcome = await self._service.teach(request.message, label if sets else None, owner)
             except SpamfilterError as error:
                 self._service.refused("spamd", str(error))
                 raise RequestError(error.exit_code, "Cannot learn; see the server's log") from None

@@ -136,8 +136,7 @@ class Sorter:
         known = engine.teaching(delivery.owner).known(*read[1].identities)
         if known and known.label and (known.label == "spam") == (folder.role == "spam"):
             return self._leave(delivery, Event.CLEARED)  # it is where its lesson would have it
-        envelope = Envelope(owner=delivery.owner)
-        case = self._judge.hear(self._via, mail, envelope, time.perf_counter())
+        case = self._judge.hear(self._via, mail, Envelope(), [delivery.owner], time.perf_counter())
         if case.verdict.reason == "error":
             raise SpamfilterError(f"cannot score: {case.mail}")
         target, outcome = self._target(folder, case.verdict, mail)

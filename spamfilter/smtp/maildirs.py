@@ -37,8 +37,9 @@ class MaildirDelivery:
 
     async def add_recipient(self, recipient: Party) -> Reply:
         address, pattern = recipient.address, self._service.settings.deliver
+        directory = self._service.engine.directory
         try:
-            owners = await asyncio.to_thread(self._service.engine.directory.recipients, [address])
+            owners = await self._service.ask(lambda: directory.recipients([address]))
         except SpamfilterError as error:
             logs.error("cannot deliver", to=address, reason=error)
             return _TRY_AGAIN

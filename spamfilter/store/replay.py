@@ -81,14 +81,14 @@ class Replayer:
         self._ledger = ledger
         self._model = model
         self._loaded: dict[str, _Loaded] = {}
-        self._reading = threading.RLock()
+        self.reading = threading.RLock()
         self._writer: int | None = None
         self._retry_at = 0.0
 
     @contextmanager
     def knowledge(self, owner: str) -> Iterator[tuple[Knowledge, bool]]:
         """The owner's over the site's, and whether both were at hand. It holds still meanwhile."""
-        with self._reading:
+        with self.reading:
             mark = self._ledger.head().mark
             found = site = self._for_reading(SITE, mark, None)
             if site and owner != SITE and self._ledger.has_rows(owner):
@@ -117,7 +117,7 @@ class Replayer:
         is_left = self._has_keeper and not replay and self._is_large(owner)
         if not mark.id or (is_left and owner == SITE):
             return
-        with self._reading:
+        with self.reading:
             site = None if owner == SITE else self._for_reading(SITE, mark, None)
             if owner != SITE and site is None:
                 return
@@ -138,7 +138,7 @@ class Replayer:
             snapshot.remove(self._folder, "." if owner is None else f"{_file_stem(owner)}.")
 
     def unload(self) -> None:
-        with self._reading:
+        with self.reading:
             self._loaded.clear()
 
     def _state(self, loaded: _Loaded | None, site: Snapshot | None) -> State:
@@ -202,7 +202,7 @@ class Replayer:
                     self._write(owner, site, replay=False, wait=False)
                 except OSError:  # nobody can write it
                     found = _Loaded(self._replay(owner, site), signature(self._path(owner)))
-                    with self._reading:
+                    with self.reading:
                         self._loaded[owner] = found
 
         if not (self._helping and self._helping.is_alive()):

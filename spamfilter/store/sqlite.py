@@ -29,6 +29,11 @@ class _Link:
         self.connection: sqlite3.Connection | None = None
         self.file: tuple[int, ...] = ()  # as much of the file's signature as must stay the same
         self.expires = math.inf
+        self.has_log = False  # while a connection is open in WAL mode, nobody can lock readers out
+
+    def is_open_on(self, file: tuple[int, ...] | None) -> bool:
+        is_same = self.connection and file and file[: len(self.file)] == self.file
+        return bool(is_same) and time.monotonic() < self.expires
 
     def query(self, sql: str, *values: object) -> list[Any]:
         return self.connection.execute(sql, values).fetchall() if self.connection else []
@@ -57,6 +62,15 @@ class SqliteDatabase:
             except (sqlite3.Error, OSError, StoreError) as error:
                 self._reader.close()
                 raise self._explain(error) from None
+
+    @property
+    def reading_lock(self) -> "threading.RLock":
+        return self._reader.lock
+
+    def is_at_hand(self) -> bool:
+        """Whether no other process can make a read wait. Opening the file can."""
+        file = signature(self.name)
+        return file is None or (self._reader.is_open_on(file) and self._reader.has_log)
 
     @contextmanager
     def reading(self) -> Iterator[Query]:
@@ -100,8 +114,7 @@ class SqliteDatabase:
 
     def _connect(self, link: _Link) -> None:
         file = signature(self.name)
-        is_same = link.connection and file and file[: len(link.file)] == link.file
-        if is_same and time.monotonic() < link.expires:
+        if link.is_open_on(file):
             return
         link.close()
         if file is None:
@@ -118,7 +131,7 @@ class SqliteDatabase:
                 raise
             # A full or read-only disk has no room for WAL's index. The file alone can be read.
             link.connection, link.file = self._open("immutable=1"), file
-        link.expires = math.inf
+        link.expires, link.has_log = math.inf, link.query("PRAGMA journal_mode") == [("wal",)]
         if (found := format_of(link.query, self.name)) < FORMAT and not self._migrate(link):
             migrations.overlay(link.query, found)
             link.expires = time.monotonic() + 1  # someone else may migrate it
@@ -171,7 +184,11 @@ class SqliteDatabase:
     def _open(self, option: str) -> sqlite3.Connection:
         path = "".join(f"%{byte:02X}" if byte != 47 else "/" for byte in os.fsencode(self.name))
         connection = sqlite3.connect(
-            f"file:{path}?{option}", 60, isolation_level=None, check_same_thread=False, uri=True
+            f"file:{path}?{option}",
+            60,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=True,
         )
         try:
             found = connection.execute("SELECT format FROM spamfilter_ledger").fetchone()

@@ -8,8 +8,8 @@ import math
 import os
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 
 from spamfilter import errors
 from spamfilter.config import LEDGER_NAME
@@ -55,6 +55,17 @@ class Store:
 
             self._shared = Ledger(PostgresqlDatabase(self._url))
         return self._shared or self.local
+
+    @contextmanager
+    def at_hand(self) -> Iterator[bool]:
+        """Yield whether this thread can score now without waiting for a lock. It then stays so."""
+        locks = self.replayer.reading, self._database.reading_lock
+        held = [lock for lock in locks if lock.acquire(blocking=False)]
+        try:
+            yield len(held) == len(locks) and self._database.is_at_hand()
+        finally:
+            for lock in held:
+                lock.release()
 
     def record(self, lessons: Iterable[Lesson]) -> list[Outcome]:
         outcomes = self.truth.record(lessons)
