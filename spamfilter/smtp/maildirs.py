@@ -50,7 +50,7 @@ class MaildirDelivery:
             self.mailboxes.setdefault(owner, Mailbox(maildir, [])).addresses.append(address)
         return Reply(250, b"2.1.5 OK")
 
-    async def store(self, mailbox: Mailbox, pieces: Pieces, *, is_spam: bool) -> Reply:
+    async def deliver(self, mailbox: Mailbox, pieces: Pieces, *, is_spam: bool) -> Reply:
         added = self._return_path
         if len(self.mailboxes) > 1:  # RFC 9228. Nothing else would tell the copies apart.
             added += f"Delivered-To: {mailbox.addresses[0]}\n"

@@ -56,10 +56,10 @@ class Transaction:
             return [received, *stamp.pieces(head, verdict.headers, on_wire=True), *rest]
 
         if isinstance(self.delivery, MaildirDelivery):
-            return await self._store(self.delivery, head, stamped)
+            return await self._deliver(self.delivery, head, stamped)
         return await self._relay(self.delivery, head, stamped)
 
-    async def _store(self, last: MaildirDelivery, head: bytes, stamped: Stamping) -> list[Reply]:
+    async def _deliver(self, last: MaildirDelivery, head: bytes, stamped: Stamping) -> list[Reply]:
         """Each person gets their own verdict. One reply cannot refuse only some of them."""
         mailboxes, replies = last.mailboxes, dict[str, list[Reply]]()
         cases = await self._hear(head, [(x.addresses, owner) for owner, x in mailboxes.items()])
@@ -67,7 +67,7 @@ class Transaction:
         for mailbox, case in zip(mailboxes.values(), cases, strict=True):
             is_spam, reply = case.verdict.to_act_on == "spam", _SPAM
             if not is_unwanted:
-                reply = await last.store(mailbox, stamped(case.verdict), is_spam=is_spam)
+                reply = await last.deliver(mailbox, stamped(case.verdict), is_spam=is_spam)
             self._report(case, reply, mailbox.maildir * reply.is_ok)
             for address in mailbox.addresses:
                 replies.setdefault(address, []).append(reply)
