@@ -39,6 +39,7 @@ def prove(engine: Engine, address: str) -> Findings:
     owners = [*engine.directory.recipients([address])]
     if "@" not in address or len(owners) != 1 or owners[0].is_site:
         raise UsageError(f"{address} is not one person's address; give one such as ada@example.org")
+    engine.admin.ledger_id()  # no mail is sent unless the store can be read
     dovecot = Dovecot(engine.settings.dovecot)
     with session.opened(dovecot, [owners[0], address]) as mailbox:
         test = _Test(engine, owners[0], mailbox, dovecot.junk)

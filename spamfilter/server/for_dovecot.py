@@ -32,9 +32,6 @@ def wanted(
             raise ConfigError("Dovecot needs spamc to report moves in this mail; install spamc")
         pipes = dovecot.value("sieve_pipe_bin_dir", *["plugin"] * (not dovecot.is_24)) or folder
         texts |= {f"{folder}/{x}": _script(x, dovecot) for x in ("spam.sieve", "ham.sieve")}
-        if settings.trial:  # the stamp is another filter's then, and may be a sender's
-            ham = f"{folder}/ham.sieve"
-            texts[ham] = texts[ham].replace('not header :is "X-Spam" "Yes"', "true")
         command = shlex.join([spamc, "-U", settings.spamd.removeprefix("unix:")])
         texts[f"{pipes}/{_TEACH}"] = _script(_TEACH, dovecot).replace("spamc -U SOCKET", command)
         lines += (_reporting_24 if dovecot.is_24 else _reporting_23)(dovecot, folder, pipes)

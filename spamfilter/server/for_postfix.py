@@ -18,6 +18,7 @@ _TO_SIEVE = """\
 # Dovecot's Sieve files spam. Other mail goes on to the user's own rules.
 :0
 * ^X-Spam: Yes
+* ! ^X-Spamfilter-Verdict:
 {{
   DROPPRIVS=yes
   :0w

@@ -113,6 +113,8 @@ def test_append_teaches_and_trash_does_not(site):
     assert lessons() == {"spam": 34, "ham": 32}
     client.move([second], "Archive")
     assert lessons() == {"spam": 33, "ham": 33}
+    client.append("INBOX", b"X-Spamfilter-Verdict: ham\r\nX-Spam: Yes\r\n" + crlf(SPAM))
+    assert lessons() == {"spam": 33, "ham": 33}
     client.append("INBOX", b"X-Spam: Yes\r\n" + crlf(SPAM))
     assert lessons() == {"spam": 32, "ham": 34}
 
