@@ -15,7 +15,7 @@ from spamfilter.data_folder import signature
 from spamfilter.errors import TemporaryError
 
 TABLES = ("virtual_alias_maps", "alias_maps", "mydestination", "virtual_mailbox_domains")
-_UNLISTED = ":include:"  # in place of mailboxes that are too many, or are listed in a file
+_UNLISTED = ":include:"  # for mailboxes that are too many, or in a file that cannot be read
 _WORD = re.compile(r"(?:[^\s,{}]|\{(?:[^{}]|\{[^{}]*\})*\})+")
 _FRESH = 60  # seconds, for a table that is not a file
 _PATIENCE = 5
@@ -31,6 +31,20 @@ def settings_in(folder: str, *names: str, expanded: bool = True) -> dict[str, st
 def words(value: str) -> list[str]:
     """Of a list. Only Postfix's own daemons may use its proxy, so a table is asked directly."""
     return [word.removeprefix("proxy:") for word in _WORD.findall(value)]
+
+
+def look_up(
+    folder: str, tables: list[str], keys: Collection[str], name: str = "tables"
+) -> dict[str, str]:
+    """Each key that a table has, with the first table's value."""
+    if not (tables and keys):
+        return {}
+    flags, lines = ("-c", folder, "-q", "-", *tables), "\n".join([*keys, ""])
+    done = programs.run("postmap", *flags, given=lines, seconds=_PATIENCE + len(keys) / 100)
+    if done.returncode not in (0, 1) or "fatal:" in done.stderr:  # 1 is "none found"
+        problem = f"cannot read Postfix's {name}: {programs.complaint(done)}"
+        raise TemporaryError(f"{problem}; let this user read that table")
+    return dict(line.partition("\t")[::2] for line in done.stdout.split("\n") if line)
 
 
 class Routing:
@@ -92,7 +106,7 @@ class Routing:
         return [address, plain, *bare * is_home, f"@{domain}"]
 
     def _targets(self, address: str, value: str) -> list[str]:
-        value = value.casefold()
+        value = re.sub(r'"?:include:\s*(/[^\s,"]+)"?', _included, value).casefold()
         if _UNLISTED in value or value.count(",") >= _MOST_MAILBOXES:
             return [_UNLISTED]
         if value.startswith("@"):
@@ -119,15 +133,9 @@ class Routing:
         return bool(self._answers[setting, domain])
 
     def _ask(self, setting: str, keys: Iterable[str]) -> None:
-        asked = {key: "" for key in keys if (setting, key) not in self._answers}
-        if asked and (tables := [word for word in self._lists[setting] if ":" in word]):
-            flags, lines = ("-c", self._folder, "-q", "-", *tables), "\n".join([*asked, ""])
-            done = programs.run("postmap", *flags, given=lines, seconds=_PATIENCE)
-            if done.returncode not in (0, 1) or "fatal:" in done.stderr:  # 1 is "none found"
-                problem = f"cannot read Postfix's {setting}: {programs.complaint(done)}"
-                raise TemporaryError(f"{problem}; let this user read that table")
-            asked.update(line.partition("\t")[::2] for line in done.stdout.split("\n") if line)
-        self._answers |= {(setting, key): value for key, value in asked.items()}
+        asked = {key for key in keys if (setting, key) not in self._answers}
+        found = look_up(self._folder, [x for x in self._lists[setting] if ":" in x], asked, setting)
+        self._answers |= {(setting, key): found.get(key, "") for key in asked}
 
     def _signed(self) -> list[object]:
         paths = [path + end for path in self.files for end in ("", ".db", ".lmdb", ".cdb")]
@@ -144,6 +152,12 @@ def _ends(starts: set[str], leads_to: dict[str, list[str]]) -> set[str]:
             seen.add(address)
             waiting += leads_to.get(address, ())
     return {_UNLISTED} if waiting else {x for x in seen if x in leads_to.get(x, [x])}
+
+
+def _included(item: re.Match[str]) -> str:
+    with suppress(OSError), open(item[1], errors="replace") as file:
+        return ",".join(line.strip() for line in file if not line.lstrip().startswith("#"))
+    return _UNLISTED
 
 
 def _addresses_in(text: str) -> list[str]:

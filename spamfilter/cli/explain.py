@@ -39,11 +39,15 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps({**facts, "terms": summary, "features": features}))
         return
     print(judgement(verdict))
-    if mail.stamped_for == owner:
-        print(f"This is for {safe(owner.shown)}, for whom it was stamped {stamped}.")
+    if mail.stamped_for == owner and owner.is_site:
+        print(f"This is for the site: it was stamped {stamped}, and the stamp names no user.")
+        if stamped != verdict.verdict:
+            print("Lessons or rules may have changed since. For an older stamp, try --user.")
+    elif mail.stamped_for == owner:
+        print(f"This is for {safe(owner)}, for whom it was stamped {stamped}.")
         if stamped != verdict.verdict:
             print("Lessons or rules have changed since, or the envelope decided.")
-    elif mail.stamped_for is not None:
+    elif mail.stamped_for is not None and not mail.stamped_for.is_site:
         theirs = safe(mail.stamped_for.shown)
         print(f"This is for {safe(owner.shown)}. It was stamped {stamped} for {theirs}.")
     print()

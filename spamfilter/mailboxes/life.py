@@ -121,8 +121,11 @@ def after(delivery: Delivery, event: Event | None) -> Delivery:
     return delivery._replace(state=state, owed=action)
 
 
-def first_sight(role: str, copy: Copy, mail: Mail, *, is_sorted: bool, is_late: bool) -> Event:
-    """`is_late`: it is older than mail that was here before it, so somebody put it here."""
+def first_sight(role: str, copy: Copy, mail: Mail, *, is_unfiled: bool, is_late: bool) -> Event:
+    """`is_late`: it is older than mail that was here before it, so somebody put it here.
+
+    `is_unfiled`: no rule has had it in Junk, since we sort this inbox or it was delivered here.
+    """
     was_read = copy.is_old and copy.is_read
     if role == "spam":
         if mail.is_flagged or copy.is_delivered or copy.keyword == READERS:
@@ -130,7 +133,7 @@ def first_sight(role: str, copy: Copy, mail: Mail, *, is_sorted: bool, is_late: 
         return Event.INTO_SPAM
     if role != INBOX:
         return Event.UNEXPLAINED if role == UNSURE else Event.INTO_GOOD
-    if mail.signed == "spam" and not is_sorted:  # a rule files those
+    if mail.signed == "spam" and not is_unfiled:  # a rule files those
         return Event.OUT_OF_SPAM
     return Event.FOUND if is_late or (was_read and mail.signed != "spam") else Event.DELIVERED
 

@@ -74,20 +74,21 @@ class Maildirs:
     def current(self) -> list[Folder]:
         started, has_inbox = time.monotonic(), bool(self._engine.settings.inbox)
         if started >= self._next_search:
+            found = [(pattern, role, [*users_in(pattern)]) for pattern, role in self._patterns]
+            spent = time.monotonic() - started  # without the directory, which may wait for Postfix
             self._folders = {
                 path: self._folders.get(path)
                 or Maildir(path, role, owner, is_delivered_to=has_inbox)
-                for pattern, role in self._patterns
-                for path, owner in self._matches(pattern)
+                for pattern, role, users in found
+                for path, owner in self._owned(pattern, users)
             }
-            spent = time.monotonic() - started
             self._next_search = started + max(_SEARCH_EVERY, 200 * spent)
         return list(self._folders.values())
 
-    def _matches(self, pattern: str) -> Iterator[tuple[str, Owner]]:
+    def _owned(self, pattern: str, users: list[tuple[str, str]]) -> Iterator[tuple[str, Owner]]:
         if not _PLACEHOLDER.search(pattern):
             yield pattern, self._engine.owner
-        for path, user in users_in(pattern):
+        for path, user in users:
             with suppress(UsageError):  # a folder whose name is no user's
                 yield path, self._engine.directory.holder(user)
 

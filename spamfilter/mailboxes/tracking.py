@@ -16,6 +16,7 @@ from spamfilter.mailboxes.folders import INBOX, SENT, Entry, Fetched, Folder
 from spamfilter.mailboxes.life import Action, Event, State
 
 _GROWING = 120  # seconds for which a new file may still be being written
+_DELIVERING = 5  # between a file's last write and its last renaming, if nobody has moved it
 _OUT_OF_TURN = 300  # by which deliveries may overtake one another
 _LONGEST_MOVE = 2 * 86_400  # between a COPY and the end of its original
 
@@ -183,8 +184,11 @@ class Tracker:
         is_copy = is_dated or fetched.is_synced or (role == INBOX and fetched.moved)
         arrival = min(stored, (is_copy and arrived.arrival) or now)
         is_late = role == INBOX and not copy.is_old and stored < self._latest(name, copy.look)
-        is_sorted = mail.signed == "spam" and memory.is_sorted(name)
-        event = life.first_sight(role, copy, mail, is_sorted=is_sorted, is_late=is_late)
+        # A server's moves keep a file's time. Mail readers such as mutt write a new one.
+        is_unmoved = fetched.moved and abs(fetched.moved - fetched.stored) < _DELIVERING
+        is_delivered = bool(is_unmoved and self.engine.settings.postfix) and not copy.is_read
+        is_unfiled = mail.signed == "spam" and (is_delivered or memory.is_sorted(name))
+        event = life.first_sight(role, copy, mail, is_unfiled=is_unfiled, is_late=is_late)
         known = self.engine.teaching(owner).known(*arrived.identities)
         if copy.is_old and memory.is_rebuilt():
             event = life.after_damage(event, role, copy, is_known=bool(known))

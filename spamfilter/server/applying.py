@@ -10,6 +10,7 @@ from spamfilter.errors import ConfigError, SpamfilterError
 from spamfilter.server import changes, for_dovecot, for_postfix
 from spamfilter.server.changes import Files, Journal
 from spamfilter.server.dovecot import Dovecot
+from spamfilter.server.handover import Handover
 from spamfilter.settings import Settings
 
 
@@ -29,30 +30,27 @@ class Server(NamedTuple):
 class Plan(NamedTuple):
     for_dovecot: dict[str, str]
     for_postfix: dict[str, str]
-    lmtp: str  # the socket by which Postfix is to begin handing mail to Dovecot, if it is
+    handover: Handover | None
+    lmtp: str  # the socket for that
     warnings: list[str]
 
 
 def plan(server: Server, settings: Settings, journal: Journal) -> Plan:
-    dovecot, folder, lmtp = server.dovecot, server.postfix, ""
-    lda = dovecot.program("dovecot-lda") if dovecot else None
-    theirs = for_postfix.Plan({}, False, [])
-    if folder:
-        theirs = for_postfix.plan(folder, journal, settings.milter, lda)
-    if theirs.hands_over:
-        (queue,) = postfix.settings_in(folder, "queue_directory").values()
+    theirs, lmtp, files = for_postfix.Plan({}, None, []), "", {}
+    if server.postfix:
+        theirs = for_postfix.plan(server.postfix, journal, settings, server.dovecot)
+        (queue,) = postfix.settings_in(server.postfix, "queue_directory").values()
         lmtp = f"{queue}/{for_postfix.LMTP}"
-    files = {}
-    if dovecot:
-        bare = bool(lmtp) and (settings.ignore_domain or not for_postfix.has_virtual_users(folder))
-        files = for_dovecot.wanted(dovecot, journal, settings, lmtp, bare)
-    return Plan(files, theirs.files, lmtp, theirs.warnings)
+    if server.dovecot:
+        files = for_dovecot.wanted(server.dovecot, journal, settings, theirs.handover, lmtp)
+    return Plan(files, theirs.files, theirs.handover, lmtp, theirs.warnings)
 
 
 def apply(server: Server, wanted: Plan, journal: Journal) -> None:
     """Dovecot is ready before Postfix relies on it. If anything fails, all is put back."""
     files = journal.recording(wanted.for_dovecot | wanted.for_postfix)
     later: Files = {path: files.pop(path) for path in wanted.for_postfix}
+    later |= {path: files.pop(path) for path, text in [*files.items()] if text is None}
     were = changes.write(files)
     try:
         if server.dovecot:
@@ -60,8 +58,8 @@ def apply(server: Server, wanted: Plan, journal: Journal) -> None:
             for script in (path for path in wanted.for_dovecot if path.endswith(".sieve")):
                 server.dovecot.run("sievec", script)  # the mail's owner could not save the result
             server.reload_dovecot()
-            if wanted.lmtp:
-                _try_lmtp(server.dovecot, wanted.lmtp, for_postfix.mailboxes(server.postfix))
+            if wanted.handover:
+                _try_lmtp(wanted.lmtp, wanted.handover)
         were |= changes.write(later)
         server.reload_postfix()
     except (SpamfilterError, OSError) as error:
@@ -82,26 +80,21 @@ def undo(server: Server, journal: Journal) -> Files:
     return files
 
 
-def _try_lmtp(dovecot: Dovecot, socket: str, addresses: list[str]) -> None:
-    """Mail for an address that Postfix knows, and Dovecot does not, would bounce."""
-    names = addresses or (dovecot.maildirs.names() if dovecot.maildirs else []) or dovecot.users
-    for _ in range(50):
-        with (
-            suppress(OSError),
-            smtplib.LMTP(socket, local_hostname="localhost", timeout=10) as lmtp,
-        ):
+def _try_lmtp(socket: str, handover: Handover) -> None:
+    """Mail for an address that Postfix takes, and Dovecot does not, would bounce."""
+    addresses = [key if "@" in key else f"{key}@localhost" for key in handover.keys]
+    addresses += [addresses[0].replace("@", f"{each}detail@") for each in handover.delimiter]
+    deadline = time.monotonic() + 5
+    while time.monotonic() < deadline:
+        with suppress(OSError), smtplib.LMTP(socket, 0, "localhost", timeout=3) as lmtp:
             lmtp.ehlo()
-            unknown = [name for name in names if not _takes(lmtp, name)]
-            if names and not (unknown if addresses else unknown == names):
-                return
-            problem = f"Dovecot would refuse mail for {''.join(unknown[:1]) or 'all users'}"
-            raise ConfigError(f"{problem}; add such mailboxes to its users, or make them aliases")
+            for address in addresses:
+                lmtp.rset()
+                lmtp.mail("")
+                lmtp.command_encoding = "utf-8"
+                if (answer := lmtp.rcpt(address))[0] != 250:
+                    said = answer[1].decode(errors="replace")
+                    raise ConfigError(f"Dovecot's LMTP would refuse mail for {address}: {said}")
+            return
         time.sleep(0.1)
-    raise ConfigError("Dovecot does not answer; start it, and run this again")
-
-
-def _takes(lmtp: smtplib.LMTP, name: str) -> bool:
-    lmtp.rset()
-    lmtp.mail("")
-    lmtp.command_encoding = "utf-8"
-    return lmtp.rcpt(name if "@" in name else f"{name}@localhost")[0] == 250
+    raise ConfigError("Dovecot's LMTP does not answer; see its log")

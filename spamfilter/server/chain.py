@@ -110,7 +110,8 @@ class _Test:
         if "spam" not in found:
             return "note", "GTUBE was refused, as reject_threshold asks, so filing is not proved"
         if found["spam"].folder != self._junk:
-            return "wrong", f"not filed: spam was stamped, but stayed in the inbox; {_SET_UP}"
+            remedy = f"{_SET_UP}, and read its notes"
+            return "wrong", f"not filed: spam was stamped, but stayed in the inbox; {remedy}"
         return "ok", f"spam is filed in {self._junk}, and good mail is not"
 
     def _learning(self, found: dict[str, _Found]) -> tuple[str, str]:

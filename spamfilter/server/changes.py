@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from spamfilter import postfix
 from spamfilter.data_folder import DataFolder
 from spamfilter.errors import ConfigError
 
@@ -69,19 +70,12 @@ class Journal:
             return entry.before
         before, after, lines = map(_logical_lines, (entry.before, entry.after, now))
         replaced = {_name(line): line for line in before if line not in after}
-        for ours in (line for line in after if line not in before and line in lines):
-            lines[lines.index(ours)] = replaced.get(_name(ours), "")
+        for ours in (line for line in after if line not in before):
+            was = replaced.get(_name(ours), "")
+            for index, line in enumerate(lines):
+                if _name(line) == _name(ours):
+                    lines[index] = was if line == ours else _less(line, ours, was)
         return "".join(lines)
-
-    def edited(self) -> list[str]:
-        """The files in which a setting that we changed has been changed again. That one stays."""
-        found = []
-        for path, entry in self._entries.items():
-            before, after, now = (_logical_lines(x or "") for x in (*entry, read(path)))
-            ours = {_name(line) for line in after if line not in before}
-            is_edited = any(_name(x) in ours for x in now if x not in before + after)
-            found += [path] * (is_edited and entry.before is not None)
-        return found
 
     def undoing(self) -> Files:
         return {path: self.without_ours(path) for path in self._entries}
@@ -105,6 +99,14 @@ def _logical_lines(text: str) -> list[str]:
 
 def _name(line: str) -> str:
     return line.partition("=")[0].strip()
+
+
+def _less(line: str, ours: str, was: str) -> str:
+    """A list that has been edited, without the items that we added to it."""
+    items, kept = (postfix.words(x.partition("=")[2]) for x in (ours, was))
+    for item in (re.escape(item) for item in items if item not in kept):
+        line = re.sub(rf"(?<==)[ \t]*{item}[,\s]+(?=\S)|[,\s]*{item}(?![^,\s])", " ", line, count=1)
+    return re.sub(r" +([,\n])", r"\1", line)
 
 
 def _write(path: str, text: str | None) -> None:

@@ -92,8 +92,8 @@ class Dovecot:
 
     @cached_property
     def users(self) -> list[str]:
-        """Some. Not every kind of user database can list them."""
-        return [name for name in self.ask("user", "*") if name != "nobody"][:_SAMPLE]
+        """Not every kind of user database can list them."""
+        return [name for name in self.ask("user", "*") if name != "nobody"]
 
     @cached_property
     def maildirs(self) -> Maildirs | None:
@@ -103,7 +103,7 @@ class Dovecot:
         given = (x.value for x in self.settings if x.within and x.within[0].startswith("userdb"))
         homes = [x.value for x in self.settings if x.name in ("home", "home:default", "mail_home")]
         homes += re.findall(r"\bhome=(\S+)", " ".join(given))
-        layouts = Counter(self._layout(self._fields(name)) for name in self.users)
+        layouts = Counter(self._layout(self._fields(name)) for name in self.users[:_SAMPLE])
         usual = [*filter(None, layouts), *(self._layout({"home": x}) for x in [*homes, ""])]
         return max(filter(None, usual), key=lambda x: (bool(x.found()), layouts[x]), default=None)
 

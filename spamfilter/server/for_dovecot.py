@@ -12,6 +12,7 @@ from spamfilter import programs
 from spamfilter.errors import ConfigError
 from spamfilter.server.changes import Journal
 from spamfilter.server.dovecot import Dovecot
+from spamfilter.server.handover import Handover
 from spamfilter.settings import Settings
 
 GROUP = "spamfilter"
@@ -19,9 +20,9 @@ _TEACH = "spamfilter-teach"
 
 
 def wanted(
-    dovecot: Dovecot, journal: Journal, settings: Settings, lmtp: str = "", bare: bool = False
+    dovecot: Dovecot, journal: Journal, settings: Settings, handover: Handover | None, lmtp: str
 ) -> dict[str, str]:
-    """`lmtp` is a socket for Postfix, if it needs one. With `bare`, logins have no domain."""
+    """`lmtp` is the socket for the handover."""
     if not programs.find("sievec"):
         raise ConfigError("Dovecot has no Sieve to file spam with; install dovecot-sieve")
     folder = f"{os.path.dirname(dovecot.config)}/spamfilter"
@@ -35,8 +36,8 @@ def wanted(
         command = shlex.join([spamc, "-U", settings.spamd.removeprefix("unix:")])
         texts[f"{pipes}/{_TEACH}"] = _script(_TEACH, dovecot).replace("spamc -U SOCKET", command)
         lines += (_reporting_24 if dovecot.is_24 else _reporting_23)(dovecot, folder, pipes)
-    if lmtp:
-        lines += _receiving(dovecot, lmtp, bare)
+    if handover:
+        lines += _receiving(dovecot, lmtp, handover)
     main = (journal.without_ours(dovecot.config) or "").removesuffix("\n")
     texts[f"{folder}/dovecot.conf"] = "\n".join(lines) + "\n"
     return texts | {dovecot.config: f"{main}\n!include_try {folder}/dovecot.conf\n"}
@@ -134,11 +135,12 @@ def _spam_folders(dovecot: Dovecot) -> list[str]:
     return [*dict.fromkeys([dovecot.junk, _prefix(dovecot) + "Spam"])]
 
 
-def _receiving(dovecot: Dovecot, socket: str, bare: bool) -> list[str]:
+def _receiving(dovecot: Dovecot, socket: str, handover: Handover) -> list[str]:
     if "lmtp" not in dovecot.run("doveconf", "protocols"):
         problem = "Postfix stores the mail itself, so no Sieve script could file it"
         raise ConfigError(f"{problem}; install dovecot-lmtpd, to have Dovecot store it")
     formats = ("%{user | lower}", "%{user | username | lower}") if dovecot.is_24 else ("%Lu", "%Ln")
     listener = _block(f"unix_listener {socket}", "mode = 0600", "user = postfix")
-    names = _block("protocol lmtp", f"auth_username_format = {formats[bare]}")
-    return _block("service lmtp", *listener) + names
+    names = f"auth_username_format = {formats[handover.is_bare]}"
+    delimiter = f"recipient_delimiter = {handover.delimiter}"
+    return _block("service lmtp", *listener) + _block("protocol lmtp", names, delimiter)

@@ -1,7 +1,6 @@
 """The changes to Postfix: the milter, and a way for each message to reach Dovecot's Sieve."""
 
 import os
-import pwd
 import re
 import shutil
 import tempfile
@@ -10,7 +9,12 @@ from typing import NamedTuple
 
 from spamfilter import postfix, programs
 from spamfilter.addresses import Address
+from spamfilter.errors import ConfigError
+from spamfilter.server import handover
 from spamfilter.server.changes import Journal
+from spamfilter.server.dovecot import Dovecot
+from spamfilter.server.handover import Handover
+from spamfilter.settings import Settings
 
 LMTP = "private/dovecot-lmtp"
 _PROCMAILRC = "/etc/procmailrc"
@@ -25,14 +29,13 @@ _TO_SIEVE = """\
   | {}
 }}
 """
-_PEOPLE = range(1_000, 60_000)  # the user ids of accounts that are not the system's
-_READ = """smtpd_milters non_smtpd_milters mailbox_transport_maps virtual_transport local_transport
-    mailbox_transport mailbox_command""".split()
+_READ = """smtpd_milters non_smtpd_milters transport_maps mailbox_transport_maps virtual_transport
+    local_transport mailbox_transport mailbox_command""".split()
 
 
 class Plan(NamedTuple):
     files: dict[str, str]
-    hands_over: bool  # Postfix has stored the mail itself, and is to give it to Dovecot
+    handover: Handover | None
     warnings: list[str]
 
 
@@ -40,36 +43,35 @@ def has_virtual_users(folder: str) -> bool:
     return any(postfix.settings_in(folder, "virtual_mailbox_domains").values())
 
 
-def mailboxes(folder: str) -> list[str]:
-    """The addresses that it stores mail for, as far as its tables can be listed."""
-    if not has_virtual_users(folder):
-        return [f"{x.pw_name}@localhost" for x in pwd.getpwall() if x.pw_uid in _PEOPLE]
-    (maps,) = postfix.settings_in(folder, "virtual_mailbox_maps").values()
-    listed = (programs.run("postmap", "-c", folder, "-s", x).stdout for x in postfix.words(maps))
-    keys = (line.partition("\t")[0] for lines in listed for line in lines.splitlines())
-    return ["anyone-at-all" * key.startswith("@") + key for key in keys if "@" in key]
-
-
-def plan(folder: str, journal: Journal, milter: str, lda: str | None) -> Plan:
-    """`lda` is Dovecot's delivery program, or None if there is no Dovecot."""
+def plan(folder: str, journal: Journal, settings: Settings, dovecot: Dovecot | None) -> Plan:
+    """It starts from main.cf as it would be without us, so it can be made again at any time."""
     with tempfile.TemporaryDirectory() as draft:
         main = Path(draft, "main.cf")
-        main.write_bytes(os.fsencode(journal.without_ours(f"{folder}/main.cf") or ""))
+        original = journal.without_ours(f"{folder}/main.cf") or ""
+        main.write_bytes(os.fsencode(original.replace("$config_directory", folder)))
         os.utime(main, (0, 0))  # Postfix waits for a new file to settle
         shutil.copy2(f"{folder}/master.cf", draft)
         now = postfix.settings_in(draft, *_READ, expanded=False)
-        values, warnings = _milter(now, milter, folder) if milter else ({}, [])
-        more, files, warning = _delivery(now, folder, journal, lda) if lda else ({}, {}, "")
-        for setting in map(" = ".join, (values | more).items()):  # at once, their order would vary
-            programs.output("postconf", "-c", draft, "-e", setting)
+        values, warnings = _milter(now, settings.milter, draft) if settings.milter else ({}, [])
+        found = Plan({}, None, [])
+        if dovecot:
+            maps, found = _delivery(now, draft, folder, journal, settings, dovecot)
+            values |= maps
+        main.write_bytes(os.fsencode(original))
+        for setting in map(" = ".join, values.items()):  # at once, their order would vary
             os.utime(main, (0, 0))
-        files[f"{folder}/main.cf"] = os.fsdecode(main.read_bytes())
-    return Plan(files, bool(more), [*warnings, *filter(None, [warning])])
+            programs.output("postconf", "-c", draft, "-e", setting)
+        files = found.files | {f"{folder}/main.cf": os.fsdecode(main.read_bytes())}
+    return Plan(files, found.handover, warnings + found.warnings)
 
 
 def _milter(now: dict[str, str], setting: str, folder: str) -> tuple[dict[str, str], list[str]]:
     address = Address.parse(setting)
     ours = str(address) if address.path else f"inet:{address}"
+    chroots = programs.output("postconf", "-c", folder, "-Fh", "*/inet/chroot").split()
+    if address.path and "y" in chroots:
+        problem = f"Postfix runs in a chroot, from which it cannot reach {ours}"
+        raise ConfigError(f"{problem}; give --milter 127.0.0.1:PORT")
     services = programs.output("postconf", "-c", folder, "-P").splitlines()
     warnings = [
         f"master.cf has {line}, so add {ours} there if mail from outside comes that way"
@@ -89,26 +91,45 @@ def _milter(now: dict[str, str], setting: str, folder: str) -> tuple[dict[str, s
 
 
 def _delivery(
-    now: dict[str, str], folder: str, journal: Journal, lda: str
-) -> tuple[dict[str, str], dict[str, str], str]:
-    """The parameters, other files, and a warning."""
-    if has_virtual_users(folder):
-        agent = now["virtual_transport"]
-        if agent.partition(":")[0] == "virtual":
-            return {"virtual_transport": f"lmtp:unix:{LMTP}"}, {}, ""
+    now: dict[str, str],
+    draft: str,
+    folder: str,
+    journal: Journal,
+    settings: Settings,
+    dovecot: Dovecot,
+) -> tuple[dict[str, str], Plan]:
+    """The parameters for main.cf, and the rest."""
+    if has_virtual_users(draft):
+        if (agent := now["virtual_transport"]).partition(":")[0] == "virtual":
+            found = handover.of_virtual_users(draft, dovecot, settings.ignore_domain)
+            return _handing(now, "transport_maps", folder, found)
     elif now["local_transport"].partition(":")[0] != "local":
         agent = now["local_transport"]
     elif not (agent := now["mailbox_transport"] or now["mailbox_command"]):
-        table = f"{folder}/spamfilter-users"
-        system = {"spamfilter", *(x.pw_name for x in pwd.getpwall() if x.pw_uid not in _PEOPLE)}
-        names = "|".join(map(re.escape, sorted(system)))
-        text = f"# Dovecot takes no mail for these.\n!/^({names})$/ lmtp:unix:{LMTP}\n"
-        maps = ", ".join(filter(None, [now["mailbox_transport_maps"], f"regexp:{table}"]))
-        return {"mailbox_transport_maps": maps}, {table: text}, ""
+        return _handing(now, "mailbox_transport_maps", folder, handover.of_accounts(draft, dovecot))
     elif "procmail" in agent:
         rules = f"{folder}/spamfilter.procmailrc"
-        main = f"INCLUDERC={rules}\n{journal.without_ours(_PROCMAILRC) or ''}"
-        return {}, {rules: _TO_SIEVE.format(lda), _PROCMAILRC: main}, ""
-    if re.search("lmtp|dovecot", agent):
-        return {}, {}, ""
-    return {}, {}, f"mail is stored by {agent}; have that file what has `X-Spam: Yes` in Junk"
+        files = {rules: _TO_SIEVE.format(dovecot.program("dovecot-lda"))}
+        files[_PROCMAILRC] = f"INCLUDERC={rules}\n{journal.without_ours(_PROCMAILRC) or ''}"
+        return {}, Plan(files, None, [])
+    warning = f"mail is stored by {agent}; have that file what has `X-Spam: Yes` in Junk"
+    return {}, Plan({}, None, [] if re.search("lmtp|dovecot", agent) else [warning])
+
+
+def _handing(
+    now: dict[str, str], maps: str, folder: str, found: Handover
+) -> tuple[dict[str, str], Plan]:
+    warnings = []
+    if found.left or not found.keys:
+        names = ", ".join(found.left[:10]) + ", ..." * bool(found.left[10:]) or "anyone"
+        cause = "Dovecot is down, does not know them, or would not store their mail as Postfix does"
+        warnings.append(f"spam is stamped but not filed for {names}: {cause}")
+    if not found.keys:
+        return {}, Plan({}, None, warnings)
+    warnings.append(
+        "Postfix hands mailboxes to Dovecot by name, so run this again when you add one"
+    )
+    table = f"{folder}/spamfilter-users"
+    lines = "".join(f"{key} lmtp:unix:{LMTP}\n" for key in found.keys)
+    value = ", ".join(filter(None, [now[maps], f"texthash:{table}"]))
+    return {maps: value}, Plan({table: lines}, found, warnings)

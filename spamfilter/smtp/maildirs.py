@@ -7,7 +7,7 @@ from typing import NamedTuple
 from spamfilter import logs
 from spamfilter.errors import SpamfilterError
 from spamfilter.mailboxes import delivering
-from spamfilter.owners import Owner
+from spamfilter.owners import SITE, Owner
 from spamfilter.service import Service
 from spamfilter.smtp import data as smtp_data
 from spamfilter.smtp.next_hop import Party, Pieces, Reply
@@ -42,6 +42,9 @@ class MaildirDelivery:
             owners = await self._service.ask(lambda: directory.recipients([address]))
         except SpamfilterError as error:
             logs.error("cannot deliver", to=address, reason=error)
+            return _TRY_AGAIN
+        if SITE in owners and delivering.is_pattern(pattern):
+            logs.error("cannot deliver", to=address, reason="its mailboxes cannot be listed")
             return _TRY_AGAIN
         found = {x: path for x in owners if (path := delivering.maildir_of(pattern, x, address))}
         if len(found) < len(owners):

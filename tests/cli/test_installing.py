@@ -119,18 +119,29 @@ def test_lessons_stay_with_a_person_whose_mailbox_has_another_name(empty_store, 
     assert counts("--config", folder / "c.toml", "--user", "ada")["spam"] == 1
 
 
-def test_undoing_keeps_what_was_edited_since(folder):
+@pytest.mark.parametrize(
+    ("edited", "right"),
+    [
+        ("milters = x, y, { ours, a=b }\nmaps = t:/ours\n", "milters = x,\n  y\n"),
+        (
+            "milters = x, y, { ours, a=b }, z\nmaps = t:/ours t:/new\n",
+            "milters = x, y, z\nmaps = t:/new\n",
+        ),
+        (
+            "milters = { ours, a=b } x\nmaps = t:/ours2,\n t:/ours\n",
+            "milters = x\nmaps = t:/ours2\n",
+        ),
+        ("milters = z\n", "milters = z\n"),
+    ],
+)
+def test_undoing_takes_out_what_we_added_and_keeps_what_was_edited_since(folder, edited, right):
     main, journal = folder / "main.cf", str(folder / "changes.json")
-    main.write_text("a = 1\nmilters = x,\n  y\n")
-    changes.write(
-        Journal(journal).recording({str(main): "a = 1\nmilters = x, y, ours\nb = ours\n"})
-    )
-    assert (folder / "main.cf.before-spamfilter").read_text() == "a = 1\nmilters = x,\n  y\n"
-    main.write_text("a = 2\nmilters = x, y, ours\nb = theirs\nc = 3\n")
-    assert Journal(journal).undoing() == {
-        str(main): "a = 2\nmilters = x,\n  y\nb = theirs\nc = 3\n"
-    }
-    assert Journal(journal).edited() == [str(main)]
+    main.write_text(before := "a = 1\nmilters = x,\n  y\n")
+    ours = "a = 1\nmilters = x, y, { ours, a=b }\nmaps = t:/ours\n"
+    changes.write(Journal(journal).recording({str(main): ours}))
+    assert (folder / "main.cf.before-spamfilter").read_text() == before
+    main.write_text(f"a = 2\n{edited}c = 3\n")
+    assert Journal(journal).undoing() == {str(main): f"a = 2\n{right}c = 3\n"}
 
 
 @pytest.mark.parametrize("platform", ["darwin", "linux"])

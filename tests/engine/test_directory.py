@@ -33,14 +33,19 @@ unix@example.org     sam
 ALIASES = """
 postmaster: root
 root: sam, "|/usr/bin/logger a, b", /var/log/mail.copy
-staff: :include:/etc/staff
+staff: :include:FOLDER/Staff
+lost: :include:/nowhere
 """
 
 
 @pytest.fixture
 def postfix(folder, monkeypatch):
     (etc := folder / "postfix").mkdir()
-    (etc / "virtual").write_text(VIRTUAL), (etc / "aliases").write_text(ALIASES)
+    (
+        (etc / "virtual").write_text(VIRTUAL),
+        (etc / "aliases").write_text(ALIASES.replace("FOLDER", str(etc))),
+    )
+    (etc / "Staff").write_text("# All of us\nroot\nkim@example.org\n")
     (etc / "mailname").write_text("mx.example.net\n")
     (etc / "main.cf").write_text(
         f"myorigin = {etc}/mailname\nmydestination = mx.example.net, localhost\n"
@@ -66,7 +71,8 @@ def test_every_address_leads_to_the_mailboxes_that_postfix_delivers_it_to(postfi
         "team@example.org": [ADA, KIM],
         "boss@example.org": [ADA, "boss@example.org"],
         "unix@example.org postmaster@localhost sam@mx.example.net sam": ["sam"],
-        "staff@localhost": [SITE],
+        "staff@localhost": [KIM, "sam"],
+        "lost@localhost": [SITE],
         **{x: [x] for x in ("away@example.org", "loop@example.org", "ada@b.org", "a@c.example")},
     }
     found = directory()
@@ -107,8 +113,10 @@ def test_deliver_gives_each_person_one_file_with_their_own_verdict(postfix, stor
     run("train", "--user", ADA, "--spam", "-", stdin=DOUBTFUL)
     doors = ("--listen", "127.0.0.1:0", "--reject-threshold", 0.97)
     daemon = serve(*doors, "--deliver", folder / "{domain}/{user}")
-    refused = daemon.send(crlf(DOUBTFUL), ["team@example.org", "info@example.org", "../a@b.org"])
-    assert [code for code, _ in refused.values()] == [550]
+    refused = daemon.send(
+        crlf(DOUBTFUL), ["team@example.org", "info@example.org", "../a@b.org", "lost"]
+    )
+    assert [code for code, _ in refused.values()] == [550, 451]
     (adas,), (kims,) = (stored_in(folder / "example.org" / x) for x in ("ada/.Junk", "kim"))
     assert [header(x, "X-Spam-User") for x in (adas, kims)] == [ADA, KIM]
     assert adas.endswith(DOUBTFUL) and kims.endswith(DOUBTFUL)

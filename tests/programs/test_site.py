@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks import fortnight
 from tests.support.machine import ACCOUNTS, DOMAIN, LMTP, VIRTUAL, Machine
-from tests.support.mail import DOUBTFUL, GTUBE, SAMPLES, crlf, note
+from tests.support.mail import DOUBTFUL, GTUBE, SAMPLES, crlf, note, stored_in
 from tests.support.running import eventually
 
 ADA = f"ada@{DOMAIN}"
@@ -16,6 +16,11 @@ APPLY, DOCTOR = "spamfilter init --site --apply", f"spamfilter doctor --to info@
 FILES = (
     "cat /etc/postfix/main.cf /etc/dovecot/dovecot.conf /etc/procmailrc; ls /etc/dovecot/spamfilter"
 )
+ODD_MAILBOXES = f"""
+printf '%s {DOMAIN}/ada/Maildir/\\n' sales@{DOMAIN} @{DOMAIN} >> /etc/postfix/mailboxes
+postmap /etc/postfix/mailboxes && postconf -e recipient_delimiter=-
+sed -i /^eve/d /etc/dovecot/users
+"""
 PROCMAIL_AND_MBOX = """
 postconf -e mailbox_command=procmail home_mailbox= && echo LOGABSTRACT=no > /etc/procmailrc
 sed -i /mail_location/d /etc/dovecot/local.conf
@@ -62,25 +67,38 @@ def test_a_site_catches_spam_from_the_first_day_and_one_users_move_protects_all(
 
 @pytest.mark.parametrize(
     "set_up",
-    [[VIRTUAL], [ACCOUNTS], [ACCOUNTS, PROCMAIL_AND_MBOX]],
-    ids=["virtual", "accounts", "procmail"],
+    [[ACCOUNTS], [ACCOUNTS, PROCMAIL_AND_MBOX]],
+    ids=["accounts", "procmail"],
 )
 def test_each_kind_of_server_passes_and_is_put_back(set_up):
     with Machine(*set_up) as machine:
         before = machine.run(FILES, None).stdout
-        if VIRTUAL in set_up:  # Postfix has a mailbox for eve, and Dovecot would bounce her mail
-            said = machine.run(f"sed -i.all /^eve/d /etc/dovecot/users; {APPLY}", 78).stderr
-            assert re.search(f"refuse mail for eve@{DOMAIN}.*as they were", said)
-            machine.run("cp /etc/dovecot/users.all /etc/dovecot/users")
         assert "+smtpd_milters" in machine.run("spamfilter init --site").stdout
         assert machine.run(FILES, None).stdout == before
         machine.run(APPLY)
         assert "moves to and from Junk are learned" in machine.run(DOCTOR).stdout
         assert "Learned: 0 spam, 0 ham" in machine.run("spamfilter status").stdout
-        name = "ada" if ACCOUNTS in set_up else ADA
-        assert not machine.run(f"doveadm search -u {name} all").stdout
+        assert not machine.run("doveadm search -u ada all").stdout
         machine.run("spamfilter init --site --undo")
         assert machine.run(FILES, None).stdout == before
+
+
+def test_only_mailboxes_that_dovecot_would_store_in_the_same_place_are_handed_to_it():
+    with Machine(VIRTUAL, ODD_MAILBOXES) as machine:
+        before = machine.run(FILES, None).stdout
+        broken = "printf 'service lmtp {\\n executable = /bin/false\\n}\\n'"
+        said = machine.run(f"{broken} > /etc/dovecot/conf.d/99.conf; {APPLY}", 78).stderr
+        assert "as they were" in said and machine.run(FILES, None).stdout == before
+        said = machine.run(f"rm /etc/dovecot/conf.d/99.conf; {APPLY}").stdout
+        assert f"not filed for @{DOMAIN}, eve@{DOMAIN}, sales@{DOMAIN}:" in said
+        for name in ("sales", "anyone", "ada-shop", "eve"):
+            machine.send(crlf(note(f"{name} {GTUBE}")), [name])
+        machine.wait_for_delivery()
+        home = machine.path(f"/var/vmail/{DOMAIN}")
+        places = ("ada/Maildir", "ada/Maildir/.Junk", "eve/Maildir")
+        assert [len(stored_in(home / place)) for place in places] == [2, 1, 1]
+        machine.run(DOCTOR)  # by which time the watcher has seen the spam that was not filed
+        assert "Learned: 0 spam, 0 ham" in machine.run("spamfilter status").stdout
 
 
 def test_doctor_names_the_link_that_is_broken():

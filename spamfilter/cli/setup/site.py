@@ -112,10 +112,6 @@ def _report(
 def _undo(server: Server, journal: changes.Journal) -> None:
     if not _show(journal.undoing()):
         print("There is no change to take back.")
-    edited = journal.edited()
     if applying.undo(server, journal):
         print("\nTook the changes back. The config file and the lessons are kept.")
-        for path in map(safe, edited):
-            print(f"A setting of ours in {path} has been edited, so it stays. Compare")
-            print(f"that file with {path}{changes.COPY}.")
         print("To stop the daemon too: systemctl disable --now spamfilter")

@@ -1,0 +1,77 @@
+"""Which mailboxes Postfix, where it stores mail itself, can safely hand to Dovecot and its Sieve.
+
+Only one that Dovecot would store in the very same place is. Catch-alls, other names for a mailbox,
+accounts with a command of their own and whatever else Postfix knows stay with Postfix.
+"""
+
+import os
+import pwd
+from typing import NamedTuple
+
+from spamfilter import postfix, programs
+from spamfilter.server.dovecot import Dovecot
+
+_PEOPLE = 500  # the lowest user id that Dovecot serves
+_READ = """virtual_mailbox_maps virtual_mailbox_base transport_maps mailbox_transport_maps
+    mailbox_command_maps home_mailbox mail_spool_directory recipient_delimiter""".split()
+
+
+class Handover(NamedTuple):
+    keys: list[str]  # as Postfix's table needs them
+    left: list[str]
+    is_bare: bool  # Dovecot knows them without a domain
+    delimiter: str
+
+
+def of_virtual_users(folder: str, dovecot: Dovecot, is_bare: bool) -> Handover:
+    now = postfix.settings_in(folder, *_READ)
+    maps = postfix.words(now["virtual_mailbox_maps"])
+    listed = (programs.run("postmap", "-c", folder, "-s", table).stdout for table in maps)
+    keys = [line.partition("\t")[0] for lines in listed for line in lines.splitlines()]
+    # A table in SQL or LDAP cannot be listed, but it can be asked about Dovecot's users.
+    known = [*dovecot.users, *(dovecot.maildirs.names() if dovecot.maildirs else ())]
+    found = postfix.look_up(folder, maps, [key for key in keys + known if "@" in key])
+    names = [*found, *(address.rpartition("@")[2] for address in found)]
+    routes = postfix.look_up(folder, postfix.words(now["transport_maps"]), names)
+    places = {
+        address: f"{now['virtual_mailbox_base']}/{path}"
+        for address, path in found.items()
+        if (routes.get(address) or routes.get(address.rpartition("@")[2], "virtual:")) == "virtual:"
+    }
+    return _checked(dovecot, places, [*found], is_bare, now["recipient_delimiter"])
+
+
+def of_accounts(folder: str, dovecot: Dovecot) -> Handover:
+    now = postfix.settings_in(folder, *_READ)
+    accounts = [x for x in pwd.getpwall() if x.pw_uid >= _PEOPLE and _is_a_persons(x)]
+    names = [account.pw_name for account in accounts]
+    maps = postfix.words(f"{now['mailbox_transport_maps']} {now['mailbox_command_maps']}")
+    own_ways, inside = postfix.look_up(folder, maps, names), now["home_mailbox"]
+    places = {
+        x.pw_name: f"{x.pw_dir}/{inside}"
+        if inside
+        else f"{now['mail_spool_directory']}/{x.pw_name}"
+        for x in accounts
+        if x.pw_name not in own_ways
+    }
+    return _checked(dovecot, places, names, True, now["recipient_delimiter"])
+
+
+def _is_a_persons(account: pwd.struct_passwd) -> bool:
+    return (
+        account.pw_dir != "/" and os.path.isdir(account.pw_dir) and account.pw_name != "spamfilter"
+    )
+
+
+def _checked(
+    dovecot: Dovecot, places: dict[str, str], names: list[str], is_bare: bool, delimiter: str
+) -> Handover:
+    def is_safe(name: str) -> bool:
+        local = name.partition("@")[0]
+        if name not in places or not local or any(x in local for x in f"{delimiter} "):
+            return False
+        theirs = dovecot.ask("mailbox", "path", "-u", local if is_bare else name, "INBOX")
+        return [*map(os.path.realpath, theirs)] == [os.path.realpath(places[name])]
+
+    safe = {name for name in names if is_safe(name)}
+    return Handover(sorted(safe), sorted({*names} - safe), is_bare, delimiter)
