@@ -2,7 +2,6 @@
 
 import smtplib
 import time
-from contextlib import suppress
 from typing import NamedTuple
 
 from spamfilter import postfix, programs
@@ -12,6 +11,8 @@ from spamfilter.server.changes import Files, Journal
 from spamfilter.server.dovecot import Dovecot
 from spamfilter.server.handover import Handover
 from spamfilter.settings import Settings
+
+_RELOADING = 4  # seconds
 
 
 class Server(NamedTuple):
@@ -84,17 +85,23 @@ def _try_lmtp(socket: str, handover: Handover) -> None:
     """Mail for an address that Postfix takes, and Dovecot does not, would bounce."""
     addresses = [key if "@" in key else f"{key}@localhost" for key in handover.keys]
     addresses += [addresses[0].replace("@", f"{each}detail@") for each in handover.delimiter]
-    deadline = time.monotonic() + 5
-    while time.monotonic() < deadline:
-        with suppress(OSError), smtplib.LMTP(socket, 0, "localhost", timeout=3) as lmtp:
+    deadline = time.monotonic() + _RELOADING
+    while (refusal := _refusal(socket, addresses)) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    if refusal:
+        raise ConfigError(f"Dovecot's LMTP {refusal}; see its log")
+
+
+def _refusal(socket: str, addresses: list[str]) -> str | None:
+    try:
+        with smtplib.LMTP(socket, 0, "localhost", timeout=_RELOADING) as lmtp:
             lmtp.ehlo()
             for address in addresses:
                 lmtp.rset()
                 lmtp.mail("")
                 lmtp.command_encoding = "utf-8"
                 if (answer := lmtp.rcpt(address))[0] != 250:
-                    said = answer[1].decode(errors="replace")
-                    raise ConfigError(f"Dovecot's LMTP would refuse mail for {address}: {said}")
-            return
-        time.sleep(0.1)
-    raise ConfigError("Dovecot's LMTP does not answer; see its log")
+                    return f"would refuse mail for {address}: {answer[1].decode(errors='replace')}"
+    except OSError:
+        return "does not answer"
+    return None

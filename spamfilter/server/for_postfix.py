@@ -126,9 +126,7 @@ def _handing(
         warnings.append(f"spam is stamped but not filed for {names}: {cause}")
     if not found.keys:
         return {}, Plan({}, None, warnings)
-    warnings.append(
-        "Postfix hands mailboxes to Dovecot by name, so run this again when you add one"
-    )
+    warnings.append("mailboxes go to Dovecot by name, so run this again when you add or remove one")
     table = f"{folder}/spamfilter-users"
     lines = "".join(f"{key} lmtp:unix:{LMTP}\n" for key in found.keys)
     value = ", ".join(filter(None, [now[maps], f"texthash:{table}"]))

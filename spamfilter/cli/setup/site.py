@@ -29,6 +29,7 @@ def run(args: argparse.Namespace) -> None:
     server = _server(args, known)
     if args.undo:
         return _undo(server, journal)
+    before = changes.read(args.config)
     site_settings.write(args, server, known)
     settings = config.load({"config": args.config})
     with Engine(settings) as engine:
@@ -40,7 +41,8 @@ def run(args: argparse.Namespace) -> None:
         plan = applying.plan(server, settings, journal)
     except SpamfilterError as error:
         if args.apply:
-            raise
+            changes.write({args.config: before})
+            raise ConfigError(f"{error}. The config file is as it was") from None
         return print(f"\nPostfix and Dovecot cannot be set up yet: {safe(str(error))}.")
     is_changed = _show({**journal.undoing(), **plan.for_dovecot, **plan.for_postfix})
     if args.apply:
