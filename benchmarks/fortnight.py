@@ -144,7 +144,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--sources", nargs="+", default=["drivers", "nvdimm", "spamassassin"])
-    parser.add_argument("--seeds", type=int, default=3, help="fortnights for each source")
+    parser.add_argument("--seeds", type=int, default=4, help="fortnights for each source")
     parser.add_argument("--seconds-a-day", type=float, default=4)
     args = parser.parse_args()
     for name in args.sources:

@@ -41,7 +41,8 @@ def prove(engine: Engine, address: str) -> Findings:
         raise UsageError(f"{address} is not one person's address; give one such as ada@example.org")
     engine.admin.ledger_id()  # no mail is sent unless the store can be read
     dovecot = Dovecot(engine.settings.dovecot)
-    with session.opened(dovecot, [owners[0], address]) as mailbox:
+    names = [owners[0], address, owners[0].partition("@")[0]]
+    with session.opened(dovecot, names) as mailbox:
         test = _Test(engine, owners[0], mailbox, dovecot.junk)
         try:
             yield from test.run(address)
