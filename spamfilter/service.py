@@ -1,4 +1,4 @@
-"""What every listener in a worker shares: scoring off the event loop, and admission.
+"""What every listener in a worker shares: scoring that holds up no other client, and admission.
 
 The loop reads the store only when that needs no wait for a lock. Otherwise one thread does it. To
 leave all scoring to that thread would cost a third of the speed.
