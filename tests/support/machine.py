@@ -11,7 +11,6 @@ import smtplib
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -159,7 +158,8 @@ class Machine(ExitStack):
         shared = {"python": sys.base_prefix, "packages": packages, "source": ROOT}
         shared |= {"source/spamfilter/starter/world.bin": self._starter} if self._starter else {}
         binds = [f"--bind-ro={path}:/opt/{name}" for name, path in shared.items()]
-        groups = [self.enter_context(_control_group(path)) for path in _control_groups()]
+        own = f"machine-{os.urandom(4).hex()}"  # systemd gives it one name in every hierarchy
+        groups = [self.enter_context(_control_group(f"{x}/{own}")) for x in _control_groups()]
         joining = "".join(f"echo $$ > {group}/cgroup.procs\n" for group in groups)
         command = ["unshare", "--mount", "sh", "-ec", joining + _BOOT, "sh", *binds]
         quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
@@ -188,10 +188,9 @@ def _control_groups():
 
 
 @contextmanager
-def _control_group(within):
+def _control_group(group):
     """Two machines in one group would stop each other's units."""
-    group = tempfile.mkdtemp(prefix="machine", dir=within)
-    os.chmod(group, 0o755)
+    os.mkdir(group, 0o755)
     try:
         yield group
     finally:
