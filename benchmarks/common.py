@@ -42,9 +42,8 @@ def engine_in(folder, **flags):
     return engine
 
 
-def lesson(engine, raw, label, user=None):
-    teaching = engine.teaching(engine.directory.person(user))
-    return teaching.lesson(engine.reader.examine(raw, Purpose.TEACH), label)
+def lesson(engine, raw, label):
+    return engine.teaching(engine.owner).lesson(engine.reader.examine(raw, Purpose.TEACH), label)
 
 
 def verdict_of(engine, raw, user=None):

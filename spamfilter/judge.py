@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from spamfilter import logs
 from spamfilter.engine import Engine, Mail, Purpose, is_always_accepted
-from spamfilter.errors import SpamfilterError, is_bug
+from spamfilter.errors import is_bug
 from spamfilter.history.counters import Counters
 from spamfilter.history.recent import Entry
 from spamfilter.history.recorder import Recorder
@@ -54,16 +54,6 @@ class Judge:
             return self.give_up(via, error, envelope)._replace(owner=owner)
         sharers = tuple(people) if len(people) > 1 else ()
         return Case(via, mail, envelope, owner, verdict, time.perf_counter() - started, sharers)
-
-    def people(self, envelope: Envelope) -> list[Owner]:
-        """Whom it is for."""
-        if envelope.owner is not None:
-            return [envelope.owner]
-        try:
-            return [*self.engine.directory.recipients(envelope.recipients)]
-        except SpamfilterError as error:
-            logs.warning("cannot tell whose mail it is, so the site judges", reason=error)
-            return []
 
     def give_up(self, via: str, error: Exception, envelope: Envelope) -> Case:
         logs.error("cannot score", is_bug=is_bug(error), reason=str(error) or repr(error))

@@ -14,7 +14,7 @@ from spamfilter import programs
 from spamfilter.data_folder import signature
 from spamfilter.errors import TemporaryError
 
-TABLES = ("virtual_alias_maps", "alias_maps", "mydestination", "virtual_mailbox_domains")
+_TABLES = ("virtual_alias_maps", "alias_maps", "mydestination", "virtual_mailbox_domains")
 _UNLISTED = ":include:"  # for mailboxes that are too many, or in a file that cannot be read
 _WORD = re.compile(r"(?:[^\s,{}]|\{(?:[^{}]|\{[^{}]*\})*\})+")
 _FRESH = 60  # seconds, for a table that is not a file
@@ -54,12 +54,12 @@ class Routing:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        found = settings_in(folder, *TABLES, "myorigin", "recipient_delimiter")
+        found = settings_in(folder, *_TABLES, "myorigin", "recipient_delimiter")
         self._lists = {name: words(value) for name, value in found.items()}
         self._origin = "".join(_names_in(found["myorigin"])[:1])
         self._delimiters = found["recipient_delimiter"]
         self._answers: dict[tuple[str, str], str] = {}
-        self.files = [x[x.find("/") :] for name in TABLES for x in self._lists[name] if "/" in x]
+        self._files = [x[x.find("/") :] for name in _TABLES for x in self._lists[name] if "/" in x]
         self._signatures, self._expires = self._signed(), time.monotonic() + _FRESH
 
     def is_current(self) -> bool:
@@ -92,6 +92,8 @@ class Routing:
                 found = next(filter(None, (self._answers[maps, key] for key in some)), "")
                 leads_to[address] = self._targets(address, found) if found else [address]
             level = {x for address in keys for x in leads_to[address]} - leads_to.keys()
+            if not level:
+                break
         return {name: _ends(some, leads_to) for name, some in starts.items()}
 
     def _keys(self, address: str, maps: str) -> list[str]:
@@ -138,7 +140,7 @@ class Routing:
         self._answers |= {(setting, key): found.get(key, "") for key in asked}
 
     def _signed(self) -> list[object]:
-        paths = [path + end for path in self.files for end in ("", ".db", ".lmdb", ".cdb")]
+        paths = [path + end for path in self._files for end in ("", ".db", ".lmdb", ".cdb")]
         with suppress(OSError):
             return [*map(signature, [f"{self._folder}/main.cf", *paths])]
         return []

@@ -80,10 +80,7 @@ class Service:
         is_long = isinstance(mail, Mail) and len(mail.content.text) > 2 * _INLINE_BYTES
         cases = []
         for envelope in envelopes:
-            try:
-                people = await self.ask(partial(self.judge.people, envelope))
-            except TemporaryError:
-                people = []
+            people = await self._people(envelope)
             job = partial(self.judge.hear, via, mail, envelope, people, started)
             try:
                 cases.append(await (self._line.run(job) if is_long else self.read(job, mark)))
@@ -92,6 +89,15 @@ class Service:
             await asyncio.sleep(0)
             started = time.perf_counter()
         return cases
+
+    async def _people(self, envelope: Envelope) -> list[Owner]:
+        if envelope.owner is not None:
+            return [envelope.owner]
+        try:
+            return [*await self.ask(partial(self.engine.directory.recipients, envelope.recipients))]
+        except SpamfilterError as error:
+            logs.warning("cannot tell whose mail it is, so the site judges", reason=error)
+            return []
 
     async def read(self, job: Callable[[], _T], mark: int = 0) -> _T:
         """For a job that reads the store."""

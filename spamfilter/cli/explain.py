@@ -28,7 +28,8 @@ def run(args: argparse.Namespace) -> None:
         mail = engine.reader.examine_apart([reading.whole(args.path)], Purpose.STAMP)[0]
         if not mail.identities:
             raise TemporaryError(mail.problem)
-        owner = engine.owner if args.user or mail.stamped_for is None else mail.stamped_for
+        stamped_for = mail.stamped_for
+        owner = engine.owner if args.user or stamped_for is None else stamped_for
         judging = engine.judging(owner)
         verdict, (terms, evidence) = judging.classify(mail), judging.explain(mail)
     stamped = mail.signed and mail.signed.removeprefix("trial ")
@@ -39,16 +40,16 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps({**facts, "terms": summary, "features": features}))
         return
     print(judgement(verdict))
-    if mail.stamped_for == owner and owner.is_site:
+    if stamped_for == owner and owner.is_site:
         print(f"This is for the site: it was stamped {stamped}, and the stamp names no user.")
         if stamped != verdict.verdict:
             print("Lessons or rules may have changed since. For an older stamp, try --user.")
-    elif mail.stamped_for == owner:
+    elif stamped_for == owner:
         print(f"This is for {safe(owner)}, for whom it was stamped {stamped}.")
         if stamped != verdict.verdict:
             print("Lessons or rules have changed since, or the envelope decided.")
-    elif mail.stamped_for is not None and not mail.stamped_for.is_site:
-        theirs = safe(mail.stamped_for.shown)
+    elif stamped_for is not None and not stamped_for.is_site:
+        theirs = safe(stamped_for.shown)
         print(f"This is for {safe(owner.shown)}. It was stamped {stamped} for {theirs}.")
     print()
     if terms:

@@ -49,9 +49,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _named(engine: Engine, name: str) -> Owner:
     """A name that is listed means that entry, though its mail may go to someone else by now."""
-    overview = engine.overview(EVERYONE)
-    listed = (x for x in [*overview.by_owner(), *overview.preferences()] if x == name.casefold())
-    return next(listed, None) or engine.directory.holder(name)
+    listed = Owner(name.casefold())
+    return listed if listed in engine.overview(EVERYONE).users() else engine.directory.holder(name)
 
 
 def _erase(engine: Engine, owner: Owner) -> None:

@@ -34,6 +34,10 @@ class Overview:
         spam, total = (sum(x.get("spam", 0) for x in users), sum(sum(x.values()) for x in users))
         return len(users), {"spam": spam, "ham": total - spam}
 
+    def users(self) -> set[Owner]:
+        """Those who have lessons, or have set something."""
+        return {owner for owner in [*self.by_owner(), *self.preferences()] if not owner.is_site}
+
     def lessons(self, choice: Choice) -> list[Listed]:
         return self._store.local.listing(self._only, choice)
 

@@ -72,10 +72,8 @@ class _Test:
         yield self._learning(found)
 
     def clean_up(self) -> None:
-        teaching, found = (
-            self._engine.teaching(self._owner),
-            [*filter(None, map(self._find, _TEXTS))],
-        )
+        teaching = self._engine.teaching(self._owner)
+        found = [*filter(None, map(self._find, _TEXTS))]
         for folder, uid, _ in found:
             self._mailbox.delete(folder, uid)
         if learned := [mail for *_, mail in found if teaching.known(*mail.identities)]:
@@ -131,9 +129,8 @@ class _Test:
             )
 
         if _awaited(is_learned):
-            return "ok", f"moves to and from {self._junk} are learned" if wanted[
-                1:
-            ] else "a move is learned"
+            both = f"moves to and from {self._junk} are learned"
+            return "ok", both if len(wanted) > 1 else "a move is learned"
         if sum(overview.by_label().values()) > before + 20:
             return "note", "it is still learning old mail, so moves wait; try again later"
         remedy = f"see that the daemon's log names no folder that it cannot read, or {_SET_UP}"

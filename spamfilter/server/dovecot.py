@@ -42,9 +42,8 @@ class Maildirs(NamedTuple):
 class Dovecot:
     def __init__(self, config: str = "") -> None:
         """With no file, it takes the one that Dovecot was built to use."""
-        first, *lines = programs.output("doveconf", *["-c", config] * bool(config), "-n").split(
-            "\n"
-        )
+        flags = ["-c", config] if config else []
+        first, *lines = programs.output("doveconf", *flags, "-n").split("\n")
         self.version, _, path = first.removeprefix("# ").partition(": ")
         self.version, self.config = self.version.split()[0], config or path
         self.is_24 = not self.version.startswith(("2.2", "2.3"))
@@ -86,9 +85,14 @@ class Dovecot:
         return [*map(_unquoted, found)] or [use]
 
     @property
+    def prefix(self) -> str:
+        """Of its folders' names."""
+        return self.value("prefix", self.namespace)
+
+    @property
     def junk(self) -> str:
         """Its name in IMAP and Sieve."""
-        return self.value("prefix", self.namespace) + self.marked("Junk")[0]
+        return self.prefix + self.marked("Junk")[0]
 
     @cached_property
     def users(self) -> list[str]:

@@ -44,14 +44,10 @@ def wanted(
 
 
 def _script(name: str, dovecot: Dovecot) -> str:
-    text, prefix = files(__package__).joinpath("scripts", name).read_text("utf-8"), _prefix(dovecot)
+    text = files(__package__).joinpath("scripts", name).read_text("utf-8")
     for folder in ("Spam", "Archive", "Ham"):
-        text = text.replace(f'"{folder}"', f'"{prefix}{folder}"')
+        text = text.replace(f'"{folder}"', f'"{dovecot.prefix}{folder}"')
     return text.replace('"Junk"', f'"{dovecot.junk}"')
-
-
-def _prefix(dovecot: Dovecot) -> str:
-    return dovecot.value("prefix", dovecot.namespace)
 
 
 def _block(heading: str, *lines: str) -> list[str]:
@@ -132,7 +128,7 @@ def _reporting_24(dovecot: Dovecot, folder: str, pipes: str) -> list[str]:
 
 
 def _spam_folders(dovecot: Dovecot) -> list[str]:
-    return [*dict.fromkeys([dovecot.junk, _prefix(dovecot) + "Spam"])]
+    return [*dict.fromkeys([dovecot.junk, dovecot.prefix + "Spam"])]
 
 
 def _receiving(dovecot: Dovecot, socket: str, handover: Handover) -> list[str]:

@@ -68,11 +68,11 @@ def plan(folder: str, journal: Journal, settings: Settings, dovecot: Dovecot | N
 def _milter(now: dict[str, str], setting: str, folder: str) -> tuple[dict[str, str], list[str]]:
     address = Address.parse(setting)
     ours = str(address) if address.path else f"inet:{address}"
-    chroots = programs.output("postconf", "-c", folder, "-Fh", "*/inet/chroot").split()
-    if address.path and "y" in chroots:
+    asking = "postconf", "-c", folder
+    if address.path and "y" in programs.output(*asking, "-Fh", "*/inet/chroot").split():
         problem = f"Postfix runs in a chroot, from which it cannot reach {ours}"
         raise ConfigError(f"{problem}; give --milter 127.0.0.1:PORT")
-    services = programs.output("postconf", "-c", folder, "-P").splitlines()
+    services = programs.output(*asking, "-P").splitlines()
     warnings = [
         f"master.cf has {line}, so add {ours} there if mail from outside comes that way"
         for line in services

@@ -50,13 +50,25 @@ def set_config(
     args: argparse.Namespace, values: Mapping[str, object], defaults: Mapping[str, object]
 ) -> None:
     """`defaults` are for the settings that the file does not name. Its remarks are kept."""
+    if os.path.exists(args.config):
+        written = _change_config(args.config, values, defaults)
+        path = safe(args.config)
+        print(f"Changed {path}:" if written else f"Keeping {path} as it is.")
+    else:
+        written = {name: value for name, value in {**defaults, **values}.items() if value}
+        write_config(args, args.config, written)
+    for name, value in written.items():
+        print(f"    {name} = {safe(toml(value))}")
+
+
+def _change_config(
+    path: str, values: Mapping[str, object], defaults: Mapping[str, object]
+) -> dict[str, object]:
     import tomlkit
 
-    if is_new := not os.path.exists(args.config):
-        write_config(args, args.config, {**defaults, **values})
-    document = tomlkit.parse(config.decoded(Path(args.config).read_bytes()))
+    document = tomlkit.parse(config.decoded(Path(path).read_bytes()))
     wanted = {x: value for x, value in defaults.items() if value and x not in document} | {**values}
-    now = config.combine(args.config, document.as_string().encode(), {}, {})
+    now = config.combine(path, document.as_string().encode(), {}, {})
     changed = {
         x: value for x, value in wanted.items() if x not in values or value != getattr(now, x)
     }
@@ -66,15 +78,9 @@ def set_config(
         else:
             document[name] = value
     if changed:
-        config.combine(args.config, document.as_string().encode(), {}, {})
-        changes.write({args.config: document.as_string()})
-    if not is_new:
-        print(
-            f"Changed {safe(args.config)}:" if changed else f"Keeping {safe(args.config)} as it is."
-        )
-    for name, value in ({**defaults, **values} if is_new else changed).items():
-        if value or not is_new:
-            print(f"    {name} = {safe(toml(value))}")
+        config.combine(path, document.as_string().encode(), {}, {})
+        changes.write({path: document.as_string()})
+    return changed
 
 
 def nearest(path: str) -> str:

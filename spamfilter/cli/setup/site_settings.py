@@ -101,8 +101,7 @@ def _free_address(first: int) -> str:
 def _keep_names(args: argparse.Namespace, settings: Settings) -> None:
     """Lessons under ada@example.org must not be left behind now that her mailbox is called ada."""
     with Engine(settings) as engine:
-        overview = engine.overview(EVERYONE)
-        owners = {x for x in [*overview.by_owner(), *overview.preferences()] if not x.is_site}
+        owners = engine.overview(EVERYONE).users()
         renamed = {engine.directory.holder(owner): owner for owner in sorted(owners)}
     if kept := {str(new): str(old) for new, old in renamed.items() if new not in owners}:
         files.set_config(args, {"aliases": settings.aliases | kept}, defaults={})
