@@ -6,7 +6,9 @@ BIN = .venv/bin
 run: .venv/installed
 	@$(BIN)/python demo.py
 
+# Tests start the command thousands of times, and Python may have been told to keep no bytecode.
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q spamfilter
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/installed-dev

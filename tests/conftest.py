@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from tests.support import programs
 from tests.support.mail import SAMPLES
-from tests.support.running import Daemon, run
+from tests.support.running import SPAMFILTER, Daemon, run
 from tests.support.sink import Sink
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
@@ -32,6 +32,8 @@ def _apart_from_the_real_set_up(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("SPAMFILTER_CONFIG", str(home / "empty.toml"))
         patch.setenv("XDG_DATA_HOME", str(home))
+        # Scripts find the command under test, whether or not its environment was activated.
+        patch.setenv("PATH", os.path.dirname(SPAMFILTER), prepend=os.pathsep)
         yield
 
 
