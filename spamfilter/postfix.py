@@ -14,7 +14,8 @@ from spamfilter import programs
 from spamfilter.data_folder import signature
 from spamfilter.errors import TemporaryError
 
-_TABLES = ("virtual_alias_maps", "alias_maps", "mydestination", "virtual_mailbox_domains")
+_DOMAINS = ("mydestination", "virtual_mailbox_domains")
+_TABLES = ("virtual_alias_maps", "alias_maps", *_DOMAINS)
 _UNLISTED = ":include:"  # for mailboxes that are too many, or in a file that cannot be read
 _WORD = re.compile(r"(?:[^\s,{}]|\{(?:[^{}]|\{[^{}]*\})*\})+")
 _FRESH = 60  # seconds, for a table that is not a file
@@ -61,6 +62,10 @@ class Routing:
         self._answers: dict[tuple[str, str], str] = {}
         self._files = [x[x.find("/") :] for name in _TABLES for x in self._lists[name] if "/" in x]
         self._signatures, self._expires = self._signed(), time.monotonic() + _FRESH
+        self._domains = {
+            setting: {name for x in self._lists[setting] if ":" not in x for name in _names_in(x)}
+            for setting in _DOMAINS
+        }
 
     def is_current(self) -> bool:
         is_young = time.monotonic() < self._expires and len(self._answers) < _MOST_ANSWERS
@@ -129,7 +134,7 @@ class Routing:
 
     def _is_in(self, setting: str, address: str) -> bool:
         domain = address.rpartition("@")[2]
-        if any(domain in _names_in(x) for x in self._lists[setting] if ":" not in x):
+        if domain in self._domains[setting]:
             return True
         self._ask(setting, [domain])
         return bool(self._answers[setting, domain])

@@ -9,6 +9,7 @@ import pwd
 from typing import NamedTuple
 
 from spamfilter import postfix, programs
+from spamfilter.mail.people import domain_of
 from spamfilter.server.dovecot import Dovecot
 
 _PEOPLE = 500  # the lowest user id that Dovecot serves
@@ -31,12 +32,12 @@ def of_virtual_users(folder: str, dovecot: Dovecot, is_bare: bool) -> Handover:
     # A table in SQL or LDAP cannot be listed, but it can be asked about Dovecot's users.
     known = [*dovecot.users, *(dovecot.maildirs.names() if dovecot.maildirs else ())]
     found = postfix.look_up(folder, maps, [key for key in keys + known if "@" in key])
-    names = [*found, *(address.rpartition("@")[2] for address in found)]
+    names = [*found, *map(domain_of, found)]
     routes = postfix.look_up(folder, postfix.words(now["transport_maps"]), names)
     places = {
         address: f"{now['virtual_mailbox_base']}/{path}"
         for address, path in found.items()
-        if (routes.get(address) or routes.get(address.rpartition("@")[2], "virtual:")) == "virtual:"
+        if (routes.get(address) or routes.get(domain_of(address), "virtual:")) == "virtual:"
     }
     return _checked(dovecot, places, [*found], is_bare, now["recipient_delimiter"])
 

@@ -99,6 +99,15 @@ def test_a_changed_table_counts_at_once_and_the_settings_join_names_too(postfix)
     assert [bare.person(x) for x in ("info@example.org", "a@c.example")] == ["kim", "a@c.example"]
 
 
+def test_a_changed_file_of_domains_counts_at_once(postfix):
+    (postfix / "domains").write_text("One.example\n")
+    run("-c", postfix, "-e", f"mydestination = {postfix}/domains", command=[need("postconf")])
+    found, names = directory(), ("sam@one.example", "sam@second.example")
+    assert [*map(found.person, names)] == ["sam", "sam@second.example"]
+    (postfix / "domains").write_text("second.example\n")
+    assert [*map(found.person, names)] == ["sam@one.example", "sam"]
+
+
 def test_a_table_that_cannot_be_read_stops_teaching_but_not_mail(postfix, store, serve, sink):
     (postfix / "virtual.db").unlink()
     daemon = serve("--listen", "127.0.0.1:0", "--relay", sink.address)
