@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from spamfilter.features.extract import extract
 from spamfilter.features.record import Features
-from spamfilter.mail import identity, peers, people, stamp, wrappers
+from spamfilter.mail import containers, identity, peers, people, stamp, wrappers
 from spamfilter.mail.content import Content, content_of
 from spamfilter.mail.message import Message, parse
 from spamfilter.owners import SITE, Owner
@@ -102,6 +102,7 @@ class _Recognised(NamedTuple):
 def _examine(raws: Sequence[bytes], lens: Lens) -> list[Mail]:
     """Taking each step for many messages at a time keeps the processor's caches warm."""
     known = [_recognised(raw, lens) for raw in raws]
+    known = [each._replace(message=containers.opened(each.message)) for each in known]
     contents = [content_of(each.message) for each in known]
     both = lens.purpose >= Purpose.RECORD
     keys, stemmed = both or not lens.reads_stems, both or lens.reads_stems

@@ -11,12 +11,19 @@ import webencodings
 
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40})(?:\*[\w-]+)?\?([bBqQ])\?([^?]*)\?=")
 _NOT_BASE64 = bytes(b for b in range(256) if b > 127 or not (chr(b).isalnum() or b in b"+/="))
-_lookup = lru_cache(maxsize=64)(webencodings.lookup)
+_PUNCTUATION = re.compile(r"[\W_]", re.A)
+_LABELS = {_PUNCTUATION.sub("", label): label for label in webencodings.LABELS}
 
 
 def text(data: bytes, label: str = "") -> str:
     """Labels mean what they do in browsers and mail readers. Without one, text is UTF-8."""
     return str(webencodings.decode(data, _lookup(label) or webencodings.UTF8)[0])
+
+
+@lru_cache(maxsize=64)
+def _lookup(label: str) -> webencodings.Encoding | None:
+    """Mail programs punctuate labels as they please, as in `cp-1250` and `windows1253`."""
+    return webencodings.lookup(_LABELS.get(_PUNCTUATION.sub("", label).lower(), ""))
 
 
 def header_text(value: bytes, label: str = "") -> str:

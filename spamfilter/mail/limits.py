@@ -8,7 +8,10 @@ MIME_DEPTH = 50
 MIME_PARTS = 1_000
 TEXT_BYTES = 1 << 20  # of one part, and of all text together once HTML is stripped
 HTML_DEPTH = 400
-PDF_FILES, PDF_PAGES = 5, 3
+PDF_PAGES = 3
+FILES = 5  # PDF files, and likewise containers such as winmail.dat
+FILE_SECONDS, MOST_FILE_SECONDS = 0.025, 0.25  # of processor time: for each 100 KB, and in all
+CONTAINER_SECONDS = 0.15  # at least: the RTF of a short note from Word takes a third of this
 
 # Twice the body, so that the cut at BODY_BYTES falls in one place with either line end.
 MESSAGE_BYTES = HEADER_BYTES + 2 * BODY_BYTES

@@ -35,6 +35,10 @@ ENCODERS = {"8bit": bytes, "base64": base64.encodebytes, "quoted-printable": quo
         (RUSSIAN, "utf-8", ""),
         (RUSSIAN, "cp1251", "windows-1251"),
         (RUSSIAN, "koi8_r", "KOI8-R"),
+        (RUSSIAN, "koi8_r", "'koi8_r'"),
+        ("Žluťoučký kůň", "cp1250", "cp-1250"),
+        ("Καλημέρα", "cp1253", "Windows1253"),
+        ("Žluťoučký kůň", "iso8859_2", "ISO 8859_2"),
     ],
 )
 def test_text_is_the_same_in_any_encoding_and_charset(text, codec, label, encoding, wrap):
@@ -51,6 +55,7 @@ def test_text_is_the_same_in_any_encoding_and_charset(text, codec, label, encodi
         ("Grüße\nContent-Type: text/plain; charset=latin1".encode("latin-1"), "Grüße"),
         (b"***SPAM*** [SPAM] offer", "offer"),
         (b"=?utf-8?b?Q?=", "@"),
+        (b"=?cp-1250?q?k=F9=F2?=", "kůň"),
     ],
 )
 def test_subjects_are_decoded(header, subject):

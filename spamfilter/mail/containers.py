@@ -1,0 +1,52 @@
+"""Files that hold a message's real parts: opaque-signed S/MIME, and Outlook's winmail.dat.
+
+They are opened after the identity is taken, so no library has a part in it.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from spamfilter.mail import limits
+from spamfilter.mail.message import Message
+from spamfilter.mail.mime import Part
+
+RTF = "application/rtf, compressed"  # a winmail.dat's body; no header can give a part this type
+_TNEF = b"\x78\x9f\x3e\x22"  # [MS-OXTNEF] 2.1.3.1
+_SIGNED_DATA = bytes.fromhex("06092a864886f70d010702")  # its OID, RFC 5652 5.1
+
+
+def opened(message: Message) -> Message:
+    """Each container is followed by its parts, one deeper, as a multipart is."""
+    found = [part for part in message.parts if _kind(part)]
+    if not found:
+        return message
+    from spamfilter.mail import apart, unpacking  # slow to import, and seldom needed
+
+    def steps(parts: list[Part]) -> Iterator[tuple[int, list[Part]]]:
+        # This sees the parts that it adds, so a container within a container is opened too.
+        within = (index for index, part in enumerate(parts) if _kind(part))
+        for _, index in zip(range(limits.FILES), within, strict=False):
+            with suppress(Exception):  # the libraries raise all kinds for a damaged file
+                outer = parts[index]
+                inner = unpacking.OPENERS[_kind(outer)](outer)[: limits.MIME_PARTS]
+                inner = [part._replace(depth=part.depth + outer.depth + 1) for part in inner]
+                parts[index : index + 1] = both = [outer._replace(body=b""), *inner]
+                yield index, both
+
+    parts, size = [*message.parts], sum(len(part.body) for part in found)
+    for index, both in apart.results(steps(parts), size, limits.CONTAINER_SECONDS):
+        parts[index : index + 1] = both
+    return message._replace(parts=parts[: limits.MIME_PARTS])
+
+
+def _kind(part: Part) -> str:
+    """By its first bytes, since gateways relabel both. A detached signature holds no message."""
+    if not (part.body and part.media_type.startswith("application/")):
+        return ""
+    if part.media_type == RTF:
+        return "rtf"
+    start = part._replace(body=part.body[:400]).content()
+    is_detached = part.media_type.endswith("-signature") or part.filename.lower().endswith(".p7s")
+    if start.startswith(_TNEF):
+        return "tnef"
+    return "signed" if _SIGNED_DATA in start[:20] and not is_detached else ""
