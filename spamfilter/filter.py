@@ -65,7 +65,7 @@ class Filter:
         return self._engine.overview(self._owner(user)).by_label()
 
     def allow(self, sender: str, *, user: str | None = None) -> bool:
-        """Mail from this address or `@domain` is never spam. False if that was the rule already."""
+        """For an address, `@domain`, `@.domain` or `list:ID`. False if nothing changed."""
         return self._set_rule(sender, "allow", user)
 
     def block(self, sender: str, *, user: str | None = None) -> bool:
@@ -75,11 +75,14 @@ class Filter:
         return self._set_rule(sender, None, user)
 
     def rules(self, *, user: str | None = None) -> dict[str, str]:
-        """Each address or `@domain`, with "allow" or "block"."""
+        """Each address, domain or list, with "allow" or "block"."""
         return self._engine.rules(self._owner(user)).senders()
 
     def _set_rule(self, sender: str, action: str | None, user: str | None) -> bool:
-        return bool(self._engine.rules(self._owner(user)).set_senders([(sender, action)]))
+        has_changed, caveats = self._engine.rules(self._owner(user)).set_sender(sender, action)
+        for caveat in caveats:
+            warnings.warn(caveat, stacklevel=3)
+        return has_changed
 
     def _teach(self, message: bytes, label: str | None, user: str | None) -> bool:
         mail = self._engine.reader.examine(_as_bytes(message), Purpose.TEACH)

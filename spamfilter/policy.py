@@ -20,10 +20,12 @@ _ORDERS = {
     "blocked": ("spam", "a rule blocks the sender"),
     "allowed": ("ham", "a rule allows the sender"),
     "reply": ("ham", "it answers a message that you sent to this address"),
+    "bounce": ("ham", "it is a bounce or an automatic answer to a message that you sent"),
     "forged": ("spam", "this sender's good mail has always passed DMARC, and this fails"),
 }
 _TRUSTED = {
     "correspondent": "you have written to this address",
+    "answer": "it names a message that you sent lately",
     "known": "it is authenticated, and has a record of good mail",
 }
 
@@ -33,11 +35,13 @@ class Standing(NamedTuple):
 
     is_exempt: bool = False
     has_gtube: bool = False
-    rule: str = ""  # "allow" or "block"
+    rule: str = ""  # "block", "allow", "allow if confirmed" or "allow list"
     check: str = ""  # a trusted server's "pass" or "fail"
     is_relayed: bool = False
     is_from_home: bool = False  # it claims the recipient's own address or domain
-    is_reply: bool = False
+    is_reply: bool = False  # to the user's message, from an address that it went to
+    is_bounce: bool = False  # or another program's answer to the user's message
+    answers: float = 0  # when the user sent the recent message that it names, whoever it is from
     written_to: float = 0  # when the user last did
     last_spam: float = 0  # when the sender's mail was last taught as spam
     passes: int = 0  # among the sender's good mail
@@ -55,7 +59,7 @@ def decide(
     cleared = min(log_odds(known.thresholds[1] or settings.ham_threshold), required)
     is_taught = not any(lessons_needed(lessons, settings).values())
     reason, can_judge = _reason(known), is_taught or has_starter
-    added = {f"sender: {text}": _IMITATION for text in known.imitates if not reason}
+    added = {f"sender: {text}": _IMITATION for text in known.imitates if reason in ("", "answer")}
     if reason in _ORDERS:
         verdict, text = _ORDERS[reason]
         least = required + 1 if reason == "forged" else max(_CERTAIN, required + 1)
@@ -131,16 +135,22 @@ def _checked(credit: float, known: Standing) -> dict[str, float]:
 def _reason(known: Standing) -> str:
     if known.is_exempt or known.has_gtube or known.rule == "block":
         return "exempt" if known.is_exempt else "gtube" if known.has_gtube else "blocked"
-    has_record = known.passes >= _A_RECORD
-    if known.check == "fail":
-        return "forged" if has_record and not (known.failures or known.is_relayed) else ""
-    # Spam so often claims to be from its own recipient that From alone is not believed there.
-    is_believed = known.check == "pass" or not known.is_from_home
-    is_in_touch = known.written_to > known.last_spam
-    if known.rule == "allow" and is_believed:
+    is_confirmed, has_failed = known.check == "pass", known.check == "fail"
+    # Lists break DMARC honestly, and a rule for one does not rest on From.
+    holds = {"allow list": True, "allow": not has_failed, "allow if confirmed": is_confirmed}
+    if holds.get(known.rule):
         return "allowed"
+    is_in_touch = known.written_to > known.last_spam
+    # Bounces seldom pass DMARC. Only a recipient of the message can lose this credit.
+    if known.is_bounce and (is_in_touch or not known.is_reply):
+        return "bounce"
+    has_record = known.passes >= _A_RECORD
+    if has_failed:
+        return "forged" if has_record and not (known.failures or known.is_relayed) else ""
     if known.is_reply and is_in_touch:
         return "reply"
-    if is_in_touch and is_believed:
+    if is_in_touch and (is_confirmed or not known.is_from_home):
         return "correspondent"
-    return "known" if known.check == "pass" and has_record and not known.last_spam else ""
+    if known.answers > known.last_spam:
+        return "answer"
+    return "known" if is_confirmed and has_record and not known.last_spam else ""

@@ -116,7 +116,7 @@ class Service:
             raise TemporaryError("this message stopped a worker before; report it")
         lens = await self.read(partial(self.engine.reader.lens, purpose))
         is_light = len(raw) <= _INLINE_BYTES and raw.count(b"<") < _INLINE_TAGS
-        if is_light and not lens.meaning and b"PDF" not in raw and b"JVBER" not in raw:
+        if is_light and not lens.meaning and not _may_have_files(raw):
             with self._scoring(mark):
                 return lens.examine([raw])[0]
         helper = await self._helpers.get()
@@ -264,3 +264,8 @@ class _Complaints:
         elif time.monotonic() > self._quiet_until:
             self._quiet_until = time.monotonic() + 10
             logs.error(f"clients have to wait; {SHORTAGE}", reason=repr(error))
+
+
+def _may_have_files(raw: bytes) -> bool:
+    """PDF files and containers take a process of their own, which must not be waited for here."""
+    return b"PDF" in raw or b"JVBER" in raw or b"application/" in raw.lower()

@@ -12,6 +12,7 @@ _REASONS = {
     "blocked": "a rule blocks its sender",
     "allowed": "a rule allows its sender",
     "reply": "it answers a message that was sent to this address",
+    "bounce": "it is a bounce or an automatic answer to a message that was sent from here",
     "forged": "this sender's good mail has always passed DMARC, and this fails",
     "corrected": "it is a near copy of mail that was taught so",
     "learning": "too little is learned yet",
@@ -19,6 +20,7 @@ _REASONS = {
 }
 _TRUSTED = {
     "correspondent": ", from someone who has been written to",
+    "answer": ", in answer to a recent message",
     "known": ", from a sender with a record of good mail",
 }
 # Single features of these kinds mean nothing to a reader, so each kind is one row.

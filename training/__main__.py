@@ -7,6 +7,7 @@ from pathlib import Path
 # With several threads, sums come out in another order each time.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+from spamfilter.mail import limits
 from spamfilter.starter import files
 from training import corpora
 from training.build import NOTHING, WITHOUT, Builder
@@ -24,6 +25,8 @@ def main() -> None:
     needed = [*corpora.SOURCES, "turkish", "domains"]
     if missing := [x for x in needed if x != "household" and not (args.root / x).is_dir()]:
         parser.error(f"{args.root} lacks {', '.join(missing)}; docs/starter.md names the corpora")
+    # A starter must come out the same on a slow or busy machine, so no file's time runs out.
+    limits.FILE_SECONDS = limits.MOST_FILE_SECONDS = 4
     notice_file = Path(files.SHIPPED).with_name("NOTICE")
     notice, builder = notice_file.read_text(encoding="utf-8"), Builder(args.root)
     if not args.left_out:

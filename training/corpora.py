@@ -12,7 +12,7 @@ from spamfilter.evaluation.corpus import from_index
 from spamfilter.features import domains
 from spamfilter.features.extract import extract
 from spamfilter.features.record import Features
-from spamfilter.mail import containers, limits, people
+from spamfilter.mail import containers, people
 from spamfilter.mail.content import Content, content_of
 from spamfilter.mail.message import parse
 from spamfilter.models import corrections, world
@@ -26,9 +26,6 @@ GOOD = ("people", "household", "receipts", "newsletters", "20news")
 SOURCES = (*MAILBOXES, *SPAM, *GOOD)
 STRANGERS = frozenset({"receipts", "newsletters"})
 _SAME_CAMPAIGN, _SAME_MESSAGE = 2, 3  # bands in common
-
-# A starter must come out the same on a slow or busy machine, so no file's time runs out.
-limits.FILE_SECONDS = limits.MOST_FILE_SECONDS = 4
 
 
 class Mail(NamedTuple):

@@ -145,9 +145,8 @@ def _accounts(engine: Engine) -> Findings:
 
 
 def _proposals(engine: Engine, folders: list[Folder]) -> Findings:
-    if not engine.settings.trusted_authserv:
-        found = survey.Survey(survey.newest(folders)).about_authserv(engine.settings)
-        yield from [("note", found)] if found else []
+    found = survey.Survey(survey.newest(folders)).about_authserv(engine.settings)
+    yield from [("note", found)] if found else []
 
 
 def _listeners(engine: Engine) -> Findings:

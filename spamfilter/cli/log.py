@@ -15,10 +15,9 @@ from contextlib import suppress
 from spamfilter import wording
 from spamfilter.cli import options
 from spamfilter.cli.terminal import coloured, complain, safe
-from spamfilter.engine import Engine, pattern_of
+from spamfilter.engine import Engine, patterns
 from spamfilter.errors import InputError, UsageError
 from spamfilter.history.recent import Entry, History, Search
-from spamfilter.mail import people
 from spamfilter.owners import seen_by
 
 _BEYOND_RULES = {
@@ -85,20 +84,18 @@ def _why(engine: Engine, mail: Entry) -> dict[str, str]:
     elif mail.model is not None:
         why += f" It was judged for {mail.owner.shown}"
         why += ", who had no lessons of their own." if mail.model != mail.owner else "."
-    return {"why": why} | ({"remedy": _remedy(mail)} if mail.verdict == "spam" else {})
+    return {"why": why} | ({"remedy": _remedy(engine, mail)} if mail.verdict == "spam" else {})
 
 
-def _remedy(mail: Entry) -> str:
+def _remedy(engine: Engine, mail: Entry) -> str:
     """It never holds a sender's text that a shell could take for more."""
     if mail.reason in _BEYOND_RULES:
         return _BEYOND_RULES[mail.reason]
-    recipients = [*mail.recipient.casefold().split(", "), mail.owner]
-    is_from_home = people.domain_of(mail.address) in map(people.domain_of, recipients)
     with suppress(UsageError):
-        if mail.reason == "blocked" or not is_from_home:
+        address, recipients = patterns.of_address(mail.address), mail.recipient.split(", ")
+        if mail.reason == "blocked" or engine.rules(mail.owner).would_help(address, recipients):
             whose = [] if mail.owner.is_site else [f"--user={mail.owner}"]
-            allow = f"--allow={pattern_of(mail.address)}"
-            return shlex.join(["spamfilter", "senders", *whose, allow])
+            return shlex.join(["spamfilter", "senders", *whose, f"--allow={address}"])
     if mail.reason == "blocked":
         return "Remove the rule; `spamfilter senders` lists them."
     return "Move it out of Junk, which teaches it. A rule cannot vouch for this From."

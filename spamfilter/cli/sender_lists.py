@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 from email.utils import getaddresses
 
-from spamfilter.engine import pattern_of
+from spamfilter.engine import patterns
 from spamfilter.errors import InputError, UsageError
 from spamfilter.mail import decoding
 from spamfilter.mailboxes import reading
 
 Named = Iterator[tuple[str, str | None]]  # a sender as it was written, and the action
 _DIRECTIVE = re.compile(r"\s*(un)?(white|welcome|black|block)list[_-](\w+)\s+(.*)", re.I)
-_DOMAIN = re.compile(r"[\w-]+(?:\.[\w-]+)+")
 _UNSUPPORTED = "unsupported"
 
 
@@ -30,7 +29,7 @@ def read(path: str, action: str) -> tuple[list[tuple[str, str | None]], list[str
         try:
             if its_action == _UNSUPPORTED:
                 raise UsageError(f"{sender[:80]!r} has a condition that a rule cannot hold")
-            rules.append((pattern_of("@" * bool(_DOMAIN.fullmatch(sender)) + sender), its_action))
+            rules.append((patterns.pattern_of(sender), its_action))
         except UsageError as error:
             problems.append(str(error))
     return rules, problems or ["it names no sender"] * (not rules)
@@ -44,7 +43,7 @@ def _vcards(path: str, text: str, action: str) -> Named:
             text, transform=False, ignoreUnreadable=True, allowQP=True
         ):
             for line in card.contents.get("email", ()):
-                yield line.value.strip().removeprefix("mailto:"), action
+                yield line.value, action
     except (vobject.base.VObjectError, ValueError, LookupError) as error:
         raise InputError(f"cannot read the vCards in {path}: {error}; export them again") from None
 
@@ -62,7 +61,9 @@ def _spamassassin(lines: list[str]) -> Named:
 
 def _plain(lines: list[str], action: str) -> Named:
     for line in lines:
-        if "<" in line:
+        if line.lower().startswith(("list:", "list-id:")):
+            yield line, action
+        elif "<" in line:
             yield from ((x or line, action) for _, x in getaddresses([line.replace(";", ",")]))
         else:  # in a table of names and addresses, the addresses
             words = [word.strip("\"'") for word in re.split(r"[\s,;]+", line) if word]

@@ -27,7 +27,7 @@ _REMARKS = {
     "relabelled": "with a new label",
     "known": "already known",
     "sent": "noted as sent",
-    "not to a person": "passed over as automatic, forwarded or to nobody else",
+    "not to a person": "passed over as automatic or redirected",
     "skipped": "skipped",
     "Gmail's spam": "skipped, since Gmail labelled them Spam",
     "Gmail's trash": "skipped, since Gmail labelled them Trash, Drafts or Chat",

@@ -3,9 +3,10 @@
 Every front end, and the public `Filter`, scores and teaches through here, so they cannot disagree.
 """
 
+from spamfilter.engine import patterns
 from spamfilter.engine.engine import Engine
 from spamfilter.engine.examining import Lens, Mail, Purpose
-from spamfilter.engine.rules import Rule, pattern_of
+from spamfilter.engine.rules import Rule
 from spamfilter.engine.standing import GTUBE, is_always_accepted
 from spamfilter.engine.teaching import Teaching, check_label, label_warning
 from spamfilter.store.lessons import (
@@ -24,4 +25,4 @@ from spamfilter.store.notes import Note
 __all__ = ["CHANGES", "GTUBE", "NO_LIFE", "UNREAD", "Choice", "Copy", "Delivery", "Engine", "Known",
            "Lens", "Lesson", "Listed", "Mail", "Memory", "Note", "Origin", "Outcome", "Purpose",
            "Rule", "Teaching", "Whereabouts", "check_label", "in_order_of_arrival",
-           "is_always_accepted", "label_warning", "pattern_of"]  # fmt: skip
+           "is_always_accepted", "label_warning", "patterns"]  # fmt: skip

@@ -4,13 +4,14 @@ Letter case and `+detail` never count. The setting `aliases` joins names, and so
 tables where the setting `postfix` names them.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 from spamfilter.errors import UsageError
 from spamfilter.mail.people import without_detail
 from spamfilter.owners import SITE, Owner
-from spamfilter.settings import Settings
+from spamfilter.settings import Account, Settings
 
 if TYPE_CHECKING:
     from spamfilter.postfix import Routing
@@ -63,6 +64,41 @@ class Directory:
         # Answers come to an address, and nothing else here says which one a bare login has.
         is_namesake = without_detail(sender.casefold()).rpartition("@")[0] == own
         return self.holder(sender) if is_unjoined and is_namesake else own
+
+    def addresses(self, owner: Owner) -> list[str]:
+        """Those that the settings give for an owner. The site has everyone's aliases."""
+        settings = self._settings
+        pairs = [(name, self._plain(name)) for pair in settings.aliases.items() for name in pair]
+        found = [name for name, whose in pairs if owner in (SITE, whose)]
+        for account in settings.all_accounts():
+            whose = self._plain(account.owner) if account.owner else self.default
+            found += [account.user] * (whose in (owner, SITE))
+        return [name for name in (owner, *found) if "@" in name]
+
+    def account_of_another(self, owner: Owner) -> Account | None:
+        """One whose login is this user's name, and whose mail is yet judged for someone else."""
+        named = (x for x in self._settings.all_accounts() if self._plain(x.user) == owner)
+        return next((each for each in named if self.person(each.owner) != owner), None)
+
+    def aliases_among(self, addresses: Collection[str]) -> dict[str, Owner]:
+        """Those that are another name for just one person."""
+        reached = self.recipients(addresses).items() if addresses else ()
+        times = Counter(address for _, some in reached for address in some)
+        return {
+            address: owner
+            for owner, some in reached
+            for address in some
+            if times[address] == 1 and owner not in (SITE, without_detail(address))
+        }
+
+    def hosts(self, domain: str) -> bool:
+        """Whether Postfix keeps mail for it."""
+        routing = self._current()
+        return bool(routing and routing.is_ours(f"postmaster@{domain}"))
+
+    def _plain(self, name: str) -> Owner:
+        """Without asking Postfix."""
+        return self._final(self._aliased(name), None)
 
     def _aliased(self, name: str, *, keeps_detail: bool = False) -> str:
         name, aliases = name.strip().casefold(), self._settings.aliases

@@ -37,13 +37,13 @@ class Engine:
         self.admin = Administration(self._store)
 
     def judging(self, owner: Owner) -> Judging:
-        return Judging(self._store, self.settings, self._scorer, owner)
+        return Judging(self._store, self.settings, self._scorer, self.directory, owner)
 
     def teaching(self, owner: Owner) -> Teaching:
         return Teaching(self._store, self.settings, owner)
 
     def rules(self, owner: Owner) -> Rules:
-        return Rules(self._store, owner)
+        return Rules(self._store, self.settings, self.directory, owner)
 
     def overview(self, scope: Scope) -> Overview:
         return Overview(self._store, scope)

@@ -7,9 +7,10 @@ from typing import Any
 
 from spamfilter import policy
 from spamfilter.engine import explaining, standing
+from spamfilter.engine.directory import Directory
 from spamfilter.engine.examining import Mail
 from spamfilter.engine.overview import Overview
-from spamfilter.engine.rules import Rules
+from spamfilter.engine.rules import thresholds_of
 from spamfilter.mail import stamp
 from spamfilter.models import Model, Score
 from spamfilter.models.knowledge import Knowledge
@@ -38,10 +39,13 @@ class Scorer:
 
 
 class Judging:
-    def __init__(self, store: Store, settings: Settings, scorer: Scorer, owner: Owner) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, scorer: Scorer, directory: Directory, owner: Owner
+    ) -> None:
         self._store = store
         self._settings = settings
         self._scorer, self._model = scorer, scorer.model
+        self._directory = directory
         self._owner = owner
 
     def classify(self, mail: Mail, envelope: Envelope = _BARE) -> Verdict:
@@ -67,7 +71,7 @@ class Judging:
         settings, owner = self._settings, self._owner
         with self._store.replayer.knowledge(owner) as (knowledge, _):
             both = self._lessons(knowledge)
-            threshold = Rules(self._store, owner).thresholds().get("spam_threshold")
+            threshold = thresholds_of(self._store, owner).get("spam_threshold")
             required = log_odds(threshold or settings.spam_threshold)
             caught = self._model.expected_catch(knowledge, required)
         needs = policy.lessons_needed(both, settings)
@@ -100,7 +104,7 @@ class Judging:
         with self._store.replayer.knowledge(owner) as (knowledge, is_whole):
             scores = [self._scorer.score(knowledge, mail) for mail in mails]
             lessons = self._lessons(knowledge) if is_whole else {}
-        inquiry = standing.Inquiry(self._store.local, settings, owner, envelope)
+        inquiry = standing.Inquiry(self._store.local, settings, self._directory, owner, envelope)
         decided, has_starter = [], is_whole and self._model.has_starter
         for mail, found in zip(mails, scores, strict=True):
             known = inquiry.standing(mail)

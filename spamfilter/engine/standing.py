@@ -1,23 +1,24 @@
-"""Looking up what the ledger knows of a message's sender, and noting whom users write to.
+"""Looking up what the ledger knows of a message's sender.
 
-    rule:ADDRESS or rule:@DOMAIN    "allow" or "block"
+    rule:PATTERN                    "allow" or "block"; see patterns.py
     threshold:spam, threshold:ham   a user's own
-    to:HASH                         an address that the user wrote to; the note's time says when
-    sent:HASH                       a Message-ID of theirs, with one address that it went to
-    like:HASH                       a correspondent's display name, or their domain less a letter
 
-A look-up is a few steps through indexes, however many notes there are.
+sent.py and home.py describe the other notes. A look-up is a few steps through indexes, however many
+notes there are.
 """
 
+import time
 from collections.abc import Iterator
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
-from itertools import product
 
+from spamfilter.engine import patterns, rules, sent
+from spamfilter.engine.directory import Directory
 from spamfilter.engine.examining import Mail
-from spamfilter.features import senders
+from spamfilter.engine.home import Home
+from spamfilter.features import answers, checks, senders
 from spamfilter.features.senders import digest
-from spamfilter.mail import people
+from spamfilter.mail import people, reports
 from spamfilter.owners import SITE, Owner
 from spamfilter.policy import Standing
 from spamfilter.settings import Settings
@@ -26,46 +27,54 @@ from spamfilter.store.ledger import Ledger
 from spamfilter.store.notes import Note
 from spamfilter.verdict import Envelope
 
-BOUNDED_KINDS = ("to", "sent", "like")
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
-_DELIVERY_FIELDS = (b"delivered-to", b"x-original-to", b"envelope-to")
+_RECENT = 30 * 86_400  # seconds; an old Message-ID has had time to leak
+_LOOKALIKE = "its domain is one letter from a correspondent's"
+
+Found = dict[tuple[str, str], Note]  # by owner and key
 
 
 class Inquiry:
     """For one owner and envelope, at one moment."""
 
     def __init__(
-        self, ledger: Ledger, settings: Settings, owner: Owner, envelope: Envelope
+        self,
+        ledger: Ledger,
+        settings: Settings,
+        directory: Directory,
+        owner: Owner,
+        envelope: Envelope,
     ) -> None:
         self._ledger = ledger
         self._owners = [SITE] if owner.is_site else [owner, SITE]
+        self._home = Home(ledger, directory, owner)
         self._envelope = envelope
-        self._trusted = [name.lower().rstrip(".") for name in settings.trusted_authserv]
+        self._trusted = reports.names_in(settings.trusted_authserv)
         self._is_exempt = _is_exempt(settings, envelope)
-        self._has_notes, self._has_letters = notes.exist_with(ledger, "to:")
+        self._kinds = notes.kinds(ledger, ("rule", "threshold", "to", "sent"))
 
     def standing(self, mail: Mail) -> Standing:
         known = Standing(self._is_exempt, GTUBE in mail.content.text)
-        if not (self._has_notes or self._trusted):
+        if not (self._kinds or self._trusted):
             return known
-        sender = senders.sender_of(mail.message)
-        check = self._check(sender.checks)
-        rules = [_rule_keys(address) for address in sender.addresses[:5]]
+        sender, thread = senders.sender_of(mail.message), answers.answered(mail.message)
+        check = (
+            checks.outcome(sender.reports, self._trusted, sender.domain) if sender.domain else ""
+        )
+        listed = answers.list_id(mail.message)
+        covering = [patterns.matching(x, listed) for x in sender.addresses[:5] or [""]]
         own = digest(sender.address)
-        replies = [f"sent:{digest(each, sender.address)}" for each in sender.answers]
+        replies = [sent.reply_key(each, sender.address) for each in thread]
         keys = ["threshold:spam", "threshold:ham", f"to:{own}", *replies]
-        found = self._find(keys + [key for some in rules for key in some])
-        said = [self._rule(some, found) for some in rules]
-        is_allowed = said == ["allow"]
+        if "rule" in self._kinds:
+            keys += [f"rule:{pattern}" for some in covering for pattern in some]
+        found = self._find(keys)
         latest = {key: note for (_, key), note in sorted(found.items())}  # a user's over the site's
         written_to = max((n.time for n in found.values() if n.key == f"to:{own}"), default=0)
         spam, ham = (latest.get(key) for key in keys[:2])
         known = known._replace(
-            rule="block" if "block" in said else "allow" if is_allowed else "",
             check=check,
             is_relayed=sender.is_relayed,
-            is_from_home=bool(is_allowed or written_to)
-            and self._is_from_home(mail, sender.address),
             is_reply=any(key in latest for key in replies),
             written_to=written_to,
             thresholds=(
@@ -73,29 +82,64 @@ class Inquiry:
                 float(ham.value or 0) if ham else None,
             ),
         )
-        if own and (check or written_to):
+        known = self._with_rules(known, mail, sender, [self._said(found, x) for x in covering])
+        known = self._with_answers(known, mail, thread) if "sent" in self._kinds else known
+        if own and (check or written_to or known.answers):
             known = self._with_record(known, own)
-        if own and self._has_letters and not (written_to or known.rule or known.passes):
-            known = known._replace(imitates=tuple(self._imitations(sender, own)))
+        if own and "to" in self._kinds and not (written_to or known.rule or known.passes):
+            imitates = tuple(self._imitations(sender, own))
+            # Whoever takes over a thread knows its Message-IDs.
+            known = known._replace(
+                imitates=imitates, answers=0 if _LOOKALIKE in imitates else known.answers
+            )
         return known
 
-    def _rule(self, keys: list[str], found: dict[tuple[str, str], Note]) -> str:
-        """A user's beats the site's, and then the more specific one wins."""
-        return next((found[x].value or "" for x in product(self._owners, keys) if x in found), "")
+    def _said(self, found: Found, covering: list[str]) -> list[rules.Rule]:
+        return rules.ranked(found, self._owners, covering) if "rule" in self._kinds else []
 
-    def _check(self, checks: dict[str, str]) -> str:
-        """The topmost trusted server's."""
-        return next((result for name, result in checks.items() if name in self._trusted), "")
+    def _with_rules(
+        self, known: Standing, mail: Mail, sender: senders.Sender, said: list[list[rules.Rule]]
+    ) -> Standing:
+        """`said` has the rules about each address in From, with the deciding one first."""
+        if any(some[0].action == "block" for some in said if some):
+            return known._replace(rule="block")
+        if any(x.action == "allow" and "@" not in x.pattern for some in said for x in some):
+            return known._replace(rule="allow list")
+        rule = said[0][0] if sender.address and said[0] else None
+        if not (rule or known.written_to):
+            return known
+        claimed = self._home.claimed(mail.message, self._envelope.recipients, sender.address)
+        is_from_home = not claimed.isdisjoint([sender.address, f"@{sender.domain}"])
+        known = known._replace(is_from_home=is_from_home)
+        if rule is None:
+            return known
+        covers_home = rule.pattern[0] == "@" and (is_from_home or rule.pattern in claimed)
+        needs_proof = covers_home or sender.address in claimed
+        return known._replace(rule="allow if confirmed" if needs_proof else "allow")
 
-    def _find(self, keys: list[str]) -> dict[tuple[str, str], Note]:
-        found = notes.find(self._ledger, self._owners, keys) if self._has_notes else ()
+    def _with_answers(self, known: Standing, mail: Mail, thread: list[str]) -> Standing:
+        if self._envelope.sender == "" or answers.is_report(mail.message):
+            named = thread + answers.quoted(mail.message, mail.content.text)
+            return known._replace(is_bounce=bool(self._sent(named)))
+        if known.is_reply or answers.is_of_a_list(mail.message, []):
+            return known
+        when = self._sent(thread)
+        # At the door the top `Received` may be the sender's own, with any time in it.
+        now = (when and not self._envelope.recipients and mail.arrival) or time.time()
+        return known._replace(answers=when if now - when < _RECENT else 0)
+
+    def _sent(self, message_ids: list[str]) -> float:
+        return sent.latest_private(self._ledger, self._owners, message_ids)
+
+    def _find(self, keys: list[str]) -> Found:
+        found = notes.find(self._ledger, self._owners, keys) if self._kinds else ()
         return {note[:2]: note for note in found}
 
     def _with_record(self, known: Standing, sender: str) -> Standing:
         good, last_spam = [], 0.0
-        for label, checks, decided in self._ledger.from_sender(self._owners, sender):
-            pairs = (pair.rpartition("=") for pair in checks.split())
-            check = self._check({server: result for server, _, result in pairs})
+        for label, kept, decided in self._ledger.from_sender(self._owners, sender):
+            pairs = (pair.rpartition("=") for pair in kept.split())
+            check = next((x for name, _, x in pairs if reports.is_among(name, self._trusted)), "")
             if label != "spam":
                 good.append(check)
             elif check != "fail":  # a forgery is not the sender's fault
@@ -120,17 +164,7 @@ class Inquiry:
         if is_named:
             yield "it has a correspondent's name, on a strange address"
         if is_near:
-            yield "its domain is one letter from a correspondent's"
-
-    def _is_from_home(self, mail: Mail, address: str) -> bool:
-        known = [people.canonical(x) for x in (*self._envelope.recipients, self._owners[0])]
-        known = [each for each in known if "@" in each]
-        known = known or [each for _, each in people.addresses(mail.message, *_DELIVERY_FIELDS)]
-        if known:
-            return people.domain_of(address) in map(people.domain_of, known)
-        # Any one of these may be the recipient; the others are often the sender's colleagues.
-        named = [people.without_detail(x) for _, x in people.addresses(mail.message, b"to", b"cc")]
-        return address in named or {*map(people.domain_of, named)} == {people.domain_of(address)}
+            yield _LOOKALIKE
 
 
 def is_always_accepted(settings: Settings, recipient: str) -> bool:
@@ -139,34 +173,16 @@ def is_always_accepted(settings: Settings, recipient: str) -> bool:
     return local in ("postmaster", "abuse") or _is_exempt(settings, Envelope((recipient,)))
 
 
-def notes_of_sent(mail: Mail, owner: str, when: float, recipients: tuple[str, ...]) -> list[Note]:
-    ids = people.message_ids(mail.message.first.get(b"message-id", b""))[:1]
-    found = []
-    for name, address in senders.written_to(mail.message, recipients):
-        domain, *near = senders.neighbours(address)
-        values = {f"like:{digest(each)}": "near" for each in near}
-        values |= {f"like:{digest(domain)}": "domain", f"to:{digest(address)}": ""}
-        values |= {f"sent:{digest(each, address)}": "" for each in ids}
-        values |= {f"like:{hashed}": "name" for hashed in [senders.name_digest(name)] if hashed}
-        found += [Note(owner, key, value, when) for key, value in values.items()]
-    return found
-
-
 @lru_cache(maxsize=4_096)
 def _domain_keys(domain: str) -> list[str]:
     return [f"like:{digest(each)}" for each in senders.neighbours(domain)]
 
 
-def _rule_keys(address: str) -> list[str]:
-    """The most specific first."""
-    names = address, people.without_detail(address), f"@{people.domain_of(address)}"
-    return [f"rule:{name}" for name in dict.fromkeys(names)]
-
-
 def _is_exempt(settings: Settings, envelope: Envelope) -> bool:
     if settings.exempt_recipients and envelope.recipients:
-        exempt = {f"rule:{people.canonical(name)}" for name in settings.exempt_recipients}
-        if all(exempt.intersection(_rule_keys(people.canonical(x))) for x in envelope.recipients):
+        exempt = {*map(people.canonical, settings.exempt_recipients)}
+        covering = (patterns.matching(people.canonical(x)) for x in envelope.recipients)
+        if all(exempt.intersection(some) for some in covering):
             return True
     if not (settings.exempt_clients and envelope.client):
         return False

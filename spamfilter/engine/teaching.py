@@ -4,13 +4,13 @@ import math
 import re
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 
-from spamfilter.engine import standing
+from spamfilter.engine import sent
 from spamfilter.engine.examining import Mail
 from spamfilter.errors import NotMailError, UsageError
-from spamfilter.features import senders
+from spamfilter.features import checks, senders
 from spamfilter.mail import identity
 from spamfilter.owners import SITE, Owner
 from spamfilter.settings import Settings
@@ -21,7 +21,6 @@ from spamfilter.store.store import Store
 _BULK = 50
 _LONGEST_LABEL = 64
 _LIKE_SPAM = re.compile(r"(?!no[nt])(?:.*[\W_])?(?:spam|junk|phish|scam|fraud|trash|bulk)", re.I)
-_MOST_CHECKS = 3
 _NOTES_A_COUNT = 500
 
 
@@ -42,7 +41,7 @@ class Teaching:
             return lesson
         label, sender = check_label(label), senders.sender_of(mail.message)
         kind = "spam" if label == "spam" else "ham"
-        checks = [f"{server[:80]}={result}" for server, result in sender.checks.items()]
+        found = checks.by_server(sender.reports, sender.domain) if sender.addresses else {}
         return lesson._replace(
             label=label,
             arrival=mail.arrival or arrival,
@@ -51,7 +50,8 @@ class Teaching:
             meaning=self._settings.meaning if mail.features.vector else "",
             sender=senders.digest(sender.address),
             name=senders.name_digest(sender.name),
-            checks=" ".join(checks[:_MOST_CHECKS]),
+            checks=" ".join(f"{server}={result}" for server, result in found.items()),
+            lists=sent.list_keys(mail.message) if kind == "ham" else (),
         )
 
     def teach(self, mail: Mail, label: str | None) -> Outcome:
@@ -80,7 +80,7 @@ class Teaching:
     def notes_of_sent(self, mail: Mail, recipients: tuple[str, ...] = ()) -> list[notes.Note]:
         """Whom a message of the owner's went to, for `note_sent`. Touches no store."""
         when = min(identity.date(mail.message) or mail.arrival or math.inf, time.time())
-        return standing.notes_of_sent(mail, self._owner, when, recipients)
+        return sent.notes_of(mail.message, self._owner, when, recipients)
 
     def note_sent(self, some: Sequence[notes.Note]) -> None:
         store = self._store
@@ -88,7 +88,7 @@ class Teaching:
         if some and store.note(some, if_later=True):
             # Counting takes time in proportion to the notes, so it is done only now and then.
             is_due = before != store.local.head().mark.position // _NOTES_A_COUNT
-            for kind in standing.BOUNDED_KINDS if is_due or len(some) > 200 else ():
+            for kind in sent.BOUNDED_KINDS if is_due or len(some) > 200 else ():
                 notes.drop_oldest(store.truth, self._owner, kind, self._settings.max_lessons)
 
     def rebuild(self) -> None:
@@ -145,7 +145,14 @@ class Batch(ExitStack):
             elif outcome in CHANGES:
                 is_one_of_many = lesson.origin == "told" and self._offered > 1
                 self._weight[lesson.owner] += _BULK if is_one_of_many or not lesson.label else 1
+        self._note_lists(x for x, y in zip(lessons, outcomes, strict=True) if y != "overruled")
         return outcomes
+
+    def _note_lists(self, lessons: Iterable[Lesson]) -> None:
+        seen = {(x.owner, key): x.decided for x in lessons if x.label != "spam" for key in x.lists}
+        ledger = self._store.local
+        if new := [(x, key) for x, key in seen if not notes.find(ledger, [x], [key])]:
+            self._store.note(notes.Note(*place, "", seen[place]) for place in new)
 
     def __exit__(self, *details: object) -> None:
         try:

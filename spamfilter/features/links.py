@@ -1,8 +1,8 @@
 """Where links really lead, and how that squares with their text and with the sender."""
 
 import re
-from collections.abc import Callable
 from functools import cache, lru_cache
+from typing import Any
 from urllib.parse import unquote
 
 _HOST = re.compile(r"(?:https?:)?[/\\]{2}(?:[^/\\?#]*@)?([^/\\?#:\s]+)", re.I)
@@ -51,12 +51,17 @@ def is_same_site(one: str, other: str) -> bool:
 @lru_cache(maxsize=4_096)
 def registered(host: str) -> str:
     """The part of a host's name that someone registered, by the Public Suffix List."""
-    return host if host.count(".") < 2 else _suffix_list()(host[-254:]) or host
+    return host if host.count(".") < 2 else _suffix_list().privatesuffix(host[-254:]) or host
+
+
+def is_ending(host: str) -> bool:
+    """Whether domains are registered under it, as under `xyz` and `co.uk`."""
+    known = _suffix_list(accept_encoded_idn=True, accept_unknown=False, only_icann=True)
+    return bool(known.is_public(host))
 
 
 @cache
-def _suffix_list() -> Callable[[str], str | None]:
+def _suffix_list(**choices: Any) -> Any:
     from publicsuffixlist import PublicSuffixList  # it takes 30 ms to load
 
-    find: Callable[[str], str | None] = PublicSuffixList(accept_encoded_idn=False).privatesuffix
-    return find
+    return PublicSuffixList(**{"accept_encoded_idn": False, **choices})

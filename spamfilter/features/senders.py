@@ -4,14 +4,13 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
-from spamfilter.features import letters, links
-from spamfilter.mail import authentication, people
+from spamfilter.features import letters
+from spamfilter.mail import authentication, people, reports
 from spamfilter.mail.message import Message
 
 _RELAYING_FIELDS = b"""list-id list-post mailing-list x-beenthere arc-seal resent-from resent-to
     x-forwarded-to x-forwarded-for""".split()
 _SRS = ("srs0=", "srs1=", "srs0+", "srs1+", "+caf_=")  # return paths that forwarders rewrote
-_MOST_ANSWERED = 4
 _MOST_WRITTEN_TO = 25
 _SHORTEST_LOOKALIKE = 5  # letters of a domain's first label
 
@@ -19,14 +18,17 @@ _SHORTEST_LOOKALIKE = 5  # letters of a domain's first label
 class Sender(NamedTuple):
     addresses: tuple[str, ...]  # in From
     name: str
-    checks: dict[str, str]  # "pass" or "fail", by the server that claims it
+    reports: list[reports.Report]
     is_relayed: bool  # by a list or a forwarder, which break DMARC honestly
-    answers: tuple[str, ...]  # Message-IDs
 
     @property
     def address(self) -> str:
         """Empty unless there is just one, since trust goes to one person."""
         return people.without_detail(self.addresses[0]) if len(self.addresses) == 1 else ""
+
+    @property
+    def domain(self) -> str:
+        return people.domain_of(self.addresses[0]) if self.addresses else ""
 
 
 @lru_cache(maxsize=4_096)
@@ -58,45 +60,13 @@ def sender_of(message: Message) -> Sender:
     is_relayed = not first.keys().isdisjoint(_RELAYING_FIELDS) or any(x in paths for x in _SRS)
     is_relayed |= any((result.method, result.result) == ("arc", "pass") for result in results)
     is_relayed |= first.get(b"precedence", b"").strip().lower() == b"list"
-    answers = people.message_ids(first.get(b"references", b"") + first.get(b"in-reply-to", b""))
-    checks = _checks(results, people.domain_of(addresses[0])) if addresses else {}
-    latest = tuple(dict.fromkeys(reversed(answers)))[:_MOST_ANSWERED]
-    return Sender(addresses, found[0][0] if found else "", checks, is_relayed, latest)
+    return Sender(addresses, found[0][0] if found else "", reports.of(message), is_relayed)
 
 
 def written_to(message: Message, envelope: tuple[str, ...] = ()) -> list[tuple[str, str]]:
-    """The names and addresses that a person wrote to. None for what a program sent, or a report."""
-    first = message.first
-    is_automatic = (
-        not first.get(b"auto-submitted", b"no").strip().lower().startswith(b"no")  # RFC 3834 5
-        or first.get(b"precedence", b"").strip().lower() in (b"bulk", b"junk", b"auto_reply")
-        or not first.keys().isdisjoint((b"x-autoreply", b"x-autorespond", b"resent-from"))
-        or first.get(b"return-path", b"").strip() == b"<>"
-        or first.get(b"from", b"").strip(b' <"').lower().startswith(b"mailer-daemon")
-        or any(
-            part.media_type.startswith(("message/", "multipart/report")) for part in message.parts
-        )
-    )
+    """The names and addresses of those whom it went to, less its author."""
     names = {people.canonical(address): "" for address in envelope if "@" in address}
     names |= {address: name for name, address in people.addresses(message, b"to", b"cc", b"bcc")}
     own = {people.without_detail(address) for _, address in people.addresses(message, b"from")}
     found = [(name, people.without_detail(address)) for address, name in names.items()]
-    return [] if is_automatic else [x for x in found if x[1] not in own][:_MOST_WRITTEN_TO]
-
-
-def _checks(results: list[authentication.Result], domain: str) -> dict[str, str]:
-    """Each server's DMARC result. Where it gives none, a signature of the domain is a pass."""
-    checks: dict[str, str] = {}
-    for result in results:
-        if result.method == "dmarc" and result.result in ("pass", "fail"):
-            about = result.properties.get("header.from", domain).rpartition("@")[2]
-            if result.result == "fail" or links.is_same_site(about, domain):
-                checks.setdefault(result.server, result.result)
-    for result in results:
-        if (result.method, result.result) == ("dkim", "pass") and result.server not in checks:
-            signer = result.properties.get("header.d") or result.properties.get("header.i", "")
-            if links.is_same_site(signer.rpartition("@")[2], domain):
-                checks[result.server] = "pass"
-    return {
-        server: outcome for server, outcome in checks.items() if server.isprintable() and server
-    }
+    return [pair for pair in found if pair[1] not in own][:_MOST_WRITTEN_TO]

@@ -16,6 +16,7 @@ _FIELD = re.compile(rb"\n([!-9;-~]++)[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _ENVELOPE = re.compile(rb"(?:>?From (?![ \t]*:).*\n)*")
 _PARAMETER = re.compile(rb';\s*+([\w-]++)([*\d]*+)\s*+=\s*+(?:"([^"]*)|([^;\s]*))')
+_SPECIAL = re.compile(r'\\.|[()"]', re.S)
 _MULTIPART = re.compile(rb"\ncontent-type:\s*+multipart/", re.I)
 
 
@@ -66,3 +67,19 @@ def parameter(value: bytes, name: bytes) -> bytes:
                 piece = binascii.a2b_qp(piece.rpartition(b"'")[2].replace(b"%", b"="))
             pieces.append(piece)
     return b"".join(pieces)
+
+
+def without_comments(value: str) -> str:
+    """Without comments, which nest, and with quoted strings made harmless (RFC 5322 3.2)."""
+    kept, depth, is_quoted, start = [], 0, False, 0
+    for special in _SPECIAL.finditer(value):
+        if not depth:
+            text = value[start : special.start()]
+            kept.append(re.sub(r"[\s;=]", "_", text) if is_quoted else text)
+        start = special.end()
+        if special[0] == '"' and not depth:
+            is_quoted = not is_quoted
+        elif not is_quoted and special[0] in "()":
+            depth = max(depth + (1 if special[0] == "(" else -1), 0)
+            kept.append(" ")
+    return "".join(kept) + ("" if depth or is_quoted else value[start:])

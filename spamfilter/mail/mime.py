@@ -11,6 +11,12 @@ from spamfilter.mail import decoding, headers, limits
 
 SUBJECT = "text/x-subject"  # the type of a part that stands for an attached message's Subject
 _MESSAGES = ("message/rfc822", "message/global")
+_REPORTS = (  # RFC 8098 and RFC 6533; they are header fields, which no reader shows
+    "message/disposition-notification",
+    "message/global-disposition-notification",
+    "message/global-headers",
+    "message/rfc822-headers",
+)
 _MOST_WRAPPING = 3
 
 
@@ -21,6 +27,7 @@ class Part(NamedTuple):
     filename: str = ""
     encoding: bytes = b""
     body: bytes = b""  # still encoded; empty for a container
+    message_id: bytes = b""  # that of an attached message, or the one that a receipt names
 
     def content(self) -> bytes:
         if self.media_type == SUBJECT:
@@ -56,6 +63,13 @@ def is_message(fields: dict[bytes, bytes]) -> bool:
     name = headers.parameter(fields.get(b"content-disposition", b""), b"filename")
     name = name or headers.parameter(content_type, b"name")
     return content_type.decode("latin-1").startswith(_MESSAGES) or name.lower().endswith(b".eml")
+
+
+def _with_message_id(part: Part) -> Part:
+    block = part._replace(body=part.body[: 8 * limits.FIELD_BYTES]).content().lstrip()
+    fields = dict(headers.split(block, 0, len(block))[0])
+    named = fields.get(b"original-message-id") or fields.get(b"message-id", b"")
+    return part._replace(message_id=named)
 
 
 class _Walk:
@@ -94,7 +108,8 @@ class _Walk:
             name = headers.parameter(fields.get(b"content-disposition", b""), b"filename")
             name = name or headers.parameter(content_type, b"name")
             filename = decoding.header_text(name) if name else ""
-            self.parts.append(Part(media_type, depth, charset, filename, encoding, data[start:end]))
+            part = Part(media_type, depth, charset, filename, encoding, data[start:end])
+            self.parts.append(_with_message_id(part) if media_type in _REPORTS else part)
 
     def _inner(
         self, data: bytes, start: int, end: int, depth: int, usual: str, *, is_message: bool
@@ -104,7 +119,8 @@ class _Walk:
             first = dict(reversed(fields))
             if is_message:
                 subject = first.get(b"subject", b"")[: limits.FIELD_BYTES]
-                self.parts.append(Part(SUBJECT, depth, body=subject))
+                named = first.get(b"message-id", b"")[: limits.FIELD_BYTES]
+                self.parts.append(Part(SUBJECT, depth, body=subject, message_id=named))
             self.entity(first, data, start, end, depth, usual)
 
     def spans(self, boundary: bytes, data: bytes, start: int, end: int) -> list[tuple[int, int]]:

@@ -87,7 +87,8 @@ def _body(values: dict[int, Any], codepage: str) -> Part:
 def _rtf(part: Part) -> list[Part]:
     """Links follow the text. The library's own search for them takes quadratic time."""
     source = compressed_rtf.decompress(part.content()).decode("latin-1")
-    text = rtf_to_text(source.replace("HYPERLINK", ""), errors="replace")
+    unlinked = source.replace("HYPERLINK", "")
+    text = rtf_to_text(unlinked, errors="replace")  # type: ignore[no-untyped-call]
     return [_shown("text/plain", "\n".join([text, *_HYPERLINK.findall(source)]))]
 
 

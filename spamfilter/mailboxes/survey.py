@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from spamfilter.mail import authentication, peers
+from spamfilter.mail import peers, reports
 from spamfilter.mail.message import parse
 from spamfilter.mailboxes.folders import SENT, Folder
+from spamfilter.mailboxes.providers import PROVIDERS
 from spamfilter.settings import Settings
 
 _SAMPLE, _FOLDERS = 30, 10
@@ -25,24 +26,43 @@ def newest(folders: Iterable[Folder]) -> Iterator[bytes]:
 
 class Survey:
     def __init__(self, raws: Iterable[bytes]) -> None:
-        servers, filters, count = Counter[str](), Counter[str](), 0
-        for message in (parse(raw[:65_536]) for raw in raws):
-            count += 1
-            servers.update(result.server for result in authentication.results(message)[:1])
-            filters.update(peers.verdicts(message, with_ours=False).keys())
+        messages = [parse(raw[:65_536]) for raw in raws]
+        self._reports = [reports.of(message) for message in messages]
+        filters = Counter(x for each in messages for x in peers.verdicts(each, with_ours=False))
+        usual = (name for name, times in filters.most_common(1) if 10 * times >= len(messages))
+        self.peer = next(usual, None)
         # Only the user's own server is on top in most of their mail, whatever senders write.
-        usual = [name for name, times in servers.items() if 2 * times > count]
-        self.authserv = next(filter(_HOST.fullmatch, usual), None)
-        self.peer = next((x for x, times in filters.most_common(1) if 10 * times >= count), None)
+        tops = [some[0].server for some in self._reports if some]
+        self.provider = self._usual(tops, (each.authserv for each in PROVIDERS))
+        self.authserv = self.provider or self._usual(tops, filter(_HOST.fullmatch, tops))
 
     def about_authserv(self, settings: Settings) -> str | None:
-        if not self.authserv or settings.trusted_authserv:
+        trusted = reports.names_in(settings.trusted_authserv)
+        if trusted and (self._believing(trusted) or not self._reports):
             return None
-        return (
-            f"{self.authserv} checks your mail's senders. To know forgeries by that, set "
-            f'trusted_authserv = ["{self.authserv}"]. Do so only if that server removes forged '
-            "copies of its Authentication-Results header."
+        idle = "No recent mail has a result from a server in trusted_authserv. " * bool(trusted)
+        if not self.authserv:
+            return (
+                f"{idle}Check the name, and that the server checks DKIM or DMARC." if idle else None
+            )
+        names = ", ".join(f'"{name}"' for name in (*trusted, self.authserv))
+        caution = (
+            " Do so only if that server removes forged copies of its Authentication-Results header."
         )
+        return (
+            f"{idle}{self.authserv.lstrip('.')} checks your mail's senders. To know forgeries by "
+            f"that, set trusted_authserv = [{names}].{'' if self.provider else caution}"
+        )
+
+    def _usual(self, tops: list[str], names: Iterable[str]) -> str | None:
+        def times(name: str) -> int:
+            on_top = sum(reports.is_among(server, [name]) for server in tops)
+            return min(on_top, self._believing([name]))
+
+        return next((x for x in dict.fromkeys(names) if 2 * times(x) > len(self._reports)), None)
+
+    def _believing(self, trusted: list[str]) -> int:
+        return sum(any(reports.believed(some, trusted)) for some in self._reports)
 
     def about_trial(self, settings: Settings) -> str | None:
         if not self.peer or settings.trial:

@@ -24,7 +24,8 @@ from spamfilter.store.lessons import (
 )
 from spamfilter.store.migrations import Query
 
-_NAMES = ("position", "revises", *Lesson._fields[:-2])
+_TAUGHT = Lesson._fields.index("taught")  # the last field that is stored
+_NAMES = ("position", "revises", *Lesson._fields[: _TAUGHT + 1])
 _COLUMNS = ", ".join(_NAMES)
 _PUT = (
     f"INSERT INTO spamfilter_lessons ({_COLUMNS}) VALUES ({', '.join('?' * len(_NAMES))}) "
@@ -94,7 +95,7 @@ def rows_after(query: Query, position: int, last: int) -> Iterator[Row]:
 
 def put(query: Query, row: Row) -> None:
     lesson = row.lesson  # format 1 did not keep `taught`
-    query(_PUT, row.position, row.revises, *lesson[:-3], lesson.taught or lesson.decided)
+    query(_PUT, row.position, row.revises, *lesson[:_TAUGHT], lesson.taught or lesson.decided)
 
 
 def _known(query: Query, owner: str, identities: Sequence[bytes]) -> Known | None:

@@ -12,6 +12,9 @@ from spamfilter.store.ledger import Ledger, head_of
 from spamfilter.store.migrations import Query
 
 _SELECT = "SELECT owner, key, value, time FROM spamfilter_notes"
+_SOME = "SELECT 1 FROM spamfilter_notes WHERE value IS NOT NULL"
+_OF_A_KIND = f"{_SOME} AND key >= ? AND key < ?"
+_MOST_KEYS = 500  # in one question
 _PUT = (
     "INSERT INTO spamfilter_notes VALUES (?, ?, ?, ?, ?) ON CONFLICT (key, owner) DO UPDATE"
     " SET position = excluded.position, value = excluded.value, time = excluded.time"
@@ -48,9 +51,11 @@ def write(ledger: Ledger, notes: Iterable[Note], *, if_later: bool = False) -> i
 
 def find(ledger: Ledger, owners: Sequence[str], keys: Sequence[str]) -> list[Note]:
     """`owners` is the site, or a user and then the site."""
-    where = f"key IN ({','.join('?' * len(keys))}) AND owner IN (?, ?) AND value IS NOT NULL"
-    rows = ledger.database.read(f"{_SELECT} WHERE {where}", *keys, owners[0], owners[-1])
-    return [Note(*row) for row in rows]
+    found = []
+    for some in (keys[start : start + _MOST_KEYS] for start in range(0, len(keys), _MOST_KEYS)):
+        where = f"key IN ({','.join('?' * len(some))}) AND owner IN (?, ?) AND value IS NOT NULL"
+        found += ledger.database.read(f"{_SELECT} WHERE {where}", *some, owners[0], owners[-1])
+    return [Note(*row) for row in found]
 
 
 def starting(ledger: Ledger, prefix: str, owner: str | None = None) -> list[Note]:
@@ -61,15 +66,20 @@ def starting(ledger: Ledger, prefix: str, owner: str | None = None) -> list[Note
 
 
 def exist(ledger: Ledger) -> bool:
-    return exist_with(ledger, "")[0]
+    """Whether there are any that a person would miss."""
+    return bool(ledger.database.read(f"{_SOME} AND key NOT LIKE 'meaning:%' LIMIT 1"))
 
 
-def exist_with(ledger: Ledger, prefix: str) -> tuple[bool, bool]:
-    """Whether there are any, and any whose key starts so."""
-    some = "SELECT 1 FROM spamfilter_notes WHERE value IS NOT NULL"
-    select = f"SELECT EXISTS ({some}), EXISTS ({some} AND key >= ? AND key < ?)"
-    ((in_all, with_it),) = ledger.database.read(select, prefix, f"{prefix}~") or [(0, 0)]
-    return bool(in_all), bool(with_it)
+def kinds(ledger: Ledger, wanted: Sequence[str]) -> set[str]:
+    """Those of which anyone has a note."""
+    select = "SELECT " + ", ".join([f"EXISTS ({_OF_A_KIND})"] * len(wanted))
+    rows = ledger.database.read(select, *(f"{x}{end}" for x in wanted for end in ":;"))
+    return {kind for row in rows for kind, is_there in zip(wanted, row, strict=True) if is_there}
+
+
+def exist_for(ledger: Ledger, owners: Sequence[str], kind: str) -> bool:
+    select = f"{_OF_A_KIND} AND owner IN (?, ?) LIMIT 1"
+    return bool(ledger.database.read(select, f"{kind}:", f"{kind};", owners[0], owners[-1]))
 
 
 def drop_oldest(ledger: Ledger, owner: str, kind: str, keep: int) -> None:

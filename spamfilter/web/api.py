@@ -64,8 +64,8 @@ class Api:
         action = request.match_info["action"]
         rule = request.query.get("sender", ""), None if action == "remove" else action
         rules = self._engine.rules(self._owner(request))
-        changed = await asyncio.to_thread(rules.set_senders, [rule])
-        return web.json_response({"changed": bool(changed)})
+        changed, caveats = await asyncio.to_thread(rules.set_sender, *rule)
+        return web.json_response({"changed": changed} | ({"caveats": caveats} if caveats else {}))
 
     async def metrics(self, _: web.Request) -> web.Response:
         text = await asyncio.to_thread(generate_latest, self._registry)

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from aiohttp import web
 
 from spamfilter import wording
-from spamfilter.engine import Lesson
+from spamfilter.engine import Lesson, patterns
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import Entry, History, Search
 from spamfilter.owners import Scope
@@ -77,10 +77,9 @@ class Review:
         if "undo" in form:
             key = self._marking.undo(form["undo"], user)
         elif form.get("rule") in ("allow", "block"):
-            self._engine.rules(mail.owner).set_senders([(mail.address, form["rule"])])
-            rules = marking.whose(mail.owner, user)
-            text = f"From now on {rules} rules {form['rule']} {mail.address}. Rules lists them."
-            key = self._marking.tell(marking.Notice(user, mail, text))
+            key = self._marking.tell(
+                marking.Notice(user, mail, self._rule(mail, form["rule"], user))
+            )
         elif form.get("label") in ("spam", "ham"):
             key = self._marking.mark(mail, lesson, form["label"], user)
         else:
@@ -88,6 +87,13 @@ class Review:
         back = urlsplit(form.get("back", "/"))
         path = f"/mail/{mail.id}" if back.path.startswith("/mail/") else "/"
         return f"{path}?{urlencode([*parse_qsl(back.query), ('done', key)])}"
+
+    def _rule(self, mail: Entry, action: str, user: Scope) -> str:
+        rules, address = self._engine.rules(mail.owner), patterns.of_address(mail.address)
+        _, caveats = rules.set_sender(address, action)
+        whose, shown = marking.whose(mail.owner, user), patterns.shown(address)
+        done = f"From now on {whose} rules {action} {shown}. Rules lists them."
+        return " ".join([done, *caveats])
 
     def _notice(self, request: web.Request) -> Values:
         kept = {name: value for name, value in request.query.items() if name != "done"}

@@ -26,7 +26,10 @@ class Rules:
     def _rules(self, request: web.Request) -> Values:
         engine, text = self._engine, request.query.get("q", "").strip().casefold()
         owner = access.owner(request, engine, request.query.get("user"))
-        rules = [rule for rule in engine.overview(seen_by(owner)).rules() if text in rule.pattern]
+        listed = engine.overview(seen_by(owner)).rules()
+        rules = [rule for rule in listed if text in rule.pattern or text in rule.shown]
+        latest = owner, request.query.get("saved")
+        saved = {rule.pattern: rule.action for rule in listed if rule[:2] == latest}
         return {
             "user": owner,
             "text": text,
@@ -35,13 +38,18 @@ class Rules:
             "own": engine.rules(owner).thresholds(),
             "site": {x: getattr(engine.settings, x) for x in ("spam_threshold", "ham_threshold")},
             "is_saved": "saved" in request.query,
+            "caveats": engine.rules(owner).caveats(saved) + engine.rules(owner).blind_spot(saved),
         }
 
     def _set_rule(self, request: web.Request, form: Form) -> str:
         owner = access.owner(request, self._engine, form.get("user", "").strip())
         action = {"allow": "allow", "block": "block", "remove": None}[form["rule"]]
-        self._engine.rules(owner).set_senders([(form["sender"], action)])
-        return "/rules?saved"
+        rules = self._engine.rules(owner)
+        pattern = rules.pattern(form["sender"], action)
+        rules.set_senders([(pattern, action)])
+        return (
+            f"/rules?{urlencode({'saved': pattern, 'user': owner})}" if action else "/rules?saved"
+        )
 
     def _set_thresholds(self, request: web.Request, form: Form) -> str:
         owner = access.owner(request, self._engine, form.get("user"))

@@ -24,7 +24,7 @@ HEAD = b"From: ada@example.org\nSubject: Offer\n"
 PITCH = '<p>guaranteed <a href="http://real.example/">here</a><p style="display:none">kernel'
 READ = {"guaranteed", "link real.example"}
 WORD = (
-    rb'{\rtf1\ansi\ansicpg1251{\fonttbl{\f0 Arial;}}guaranteed \'e4\'e0 {\field{\*\fldinst{'
+    rb"{\rtf1\ansi\ansicpg1251{\fonttbl{\f0 Arial;}}guaranteed \'e4\'e0 {\field{\*\fldinst{"
     rb'HYPERLINK "http://real.example/"}}{\fldrslt here}}}'
 )
 

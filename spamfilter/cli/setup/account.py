@@ -10,13 +10,14 @@ from dataclasses import replace
 from functools import partial
 
 from spamfilter import config
+from spamfilter.cli import options
 from spamfilter.cli.setup import files
 from spamfilter.cli.setup.maildir import report_learning
 from spamfilter.cli.sorting import judge_of
 from spamfilter.cli.terminal import complain, counted, safe
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
 from spamfilter.judge import Judge
-from spamfilter.mailboxes import accounts, survey
+from spamfilter.mailboxes import accounts, providers, survey
 from spamfilter.mailboxes.imap_connection import Connection
 from spamfilter.mailboxes.sorter import Sorter
 from spamfilter.settings import Account
@@ -24,14 +25,6 @@ from spamfilter.settings import Account
 FLAGS = "server user password_file password_command token_command tls ca junk".split()
 _LEARNING = 60  # seconds; the daemon learns the rest
 _LIKE_SPAM = re.compile("spam|junk|phish|scam|fraud|quarant|virus", re.I)
-_SERVERS = {
-    "imap.gmail.com": "gmail.com googlemail.com",
-    "outlook.office365.com": "outlook.com hotmail.com live.com",
-    "imap.fastmail.com": "fastmail.com fastmail.fm",
-    "imap.mail.me.com": "icloud.com me.com mac.com",
-    "imap.mail.yahoo.com": "yahoo.com ymail.com",
-    "imap.aol.com": "aol.com",
-}
 
 
 def run(args: argparse.Namespace) -> None:
@@ -50,6 +43,9 @@ def run(args: argparse.Namespace) -> None:
             os.unlink(written)
         raise
     _add_to_config(args, account)
+    with options.engine_of(args) as engine, accounts.opened(account, engine) as layout:
+        seen = survey.Survey(survey.newest([layout.inbox]))
+    _trust(args, providers.authserv_at(account.server) or seen.provider)
     files.write_user_unit(args)
     with judge_of(args, dry_run=False) as judge:
         engine = judge.engine
@@ -58,8 +54,6 @@ def run(args: argparse.Namespace) -> None:
         with closing(accounts.Running(account, judge)) as running:
             running.once(partial(Sorter.learn, seconds=_LEARNING))
         report_learning(engine)
-        with accounts.opened(account, engine) as layout:
-            seen = survey.Survey(survey.newest([layout.inbox]))
         _sort(args, account, judge)
     print(f"\nTo sort new mail as it comes, leave this running:\n{files.to_keep_running(args)}")
     files.propose(seen.about_authserv(engine.settings))
@@ -71,9 +65,8 @@ def _asked(args: argparse.Namespace) -> Account:
     if not (args.account or args.imap_user or args.imap_server) and os.path.exists(args.config):
         return config.load({"config": args.config, **flags}).all_accounts()[0]
     flags["imap_user"] = user = flags["imap_user"] or _ask("Your address, or login name")
-    domain = user.rpartition("@")[2].lower() if "@" in user else ""
-    usual = next((server for server in _SERVERS if domain in _SERVERS[server].split()), "")
-    flags["imap_server"] = flags["imap_server"] or usual or _ask("IMAP server")
+    usual = flags["imap_server"] or providers.server_for(user)
+    flags["imap_server"] = usual or _ask("IMAP server")
     (account,) = config.combine("", b"", os.environ, flags).all_accounts()
     return replace(account, owner=args.user or "")
 
@@ -156,6 +149,14 @@ def _add_to_config(args: argparse.Namespace, account: Account) -> None:
             ) from None
         file.write(table.encode())
     print(f"Added the account to {safe(args.config)}.")
+
+
+def _trust(args: argparse.Namespace, authserv: str | None) -> None:
+    """A provider's results are believed by their place, so a forged copy does no harm."""
+    trusted = config.load({"config": args.config}).trusted_authserv
+    if authserv and authserv not in trusted:
+        print("The provider checks who sent each message, and spamfilter will believe it.")
+        files.set_config(args, {"trusted_authserv": [*trusted, authserv]}, {})
 
 
 def _sort(args: argparse.Namespace, account: Account, judge: Judge) -> None:

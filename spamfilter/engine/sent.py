@@ -1,0 +1,70 @@
+"""What is noted of the mail that a user sends, and knowing the answers to it by those notes.
+
+    to:HASH      an address that the user wrote to; the note's time says when
+    sent:HASH    a Message-ID of theirs, with one address that it went to
+    sent:HASH    a Message-ID alone; its value has the hashes of its recipients, or "public"
+    like:HASH    a correspondent's display name, or their domain less a letter
+    list:HASH    the address of a mailing list, from good mail that came through it
+
+A Message-ID is a secret between the user and its recipients, unless one of those is a list.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from spamfilter.engine import home
+from spamfilter.features import answers, senders
+from spamfilter.features.senders import digest
+from spamfilter.mail import people
+from spamfilter.mail.message import Message
+from spamfilter.store import notes
+from spamfilter.store.ledger import Ledger
+from spamfilter.store.notes import Note
+
+BOUNDED_KINDS = ("to", "sent", "like", "own", "list")
+_PUBLIC = "public"
+
+
+def notes_of(message: Message, owner: str, when: float, envelope: tuple[str, ...]) -> list[Note]:
+    """None for what a program sent, or what the user only passed on under its sender's name."""
+    if answers.is_automatic(message) or b"resent-from" in message.first:
+        return []
+    ids = people.message_ids(message.first.get(b"message-id", b""))[:1]
+    written_to = senders.written_to(message, envelope)
+    recipients = [address for _, address in written_to]
+    is_public = answers.is_of_a_list(message, recipients)
+    values = {
+        _key(each): _PUBLIC if is_public else " ".join(map(digest, recipients)) for each in ids
+    }
+    # Spam is reported by attaching it, to an address that then earns no trust.
+    is_report = any(part.media_type.startswith("message/") for part in message.parts)
+    for name, address in () if is_report else written_to:
+        domain, *near = senders.neighbours(address)
+        values = {f"like:{digest(each)}": "near" for each in near} | values
+        values |= {f"like:{digest(domain)}": "domain", f"to:{digest(address)}": ""}
+        values |= {reply_key(each, address): "" for each in ids}
+        values |= {f"like:{hashed}": "name" for hashed in [senders.name_digest(name)] if hashed}
+    authors = [address for _, address in people.addresses(message, b"from")[:1]]
+    own = [note for address in authors for note in home.notes_of(owner, address, when)]
+    return [Note(owner, key, value, when) for key, value in values.items()] + own
+
+
+def list_keys(message: Message) -> tuple[str, ...]:
+    return tuple(f"list:{digest(address)}" for address in answers.posting_addresses(message))
+
+
+def reply_key(message_id: str, address: str) -> str:
+    return f"sent:{digest(message_id, address)}"
+
+
+def latest_private(ledger: Ledger, owners: Sequence[str], ids: Iterable[str]) -> float:
+    """When the latest of these messages was sent, of those that went to no list; or else 0."""
+    sent = notes.find(ledger, owners, [*map(_key, ids)])
+    for note in sorted(sent, key=lambda note: -note.time):
+        lists = [f"list:{recipient}" for recipient in (note.value or "").split()]
+        if note.value != _PUBLIC and not notes.find(ledger, owners, lists):
+            return note.time
+    return 0
+
+
+def _key(message_id: str) -> str:
+    return f"sent:{digest(message_id)}"

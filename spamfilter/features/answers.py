@@ -1,0 +1,68 @@
+"""Which messages a message answers, whether a program wrote it, and which lists it involves."""
+
+import re
+
+from spamfilter.mail import people
+from spamfilter.mail.message import Message
+
+_MOST_ANSWERED, _MOST_QUOTED = 4, 8
+_QUOTED = re.compile(r"message-id:[\s>]*<?([^<>\s]{1,250})", re.I)
+_SEARCHED = 200_000  # characters of a report
+_AUTOMATIC_FIELDS = (b"x-autoreply", b"x-autorespond", b"x-failed-recipients")
+_DAEMON = re.compile(rb'(?:^|[\s<"])(?:mailer-daemon\b|postmaster@)', re.I)
+_LIST_FIELDS = (b"list-id", b"list-post", b"mailing-list", b"x-mailing-list", b"mail-followup-to")
+_LIST_HOST = re.compile(r"[@.](?:lists?|listserv|mailman|\w*groups)\.")
+_POSTING = re.compile(r"<mailto:([^<>?\s]+@[^<>?\s]+)", re.I)
+
+
+def is_automatic(message: Message) -> bool:
+    """A bounce, a read receipt, an auto-reply or the like (RFC 3834)."""
+    first = message.first
+    return (
+        not first.get(b"auto-submitted", b"no").strip().lower().startswith(b"no")
+        or first.get(b"precedence", b"").strip().lower() in (b"bulk", b"junk", b"auto_reply")
+        or not first.keys().isdisjoint(_AUTOMATIC_FIELDS)
+        or first.get(b"return-path", b"").strip() == b"<>"
+        or b"mailer-daemon" in first.get(b"from", b"")[:200].lower()
+        or any(part.media_type == "multipart/report" for part in message.parts[:3])
+    )
+
+
+def is_report(message: Message) -> bool:
+    """Some servers mark a bounce by its sender alone."""
+    return is_automatic(message) or bool(_DAEMON.search(message.first.get(b"from", b"")[:200]))
+
+
+def answered(message: Message) -> list[str]:
+    """The latest Message-IDs of its thread."""
+    first = message.first
+    found = people.message_ids(first.get(b"references", b"") + first.get(b"in-reply-to", b""))
+    return [*dict.fromkeys(reversed(found))][:_MOST_ANSWERED]
+
+
+def quoted(message: Message, text: str) -> list[str]:
+    """The Message-IDs in the headers that a report sends back, in a part or in its text."""
+    attached = [each for part in message.parts for each in people.message_ids(part.message_id)]
+    return [*dict.fromkeys(attached + _QUOTED.findall(text, 0, _SEARCHED))][:_MOST_QUOTED]
+
+
+def list_id(message: Message) -> str:
+    """RFC 2919. Some lists leave out the brackets."""
+    if b"list-id" not in message.first:
+        return ""
+    return message.header(b"list-id").rpartition("<")[2].partition(">")[0].strip().casefold()
+
+
+def is_of_a_list(message: Message, recipients: list[str]) -> bool:
+    """As far as the message itself shows."""
+    has_field = not message.first.keys().isdisjoint(_LIST_FIELDS)
+    return has_field or any(map(_LIST_HOST.search, recipients))
+
+
+def posting_addresses(message: Message) -> list[str]:
+    """Where one writes to the list that this came through (RFC 2369 3.4)."""
+    found = [*map(people.canonical, _POSTING.findall(message.header(b"list-post"))[:1])]
+    if not found and (name := list_id(message)):
+        named = (address for _, address in people.addresses(message, b"to", b"cc"))
+        found = [address for address in named if address.replace("@", ".") == name][:1]
+    return [*map(people.without_detail, found)]
