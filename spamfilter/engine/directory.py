@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from spamfilter.errors import UsageError
 from spamfilter.mail.people import without_detail
 from spamfilter.owners import SITE, Owner
-from spamfilter.settings import Account, Settings
+from spamfilter.settings import Settings
 
 if TYPE_CHECKING:
     from spamfilter.postfix import Routing
@@ -75,10 +75,13 @@ class Directory:
             found += [account.user] * (whose in (owner, SITE))
         return [name for name in (owner, *found) if "@" in name]
 
-    def account_of_another(self, owner: Owner) -> Account | None:
-        """One whose login is this user's name, and whose mail is yet judged for someone else."""
-        named = (x for x in self._settings.all_accounts() if self._plain(x.user) == owner)
-        return next((each for each in named if self.person(each.owner) != owner), None)
+    def account_of_another(self, owner: Owner) -> tuple[str, Owner] | None:
+        """One whose login is this user's name, and for whom its mail is judged instead."""
+        for account in self._settings.all_accounts():
+            if self._plain(account.user) == owner:
+                whose = self.person(account.owner) if account.owner else SITE
+                return None if whose == owner else (account.name, whose)
+        return None
 
     def aliases_among(self, addresses: Collection[str]) -> dict[str, Owner]:
         """Those that are another name for just one person."""

@@ -105,11 +105,9 @@ class Rules:
         allowed = [x for x, action in rules.items() if action == "allow" and "@" in x]
         found = [*self._about_home(allowed)]
         if any(rules.values()) and (account := self._directory.account_of_another(self._owner)):
-            whose = self._directory.person(account.owner)
+            name, whose = account
             remedy = "leave out --user" if whose.is_site else f"give --user {whose}"
-            found.append(
-                f"The account {account.name} goes by the rules of {whose.shown}; {remedy}."
-            )
+            found.append(f"The account {name} goes by the rules of {whose.shown}; {remedy}.")
         return found
 
     def blind_spot(self, rules: Mapping[str, str | None]) -> list[str]:

@@ -8,7 +8,8 @@ import asyncio
 import struct
 from collections import Counter
 
-from spamfilter.mail import limits, stamp
+from spamfilter.engine import Mail
+from spamfilter.mail import limits, reports, stamp
 from spamfilter.service import Service
 from spamfilter.verdict import Envelope, Verdict
 
@@ -110,7 +111,7 @@ class Conversation:
         """As much as is scored; the MTA keeps the message itself."""
         self.message += data[: max(limits.MESSAGE_BYTES - len(self.message), 0)]
 
-    def changes(self, verdict: Verdict) -> bytes:
+    def changes(self, verdict: Verdict, *, on_top: bool = False) -> bytes:
         """A milter cannot rename a header, so each incoming verdict is deleted and added anew."""
         space = b" " if self._options & _LEADING_SPACE else b""
         incoming = [] if verdict.is_trial else self._verdicts
@@ -123,9 +124,10 @@ class Conversation:
         theirs = [(stamp.renamed(name + b":")[:-1], value) for name, value, _ in incoming]
         # Index 0 is above the MTA's own Received field, which a milter is not shown. Going in
         # below it marks that hop as one that came after scoring.
+        index = 0 if on_top else 1
         for name, value in reversed(ours + theirs):
             packets.append(
-                packet(_INSERT_HEADER, struct.pack(">I", 1) + name + b"\0" + value + b"\0")
+                packet(_INSERT_HEADER, struct.pack(">I", index) + name + b"\0" + value + b"\0")
             )
         return b"".join(packets) + _CONTINUE
 
@@ -195,4 +197,12 @@ class Milter:
         (case,) = await self._service.hear("milter", raw, conversation.envelope)
         rejects = self._service.judge.rejects(case)
         self._service.judge.report(case, "refused" if rejects else "stamped")
-        return _REJECT if rejects else conversation.changes(case.verdict)
+        if rejects:
+            return _REJECT
+        return conversation.changes(case.verdict, on_top=self._was_checked(case.mail))
+
+    def _was_checked(self, mail: Mail | Exception) -> bool:
+        """OpenDKIM writes at the very top. Above our stamp, its result would be lost to lessons."""
+        trusted = reports.names_in(self._service.settings.trusted_authserv)
+        found = reports.of(mail.message) if trusted and isinstance(mail, Mail) else []
+        return any(not report.above for report in reports.believed(found, trusted))

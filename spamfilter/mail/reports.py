@@ -4,8 +4,10 @@ A sender can write `Authentication-Results` under any name, but only below those
 the mail then meets. So a field is believed only by its place:
 
 - it is in the topmost run of trusted fields, which the next `Received` ends;
-- where the server writes below its own `Received`, as Gmail does, nothing divides its field from
-  the sender's, so only that one field counts;
+- it is not below that run's DKIM result. DMARC is worked out from DKIM, and so is written above it;
+  a milter has only this to go by, since Postfix hides its own `Received`;
+- Gmail writes one field, with SPF's result, below its own `Received`. Nothing divides that from the
+  sender's fields, so such a field ends the run;
 - a name that is trusted by its ending counts only if no other host took the mail from the Internet
   afterwards. One provider's name is then of no use in mail to an account at another.
 """
@@ -18,8 +20,8 @@ from spamfilter.mail.authentication import Result
 from spamfilter.mail.message import Message
 
 _MOST_HOPS = 20
-_OF_THE_SENDER = ("spf", "dkim", "dmarc")
-# Microsoft names no server. It writes just above the hop at which it took the mail in.
+# Microsoft writes just above the hop at which it took the mail in, under one of these names.
+_NAMELESS = ("", "mx.microsoft.com")
 _MICROSOFT = (".outlook.com", ".office365.com", ".exchangelabs.com")
 _MICROSOFTS_DOOR = ".mail.protection.outlook.com"
 
@@ -30,7 +32,7 @@ class Report(NamedTuple):
     server: str
     results: list[Result]
     above: tuple[bytes, ...]  # the `Received` fields
-    is_placed: bool = False  # it has no name, and is known by its place
+    is_placed: bool = False  # it is Microsoft's, and has the name of the host below it
 
 
 def of(message: Message) -> list[Report]:
@@ -42,12 +44,11 @@ def of(message: Message) -> list[Report]:
     for depth, server, results in authentication.fields(message):
         if depth > _MOST_HOPS:
             break
-        if server:
-            found.append(Report(server, results, hops[:depth]))
-        elif not has_nameless:
+        if server in _NAMELESS and not has_nameless:
             has_nameless = True
             door = _door(hops[: depth + 1]) if depth < len(hops) else ""
             found += [Report(door, results, hops[:depth], True)] if door else []
+        found += [Report(server, results, hops[:depth])] if server else []
     return found
 
 
@@ -73,10 +74,11 @@ def believed(some: Sequence[Report], trusted: Sequence[str]) -> Iterator[Report]
         own = [name for name in trusted if is_among(first.server, [name])]
         if not all(is_among(host, own) for host in takers):
             return
-    stands_alone = bool(above) and above[-1].is_from_outside and is_among(above[-1].by, trusted)
+    follows_its_hop = bool(above) and above[-1].is_from_outside and is_among(above[-1].by, trusted)
     for report in (report for report in theirs if report.above == first.above):
         yield report
-        if stands_alone and any(x.method in _OF_THE_SENDER for x in report.results):
+        methods = {each.method for each in report.results}
+        if "dkim" in methods or (follows_its_hop and report is first and "spf" in methods):
             return
 
 

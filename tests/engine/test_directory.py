@@ -10,7 +10,7 @@ import pytest
 from spamfilter import Filter, config
 from spamfilter.engine.directory import Directory
 from spamfilter.owners import SITE
-from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, maildir, note, stored_in
+from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, maildir, note, sent_by, stored_in
 from tests.support.programs import need
 from tests.support.running import counts, eventually, judged, run
 from tests.support.web import ask, wait_for_rows
@@ -206,3 +206,10 @@ def test_after_an_erasure_only_what_arrives_or_moves_is_learned(
     time.sleep(1.5 * has_daemon)
     assert counts("--user", "ada") == {"spam": 1, "ham": 1}
     assert judged(note(), "--user", "ada")["reason"] != "correspondent"
+
+
+def test_a_rule_for_everyone_does_not_let_a_forger_write_as_ones_own_alias(postfix, store):
+    said = run("senders", "--allow", "info@example.org", "@b.org", "@shop.example").stdout.decode()
+    assert "@b.org covers your own domain" in said and "shop" not in said
+    raw = sent_by("info@example.org", to="")
+    assert [judged(raw, "--user", x)["reason"] for x in (ADA, KIM)] == ["model", "allowed"]

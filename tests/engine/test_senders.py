@@ -14,34 +14,14 @@ from tests.support.mail import (
     SPAM,
     crlf,
     header,
+    letter,
     maildir,
     multipart,
     note,
     part,
+    sent_by,
 )
 from tests.support.running import counts, eventually, judged, run
-
-
-def sent_by(
-    sender, raw=SPAM, check=None, headers="", to="sam@example.net", server="mx.example.net"
-):
-    lines = [x for x in raw.splitlines(True) if not x.startswith((b"From:", b"To:"))]
-    headers += f"Authentication-Results: {server}; dmarc={check}\n" if check else ""
-    return f"{headers}From: {sender}\nTo: {to}\n".encode() + b"".join(lines)
-
-
-def letter(to, headers=""):
-    return f"From: sam@example.net\nTo: {to}\nMessage-ID: <1@example.net>\n{headers}\nHi\n".encode()
-
-
-@pytest.fixture
-def spamfilter(store, monkeypatch):
-    monkeypatch.setenv("SPAMFILTER_TRUSTED_AUTHSERV", "other.example, MX.example.net")
-    with Filter() as opened:
-        opened.reason = lambda *how, user=None, **more: (
-            opened.classify(sent_by(*how, **more), user=user).reason
-        )
-        yield opened
 
 
 @pytest.mark.parametrize(
@@ -114,12 +94,13 @@ def test_a_rules_verdict_is_a_guess_to_the_watcher(empty_store, folder):
         (
             "score X 1\nwhitelist_from a@x.example *@y.example # us\nblocklist_from b@x.example\n"
             "welcomelist_from *@*.z.example\nwhitelist_auth c@x.example\n",
-            {"a@x.example": "allow", "@y.example": "allow", "b@x.example": "block"},
-            2,
+            dict.fromkeys(["a@x.example", "@y.example", "@.z.example"], "allow")
+            | {"b@x.example": "block"},
+            1,
         ),
         (
-            "# mine\nZoë Doe <a@x.example>, b@x.example\n\ny.example\n",
-            dict.fromkeys(["a@x.example", "b@x.example", "@y.example"], "allow"),
+            "# mine\nZoë Doe <a@x.example>, b@x.example\n\ny.example\nlist:Us <us.example>",
+            dict.fromkeys(["a@x.example", "b@x.example", "@y.example", "list:us.example"], "allow"),
             0,
         ),
         (
@@ -173,7 +154,7 @@ def test_an_answer_is_never_spam_until_its_sender_is_taught_as_spam(spamfilter, 
     answer = {"headers": "In-Reply-To: <1@example.net>\n"}
     assert spamfilter.classify(sent_by("ada@orchard.example", **answer)).verdict == "ham"
     assert spamfilter.reason("ada@orchard.example", **answer) == "reply"
-    assert spamfilter.reason("kim@orchard.example", **answer) == "model"
+    assert spamfilter.reason("kim@orchard.example", **answer) == "answer"
     known = spamfilter.classify(sent_by("ada@orchard.example"))
     assert known.reason == "correspondent" and known.score < stranger - 5
     spamfilter.learn(sent_by("ada@orchard.example", DOUBTFUL), "spam")

@@ -1,12 +1,14 @@
 import http.server
 import json
 import threading
+import tomllib
 from datetime import datetime
 
 import pytest
 
-from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, recipe
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, note, recipe
 from tests.support.programs import Dovecot
+from tests.support.results import PROVIDERS
 from tests.support.running import SPAMFILTER, Daemon, counts, eventually, run
 
 LONG_AGO = datetime(2020, 3, 2)
@@ -126,3 +128,20 @@ def test_xoauth2_takes_its_token_from_a_command(store, folder, monkeypatch):
             run("imap", "--once", "--token-command", "echo good")
             run("imap", "--once", "--token-command", "echo stale", status=78)
         tokens.shutdown()
+
+
+@pytest.mark.parametrize("name", ["iCloud", "Microsoft"])
+def test_init_trusts_the_provider_whose_results_the_mail_has(empty_store, folder, name):
+    authserv, fields = PROVIDERS[name]
+    (config := folder / "config.toml").write_text('trusted_authserv = ["mx.example.net"]\n')
+    with Dovecot() as dovecot:
+        client = dovecot.client()
+        for number in range(3):
+            client.append("INBOX", crlf(fields("pass", number).encode() + note(number)))
+        login = ("--server", f"127.0.0.1:{dovecot.port}", "--ca", dovecot.ca, "--login", "sam")
+        for _ in range(2):
+            run("init", "--account", "--config", config, *login, stdin=b"secret\n")
+        assert b"trusted_authserv" not in run("doctor", "--config", config).stdout
+        assert tomllib.loads(config.read_text())["trusted_authserv"] == ["mx.example.net", authserv]
+        said = run("doctor", "--config", config, "--trusted-authserv", "icloud.com").stdout.decode()
+        assert "No recent mail has a result" in said and f'"{authserv}"' in said

@@ -108,7 +108,7 @@ def opendkim(folder):
 def test_sender_trust_reads_the_result_of_opendkim_and_no_forged_one(
     store, folder, serve, sink, opendkim
 ):
-    """An allowed sender in the recipient's own domain is believed only on a pass."""
+    """One's own domain is allowed only on a pass. OpenDKIM leaves what it cannot parse."""
     ports = {"8891": opendkim[0], "11340": free_port()}
     lines = [
         recipe("docs/postfix.md", "Among other milters", x, ports) for x in ("# main", "trusted")
@@ -117,15 +117,25 @@ def test_sender_trust_reads_the_result_of_opendkim_and_no_forged_one(
         lines[1] + '[aliases]\n"sam@example.net" = "sam@example.org"'
     )
     serve("--config", folder / "config.toml")
-    run("senders", "--allow", "ada@example.org")
-    forged = "Authentication-Results: mx.example.net; dkim=pass header.d=example.org; dmarc=pass\n"
+    run("senders", "--allow", "@example.org")
+    forgeries = [
+        "mx.example.net; dkim=pass header.d=example.org",
+        "mx.example.net; dmarc=pass header.from=example.org",
+        "mx.example.net; dmarc=pass header.from=example.org and so on",
+        "mx.example.net.; dkim=pass header.d=example.org",
+    ]
+    forged = [crlf(f"Authentication-Results: {x}\n".encode() + note()) for x in forgeries]
     with Postfix(
         f"{lines[0]}virtual_transport = smtp:[127.0.0.1]:{sink.server_address[1]}\n"
     ) as postfix:
-        for number, raw in enumerate([opendkim[1](note()), crlf(note(headers=forged))]):
+        for number, raw in enumerate([opendkim[1](note()), *forged]):
             postfix.send(raw)
             eventually(lambda number=number: sink.messages[number:])
-    assert [header(raw, "X-Spam-Reason") for raw in sink.messages] == ["allowed", "model"]
+    reasons = ["allowed"] + ["model"] * len(forged)
+    assert [header(raw, "X-Spam-Reason") for raw in sink.messages] == reasons
+    assert [b"=pass" in raw for raw in sink.messages] == [True, False, False, True, True]
+    later = ("--config", folder / "config.toml", "--user", "sam@example.org")
+    assert [judged(raw, *later)["reason"] for raw in sink.messages] == reasons
 
 
 @pytest.mark.parametrize("way", ["Content filter", "Proxy filter"])

@@ -97,3 +97,15 @@ def report_safe(inner, about=SPAM, report=b"This is probably spam."):
     copied = "".join(f"{name}: {header(about, name)}\n" for name in ("From", "Date", "Subject"))
     original = part(inner, "message/rfc822; x-spam-type=original")
     return copied.encode() + multipart(part(report), original)
+
+
+def sent_by(
+    sender, raw=SPAM, check=None, headers="", to="sam@example.net", server="mx.example.net"
+):
+    lines = [x for x in raw.splitlines(True) if not x.startswith((b"From:", b"To:"))]
+    headers += f"Authentication-Results: {server}; dmarc={check}\n" if check else ""
+    return f"{headers}From: {sender}\nTo: {to}\n".encode() + b"".join(lines)
+
+
+def letter(to, headers=""):
+    return f"From: sam@example.net\nTo: {to}\nMessage-ID: <1@example.net>\n{headers}\nHi\n".encode()
