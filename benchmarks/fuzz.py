@@ -13,7 +13,7 @@ import atheris
 
 with atheris.instrument_imports(include=["spamfilter"]):
     from spamfilter.engine.examining import Lens, Purpose
-    from spamfilter.features import senders
+    from spamfilter.features import answers, checks, senders
     from spamfilter.listeners import milter, spamd
     from spamfilter.mail import html, stamp, wrappers  # noqa: F401
     from spamfilter.mailboxes import reading
@@ -29,7 +29,9 @@ def mail(data):
     fields = (b"From", b"Received", b"Authentication-Results", b"References")
     as_fields = b"".join(b"%s: %s\n" % (name, data.replace(b"\n", b"\n ")) for name in fields)
     for each in Lens(Purpose.TEACH, False, True, "secret").examine([data, as_html, as_fields]):
-        senders.sender_of(each.message), senders.written_to(each.message), each.peers
+        checks.by_server(senders.sender_of(each.message).reports, "example.org")
+        senders.written_to(each.message), each.peers
+        answers.quoted(each.message, each.content.text), answers.posting_addresses(each.message)
     wrappers.attached(data)
     block, rest = stamp.pieces(data, unscored().headers)
     assert data.endswith(rest) and len(block) + len(rest) > len(data)

@@ -22,11 +22,12 @@ def cost(mail):
         return 1_000 * (time.process_time() - started) / len(mail[1::6])
 
     with taught(mail[::2]) as bare, taught(mail[::2]) as knowing:
-        knowing.preferences.set_rules(
-            "", [(f"pest{n}@pest.example", "block") for n in range(50_000)]
+        knowing.rules(SITE).set_senders((f"pest{n}@pest.example", "block") for n in range(50_000))
+        sent, teaching = (
+            map(knowing.reader.examine, map(letter, range(50_000))),
+            knowing.teaching(SITE),
         )
-        sent = (knowing.examine(letter(number)) for number in range(50_000))
-        knowing.note_sent([note for each in sent for note in knowing.notes_of_sent(each, None)])
+        teaching.note_sent([note for each in sent for note in teaching.notes_of_sent(each)])
         times = alternate(9, partial(timed, knowing), partial(timed, bare))
     row("a check with 100,000 rules and correspondents, beside none", *times, unit=" ms")
 

@@ -3,7 +3,9 @@
 import os
 import signal
 import ssl
-from subprocess import PIPE, Popen, TimeoutExpired
+from collections.abc import Mapping
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+from typing import Any
 
 from spamfilter.errors import ConfigError, TemporaryError
 
@@ -39,11 +41,18 @@ def server_tls(certificate: str, key: str) -> ssl.SSLContext:
     return context
 
 
-def output_of(command: str) -> str:
-    """The first line that it prints. The command is the user's own, and nothing is put into it."""
-    is_attended = os.isatty(0)  # then it may ask for a passphrase, and needs the terminal
+def output_of(command: str, environment: Mapping[str, str] | None = None) -> str:
+    """The first line that it prints. The command is the user's own, and nothing is put into it.
+
+    With an `environment`, it is run as a systemd unit would run it: at home, and with no terminal.
+    """
+    is_attended = os.isatty(0) and not environment  # then it may ask for a passphrase
     seconds = _PATIENCE * (4 if is_attended else 1)
-    with Popen(command, shell=True, stdout=PIPE, start_new_session=not is_attended) as process:
+    how: dict[str, Any] = {"start_new_session": not is_attended}
+    if environment:
+        home = next(filter(os.path.isdir, [environment.get("HOME", ""), "/"]))
+        how |= {"env": environment, "cwd": home, "stdin": DEVNULL, "stderr": DEVNULL}
+    with Popen(command, shell=True, stdout=PIPE, **how) as process:
         try:
             output = os.fsdecode(process.communicate(timeout=seconds)[0])
         except TimeoutExpired:
@@ -52,5 +61,5 @@ def output_of(command: str) -> str:
             raise TemporaryError(f"{problem}; see that it asks no question") from None
     if process.returncode or not output.strip():
         problem = f"the password or token command gave nothing (exit {process.returncode})"
-        raise ConfigError(f"{problem}; try it in a shell")
+        raise ConfigError(f"{problem}; try it in a shell, and then run `spamfilter doctor`")
     return output.splitlines()[0]

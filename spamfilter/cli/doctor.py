@@ -15,7 +15,7 @@ from functools import partial
 from spamfilter import running, side_file, wording
 from spamfilter.addresses import Address
 from spamfilter.cli import options
-from spamfilter.cli.setup import files
+from spamfilter.cli.setup import files, unattended
 from spamfilter.cli.terminal import coloured, counted, safe
 from spamfilter.daemon import sockets, supervisor
 from spamfilter.engine import Engine, Memory
@@ -140,6 +140,8 @@ def _accounts(engine: Engine) -> Findings:
             with accounts.opened(account, engine) as layout:
                 yield "ok", f"the account {account.name} lets us in, and has its folders"
                 yield from _proposals(engine, [layout.inbox])
+            if trouble := unattended.trouble(account):
+                yield "wrong" if unattended.is_enabled() else "note", trouble
         except SpamfilterError as error:
             yield "wrong", f"the account {account.name}: {error}"
 

@@ -1,5 +1,6 @@
 """Turning bytes into `Mail`, as this store and its model need it. It acts for nobody."""
 
+import time
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -10,7 +11,9 @@ from spamfilter.features.record import RECIPE
 from spamfilter.helper import Helper, LostError
 from spamfilter.mail import limits
 from spamfilter.models import Model
+from spamfilter.owners import SITE
 from spamfilter.settings import Settings
+from spamfilter.store import notes
 from spamfilter.store.store import Store
 
 
@@ -51,9 +54,15 @@ class Reader:
             return None
         from spamfilter.engine import sentences
 
+        key = f"meaning:{self._meaning}"
         try:  # apart, since the libraries start threads and a daemon will fork
+            store = self._store
+            pins = notes.find(store.local, [SITE], [key]) or notes.find(store.truth, [SITE], [key])
+            pinned = "".join(pin.value or "" for pin in pins)
             with closing(Helper(sentences.fetch)) as helper:
-                helper(self._meaning, self._store.folder, seconds=seconds)
+                commit = helper(self._meaning, self._store.folder, pinned, seconds=seconds)
+            if commit and not pinned:
+                self._store.note([notes.Note(SITE, key, commit, time.time())])
         except LostError:
             return f"fetching the sentence model {self._meaning} took too long; try again"
         except SpamfilterError as error:

@@ -1,13 +1,18 @@
 """The sentence model of the `meaning` setting: fetching it, and turning text into a vector.
 
 Nothing here is imported without that setting. Only `fetch` uses the network. A fetched model is
-kept in the data folder, so every user of the store finds it.
+kept in the data folder, so every user of the store finds it. Vectors are stored, and mean nothing
+to another revision of the model, so the ledger names the revision that was first fetched.
 """
 
 import os
+import re
 import shutil
 import tempfile
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_hexdigest
@@ -20,26 +25,61 @@ from spamfilter.models import meaning
 _FILES = {"tokenizer.json": ["tokenizer.json"], "model.onnx": ["onnx/model.onnx", "model.onnx"]}
 _EXTRA = "the `meaning` setting needs more packages; pip install 'spamfilter[meaning]'"
 _MOST_TOKENS, _MOST_CHARACTERS = 192, 1_500
-_FOREIGN = 2.0  # tokens for each word. A model spells out the words of a language that it lacks.
+_LINK = re.compile(r"(?<![!-~])[!-~]*://[!-~]*")
+# Tokens for each word. A model spells out the words of a language that it lacks, and one with a
+# vocabulary for many languages has fewer whole words of each.
+_FOREIGN, _FOREIGN_TO_MANY, _MANY = 2.0, 3.5, 100_000
+_UNKNOWN = 0.1  # of the characters of a script without spaces
 
 
-def fetch(name: str, folder: DataFolder) -> None:
-    """Make sure that the model is here."""
-    if not all(_paths(name, folder.root)) and not os.path.isabs(name):
-        try:
-            from huggingface_hub import hf_hub_download
-        except ImportError:
-            raise ConfigError(_EXTRA) from None
-        try:
-            folder.make("meaning")
-            with tempfile.TemporaryDirectory(dir=folder.path("meaning")) as scratch:
-                for file, (source, *_) in _FILES.items():
-                    found = hf_hub_download(name, source, cache_dir=scratch)
-                    with folder.draft(_kept_as(name, file), replace=True) as draft:
-                        shutil.copyfile(found, draft)
-        except Exception as error:  # the hub's client has many kinds
-            problem = f"cannot fetch the sentence model {name}: {str(error).splitlines()[0][:200]}"
-            raise TemporaryError(f"{problem}; check `meaning` and the network") from None
+def fetch(name: str, folder: DataFolder, pinned: str) -> str:
+    """Make sure that the model is here, at the `pinned` commit if any. Returns its commit.
+
+    That is empty for a folder, and for files that were fetched before commits were kept.
+    """
+    if os.path.isabs(name):
+        return ""
+    kept = ""
+    with suppress(OSError):
+        kept = Path(folder.path(_kept_as(name, "commit"))).read_text("ascii", "replace")
+    if all(_paths(name, folder.root)) and pinned in ("", kept):
+        return kept
+    try:
+        from huggingface_hub import hf_hub_download
+    except ImportError:
+        raise ConfigError(_EXTRA) from None
+    repository, _, asked = name.partition("@")
+    commit, found = pinned or asked, {}
+    try:
+        folder.make("meaning")
+        with tempfile.TemporaryDirectory(dir=folder.path("meaning")) as scratch:
+            for file, (source, *_) in _FILES.items():
+                path = hf_hub_download(
+                    repository, source, revision=commit or None, cache_dir=scratch
+                )
+                found[file], commit = path, Path(path).parents[source.count("/")].name
+            found["commit"] = f"{scratch}/commit"
+            Path(found["commit"]).write_text(commit, "ascii")
+            for file, path in found.items():
+                with folder.draft(_kept_as(name, file), replace=True) as draft:
+                    shutil.copyfile(path, draft)
+    except Exception as error:  # the hub's client has many kinds
+        cause = "".join(str(error).splitlines()[:1])[:200]
+        problem = f"cannot fetch the sentence model {name}{f' at {pinned}' * bool(pinned)}: {cause}"
+        raise TemporaryError(f"{problem}; check `meaning` and the network") from None
+    return commit
+
+
+def knows_language(tokenizer: Any, text: str) -> bool:
+    """Going by how the model's tokenizer takes it apart."""
+    said = [word.decode() for word in words.split(text)]
+    spaced = [x for x in said if x.isalpha() and (x.isascii() or not words.is_unspaced(x[0]))]
+    runs = "" if text.isascii() else "".join(x if words.is_unspaced(x) else " " for x in text)
+    if (length := len(runs.replace(" ", ""))) > len(spaced):
+        known = tokenizer.decode(_ids(tokenizer, " ".join(runs.split())), skip_special_tokens=True)
+        return sum(map(words.is_unspaced, known)) >= (1 - _UNKNOWN) * length
+    most = _FOREIGN_TO_MANY if tokenizer.get_vocab_size() > _MANY else _FOREIGN
+    return len(_ids(tokenizer, " ".join(spaced))) - 2 <= most * len(spaced) - 0.5
 
 
 def verify(name: str, root: str) -> None:
@@ -68,6 +108,10 @@ def _paths(name: str, root: str) -> list[str]:
     return [next(filter(os.path.isfile, some), "") for some in places]
 
 
+def _ids(tokenizer: Any, text: str) -> list[int]:
+    return list(tokenizer.encode(text, padding=None, truncation=None).ids)
+
+
 class _Encoder:
     def __init__(self, name: str, root: str) -> None:
         self._name = name
@@ -90,13 +134,11 @@ class _Encoder:
 
     def vector(self, text: str) -> bytes:
         text = letters.normalise(text[: 4 * _MOST_CHARACTERS])
-        text = " ".join(word for word in text.split() if "://" not in word)[:_MOST_CHARACTERS]
-        said = [word.decode() for word in words.split(text)]
-        said = [word for word in said if word.isalpha()]
+        text = " ".join(_LINK.sub("", text).split())[:_MOST_CHARACTERS]
         try:
-            if not said or len(self._ids(" ".join(said))) - 2 > _FOREIGN * len(said) - 0.5:
+            if not knows_language(self._tokenizer, text):
                 return b""
-            found = self._ids(text)
+            found = _ids(self._tokenizer, text)
             ids = np.array([found[:-1][: _MOST_TOKENS - 1] + found[-1:]], np.int64)
             given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
             wanted = {each.name: given[each.name] for each in self._session.get_inputs()}
@@ -105,9 +147,6 @@ class _Encoder:
             return meaning.tag(self._name) + bytes(unit.astype("<f2").tobytes())
         except Exception as error:
             raise self._failure(error) from None
-
-    def _ids(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text, padding=None, truncation=None).ids)
 
     def _failure(self, error: Exception) -> ConfigError:
         remedy = "delete the folder `meaning` in the store to fetch it anew, or name another"

@@ -28,7 +28,7 @@ class _Characters(dict[int, str]):
             result = f" {character} "  # an emoji or a currency sign is a word
         elif category[0] not in "LMN":
             result = " "
-        elif any(low <= code <= high for low, high in _UNSPACED):
+        elif is_unspaced(character):
             result = _MARK + character
         else:
             result = character
@@ -47,6 +47,11 @@ def split(text: str) -> list[bytes]:
         if _MARK in text:
             text = _UNSPACED_RUN.sub(_pairs, text)
     return text.encode().translate(_WORD_BYTES).split()
+
+
+def is_unspaced(character: str) -> bool:
+    """Whether its script is written without spaces."""
+    return any(low <= ord(character) <= high for low, high in _UNSPACED)
 
 
 def _fold(run: re.Match[str]) -> str:

@@ -1,10 +1,15 @@
 """The `meaning` setting, with the real model."""
 
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
 
 from spamfilter import Filter
+from spamfilter.engine import sentences
 from tests.support.mail import DOUBTFUL, SAMPLES, SPAM, header, note
 from tests.support.running import SPAMFILTER, judged, run
 
@@ -37,9 +42,37 @@ def test_vectors_are_stored_with_lessons_and_mail_is_scored_without_them(store, 
     run("train", "--ham", "-", stdin=REWORDED), run("forget", "-", stdin=REWORDED)
     assert judged(DOUBTFUL) == before != without
 
+    (kept,) = (store / "meaning").glob("*-commit")
+    with closing(sqlite3.connect(store / "ledger.sqlite")) as database, database:
+        pin = "UPDATE spamfilter_notes SET value = ? WHERE value = ?"
+        assert database.execute(pin, ("0" * 40, kept.read_text())).rowcount == 1
+    assert f"{MODEL} at {'0' * 40}" in run("train", "--spam", "-", stdin=SPAM).stderr.decode()
+
     next((store / "meaning").glob("*.onnx")).write_bytes(b"garbage")
     assert header(run("check", stdin=SPAM).stdout, "X-Spam") == "Yes"
     assert b"fails" in run("doctor", status=78).stdout
+
+
+@pytest.mark.parametrize(
+    ("model", "is_multilingual"),
+    [(MODEL, False), ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", True)],
+)
+def test_a_language_is_skipped_only_by_a_model_that_lacks_it(folder, model, is_multilingual):
+    try:
+        path = hf_hub_download(model, "tokenizer.json", cache_dir=folder)
+    except OSError as error:
+        pytest.skip(f"the tokenizer cannot be fetched: {error}")
+    tokenizer = Tokenizer.from_file(path).compile()
+    for text in (
+        "您好，我们公司可以代开各类发票，价格优惠，欢迎来电咨询。",
+        "おめでとうございます。あなたは一億円に当選しました。今すぐ Web で手続きをしてください。",
+        "สวัสดีครับ พรุ่งนี้เราจะไปตลาดกันตอนเช้า",
+        "Herzlichen Glückwunsch, Sie haben gewonnen. Bitte überweisen Sie die Bearbeitungsgebühr.",
+        "Συγχαρητήρια, κερδίσατε το μεγάλο βραβείο της κλήρωσης",
+    ):
+        assert sentences.knows_language(tokenizer, text) == is_multilingual, text
+    assert sentences.knows_language(tokenizer, "Thanks, I will merge it today. Regards, 王小明")
+    assert not sentences.knows_language(tokenizer, "12 34")
 
 
 def test_without_the_setting_nothing_of_it_is_imported(store):

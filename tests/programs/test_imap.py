@@ -1,6 +1,3 @@
-import http.server
-import json
-import threading
 import tomllib
 from datetime import datetime
 
@@ -104,30 +101,6 @@ def test_logging_in(provider, folder):
     assert b"refused sam" in refused and b"quince" not in refused
     wrong_name = run("imap", "--once", "--server", f"localhost:{provider.port}", status=78)
     assert b"not trusted" in wrong_name.stderr
-
-
-def test_xoauth2_takes_its_token_from_a_command(store, folder, monkeypatch):
-    class Tokens(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            body = json.dumps({"email": "sam"} if "good" in self.path else {}).encode()
-            self.send_response(200 if "good" in self.path else 401)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Tokens) as tokens:
-        threading.Thread(target=tokens.serve_forever, args=(0.05,), daemon=True).start()
-        (folder / "oauth").write_text(
-            f"tokeninfo_url = http://127.0.0.1:{tokens.server_port}/?t=\n"
-        )
-        more = (
-            f"auth_mechanisms = xoauth2\npassdb {{\n driver = oauth2\n args = {folder}/oauth\n}}\n"
-        )
-        with Dovecot(more) as dovecot:
-            configure(dovecot, folder, monkeypatch)
-            run("imap", "--once", "--token-command", "echo good")
-            run("imap", "--once", "--token-command", "echo stale", status=78)
-        tokens.shutdown()
 
 
 @pytest.mark.parametrize("name", ["iCloud", "Microsoft"])

@@ -11,7 +11,7 @@ from functools import partial
 
 from spamfilter import config
 from spamfilter.cli import options
-from spamfilter.cli.setup import files
+from spamfilter.cli.setup import files, unattended
 from spamfilter.cli.setup.maildir import report_learning
 from spamfilter.cli.sorting import judge_of
 from spamfilter.cli.terminal import complain, counted, safe
@@ -57,6 +57,8 @@ def run(args: argparse.Namespace) -> None:
         _sort(args, account, judge)
     print(f"\nTo sort new mail as it comes, leave this running:\n{files.to_keep_running(args)}")
     files.propose(seen.about_authserv(engine.settings))
+    if trouble := unattended.trouble(account):
+        complain(trouble)
 
 
 def _asked(args: argparse.Namespace) -> Account:
