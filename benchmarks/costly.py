@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks.common import load, row, taught, verdict_of
 from tests.support.costly_mail import HEADERS, MARKUP, RULES, costly
+from tests.support.winmail import attribute, tnef, winmail
 
 
 def main():
@@ -36,6 +37,8 @@ def main():
             unit=" ms",
         )
         print(f"  made of {max(made)[1]}")
+        endless = winmail(tnef(more=attribute(1, 0x9003, b"\xff" * 4)))
+        row("a winmail.dat that never ends", min(map(timed, [endless] * 3)), median, unit=" ms")
         for path in args.files:
             row(path.name, min(timed(path.read_bytes()) for _ in range(3)), median, unit=" ms")
 

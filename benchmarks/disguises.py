@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks.common import load, row
 from benchmarks.mailboxes import bogofilter, called_spam, of_kind, ours, thirds
+from tests.support.winmail import BODY, tnef, winmail
 
 CYRILLIC = str.maketrans("acepox", "асерох")
 
@@ -45,6 +46,12 @@ DISGUISES = {
     "invisible filler first": lambda pitch, _: plain("\u200b\u00a0" * 4_000 + pitch),
     "pitch attached as a file": lambda pitch, decoy: parts(
         "mixed", plain(decoy[:200]), body("application/octet-stream; name=a.htm", markup(pitch))
+    ),
+    "pitch in a winmail.dat": lambda pitch, decoy: parts(
+        "mixed", plain(decoy[:200]), winmail(tnef({BODY: pitch})).decode()
+    ),
+    "decoy first, in a winmail.dat": lambda pitch, decoy: parts(
+        "mixed", winmail(tnef({BODY: decoy})).decode(), plain(pitch)
     ),
     "decoy last, visible": lambda pitch, decoy: plain(f"{pitch}\n{decoy}"),
     "decoy first, visible": lambda pitch, decoy: plain(f"{decoy}\n{pitch}"),

@@ -52,6 +52,8 @@ def content_of(message: Message) -> Content:
             continue
         if part.media_type == mime.SUBJECT:
             own = min(own, length)
+        elif length and _is_container(parts, index):  # with no text before it, it is the message
+            attached = min(attached, length)
         kind, text = _opened(part) if part.body and length < limits.TEXT_BYTES else ("", "")
         if kind == "pdf":
             pdfs.append(part.content())
@@ -78,6 +80,12 @@ def content_of(message: Message) -> Content:
     text = "\n".join(texts)[: limits.TEXT_BYTES]
     links += _LINK.findall(text) if "://" in text else ()
     return Content(text, links[:_MOST_LINKS], anchors, traits, own, attached, unshown)
+
+
+def _is_container(parts: list[mime.Part], index: int) -> bool:
+    """Whether it is a file that has been opened, as winmail.dat is."""
+    has_parts = index + 1 < len(parts) and parts[index + 1].depth > parts[index].depth
+    return has_parts and parts[index].media_type.startswith("application/")
 
 
 def _opened(part: mime.Part) -> tuple[str, str]:

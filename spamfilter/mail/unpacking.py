@@ -16,7 +16,7 @@ from spamfilter.mail.message import parse
 from spamfilter.mail.mime import Part
 
 _FILE = "application/octet-stream"
-_LONGEST_SIGNED = 64 << 20
+_LONGEST_PIECE = 65_536
 _HYPERLINK = re.compile(r'HYPERLINK\s+"([^"\s]{1,2000})"')
 # The attributes of old Outlooks, and the MAPI properties that took their place.
 _FORMERLY = {
@@ -26,20 +26,34 @@ _FORMERLY = {
 }
 
 
+class _Pieces(core.SequenceOf):  # type: ignore[misc]
+    """Streaming signers cut the content up, and the library joins it in quadratic time."""
+
+    _child_spec = core.OctetString
+
+
 def _signed(part: Part) -> list[Part]:
     """RFC 5652 5.1 and 5.2. The signature is not checked, and earns no trust."""
-    data = part.content()
-    if len(data) > limits.BODY_BYTES // 2:  # it may have been cut; zeros stand for the rest
-        claimed = int.from_bytes(data[2 : 2 + (data[1] & 0x7F)])
-        data = data.ljust(min(max(claimed, len(data)), _LONGEST_SIGNED) + 65_536, b"\0")
+    data, at = part.content(), 0
     for place in (0, 1, 0, 2, 1):  # ContentInfo, content, SignedData, encapContentInfo, eContent
         for _ in range(place):
-            data = data[parser.peek(data) :]
-        data = parser.parse(data)[4]
-    content = core.OctetString.load(data).native[: limits.BODY_BYTES]
+            at += parser.peek(data[at : at + _LONGEST_PIECE])
+        at = _inside(data, at)
+    if data[at] & 0x1F != core.OctetString.tag:  # it has only certificates
+        return []
+    try:  # if it was cut at the limit, zeros end the last piece, and then the whole
+        _, is_in_pieces, _, _, content, _ = parser.parse(data[at:] + bytes(_LONGEST_PIECE))
+        content = b"".join(_Pieces(contents=content).native) if is_in_pieces else content
+    except ValueError:
+        content = data[_inside(data, at) :]
     name, message = part.filename.removesuffix(".p7m"), parse(content)
     is_file = "." in name and b"content-type" not in message.first  # such as invoice.pdf.p7m
     return [Part(_FILE, filename=name, body=content)] if is_file else message.parts
+
+
+def _inside(data: bytes, at: int) -> int:
+    """Where a value's contents start (X.690 8.1.3). The library wants all of them to be there."""
+    return at + 2 + max(data[at + 1] - 0x80, 0)
 
 
 def _tnef(part: Part) -> list[Part]:

@@ -74,6 +74,12 @@ def test_what_outlook_would_show_of_a_winmail_dat_is_read(data, media_type):
     assert found >= {"да", *READ} and "kernel" not in found
 
 
+def test_a_body_behind_other_text_is_judged_as_an_attached_file_is():
+    inner = winmail(tnef({BODY: "guaranteed"}))
+    behind, alone = (examined(multipart(part(x), inner)).content for x in (b"Harmless.", b""))
+    assert behind.text[behind.attached :] == alone.text[: alone.attached] == "guaranteed"
+
+
 def test_a_program_inside_a_winmail_dat_is_evidence():
     assert "file .exe" in read(HEAD + winmail(tnef(files=[("Invoice.EXE", b"MZ")])))
 
