@@ -93,7 +93,8 @@ def _remedy(engine: Engine, mail: Entry) -> str:
         return _BEYOND_RULES[mail.reason]
     with suppress(UsageError):
         address, recipients = patterns.of_address(mail.address), mail.recipient.split(", ")
-        if mail.reason == "blocked" or engine.rules(mail.owner).would_help(address, recipients):
+        is_own = engine.rules(mail.owner).caveats.is_own(address, recipients)
+        if mail.reason == "blocked" or not is_own:
             whose = [] if mail.owner.is_site else [f"--user={mail.owner}"]
             return shlex.join(["spamfilter", "senders", *whose, f"--allow={address}"])
     if mail.reason == "blocked":

@@ -90,7 +90,7 @@ def _change(engine: Engine, actions: Mapping[str, str | None]) -> None:
     changed = rules.set_senders(actions.items()) if actions else 0
     rest = f"; {same:,} needed no change" if (same := len(actions) - changed) else ""
     print(f"Changed {counted(changed, 'rule')} for {safe(engine.owner.shown)}{rest}.")
-    for caveat in rules.caveats(actions) + rules.blind_spot(actions):
+    for caveat in rules.caveats.of(actions) + rules.caveats.unknown(actions):
         print(safe(caveat))
 
 
@@ -103,14 +103,14 @@ def _list(engine: Engine, as_json: bool) -> None:
         print(f"{action}  {safe(patterns.shown(pattern))}")
     if not rules:
         print(f"There are no rules for {safe(engine.owner.shown)}. --allow and --block add some.")
-    for caveat in engine.rules(engine.owner).faults(rules):
+    for caveat in engine.rules(engine.owner).caveats.of_stored(rules):
         complain(caveat)
 
 
 def _test(engine: Engine, sender: str, as_json: bool) -> None:
     rules = engine.rules(engine.owner)
     rule = rules.deciding(sender)
-    caveats = rules.caveats_for(sender, rule) if rule else []
+    caveats = rules.caveats.for_sender(sender, rule.pattern, rule.action) if rule else []
     if as_json:
         found = rule and {"pattern": rule.pattern, "action": rule.action, "user": rule.owner.user}
         print(json.dumps({"rule": found, "caveats": caveats}))

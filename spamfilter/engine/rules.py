@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from itertools import product
 from typing import NamedTuple
 
 from spamfilter.engine import home, patterns
+from spamfilter.engine.caveats import Caveats
 from spamfilter.engine.directory import Directory
 from spamfilter.errors import UsageError
 from spamfilter.mail import people
@@ -16,8 +17,6 @@ from spamfilter.settings import Settings
 from spamfilter.store import notes
 from spamfilter.store.notes import Note
 from spamfilter.store.store import Store
-
-_UNLESS_CONFIRMED = "only where a server in trusted_authserv confirms the sender"
 
 
 class Rule(NamedTuple):
@@ -50,6 +49,7 @@ class Rules:
         self._settings = settings
         self._directory = directory
         self._owner = owner
+        self.caveats = Caveats(home.Home(store.local, directory, owner), settings, directory, owner)
 
     def senders(self) -> dict[str, str]:
         """Each pattern, with its action."""
@@ -64,7 +64,7 @@ class Rules:
     def set_sender(self, text: str, action: str | None) -> tuple[bool, list[str]]:
         """Whether it changed, and its caveats."""
         pattern = self.pattern(text, action)
-        return bool(self.set_senders([(pattern, action)])), self.caveats({pattern: action})
+        return bool(self.set_senders([(pattern, action)])), self.caveats.of({pattern: action})
 
     def pattern(self, text: str, action: str | None) -> str:
         """Releases took some patterns that are now refused, and those can still be removed."""
@@ -79,46 +79,6 @@ class Rules:
         some, owners = [pattern] if is_list else patterns.matching(pattern), [self._owner, SITE]
         found = notes.find(self._store.local, owners, [f"rule:{each}" for each in some])
         return next(iter(ranked({note[:2]: note for note in found}, owners, some)), None)
-
-    def would_help(self, address: str, recipients: Iterable[str]) -> bool:
-        """Whether a new rule for the address would allow its mail by From alone."""
-        plain = people.without_detail(address)
-        to = {people.without_detail(people.canonical(each)) for each in recipients}
-        return not (plain in to or self._home().covered_by([plain]))
-
-    def faults(self, rules: Mapping[str, str | None]) -> list[str]:
-        return [
-            f"The rule for {patterns.shown(pattern)} matches no mail: it {fault}. Remove it."
-            for pattern, action in rules.items()
-            if action and (fault := patterns.fault_in(pattern))
-        ]
-
-    def caveats_for(self, sender: str, rule: Rule) -> list[str]:
-        """Why the rule that covers this sender may yet not decide."""
-        own = [people.without_detail(sender), f"@{people.domain_of(sender)}"]
-        own = own if rule.pattern[0] == "@" else own[:1]
-        covered = sorted(self._home().covered_by(own))
-        return self.caveats({covered[-1] if covered else rule.pattern: rule.action})
-
-    def caveats(self, rules: Mapping[str, str | None]) -> list[str]:
-        """Where rules that were just set will not do what they say, and what to do about it."""
-        allowed = [x for x, action in rules.items() if action == "allow" and "@" in x]
-        found = [*self._about_home(allowed)]
-        if any(rules.values()) and (account := self._directory.account_of_another(self._owner)):
-            name, whose = account
-            remedy = "leave out --user" if whose.is_site else f"give --user {whose}"
-            found.append(f"The account {name} goes by the rules of {whose.shown}; {remedy}.")
-        return found
-
-    def blind_spot(self, rules: Mapping[str, str | None]) -> list[str]:
-        """What to say where `caveats` cannot tell."""
-        has_allowed = any(action == "allow" and "@" in x for x, action in rules.items())
-        if not has_allowed or self._settings.postfix or self._home().is_known:
-            return []
-        return [
-            f"A rule for your own address or domain holds {_UNLESS_CONFIRMED}. Yours are not "
-            "known yet; `spamfilter train --sent PATH` tells them."
-        ]
 
     def thresholds(self) -> dict[str, float]:
         return thresholds_of(self._store, self._owner)
@@ -145,25 +105,6 @@ class Rules:
 
     def _links(self) -> dict[str, str | None]:
         return dict.fromkeys(note.key for note in self._starting("link:"))
-
-    def _home(self) -> home.Home:
-        return home.Home(self._store.local, self._directory, self._owner)
-
-    def _about_home(self, allowed: list[str]) -> Iterator[str]:
-        ours = self._home()
-        own = ours.covered_by(map(people.without_detail, allowed))
-        domains = [x for x in allowed if x[0] == "@" and not home.is_public(x[1:])]
-        own |= {x for x in domains if self._directory.hosts(x.lstrip("@."))}
-        idle = "" if self._settings.trusted_authserv else " That is not set; see docs/senders.md."
-        for pattern in (x for x in allowed if people.without_detail(x) in own):
-            kind = "covers your own domain" if pattern[0] == "@" else "is your own address"
-            remedy = " A rule for one colleague's address needs no such proof." * (
-                pattern[0] == "@"
-            )
-            yield (
-                f"{patterns.shown(pattern)} {kind}, which spam often claims. So the rule holds "
-                f"{_UNLESS_CONFIRMED}.{idle}{remedy}"
-            )
 
     def _note_aliases(self, allowed: list[str]) -> None:
         """Scoring cannot wait for Postfix, so it is asked now whose these addresses are."""

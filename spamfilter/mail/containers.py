@@ -33,7 +33,9 @@ def opened(message: Message) -> Message:
                 parts[index : index + 1] = both = [outer._replace(body=b""), *inner]
                 yield index, both
 
-    parts, size = [*message.parts], sum(len(part.body) for part in found)
+    # Decoded here, so that the child's time goes to the libraries.
+    parts = [x._replace(body=x.content(), encoding=b"") if _kind(x) else x for x in message.parts]
+    size = sum(len(part.body) for part in found)
     for index, both in apart.results(steps(parts), size, limits.CONTAINER_SECONDS):
         parts[index : index + 1] = both
     return message._replace(parts=parts[: limits.MIME_PARTS])

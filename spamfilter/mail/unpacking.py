@@ -11,7 +11,7 @@ from tnefparse.codepage import Codepage
 from tnefparse.mapi import IMESSAGE_SIG, decode_mapi
 from tnefparse.tnef import TNEF, TNEFObject
 
-from spamfilter.mail import containers, limits
+from spamfilter.mail import containers
 from spamfilter.mail.message import parse
 from spamfilter.mail.mime import Part
 

@@ -28,7 +28,7 @@ class Rules:
         owner = access.owner(request, engine, request.query.get("user"))
         listed = engine.overview(seen_by(owner)).rules()
         rules = [rule for rule in listed if text in rule.pattern or text in rule.shown]
-        latest = owner, request.query.get("saved")
+        latest, caveats = (owner, request.query.get("saved")), engine.rules(owner).caveats
         saved = {rule.pattern: rule.action for rule in listed if rule[:2] == latest}
         return {
             "user": owner,
@@ -38,7 +38,7 @@ class Rules:
             "own": engine.rules(owner).thresholds(),
             "site": {x: getattr(engine.settings, x) for x in ("spam_threshold", "ham_threshold")},
             "is_saved": "saved" in request.query,
-            "caveats": engine.rules(owner).caveats(saved) + engine.rules(owner).blind_spot(saved),
+            "caveats": caveats.of(saved) + caveats.unknown(saved),
         }
 
     def _set_rule(self, request: web.Request, form: Form) -> str:

@@ -1,0 +1,78 @@
+"""Where an owner's rules will not do what they say, and what to do about it, in sentences."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from spamfilter.engine import patterns
+from spamfilter.engine.directory import Directory
+from spamfilter.engine.home import Home, is_public
+from spamfilter.mail import people
+from spamfilter.owners import Owner
+from spamfilter.settings import Settings
+
+Actions = Mapping[str, str | None]  # by pattern; None is a removal
+_IF_CONFIRMED = "only where a server in trusted_authserv confirms the sender"
+
+
+class Caveats:
+    def __init__(self, home: Home, settings: Settings, directory: Directory, owner: Owner) -> None:
+        self._home = home
+        self._settings = settings
+        self._directory = directory
+        self._owner = owner
+
+    def of(self, rules: Actions) -> list[str]:
+        """For rules that were just set."""
+        found = [*self._about_home(_allowed(rules))]
+        if any(rules.values()) and (account := self._directory.account_of_another(self._owner)):
+            name, whose = account
+            remedy = "leave out --user" if whose.is_site else f"give --user {whose}"
+            found.append(f"The account {name} goes by the rules of {whose.shown}; {remedy}.")
+        return found
+
+    def unknown(self, rules: Actions) -> list[str]:
+        """What to tell a person where `of` cannot know."""
+        if not _allowed(rules) or self._settings.postfix or self._home.is_known:
+            return []
+        return [
+            f"A rule for your own address or domain holds {_IF_CONFIRMED}. Yours are not "
+            "known yet; `spamfilter train --sent PATH` tells them."
+        ]
+
+    def for_sender(self, sender: str, pattern: str, action: str) -> list[str]:
+        """Why the rule that covers this sender may yet not decide."""
+        own = [people.without_detail(sender), f"@{people.domain_of(sender)}"]
+        own = own if pattern[0] == "@" else own[:1]
+        covered = self._home.covered_by(own)
+        return self.of({next((x for x in own if x in covered), pattern): action})
+
+    def is_own(self, address: str, recipients: Iterable[str]) -> bool:
+        """Whether allowing it would do nothing for unconfirmed mail to these recipients."""
+        plain = people.without_detail(address)
+        to = {people.without_detail(people.canonical(each)) for each in recipients}
+        return plain in to or bool(self._home.covered_by([plain]))
+
+    def of_stored(self, rules: Actions) -> list[str]:
+        """Releases took some patterns that are now refused."""
+        return [
+            f"The rule for {patterns.shown(pattern)} matches no mail: it {fault}. Remove it."
+            for pattern in rules
+            if (fault := patterns.fault_in(pattern))
+        ]
+
+    def _about_home(self, allowed: list[str]) -> Iterator[str]:
+        own = self._home.covered_by(map(people.without_detail, allowed))
+        domains = [x for x in allowed if x[0] == "@" and not is_public(x[1:])]
+        own |= {x for x in domains if self._directory.hosts(x.lstrip("@."))}
+        so = f"which spam often claims. So the rule holds {_IF_CONFIRMED}."
+        so += "" if self._settings.trusted_authserv else " That is not set; see docs/senders.md."
+        for pattern in (x for x in allowed if people.without_detail(x) in own):
+            if pattern[0] == "@":
+                remedy = "A rule for one colleague's address needs no such proof."
+                yield f"{patterns.shown(pattern)} covers your own domain, {so} {remedy}"
+            else:
+                yield f"{patterns.shown(pattern)} is your own address, {so}"
+
+
+def _allowed(rules: Actions) -> list[str]:
+    """A list's rule does not rest on From."""
+    return [pattern for pattern, action in rules.items() if action == "allow" and "@" in pattern]
