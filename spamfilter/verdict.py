@@ -21,6 +21,7 @@ class Envelope:
     client: str = ""  # its IP address
     queue_id: str = ""
     owner: Owner | None = None  # whose verdict is wanted, if not the recipients'
+    hides_hop: bool = False  # the message lacks our own server's `Received`, as in a milter
 
 
 @dataclass(frozen=True)

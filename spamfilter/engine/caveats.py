@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from spamfilter.engine import patterns
 from spamfilter.engine.directory import Directory
 from spamfilter.engine.home import Home, is_public
+from spamfilter.features import links
 from spamfilter.mail import people
 from spamfilter.owners import Owner
 from spamfilter.settings import Settings
@@ -23,6 +24,11 @@ class Caveats:
     def of(self, rules: Actions) -> list[str]:
         """For rules that were just set."""
         found = [*self._about_home(_allowed(rules))]
+        found += [
+            f"{x} covers no domain below it; for all of those, give @.{x[1:]}."
+            for x, action in rules.items()
+            if action and x[0] == "@" and x[1] != "." and links.is_ending(x[1:])
+        ]
         if any(rules.values()) and (account := self._directory.account_of_another(self._owner)):
             name, whose = account
             remedy = "leave out --user" if whose.is_site else f"give --user {whose}"
@@ -34,8 +40,9 @@ class Caveats:
         if not _allowed(rules) or self._settings.postfix or self._home.is_known:
             return []
         return [
-            f"A rule for your own address or domain holds {_IF_CONFIRMED}. Yours are not "
-            "known yet; `spamfilter train --sent PATH` tells them."
+            "Your own addresses are not known yet, so a forger could use a rule that covers one. "
+            "`spamfilter train --sent PATH` tells them. A rule for your own address or domain "
+            f"holds {_IF_CONFIRMED}."
         ]
 
     def for_sender(self, sender: str, pattern: str, action: str) -> list[str]:

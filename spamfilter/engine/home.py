@@ -21,7 +21,7 @@ from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.notes import Note
 
-_DELIVERY_FIELDS = (b"delivered-to", b"x-original-to", b"envelope-to", b"x-delivered-to")
+_DELIVERY_FIELDS = b"delivered-to x-original-to envelope-to x-delivered-to x-apparently-to".split()
 
 
 class Home:
@@ -47,7 +47,7 @@ class Home:
         theirs = patterns.matching(address)
         to = [each for each in map(people.canonical, recipients) if "@" in each]
         to = to or [each for _, each in people.addresses(message, *_DELIVERY_FIELDS)]
-        to = to or ([] if self.is_known else _guessed(message, address))
+        to += [] if self.is_known else _guessed(message, address, to)
         return self.covered_by(theirs) | _covering(to).intersection(theirs)
 
     @cached_property
@@ -76,9 +76,13 @@ def _covering(addresses: Iterable[str]) -> set[str]:
     return found
 
 
-def _guessed(message: Message, address: str) -> list[str]:
-    """The recipient, where nothing but the message can tell."""
+def _guessed(message: Message, address: str, delivered_to: list[str]) -> list[str]:
+    """The recipient's address, where nothing but the message can tell."""
     named = [people.without_detail(x) for _, x in people.addresses(message, b"to", b"cc")]
+    if delivered_to:  # which may be the mailbox's inner name, such as sam@localhost
+        names = {people.without_detail(x).partition("@")[0] for x in delivered_to}
+        is_namesake = address.partition("@")[0] in names
+        return [address] * (is_namesake and (address in named or not named))
     if not named:
         from spamfilter.mail.hops import hop_of  # slow to import
 

@@ -57,7 +57,7 @@ def fault_in(pattern: str) -> str:
         return f"has a wildcard where a rule can have none; {_FORMS}"
     if not (at and _DOMAIN.fullmatch(name) and (not local or _LOCAL_PART.fullmatch(local))):
         return f"is no address; {_FORMS}"
-    if name == domain and links.is_ending(domain):
+    if "." not in domain and links.is_ending(domain):
         remedy = "give the whole domain" if local else f"for every domain under it, give @.{name}"
         return f"has only the ending of a domain, where nobody has an address; {remedy}"
     return ""

@@ -6,18 +6,22 @@
     like:HASH    a correspondent's display name, or their domain less a letter
     list:HASH    the address of a mailing list, from good mail that came through it
 
-A Message-ID is a secret between the user and its recipients, unless one of those is a list.
+A Message-ID is a secret between the user and its recipients, unless one of those is a list, or a
+person has junked mail that names it.
 """
 
 from collections.abc import Iterable, Sequence
 
 from spamfilter.engine import home
+from spamfilter.engine.examining import Mail
 from spamfilter.features import answers, senders
 from spamfilter.features.senders import digest
 from spamfilter.mail import people
 from spamfilter.mail.message import Message
+from spamfilter.owners import SITE
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
+from spamfilter.store.lessons import Lesson
 from spamfilter.store.notes import Note
 
 BOUNDED_KINDS = ("to", "sent", "like", "own", "list")
@@ -43,13 +47,31 @@ def notes_of(message: Message, owner: str, when: float, envelope: tuple[str, ...
         values |= {f"like:{digest(domain)}": "domain", f"to:{digest(address)}": ""}
         values |= {reply_key(each, address): "" for each in ids}
         values |= {f"like:{hashed}": "name" for hashed in [senders.name_digest(name)] if hashed}
-    authors = [address for _, address in people.addresses(message, b"from")[:1]]
+    field = b"sender" if b"sender" in message.first else b"from"  # as on someone's behalf
+    authors = [address for _, address in people.addresses(message, field)[:1]]
     own = [note for address in authors for note in home.notes_of(owner, address, when)]
     return [Note(owner, key, value, when) for key, value in values.items()] + own
 
 
-def list_keys(message: Message) -> tuple[str, ...]:
-    return tuple(f"list:{digest(address)}" for address in answers.posting_addresses(message))
+def keys_in(mail: Mail, *, is_spam: bool) -> tuple[str, ...]:
+    """Good mail tells of the list that it came through, and spam of Message-IDs that leaked."""
+    message = mail.message
+    if not is_spam:
+        return tuple(f"list:{digest(address)}" for address in answers.posting_addresses(message))
+    quoted = answers.quoted(message, mail.content.text) if answers.is_report(message) else []
+    return tuple(map(_key, answers.answered(message) + quoted))
+
+
+def notes_of_lessons(ledger: Ledger, lessons: Iterable[Lesson]) -> list[Note]:
+    """What their `keys` add to the ledger's notes."""
+    new = []
+    for (owner, key), lesson in {(x.owner, key): x for x in lessons for key in x.keys}.items():
+        found = notes.find(ledger, [owner, SITE], [key])
+        if key.startswith("list:") and lesson.label != "spam" and not found:
+            new.append(Note(owner, key, "", lesson.decided))
+        elif key.startswith("sent:") and lesson.label == "spam" and lesson.origin != "left":
+            new += [Note(owner, key, _PUBLIC, x.time) for x in found if x.value != _PUBLIC][:1]
+    return new
 
 
 def reply_key(message_id: str, address: str) -> str:
@@ -59,9 +81,10 @@ def reply_key(message_id: str, address: str) -> str:
 def latest_private(ledger: Ledger, owners: Sequence[str], ids: Iterable[str]) -> float:
     """When the latest of these messages was sent, of those that went to no list; or else 0."""
     sent = notes.find(ledger, owners, [*map(_key, ids)])
+    public = {note.key for note in sent if note.value == _PUBLIC}
     for note in sorted(sent, key=lambda note: -note.time):
         lists = [f"list:{recipient}" for recipient in (note.value or "").split()]
-        if note.value != _PUBLIC and not notes.find(ledger, owners, lists):
+        if note.key not in public and not notes.find(ledger, owners, lists):
             return note.time
     return 0
 

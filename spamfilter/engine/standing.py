@@ -58,9 +58,8 @@ class Inquiry:
         if not (self._kinds or self._trusted):
             return known
         sender, thread = senders.sender_of(mail.message), answers.answered(mail.message)
-        check = (
-            checks.outcome(sender.reports, self._trusted, sender.domain) if sender.domain else ""
-        )
+        hides_hop = self._envelope.hides_hop
+        check = checks.outcome(sender.reports, self._trusted, sender.domain, hides_hop=hides_hop)
         listed = answers.list_id(mail.message)
         covering = [patterns.matching(x, listed) for x in sender.addresses[:5] or [""]]
         own = digest(sender.address)
@@ -73,7 +72,7 @@ class Inquiry:
         written_to = max((n.time for n in found.values() if n.key == f"to:{own}"), default=0)
         spam, ham = (latest.get(key) for key in keys[:2])
         known = known._replace(
-            check=check,
+            check=check if sender.domain else "",
             is_relayed=sender.is_relayed,
             is_reply=any(key in latest for key in replies),
             written_to=written_to,
@@ -118,11 +117,11 @@ class Inquiry:
         return known._replace(rule="allow if confirmed" if needs_proof else "allow")
 
     def _with_answers(self, known: Standing, mail: Mail, thread: list[str]) -> Standing:
+        if answers.is_of_a_list(mail.message, []):
+            return known
         if self._envelope.sender == "" or answers.is_report(mail.message):
             named = thread + answers.quoted(mail.message, mail.content.text)
             return known._replace(is_bounce=bool(self._sent(named)))
-        if known.is_reply or answers.is_of_a_list(mail.message, []):
-            return known
         when = self._sent(thread)
         # At the door the top `Received` may be the sender's own, with any time in it.
         now = (when and not self._envelope.recipients and mail.arrival) or time.time()

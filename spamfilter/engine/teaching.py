@@ -4,7 +4,7 @@ import math
 import re
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
 from spamfilter.engine import sent
@@ -51,7 +51,7 @@ class Teaching:
             sender=senders.digest(sender.address),
             name=senders.name_digest(sender.name),
             checks=" ".join(f"{server}={result}" for server, result in found.items()),
-            lists=sent.list_keys(mail.message) if kind == "ham" else (),
+            keys=sent.keys_in(mail, is_spam=kind == "spam"),
         )
 
     def teach(self, mail: Mail, label: str | None) -> Outcome:
@@ -145,14 +145,10 @@ class Batch(ExitStack):
             elif outcome in CHANGES:
                 is_one_of_many = lesson.origin == "told" and self._offered > 1
                 self._weight[lesson.owner] += _BULK if is_one_of_many or not lesson.label else 1
-        self._note_lists(x for x, y in zip(lessons, outcomes, strict=True) if y != "overruled")
+        taken = (x for x, outcome in zip(lessons, outcomes, strict=True) if outcome != "overruled")
+        if new := sent.notes_of_lessons(self._store.local, taken):
+            self._store.note(new)
         return outcomes
-
-    def _note_lists(self, lessons: Iterable[Lesson]) -> None:
-        seen = {(x.owner, key): x.decided for x in lessons if x.label != "spam" for key in x.lists}
-        ledger = self._store.local
-        if new := [(x, key) for x, key in seen if not notes.find(ledger, [x], [key])]:
-            self._store.note(notes.Note(*place, "", seen[place]) for place in new)
 
     def __exit__(self, *details: object) -> None:
         try:

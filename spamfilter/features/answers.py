@@ -9,28 +9,21 @@ _MOST_ANSWERED, _MOST_QUOTED = 4, 8
 _QUOTED = re.compile(r"message-id:[\s>]*<?([^<>\s]{1,250})", re.I)
 _SEARCHED = 200_000  # characters of a report
 _AUTOMATIC_FIELDS = (b"x-autoreply", b"x-autorespond", b"x-failed-recipients")
-_DAEMON = re.compile(rb'(?:^|[\s<"])(?:mailer-daemon\b|postmaster@)', re.I)
+_POSTMASTER = re.compile(rb'(?:^|[\s<"])postmaster@', re.I)
 _LIST_FIELDS = (b"list-id", b"list-post", b"mailing-list", b"x-mailing-list", b"mail-followup-to")
-_LIST_HOST = re.compile(r"[@.](?:lists?|listserv|mailman|\w*groups)\.")
+_LIST_HOST = re.compile(r"[@.](?:lists?|listserv|mailman|(?:google)?groups)\.")
 _POSTING = re.compile(r"<mailto:([^<>?\s]+@[^<>?\s]+)", re.I)
 
 
-def is_automatic(message: Message) -> bool:
-    """A bounce, a read receipt, an auto-reply or the like (RFC 3834)."""
-    first = message.first
-    return (
-        not first.get(b"auto-submitted", b"no").strip().lower().startswith(b"no")
-        or first.get(b"precedence", b"").strip().lower() in (b"bulk", b"junk", b"auto_reply")
-        or not first.keys().isdisjoint(_AUTOMATIC_FIELDS)
-        or first.get(b"return-path", b"").strip() == b"<>"
-        or b"mailer-daemon" in first.get(b"from", b"")[:200].lower()
-        or any(part.media_type == "multipart/report" for part in message.parts[:3])
-    )
-
-
 def is_report(message: Message) -> bool:
-    """Some servers mark a bounce by its sender alone."""
-    return is_automatic(message) or bool(_DAEMON.search(message.first.get(b"from", b"")[:200]))
+    """A bounce, a read receipt or an auto-reply (RFC 3834)."""
+    return _says_so(message) or bool(_POSTMASTER.search(message.first.get(b"from", b"")[:200]))
+
+
+def is_automatic(message: Message) -> bool:
+    """For sent mail, where the postmaster is a person."""
+    is_bulk = message.first.get(b"precedence", b"").strip().lower() in (b"bulk", b"junk")
+    return is_bulk or _says_so(message)
 
 
 def answered(message: Message) -> list[str]:
@@ -66,3 +59,15 @@ def posting_addresses(message: Message) -> list[str]:
         named = (address for _, address in people.addresses(message, b"to", b"cc"))
         found = [address for address in named if address.replace("@", ".") == name][:1]
     return [*map(people.without_detail, found)]
+
+
+def _says_so(message: Message) -> bool:
+    first = message.first
+    return (
+        not first.get(b"auto-submitted", b"no").strip().lower().startswith(b"no")
+        or first.get(b"precedence", b"").strip().lower() == b"auto_reply"
+        or not first.keys().isdisjoint(_AUTOMATIC_FIELDS)
+        or first.get(b"return-path", b"").strip() == b"<>"
+        or b"mailer-daemon" in first.get(b"from", b"")[:200].lower()
+        or any(part.media_type == "multipart/report" for part in message.parts[:3])
+    )

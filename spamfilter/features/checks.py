@@ -14,12 +14,14 @@ _MOST_SERVERS = 3
 _PASSES = ("pass", "bestguesspass")  # Microsoft's word, where a domain has no DMARC record
 
 
-def outcome(some: Sequence[Report], trusted: Sequence[str], domain: str) -> str:
+def outcome(
+    some: Sequence[Report], trusted: Sequence[str], domain: str, *, hides_hop: bool = False
+) -> str:
     """DMARC's result. Where it has none, a valid signature of the domain is a pass."""
     theirs = [report for report in some if is_among(report.server, trusted)]
     if any(each.result == "fail" for each in _topmost(theirs, "dmarc")[:1]):
         return "fail"
-    genuine = [*believed(theirs, trusted)]
+    genuine = [*believed(theirs, trusted, hides_hop=hides_hop)]
     signers = [
         each.properties.get("header.from", domain)
         for each in _topmost(genuine, "dmarc")[:1]

@@ -67,7 +67,8 @@ class Conversation:
 
     @property
     def envelope(self) -> Envelope:
-        return Envelope(tuple(self._recipients), self._sender, self._client, self._macro(_QUEUE_ID))
+        known = tuple(self._recipients), self._sender, self._client, self._macro(_QUEUE_ID)
+        return Envelope(*known, hides_hop=True)
 
     @property
     def login(self) -> str:
@@ -205,4 +206,4 @@ class Milter:
         """OpenDKIM writes at the very top. Above our stamp, its result would be lost to lessons."""
         trusted = reports.names_in(self._service.settings.trusted_authserv)
         found = reports.of(mail.message) if trusted and isinstance(mail, Mail) else []
-        return any(not report.above for report in reports.believed(found, trusted))
+        return any(not report.above for report in reports.believed(found, trusted, hides_hop=True))

@@ -30,14 +30,14 @@ def opened(message: Message) -> Message:
                 outer = parts[index]
                 inner = unpacking.OPENERS[_kind(outer)](outer)[: limits.MIME_PARTS]
                 inner = [part._replace(depth=part.depth + outer.depth + 1) for part in inner]
-                parts[index : index + 1] = both = [outer._replace(body=b""), *inner]
-                yield index, both
+                parts[index + 1 : index + 1] = inner
+                yield index + 1, inner
 
     # Decoded here, so that the child's time goes to the libraries.
     parts = [x._replace(body=x.content(), encoding=b"") if _kind(x) else x for x in message.parts]
     size = sum(len(part.body) for part in found)
-    for index, both in apart.results(steps(parts), size, limits.CONTAINER_SECONDS):
-        parts[index : index + 1] = both
+    for index, inner in apart.results(steps(parts), size, limits.CONTAINER_SECONDS):
+        parts[index:index] = inner
     return message._replace(parts=parts[: limits.MIME_PARTS])
 
 

@@ -2,14 +2,16 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
 from spamfilter.mail import headers, limits
 
-_BY = re.compile(r"(?<!\S)by\s+([\w.-]+)")
+_BY = re.compile(r"(?<!\S)by\s+([\w.:-]+)")
 _FETCHED = re.compile(r"\swith\s+(?:imap|pop)")
 _ADDRESS = re.compile(r"(?<![\w.])(?:(?:[\da-f]{0,4}:){2,7}[\da-f.]{0,15}|\d{1,3}(?:\.\d{1,3}){3})")
+_MOST_ADDRESSES = 8  # more than any honest hop has
 _INSIDE = [
     *map(ip_network, "10.0.0.0/8 127.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10".split()),
     *map(ip_network, "::1 fc00::/7 fe80::/10".split()),
@@ -21,16 +23,18 @@ class Hop(NamedTuple):
     is_from_outside: bool  # a client with a public address handed it over
 
 
+@lru_cache(maxsize=64)
 def hop_of(value: bytes) -> Hop:
     """The client chooses its own name, which comes first, so the last `by` is the server's."""
-    text = value[: limits.FIELD_BYTES].decode("latin-1").lower()
+    text = value[: limits.FIELD_BYTES // 2].decode("latin-1").lower()
     plain = headers.without_comments(text)
-    found = [*_BY.finditer(plain)]
-    if found and _FETCHED.search(plain, found[-1].end()):  # as by fetchmail, for the user
-        return Hop(found[-1][1], False)
-    client = text[: text.rfind(found[-1][1])] if found else text
-    is_public = any(map(_is_public, _ADDRESS.findall(client.replace("ipv6:", ""))))
-    return Hop(found[-1][1].rstrip(".") if found else "", is_public)
+    by = [None, *_BY.finditer(plain)][-1]
+    host = by[1] if by else ""
+    if by and _FETCHED.search(plain, by.end()):  # as by fetchmail, for the user
+        return Hop(host, False)
+    end = max((x.start() for x in _BY.finditer(text) if x[1] == host), default=len(text))
+    named = _ADDRESS.findall(text[:end].replace("ipv6:", ""))
+    return Hop(host.rstrip("."), len(named) > _MOST_ADDRESSES or any(map(_is_public, named)))
 
 
 def _is_public(text: str) -> bool:

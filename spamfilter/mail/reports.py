@@ -4,14 +4,14 @@ A sender can write `Authentication-Results` under any name, but only below those
 the mail then meets. So a field is believed only by its place:
 
 - it is in the topmost run of trusted fields, which the next `Received` ends;
-- it is not below that run's DKIM result. DMARC is worked out from DKIM, and so is written above it;
-  a milter has only this to go by, since Postfix hides its own `Received`;
-- Gmail writes one field, with SPF's result, below its own `Received`. Nothing divides that from the
-  sender's fields, so such a field ends the run;
+- some servers write below their own `Received`, and Postfix hides its own from a milter. Nothing
+  then divides the server's fields from the sender's, so the run ends with its DKIM result: DMARC is
+  worked out from DKIM, and so is written above it. Gmail's ends with its one field;
 - a name that is trusted by its ending counts only if no other host took the mail from the Internet
   afterwards. One provider's name is then of no use in mail to an account at another.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,9 +20,16 @@ from spamfilter.mail.authentication import Result
 from spamfilter.mail.message import Message
 
 _MOST_HOPS = 20
+# The large providers' names, and what else they call their own hosts.
+_PROVIDERS = {
+    ".google.com": None,
+    ".icloud.com": re.compile(r"\.(?:me|apple)\.com$|^p\d+-(?:icloudmta|mailgateway)-[^.]*$"),
+    ".messagingengine.com": None,
+    ".outlook.com": re.compile(r"\.(?:outlook|office365|exchangelabs)\.com$"),
+    ".yahoo.com": None,
+}
 # Microsoft writes just above the hop at which it took the mail in, under one of these names.
 _NAMELESS = ("", "mx.microsoft.com")
-_MICROSOFT = (".outlook.com", ".office365.com", ".exchangelabs.com")
 _MICROSOFTS_DOOR = ".mail.protection.outlook.com"
 
 
@@ -32,11 +39,11 @@ class Report(NamedTuple):
     server: str
     results: list[Result]
     above: tuple[bytes, ...]  # the `Received` fields
-    is_placed: bool = False  # it is Microsoft's, and has the name of the host below it
+    has_hop_below: bool
 
 
 def of(message: Message) -> list[Report]:
-    """From the top down. Those that cannot be told to be any server's are left out."""
+    """From the top down. Microsoft's takes the name of the host below it."""
     if b"authentication-results" not in message.first:
         return []
     hops = tuple(value for name, value in message.fields if name == b"received")
@@ -44,11 +51,11 @@ def of(message: Message) -> list[Report]:
     for depth, server, results in authentication.fields(message):
         if depth > _MOST_HOPS:
             break
+        names, has_hop_below = [server], depth < len(hops)
         if server in _NAMELESS and not has_nameless:
             has_nameless = True
-            door = _door(hops[: depth + 1]) if depth < len(hops) else ""
-            found += [Report(door, results, hops[:depth], True)] if door else []
-        found += [Report(server, results, hops[:depth])] if server else []
+            names = [_door(hops[: depth + 1]) if has_hop_below else "", server]
+        found += [Report(name, results, hops[:depth], has_hop_below) for name in names if name]
     return found
 
 
@@ -61,8 +68,11 @@ def names_in(setting: Sequence[str]) -> list[str]:
     return [*filter(None, (name.lower().lstrip("*").rstrip(".") for name in setting))]
 
 
-def believed(some: Sequence[Report], trusted: Sequence[str]) -> Iterator[Report]:
-    """Those that a trusted server wrote, going by their place."""
+def believed(
+    some: Sequence[Report], trusted: Sequence[str], *, hides_hop: bool = False
+) -> Iterator[Report]:
+    """Those that a trusted server wrote. With `hides_hop`, our own server's hop is not shown."""
+    trusted = [name for name in trusted if not (hides_hop and name in _PROVIDERS)]
     theirs = [report for report in some if is_among(report.server, trusted)]
     if not theirs:
         return
@@ -70,16 +80,22 @@ def believed(some: Sequence[Report], trusted: Sequence[str]) -> Iterator[Report]
 
     first, above = theirs[0], [*map(hop_of, theirs[0].above)]
     takers = [hop.by for hop in above if hop.is_from_outside]
-    if not (first.is_placed or first.server in trusted):
-        own = [name for name in trusted if is_among(first.server, [name])]
-        if not all(is_among(host, own) for host in takers):
-            return
-    follows_its_hop = bool(above) and above[-1].is_from_outside and is_among(above[-1].by, trusted)
+    if first.server not in trusted and not all(_is_own(x, first.server, trusted) for x in takers):
+        return
+    follows_its_hop = bool(above) and above[-1].is_from_outside
+    is_open_ended = hides_hop or follows_its_hop or not first.has_hop_below
     for report in (report for report in theirs if report.above == first.above):
         yield report
-        methods = {each.method for each in report.results}
-        if "dkim" in methods or (follows_its_hop and report is first and "spf" in methods):
+        has_dkim = any(each.method == "dkim" for each in report.results)
+        if is_open_ended and (has_dkim or is_among(report.server, [".google.com"])):
             return
+
+
+def _is_own(host: str, server: str, trusted: Sequence[str]) -> bool:
+    """Whether a host is under the same trusted name as the server, or is the same provider's."""
+    others = (hosts for name, hosts in _PROVIDERS.items() if hosts and is_among(server, [name]))
+    names = [name for name in trusted if is_among(server, [name])]
+    return is_among(host, names) or any(hosts.search(host) for hosts in others)
 
 
 def _door(fields: Sequence[bytes]) -> str:
@@ -91,7 +107,7 @@ def _door(fields: Sequence[bytes]) -> str:
     *later, entry = map(hop_of, fields)
     has_left = any(
         hop.by.endswith(_MICROSOFTS_DOOR)
-        or (hop.is_from_outside and not is_among(hop.by, _MICROSOFT))
+        or (hop.is_from_outside and not _is_own(hop.by, entry.by, []))
         for hop in later
     )
     return entry.by if entry.by.endswith(_MICROSOFTS_DOOR) and not has_left else ""

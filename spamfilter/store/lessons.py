@@ -31,7 +31,7 @@ class Lesson(NamedTuple):
     taught: float = 0  # when it was recorded
     former: tuple[bytes, ...] = ()  # not stored: the identities that format 1 may have given it
     is_undoing: bool = False  # not stored: it puts back a row exactly as it was
-    lists: tuple[str, ...] = ()  # kept apart, as notes: the mailing lists that it came through
+    keys: tuple[str, ...] = ()  # not stored: of the notes that it bears on; see engine/sent.py
 
 
 class Known(NamedTuple):

@@ -69,6 +69,16 @@ def test_a_recipient_who_was_junked_cannot_pose_as_an_auto_reply(spamfilter):
     assert spamfilter.reason(LEE, headers=headers) == "model"
 
 
+def test_junking_mail_that_names_a_message_id_ends_its_credit_for_everyone(spamfilter):
+    send(letter(LEE))
+    headers = f"{ANSWER}Auto-Submitted: auto-replied\n"
+    assert spamfilter.reason("a@pest.example", headers=f"{headers}List-Id: <a.b>\n") == "model"
+    spamfilter.learn(sent_by("a@pest.example", DOUBTFUL, headers=headers), "spam")
+    send(letter(LEE, f"Date: {formatdate(1e9)}\n"))
+    for fields in (headers, ANSWER):
+        assert spamfilter.reason("b@pests.example", headers=fields) == "model"
+
+
 def test_an_answer_from_another_address_gets_an_allowance(spamfilter):
     agent = sent_by("agent@desk.example", headers=ANSWER)
     before = spamfilter.classify(agent).score
@@ -77,6 +87,7 @@ def test_an_answer_from_another_address_gets_an_allowance(spamfilter):
     assert verdict.reason == "answer" and verdict.score == pytest.approx(before - 6)
     assert spamfilter.reason("agent@desk.example", headers=ANSWER, check="fail") == "model"
     assert spamfilter.reason("lee@0rchard.example", headers=ANSWER) == "model"
+    assert spamfilter.reason("a@b.example", headers=f"{ANSWER}Precedence: bulk\n") == "answer"
     spamfilter.learn(sent_by("agent@desk.example", DOUBTFUL), "spam")
     assert spamfilter.classify(agent).reason == "model"
 

@@ -16,8 +16,9 @@ OUR_HOP = hop(f"{FROM} by {MX} with ESMTP")
 at_each_provider = pytest.mark.parametrize(("name", "fields"), PROVIDERS.values(), ids=PROVIDERS)
 
 
-def outcome(fields, trusted=(*EVERY_NAME, MX)):
-    return checks.outcome(reports.of(parse(fields.encode() + note())), trusted, "example.org")
+def outcome(fields, trusted=(*EVERY_NAME, MX), **how):
+    found = reports.of(parse(fields.encode() + note()))
+    return checks.outcome(found, trusted, "example.org", **how)
 
 
 def test_init_knows_each_providers_name():
@@ -32,6 +33,7 @@ def test_a_providers_result_counts_once_it_is_trusted(name, fields):
     for said, found in (("pass", "pass"), ("fail", "fail"), ("none", "")):
         assert (outcome(fields(said), [name]), outcome(fields(said), others)) == (found, "")
     fetched = hop("from imap.example [203.0.113.5] by home with IMAP (fetchmail-6.4)")
+    assert outcome(fields("pass", 1), [name]) == "pass"
     assert outcome(fetched + fields("pass"), [name]) == "pass"
 
 
@@ -74,11 +76,21 @@ def test_a_nameless_field_counts_only_just_above_where_microsoft_took_the_mail_i
         ([f"dkim=pass header.d=relay.example; {SIGNED}"], "pass"),
         ([OUR_HOP, dmarc("none"), "spf=none", SIGNED], "pass"),
         (["spf=pass", dmarc("pass"), "dkim=none", OUR_HOP], "pass"),
+        (["dkim=none", dmarc("pass"), OUR_HOP], "pass"),
+        ([OUR_HOP, "spf=pass", dmarc("pass")], "pass"),
+        ([OUR_HOP, "dkim=none", dmarc("pass"), OUR_HOP], ""),
         (["dkim=none", OUR_HOP, dmarc("fail")], "fail"),
     ],
 )
 def test_the_topmost_result_is_final_and_a_lower_pass_is_the_senders(fields, found):
     assert outcome("".join(x if x == OUR_HOP else result(MX, x) for x in fields)) == found
+
+
+def test_a_milter_believes_no_hop_as_a_boundary_and_no_providers_name():
+    assert outcome(result(MX, dmarc("pass")) + result(MX, "dkim=none"), hides_hop=True) == "pass"
+    forged = result(MX, "dkim=none") + result(MX, dmarc("pass")) + OUR_HOP
+    for fields in (forged, *(fields("pass") for _, fields in PROVIDERS.values())):
+        assert (outcome(fields), outcome(fields, hides_hop=True)) == ("pass", "")
 
 
 @at_each_provider

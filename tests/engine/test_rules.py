@@ -34,7 +34,7 @@ def said(*arguments):
         ("*.example.org", "@.example.org"),
         (".xyz", "@.xyz"),
         ("root@localhost", "root@localhost"),
-        ("@github.io", "@github.io"),
+        ("ravi@gov.in", "ravi@gov.in"),
         ("List-Id: Us <Dev.Example.org>", "list:dev.example.org"),
     ],
 )
@@ -46,7 +46,6 @@ def test_what_is_plainly_meant_is_mended(text, pattern):
     ("text", "cause"),
     [
         ("@xyz", "give @.xyz"),
-        ("*@co.uk", "give @.co.uk"),
         ("@рф", "ending of a domain"),
         ("ada@gmail", "whole domain"),
         ("sales*@example.org", "wildcard"),
@@ -147,6 +146,9 @@ def test_before_ones_addresses_are_known_that_is_said_and_the_message_tells(stor
     assert "not known yet" in said("--allow", SAM, "ada@example.org")
     hop = "Received: from a (a [203.0.113.9]) by mx.example.net; 3 Mar 2026 10:15 +0000\n"
     assert judged(sent_by(SAM))["reason"] == "model"
+    inner = "Delivered-To: sam@localhost\n"
+    assert judged(sent_by(SAM, headers=inner))["reason"] == "model"
+    assert judged(sent_by("ada@example.org", to="", headers=inner))["reason"] == "allowed"
     assert judged(sent_by(SAM, to="", headers=hop))["reason"] == "model"
     assert judged(sent_by("ada@example.org", to="", headers=hop))["reason"] == "allowed"
 
@@ -160,6 +162,15 @@ def test_a_rule_for_ones_own_domain_says_what_it_needs(store):
         assert "your own domain" in said("--user", SAM, "--test", sender)
     with Filter() as spamfilter, pytest.warns(UserWarning, match="own domain"):
         spamfilter.allow("@example.net", user=SAM)
+
+
+def test_a_rule_for_a_registrys_own_domain_says_that_it_covers_none_below(empty_store):
+    assert "give @.co.uk" in said("--block", "*@co.uk")
+
+
+def test_writing_on_someones_behalf_does_not_make_their_address_ones_own(empty_store):
+    run("train", "--sent", "-", stdin=letter("a@b.example", "Sender: kim@example.org\n"))
+    assert "own" not in said("--allow", SAM) and "own" in said("--allow", "kim@example.org")
 
 
 def test_a_rule_for_a_user_whose_account_goes_by_the_sites_says_so(empty_store, folder):

@@ -80,6 +80,11 @@ def test_a_body_behind_other_text_is_judged_as_an_attached_file_is():
     assert behind.text[behind.attached :] == alone.text[: alone.attached] == "guaranteed"
 
 
+def test_a_page_that_starts_as_a_container_does_is_still_read():
+    attached = winmail(tnef()[:4] + PITCH.encode(), "application/octet-stream; name=a.html")
+    assert "guaranteed" in examined(attached).content.text
+
+
 def test_a_program_inside_a_winmail_dat_is_evidence():
     assert "file .exe" in read(HEAD + winmail(tnef(files=[("Invoice.EXE", b"MZ")])))
 

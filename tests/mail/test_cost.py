@@ -6,12 +6,15 @@ import tracemalloc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spamfilter.features import checks
+from spamfilter.mail import hops, reports
 from spamfilter.mail.limits import Budget
+from spamfilter.mail.message import parse
 from tests.support.costly_mail import HEADERS, MARKUP, RULES, costly
 from tests.support.mail import SPAM, examined, multipart, page, part
 
 
-def cost(raw):
+def cost(raw, read=examined):
     """The calls that reading it makes, into Python or C, and its peak of memory."""
     calls = 0
 
@@ -22,7 +25,7 @@ def cost(raw):
     tracemalloc.start()
     sys.setprofile(count)
     try:
-        examined(raw)
+        read(raw)
     finally:
         sys.setprofile(None)
         peak = tracemalloc.get_traced_memory()[1]
@@ -58,6 +61,14 @@ def test_a_long_selector_over_a_deep_page_is_matched_in_linear_work():
 
     assert examined(message(100)).content.text == "shown"
     assert cost(message(200))[0] < 2.2 * cost(message(100))[0]
+
+
+def test_hops_that_are_full_of_addresses_cost_little():
+    fields = "".join(f"Received: {'::: ' * 1_200} by x{n}\n" for n in range(19))
+    fields += "".join(f"Authentication-Results: x{n}; dmarc=pass\n" for n in range(10))
+    hops.hop_of.cache_clear()
+    found = reports.of(parse(fields.encode() + SPAM))
+    assert cost(found, lambda some: checks.by_server(some, "example.org"))[0] < Budget.LEAST
 
 
 def test_a_page_past_its_budget_loses_none_of_its_text():

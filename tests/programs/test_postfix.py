@@ -124,7 +124,8 @@ def test_sender_trust_reads_the_result_of_opendkim_and_no_forged_one(
         "mx.example.net; dmarc=pass header.from=example.org and so on",
         "mx.example.net.; dkim=pass header.d=example.org",
     ]
-    forged = [crlf(f"Authentication-Results: {x}\n".encode() + note()) for x in forgeries]
+    hop = "Received: by mx.example.net; 3 Mar 2026 10:15 +0000\n"
+    forged = [crlf(f"Authentication-Results: {x}\n{hop}".encode() + note()) for x in forgeries]
     with Postfix(
         f"{lines[0]}virtual_transport = smtp:[127.0.0.1]:{sink.server_address[1]}\n"
     ) as postfix:

@@ -22,20 +22,22 @@ def gmail(outcome, _=0):
     """It leaves out the methods that have no result."""
     more = f"; {dmarc(outcome)}" * (outcome != "none")
     return (
-        hop("by 2002:a05:7300:5b8c:b0:12a:6b1e:2c1e with SMTP id k1")
+        hop("by 2002:a05:7300:5b8c:b0:12a:6b1e:2c1e with SMTP id k1csp2002345")
         + hop(f"{FROM} by mx.google.com with ESMTPS id a6")
         + result("mx.google.com", f"spf=neutral smtp.mailfrom=a@b.example{more}")
     )
 
 
-def icloud(outcome, _=0):
+def icloud(outcome, number=0):
+    """Below its own hop, whose host has neither of its two kinds of name under icloud.com."""
+    host = "p00-icloudmta-smtpin-us-central-1n-100-percent-25" if number % 2 else "ci74p00im.me.com"
     return (
-        hop("from ms01.me.com by p28-mailgateway-smtp-5b (mailgateway 2222B153) with SMTP id 9")
+        hop(f"from {host} by p28-mailgateway-smtp-5b (mailgateway 2222B153) with SMTP id 9")
+        + hop(f"{FROM} by {host} (Postfix) with ESMTPS id 4B")
         + result("bimi.icloud.com", 'bimi=skipped reason="insufficient dmarc"')
         + result("dmarc.icloud.com", dmarc(outcome))
         + result("dkim-verifier.icloud.com", "dkim=none")
         + result("spf.icloud.com", "spf=pass smtp.mailfrom=a@b.example")
-        + hop(f"{FROM} by ms01.me.com (Postfix) with ESMTPS id 4B")
     )
 
 
