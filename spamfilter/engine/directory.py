@@ -6,6 +6,8 @@ tables where the setting `postfix` names them.
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from spamfilter.errors import UsageError
@@ -65,15 +67,13 @@ class Directory:
         is_namesake = without_detail(sender.casefold()).rpartition("@")[0] == own
         return self.holder(sender) if is_unjoined and is_namesake else own
 
-    def addresses(self, owner: Owner) -> list[str]:
+    def addresses(self, owner: Owner) -> tuple[str, ...]:
         """Those that the settings give for an owner. The site has everyone's aliases."""
-        settings = self._settings
-        pairs = [(name, self._plain(name)) for pair in settings.aliases.items() for name in pair]
-        found = [name for name, whose in pairs if owner in (SITE, whose)]
-        for account in settings.all_accounts():
+        found = [*self._aliases_by_owner.get(owner, ())]
+        for account in self._settings.all_accounts():
             whose = self._plain(account.owner) if account.owner else self.default
             found += [account.user] * (whose in (owner, SITE))
-        return [name for name in (owner, *found) if "@" in name]
+        return tuple(name for name in (owner, *found) if "@" in name)
 
     def account_of_another(self, owner: Owner) -> tuple[str, Owner] | None:
         """One whose login is this user's name, and for whom its mail is judged instead."""
@@ -98,6 +98,14 @@ class Directory:
         """Whether Postfix keeps mail for it."""
         routing = self._current()
         return bool(routing and routing.is_ours(f"postmaster@{domain}"))
+
+    @cached_property
+    def _aliases_by_owner(self) -> dict[Owner, list[str]]:
+        found: dict[Owner, list[str]] = {}
+        for name in chain(*self._settings.aliases.items()):
+            for owner in {SITE, self._plain(name)}:
+                found.setdefault(owner, []).append(name)
+        return found
 
     def _plain(self, name: str) -> Owner:
         """Without asking Postfix."""

@@ -6,7 +6,7 @@ that covers its address.
 """
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from spamfilter.engine import patterns
 from spamfilter.engine.directory import Directory
@@ -51,8 +51,8 @@ class Home:
         return self.covered_by(theirs) | _covering(to).intersection(theirs)
 
     @cached_property
-    def _named(self) -> set[str]:
-        return _covering(map(people.canonical, self._directory.addresses(self._owner)))
+    def _named(self) -> frozenset[str]:
+        return _covering_named(self._directory.addresses(self._owner))
 
 
 def notes_of(owner: str, address: str, when: float) -> list[Note]:
@@ -65,6 +65,12 @@ def is_public(domain: str) -> bool:
 
 def _key(pattern: str) -> str:
     return f"own:{digest(pattern)}"
+
+
+@lru_cache(maxsize=256)
+def _covering_named(addresses: tuple[str, ...]) -> frozenset[str]:
+    """Kept from one message to the next, since a site may have thousands of aliases."""
+    return frozenset(_covering(map(people.canonical, addresses)))
 
 
 def _covering(addresses: Iterable[str]) -> set[str]:

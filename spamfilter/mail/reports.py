@@ -18,16 +18,10 @@ from typing import NamedTuple
 from spamfilter.mail import authentication
 from spamfilter.mail.authentication import Result
 from spamfilter.mail.message import Message
+from spamfilter.mail.providers import PROVIDERS
 
 _MOST_HOPS = 20
-# The large providers' names, and what else they call their own hosts.
-_PROVIDERS = {
-    ".google.com": None,
-    ".icloud.com": re.compile(r"\.(?:me|apple)\.com$|^p\d+-(?:icloudmta|mailgateway)-[^.]*$"),
-    ".messagingengine.com": None,
-    ".outlook.com": re.compile(r"\.(?:outlook|office365|exchangelabs)\.com$"),
-    ".yahoo.com": None,
-}
+_PROVIDERS = {each.authserv: each.hosts for each in PROVIDERS}
 # Microsoft writes just above the hop at which it took the mail in, under one of these names.
 _NAMELESS = ("", "mx.microsoft.com")
 _MICROSOFTS_DOOR = ".mail.protection.outlook.com"
@@ -95,7 +89,7 @@ def _is_own(host: str, server: str, trusted: Sequence[str]) -> bool:
     """Whether a host is under the same trusted name as the server, or is the same provider's."""
     others = (hosts for name, hosts in _PROVIDERS.items() if hosts and is_among(server, [name]))
     names = [name for name in trusted if is_among(server, [name])]
-    return is_among(host, names) or any(hosts.search(host) for hosts in others)
+    return is_among(host, names) or any(re.search(hosts, host) for hosts in others)
 
 
 def _door(fields: Sequence[bytes]) -> str:

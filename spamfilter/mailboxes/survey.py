@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from spamfilter.mail import peers, reports
 from spamfilter.mail.message import parse
+from spamfilter.mail.providers import PROVIDERS
 from spamfilter.mailboxes.folders import SENT, Folder
-from spamfilter.mailboxes.providers import PROVIDERS
 from spamfilter.settings import Settings
 
 _SAMPLE, _FOLDERS = 30, 10

@@ -4,9 +4,8 @@ import pytest
 
 from spamfilter import Filter
 from spamfilter.features import checks
-from spamfilter.mail import reports
+from spamfilter.mail import providers, reports
 from spamfilter.mail.message import parse
-from spamfilter.mailboxes import providers
 from tests.support.mail import HAM, note, sent_by
 from tests.support.results import FROM, PROVIDERS, dmarc, hop, microsoft, result
 

@@ -17,7 +17,8 @@ from spamfilter.cli.sorting import judge_of
 from spamfilter.cli.terminal import complain, counted, safe
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
 from spamfilter.judge import Judge
-from spamfilter.mailboxes import accounts, providers, survey
+from spamfilter.mail import providers
+from spamfilter.mailboxes import accounts, survey
 from spamfilter.mailboxes.imap_connection import Connection
 from spamfilter.mailboxes.sorter import Sorter
 from spamfilter.settings import Account

@@ -122,6 +122,10 @@ def unit(args: argparse.Namespace, name: str) -> str:
     return text.replace("/usr/bin/env spamfilter serve", line)
 
 
+def user_units() -> Path:
+    return Path(config.config_places()[0]).parents[1] / "systemd/user"
+
+
 def write_user_unit(args: argparse.Namespace) -> None:
     """Beside the usual config file only: with another, this may be a second set-up or a test."""
     if args.config != config.config_places()[0]:
@@ -129,8 +133,7 @@ def write_user_unit(args: argparse.Namespace) -> None:
     if sys.platform == "darwin":
         write(os.path.expanduser(_AGENT), launch_agent(args))
     else:
-        folder = os.path.dirname(os.path.dirname(args.config))
-        write(f"{folder}/systemd/user/spamfilter.service", unit(args, "user/spamfilter.service"))
+        write(str(user_units() / "spamfilter.service"), unit(args, "user/spamfilter.service"))
 
 
 def launch_agent(args: argparse.Namespace) -> str:

@@ -5,9 +5,9 @@ import re
 import sys
 from contextlib import suppress
 from importlib.resources import files
-from pathlib import Path
 
-from spamfilter import config, credentials, programs
+from spamfilter import credentials, programs
+from spamfilter.cli.setup.files import user_units
 from spamfilter.errors import SpamfilterError
 from spamfilter.settings import Account
 
@@ -17,7 +17,7 @@ _PATH = re.compile(r'^Environment="?PATH=([^"\n]*)', re.M)
 
 
 def is_enabled() -> bool:
-    return os.path.lexists(_units() / "default.target.wants/spamfilter.service")
+    return os.path.lexists(user_units() / "default.target.wants/spamfilter.service")
 
 
 def trouble(account: Account) -> str | None:
@@ -48,17 +48,13 @@ def trouble(account: Account) -> str | None:
     )
 
 
-def _units() -> Path:
-    return Path(config.config_places()[0]).parents[1] / "systemd/user"
-
-
 def _path() -> str:
     """That of the unit that `init` wrote, or would write. For launchd it writes the shell's."""
     if sys.platform == "darwin":
         return os.pathsep.join(os.get_exec_path())
     unit = files("spamfilter").joinpath("systemd/user/spamfilter.service").read_text("utf-8")
     with suppress(OSError):
-        unit += (_units() / "spamfilter.service").read_text("utf-8", "replace")
+        unit += (user_units() / "spamfilter.service").read_text("utf-8", "replace")
     return str(_PATH.findall(unit)[-1]).replace("%h", os.path.expanduser("~"))
 
 
