@@ -25,6 +25,11 @@ def config_places() -> list[str]:
     return [*places, "/etc/spamfilter/config.toml"]
 
 
+def file_for(settings: Settings) -> str:
+    """The config file that was read, or else the one to make."""
+    return settings.config or config_places()[0]
+
+
 def data_places() -> list[str]:
     folders = (platformdirs.user_data_dir, platformdirs.site_data_dir)
     return [*(folder("spamfilter") for folder in folders), "/var/lib/spamfilter"]
@@ -129,7 +134,9 @@ def _each(kind: str | type, value: Any, base: str) -> tuple[Any, ...]:
 def _one(kind: str | type, value: Any, base: str) -> Any:
     if isinstance(kind, type):
         return kind(**_table(kind, value, base))
-    if kind in ("N", "P", "DAYS"):
+    if kind == "P":
+        return probability(str(value))
+    if kind in ("N", "DAYS"):
         return _number(kind, value)
     if kind == "SWITCH":
         if str(value).lower() not in _SWITCH:
@@ -183,8 +190,21 @@ def _number(kind: str, value: Any) -> float:
         number = -1
     if kind == "N" and number < 1:
         raise ValueError(f"must be a whole number above 0, not {value!r}")
-    if kind == "P" and not 0 < number < 1:
-        raise ValueError(f"must be a probability between 0 and 1, not {value!r}")
     if not number >= 0:
         raise ValueError(f"must be a number of days, not {value!r}")
+    return number
+
+
+def probability(text: str) -> float:
+    """As `97%`, `0.97` or `0,97`. The text of its ValueError follows the name of the setting."""
+    digits, sign, rest = text.replace(",", ".").partition("%")
+    try:
+        number = -1 if rest.strip() else float(digits.strip() + "e-2" * bool(sign))
+    except ValueError:
+        number = -1
+    if not 0 < number < 1:
+        forms = f"{number:g}%" if 1 < number < 100 and not sign else "97% or 0.97"
+        raise ValueError(
+            f"must be a probability between 0 and 1, such as {forms}, not {text[:40]!r}"
+        )
     return number

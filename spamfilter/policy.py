@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from spamfilter.models import Copy, Score
 from spamfilter.settings import Settings
-from spamfilter.verdict import REQUIRED_POINTS, Verdict, log_odds
+from spamfilter.verdict import REQUIRED_POINTS, Verdict, by_thresholds, log_odds
 
 _CERTAIN = 9.2  # log odds, for what a person ordered
 _TRUST, _IMITATION = -6.0, 1.5
@@ -78,7 +78,7 @@ def decide(
         if settled != final:
             added[f"correction: it is a near copy of mail taught as {kind}"] = settled - final
             final, reason = settled, "corrected"
-        verdict = "spam" if final >= required else "ham" if final <= cleared else "unsure"
+        verdict = by_thresholds(final, required, cleared)
         reason = reason or ("model" if is_taught else "starter")
         if not can_judge:
             verdict, reason = "unsure", "learning"

@@ -86,5 +86,10 @@ def unscored(is_trial: bool = False) -> Verdict:
     return Verdict("unsure", 0.5, 0.0, "ham", reason="error", is_trial=is_trial)
 
 
+def by_thresholds(score: float, required: float, cleared: float) -> str:
+    """All three are log odds."""
+    return "spam" if score >= required else "ham" if score <= cleared else "unsure"
+
+
 def log_odds(probability: float) -> float:
     return math.log(probability / (1 - probability))

@@ -15,7 +15,7 @@ import json
 import os
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import counted, safe, with_progress
+from spamfilter.cli.terminal import safe, with_progress
 from spamfilter.engine import Engine
 from spamfilter.errors import InputError
 from spamfilter.evaluation import comparison, corpus
@@ -24,6 +24,7 @@ from spamfilter.mailboxes import reading
 from spamfilter.mailboxes.folders import INBOX, SENT
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.owners import seen_by
+from spamfilter.wording import counted
 
 _KINDS = {"spam": "where spam ends up", "ham": "good mail", "inbox": "an inbox; read mail counts"}
 _TRUTHS = {False: "good", True: "spam", None: "unjudged"}
@@ -52,9 +53,9 @@ def run(args: argparse.Namespace) -> None:
         remedy = "give folders of mail that it stamped, with --spam and --ham, or run a trial"
         raise InputError(f"found no verdict of another filter; {remedy}")
     if args.json:
-        facts = {"lost": found.lost._asdict(), "missed": found.missed._asdict()}
-        differing = [pair._asdict() for pair in found.disagreements]
-        print(json.dumps({**found._asdict(), **facts, "disagreements": differing}))
+        errors = {"lost": found.lost._asdict(), "missed": found.missed._asdict()}
+        differing = [dict(zip(x._fields[:-1], x, strict=False)) for x in found.disagreements]
+        print(json.dumps({**found._asdict(), **errors, "disagreements": differing}))
     else:
         _print(found, args.limit)
 
@@ -79,12 +80,14 @@ def _print(found: Comparison, limit: int) -> None:
     for name, errors in (("good mail lost", found.lost), ("spam missed", found.missed)):
         cells = ("{:,} ({:,} to {:,})".format(n, *errors.likely(n)) for n in errors[1:3])
         print(f"{name:16}{''.join(f'{cell:22}' for cell in cells)}{errors.finding}")
-    print("\nEach range has 95% confidence. Mail that nobody moved counts as rightly filed,")
-    print("which favours the filter that filed it.")
+    print(f"\n{found.advice}\n")
+    print("Each range has 95% confidence, and is for one filter alone. The last column goes by the")
+    print("mail that only one got wrong, so it can be sure where the ranges overlap.")
+    print("Mail that was judged only by staying where it was favours the filter that filed it.")
     if found.left_out:
         print(f"Left out: {found.left_out:,} that one of the two did not judge, as in the warm-up.")
     if found.unjudged:
-        print(f"Not yet judged by a person: {found.unjudged:,}.")
+        print(f"Not yet judged by a person, and so not counted: {found.unjudged:,}.")
     print(f"\nThey disagree on {counted(len(found.disagreements), 'message')}.")
     for pair in found.disagreements[:limit]:
         who = "spamfilter" if pair.ours else found.peer

@@ -16,7 +16,7 @@ from spamfilter import running, side_file, wording
 from spamfilter.addresses import Address
 from spamfilter.cli import options
 from spamfilter.cli.setup import files, unattended
-from spamfilter.cli.terminal import coloured, counted, safe
+from spamfilter.cli.terminal import coloured, safe
 from spamfilter.daemon import sockets, supervisor
 from spamfilter.engine import Engine, Memory
 from spamfilter.errors import SpamfilterError
@@ -30,6 +30,7 @@ from spamfilter.server.chain import Findings
 from spamfilter.settings import LISTENERS
 from spamfilter.smtp.proxy import Proxy
 from spamfilter.smtp.relay import Relay
+from spamfilter.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,10 +10,12 @@ import argparse
 import json
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import counted, judgement, safe
+from spamfilter.cli.terminal import judgement, safe
 from spamfilter.engine import Purpose
 from spamfilter.errors import TemporaryError
 from spamfilter.mailboxes import reading
+from spamfilter.wording import counted
+from spamfilter.wording.why import sentence
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +33,8 @@ def run(args: argparse.Namespace) -> None:
         stamped_for = mail.stamped_for
         owner = engine.owner if args.user or stamped_for is None else stamped_for
         judging = engine.judging(owner)
-        verdict, (terms, evidence) = judging.classify(mail), judging.explain(mail)
+        verdict, weights = judging.classify(mail), judging.explain(mail)
+    terms, evidence = weights
     stamped = mail.signed and mail.signed.removeprefix("trial ")
     if args.json:
         features = [{"feature": name, "weight": weight} for name, weight in evidence]
@@ -40,6 +43,7 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps({**facts, "terms": summary, "features": features}))
         return
     print(judgement(verdict))
+    print(safe(sentence(verdict.verdict, verdict.reason, weights, mail.sender, mail.address)))
     if stamped_for == owner and owner.is_site:
         print(f"This is for the site: it was stamped {stamped}, and the stamp names no user.")
         if stamped != verdict.verdict:

@@ -10,7 +10,7 @@ import os
 
 from spamfilter.cli import options
 from spamfilter.cli.teaching import teach_paths
-from spamfilter.cli.terminal import counted
+from spamfilter.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,13 +12,14 @@ import shlex
 import time
 from contextlib import suppress
 
-from spamfilter import wording
 from spamfilter.cli import options
 from spamfilter.cli.terminal import coloured, complain, safe
 from spamfilter.engine import Engine, patterns
 from spamfilter.errors import InputError, UsageError
 from spamfilter.history.recent import Entry, History, Search
 from spamfilter.owners import seen_by
+from spamfilter.verdict import Explanation
+from spamfilter.wording.why import sentence
 
 _BEYOND_RULES = {
     "gtube": "None is needed: that string is for tests, and is always spam.",
@@ -78,7 +79,8 @@ def _print(mail: Entry, why: dict[str, str], as_json: bool) -> None:
 
 def _why(engine: Engine, mail: Entry) -> dict[str, str]:
     found = History(engine, mail.owner).one(mail.id)
-    why = wording.sentence(mail.verdict, mail.reason, found[1].evidence if found else [])
+    weights = found[1] if found else Explanation([], [])
+    why = sentence(mail.verdict, mail.reason, weights, mail.sender, mail.address)
     if mail.sharers:
         why += " It was for several people, so the site's model and rules decided."
     elif mail.model is not None:

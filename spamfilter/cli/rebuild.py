@@ -8,7 +8,7 @@ example:
 import argparse
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import counted
+from spamfilter.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

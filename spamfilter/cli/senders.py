@@ -18,9 +18,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from spamfilter.cli import options, sender_lists
-from spamfilter.cli.terminal import complain, counted, safe
+from spamfilter.cli.terminal import complain, safe
 from spamfilter.engine import Engine, patterns
 from spamfilter.errors import UsageError
+from spamfilter.wording import counted
 
 _ACTIONS = {
     "allow": "their mail is never spam",

@@ -13,11 +13,12 @@ from contextlib import closing
 
 from spamfilter.cli import options
 from spamfilter.cli.sorting import judge_of
-from spamfilter.cli.terminal import counted, safe
+from spamfilter.cli.terminal import safe
 from spamfilter.errors import InputError
 from spamfilter.mailboxes import finding, patterns
 from spamfilter.mailboxes.sorter import Sorter
 from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,8 @@ examples:
 import argparse
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import counted, safe
+from spamfilter.cli.terminal import safe
+from spamfilter.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,8 @@ from typing import Any
 
 from spamfilter import running, wording
 from spamfilter.cli import options
-from spamfilter.cli.terminal import counted, safe
+from spamfilter.cli.terminal import safe
+from spamfilter.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

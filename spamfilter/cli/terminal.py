@@ -44,7 +44,3 @@ def with_progress(items: Iterable[T], total: int | None, doing: str) -> Iterable
     tqdm.monitor_interval = 0  # no thread, since we fork
     bar: Iterable[T] = tqdm(items, doing, total, leave=False, unit=" messages", delay=0.5)
     return bar
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -14,9 +14,10 @@ import os
 
 from spamfilter.cli import options
 from spamfilter.cli.teaching import teach_paths
-from spamfilter.cli.terminal import complain, counted
+from spamfilter.cli.terminal import complain
 from spamfilter.errors import UsageError
 from spamfilter.mailboxes.folders import SENT
+from spamfilter.wording import counted
 
 _KINDS = {
     "spam": "mail that you do not want",

@@ -11,13 +11,14 @@ examples:
 import argparse
 import json
 
-from spamfilter import running
+from spamfilter import config, running
 from spamfilter.cli import options
-from spamfilter.cli.terminal import counted, safe
+from spamfilter.cli.terminal import safe
 from spamfilter.engine import Engine
 from spamfilter.errors import InputError, UsageError
 from spamfilter.history.recent import History
 from spamfilter.owners import EVERYONE, Owner
+from spamfilter.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for kind in ("spam", "ham"):
         doc = f"in place of the site's {kind}_threshold"
         own.add_argument(
-            f"--{kind}-threshold", dest=f"own_{kind}", type=float, metavar="P", help=doc
+            f"--{kind}-threshold", dest=f"own_{kind}", type=_probability, metavar="P", help=doc
         )
     own.add_argument("--reset-thresholds", action="store_true", help="return to the site's")
 
@@ -45,6 +46,13 @@ def run(args: argparse.Namespace) -> None:
         if args.reset_thresholds or (args.own_spam, args.own_ham) != (None, None):
             return _set_thresholds(engine, args)
         _list(engine, args.json)
+
+
+def _probability(text: str) -> float:
+    try:
+        return config.probability(text)
+    except ValueError as problem:
+        raise argparse.ArgumentTypeError(problem) from None
 
 
 def _named(engine: Engine, name: str) -> Owner:

@@ -11,12 +11,13 @@ from contextlib import closing
 
 from spamfilter import logs
 from spamfilter.cli import options
-from spamfilter.cli.terminal import complain, counted
+from spamfilter.cli.terminal import complain
 from spamfilter.daemon.supervisor import Daemon
 from spamfilter.engine import Engine
 from spamfilter.errors import UsageError
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

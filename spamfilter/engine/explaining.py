@@ -3,6 +3,7 @@
 from spamfilter.engine.examining import Mail
 from spamfilter.features import extract, groups, letters, stems, words
 from spamfilter.features.groups import Group
+from spamfilter.features.record import GROUP_BITS
 from spamfilter.models import Score, Weights
 from spamfilter.starter import files
 from spamfilter.verdict import Explanation
@@ -18,7 +19,10 @@ def named(
     stemmed: bool,
     most: int | None,
 ) -> Explanation:
-    """`added` is what the policy did to the model's score."""
+    """`added` is what the policy did to the model's score.
+
+    Beside the `most` strongest features, the sender's conduct is always named.
+    """
     if stemmed:
         names = extract.stem_names(mail.message, mail.content)
     else:
@@ -27,12 +31,16 @@ def named(
     weights, evidence = found.features, [*(found.others | added).items()]
     hashes = score.features.stems if stemmed else score.features.keys
     strongest = (-abs(weights)).argsort(kind="stable")[:most]
+    if most and not stemmed:
+        is_kept = hashes % (1 << GROUP_BITS) == Group.CONDUCT
+        is_kept[strongest] = True
+        (strongest,) = is_kept.nonzero()
     for key, weight in zip(hashes[strongest].tolist(), weights[strongest].tolist(), strict=True):
         group, token = names[key]
         kind = _KINDS.get(group) or group.name.lower().replace("_", " ")
         evidence.append((f"{kind}: {token.decode(errors='replace')}", weight))
     summary = [*(found.terms | added).items()] if found.terms else []
-    return Explanation(_strongest_first(summary), _strongest_first(evidence)[:most])
+    return Explanation(_strongest_first(summary), _strongest_first(evidence))
 
 
 def _strongest_first(items: list[tuple[str, float]]) -> list[tuple[str, float]]:

@@ -6,11 +6,15 @@ from contextlib import closing
 
 from spamfilter import owners
 from spamfilter.engine.rules import Rule
+from spamfilter.engine.teaching import MARK
+from spamfilter.features import senders
+from spamfilter.mail import people
 from spamfilter.owners import Owner, Scope
 from spamfilter.store import notes
 from spamfilter.store.lessons import Choice, Listed
 from spamfilter.store.memory import Memory, Whereabouts
 from spamfilter.store.store import Store
+from spamfilter.wording import counted
 
 
 class Overview:
@@ -41,6 +45,16 @@ class Overview:
     def lessons(self, choice: Choice) -> list[Listed]:
         return self._store.local.listing(self._only, choice)
 
+    def search(self, choice: Choice, identities: set[bytes], address: str) -> list[Listed]:
+        """The lessons about these messages, and about any from this address."""
+        sender = senders.digest(people.without_detail(people.canonical(address)))
+        found = self.lessons(choice)
+        return [x for x in found if x.identity in identities or (sender and x.sender == sender)]
+
+    def marks(self) -> set[tuple[Owner, float]]:
+        """The owner and `decided` of each lesson that was told on the page."""
+        return {(Owner(x.owner), x.time) for x in self._notes(MARK)}
+
     def corrections(self, since: float) -> list[float]:
         return self._store.local.corrections(since, self._only)
 
@@ -50,7 +64,7 @@ class Overview:
     def preferences(self) -> dict[Owner, list[str]]:
         """What each owner has set, in words."""
         rules = Counter(note.owner for note in self._notes("rule:"))
-        facts = [(owner, f"{count:,} rule{'s' * (count > 1)}") for owner, count in rules.items()]
+        facts = [(owner, counted(count, "rule")) for owner, count in rules.items()]
         for note in self._notes("threshold:"):
             facts.append((note.owner, f"{note.key.partition(':')[2]} threshold {note.value}"))
         found: dict[Owner, list[str]] = {}

@@ -66,12 +66,19 @@ class Rules:
         pattern = self.pattern(text, action)
         return bool(self.set_senders([(pattern, action)])), self.caveats.of({pattern: action})
 
+    def action(self, pattern: str) -> str | None:
+        """Of this owner's own rule with exactly that pattern."""
+        found = notes.find(self._store.local, [self._owner], [f"rule:{pattern}"])
+        return found[0].value if found else None
+
+    def restore(self, actions: Mapping[str, str | None]) -> None:
+        """Put rules back as they were stored, even with a pattern that is now refused."""
+        self._set({f"rule:{pattern}": action for pattern, action in actions.items()})
+
     def pattern(self, text: str, action: str | None) -> str:
         """Releases took some patterns that are now refused, and those can still be removed."""
         given = people.canonical(text)
-        if action is None and notes.find(self._store.local, [self._owner], [f"rule:{given}"]):
-            return given
-        return patterns.pattern_of(text)
+        return given if action is None and self.action(given) else patterns.pattern_of(text)
 
     def deciding(self, pattern: str) -> Rule | None:
         """The rule for mail from there, of this owner's and the site's."""

@@ -18,6 +18,7 @@ from spamfilter.store import notes
 from spamfilter.store.lessons import CHANGES, Known, Lesson, Outcome
 from spamfilter.store.store import Store
 
+MARK = "mark:"  # before a time, the note that a lesson was told on the page then
 _BULK = 50
 _LONGEST_LABEL = 64
 _LIKE_SPAM = re.compile(r"(?!no[nt])(?:.*[\W_])?(?:spam|junk|phish|scam|fraud|trash|bulk)", re.I)
@@ -65,6 +66,11 @@ class Teaching:
         with Batch(self._store) as batch:
             return batch.record([lesson._replace(owner=self._owner) for lesson in lessons])
 
+    def mark(self, lesson: Lesson) -> None:
+        """Record it, and note that it was told on the page."""
+        self.record([lesson])
+        self._keep([notes.Note(self._owner, f"{MARK}{lesson.decided}", "", lesson.decided)])
+
     def known(self, *identities: bytes) -> Known | None:
         return self._store.local.known(self._owner, *identities)
 
@@ -83,13 +89,7 @@ class Teaching:
         return sent.notes_of(mail.message, self._owner, when, recipients)
 
     def note_sent(self, some: Sequence[notes.Note]) -> None:
-        store = self._store
-        before = store.local.head().mark.position // _NOTES_A_COUNT
-        if some and store.note(some, if_later=True):
-            # Counting takes time in proportion to the notes, so it is done only now and then.
-            is_due = before != store.local.head().mark.position // _NOTES_A_COUNT
-            for kind in sent.BOUNDED_KINDS if is_due or len(some) > 200 else ():
-                notes.drop_oldest(store.truth, self._owner, kind, self._settings.max_lessons)
+        self._keep(some)
 
     def rebuild(self) -> None:
         self._store.follow()
@@ -99,6 +99,15 @@ class Teaching:
         from spamfilter.engine import sharing
 
         return sharing.write_starter(self._store, self._settings.starter, self._owner, path)
+
+    def _keep(self, some: Sequence[notes.Note]) -> None:
+        store = self._store
+        before = store.local.head().mark.position // _NOTES_A_COUNT
+        if some and store.note(some, if_later=True):
+            # Counting takes time in proportion to the notes, so it is done only now and then.
+            is_due = before != store.local.head().mark.position // _NOTES_A_COUNT
+            for kind in (*sent.BOUNDED_KINDS, MARK[:-1]) if is_due or len(some) > 200 else ():
+                notes.drop_oldest(store.truth, self._owner, kind, self._settings.max_lessons)
 
 
 def check_label(label: str) -> str:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from spamfilter.engine import Engine
 from spamfilter.evaluation import simulation
 from spamfilter.evaluation.corpus import Sample
-from spamfilter.history.recent import History, Search
+from spamfilter.history.recent import Entry, History, Search
 from spamfilter.mailboxes.life import State
 from spamfilter.owners import SITE, Scope
+from spamfilter.wording import counted
 
 _Z = 1.96  # for 95% confidence
 _MOST_ROWS = 50_000
@@ -22,6 +23,7 @@ class Pair(NamedTuple):
     theirs: bool | None  # None where it left no mark
     sender: str
     subject: str
+    mail: Entry | None = None  # its row, if it is from the history
 
 
 class Errors(NamedTuple):
@@ -42,10 +44,15 @@ class Errors(NamedTuple):
         )
 
     @property
+    def is_sure(self) -> bool:
+        return self.chance <= 0.05
+
+    @property
     def finding(self) -> str:
-        if self.chance > 0.05:
-            return "too close to call"
-        return f"spamfilter is {'better' if self.ours < self.theirs else 'worse'}, beyond chance"
+        if self.ours == self.theirs:
+            return "no difference" if self.of else "none to go by yet"
+        side = f"spamfilter is {'better' if self.ours < self.theirs else 'worse'}"
+        return f"{side}, beyond chance" if self.is_sure else f"{side} so far, but too close to call"
 
 
 class Comparison(NamedTuple):
@@ -55,6 +62,7 @@ class Comparison(NamedTuple):
     disagreements: list[Pair]  # the good mail first
     unjudged: int
     left_out: int  # while too little was learned, or the other filter did not see them
+    advice: str
 
 
 def of_samples(engine: Engine, samples: Sequence[Sample], shown: Iterable[Sample]) -> Comparison:
@@ -85,7 +93,7 @@ def of_history(engine: Engine, scope: Scope) -> Comparison:
         # What we doubted is not learned by staying. To leave it out would hide our own mistakes.
         label = label or ("ham" if any(each.state == State.LEFT for each in found) else None)
         is_spam, theirs = (x == "spam" if x else None for x in (label, row.peer))
-        pairs.append(Pair(is_spam, row.verdict == "spam", theirs, row.sender, row.subject))
+        pairs.append(Pair(is_spam, row.verdict == "spam", theirs, row.sender, row.subject, row))
     return _compared("the old filter" * any(row.peer for row in rows), pairs, len(rows))
 
 
@@ -102,8 +110,43 @@ def _compared(peer: str, pairs: list[Pair], total: int) -> Comparison:
     differing = [pair for pair in pairs if pair.ours != pair.theirs]
     differing.sort(key=lambda pair: (pair.is_spam is None, pair.is_spam, not pair.ours))
     unjudged = sum(pair.is_spam is None for pair in pairs)
-    lost, missed = (_errors([x for x in pairs if x.is_spam is kind]) for kind in (False, True))
-    return Comparison(peer, lost, missed, differing, unjudged, total - len(pairs))
+    facts = differing, unjudged, total - len(pairs), _advice(pairs)
+    return Comparison(peer, *_of_both_kinds(pairs), *facts)
+
+
+def _advice(pairs: list[Pair]) -> str:
+    """Only what holds whichever filter turns out right on the disagreements that are still open."""
+    judged = [x for x in pairs if x.is_spam is not None]
+    still_open = [x for x in pairs if x.is_spam is None and x.ours != x.theirs]
+    at_best, at_worst = (
+        _follows(*_of_both_kinds(judged + [x._replace(is_spam=x.ours == wins) for x in still_open]))
+        for wins in (True, False)
+    )
+    if at_best == at_worst == _follows(*_of_both_kinds(judged)):
+        return at_best
+    return f"Judge the {counted(len(still_open), 'open disagreement')} before you decide."
+
+
+def _follows(lost: Errors, missed: Errors) -> str:
+    """Losing good mail weighs most, so any more of that speaks against switching."""
+    if lost.ours > lost.theirs:
+        return "Keep the old filter for now: spamfilter lost more good mail."
+    if not (lost.of and missed.of):
+        return "Go on with the trial, until both good mail and spam have been judged."
+    if missed.ours > missed.theirs and lost.ours < lost.theirs:
+        return "Switch if lost mail matters most: spamfilter lost less, but missed more spam."
+    if missed.ours > missed.theirs:
+        return "Keep the old filter for now, and teach more spam: spamfilter missed more."
+    if lost.is_sure or missed.is_sure:
+        return "Switch: spamfilter made fewer mistakes, and no more of either kind."
+    if (lost.ours, missed.ours) == (lost.theirs, missed.theirs):
+        return "Either will do: so far the two have made as many mistakes of each kind."
+    return "Go on with the trial: spamfilter is ahead, but that may be chance."
+
+
+def _of_both_kinds(pairs: list[Pair]) -> tuple[Errors, Errors]:
+    ham, spam = ([pair for pair in pairs if pair.is_spam is kind] for kind in (False, True))
+    return _errors(ham), _errors(spam)
 
 
 def _errors(pairs: list[Pair]) -> Errors:

@@ -8,7 +8,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
@@ -42,7 +42,14 @@ ALTER TABLE details ADD facts TEXT DEFAULT '{}';
 CREATE INDEX by_identity ON mail (identity);
 CREATE INDEX by_owner ON mail (owner)
 """
-_STEPS = [_FORMAT_1, _FORMAT_2, "ALTER TABLE mail ADD sharers TEXT DEFAULT ''"]
+_DISPUTED = "outcome = 'junked' AND verdict != 'spam'"  # another filter put it in a spam folder
+_STEPS = [
+    _FORMAT_1,
+    _FORMAT_2,
+    "ALTER TABLE mail ADD sharers TEXT DEFAULT ''",
+    f"""CREATE INDEX by_dispute ON mail (score) WHERE {_DISPUTED};
+    CREATE TABLE digests (owner TEXT PRIMARY KEY, last INTEGER)""",
+]
 _FACTS = ("meaning", "sender", "name", "checks")  # of a lesson, beside its features
 _MOST_ROWS = 250_000
 
@@ -72,6 +79,15 @@ class Entry(NamedTuple):
         found = cls(*row)
         model = None if found.model is None else Owner(found.model)
         return found._replace(owner=Owner(found.owner), model=model)
+
+    @property
+    def name(self) -> str:
+        """Of its message. An `id` is used again once the history has been deleted."""
+        return self.identity.hex()[:12]
+
+    @property
+    def path(self) -> str:
+        return f"/mail/{self.id}?message={self.name}"
 
     def as_json(self) -> dict[str, object]:
         hidden = ("owner", "identity", "model", "peer", "address", "sharers")
@@ -129,36 +145,29 @@ class History:
         with self.open() as database:
             sql = f"DELETE FROM mail WHERE owner = ? OR {_SHARED}"
             count = database.execute(sql, (self._only, self._only)).rowcount
+            database.execute("DELETE FROM digests WHERE owner = ?", (self._only,))
             database.commit()
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return count
 
     def recent(self, search: Search) -> list[Entry]:
-        tests = {
-            "instr(substr(words, 1, instr(words, char(10))), ?)": search.sender.casefold(),
-            "verdict = ?": search.verdict,
-            "id < ?": search.before,
-            "+time >= ?": self._oldest(),
-        }
-        used = [(test, value) for test, value in tests.items() if value]
-        used += [("instr(words, ?)", word) for word in search.text.casefold().split()[:20]]
-        where, values = [test for test, _ in used], [value for _, value in used]
-        if self._only is not None:
-            where.append(f"(owner = ? OR {_SHARED})" if search.with_shared else "owner = ?")
-            values += [self._only] * where[-1].count("?")
-        sql = f"{_SELECT} WHERE {' AND '.join(where)} ORDER BY id DESC LIMIT ?"
+        where, values = self._matching(search)
+        sql = f"{_SELECT} WHERE {where} ORDER BY id DESC LIMIT ?"
         return self._entries(sql, *values, search.limit)
 
     def doubtful(self, limit: int) -> list[Entry]:
-        """The least sure first."""
-        where = f"(verdict = 'unsure' OR abs(score) < 5) AND +{_RECENT}"
-        sql = f"{_SELECT} WHERE {where} ORDER BY abs(score), id DESC LIMIT ?"
-        return self._entries(sql, self._oldest(), self._only, limit)
+        """What was junked against our verdict, the best first; then what we are least sure of."""
+        where = f"{_DISPUTED} AND +{_RECENT} ORDER BY score"
+        disputed = self._entries(f"{_SELECT} WHERE {where} LIMIT ?", *self._recent(), limit)
+        where = (
+            f"(verdict = 'unsure' OR abs(score) < 5) AND +{_RECENT} ORDER BY abs(score), id DESC"
+        )
+        unsure = self._entries(f"{_SELECT} WHERE {where} LIMIT ?", *self._recent(), limit)
+        return [*dict.fromkeys(disputed + unsure)]
 
     def one(self, number: int) -> tuple[Entry, Explanation, Lesson] | None:
         """The row, its terms and strongest evidence, and its lesson, which has no label yet."""
-        sql = f"{_SELECT} WHERE id = ? AND {_RECENT}"
-        rows = self._entries(sql, number, self._oldest(), self._only)
+        rows = self.numbered([number])
         select = "SELECT evidence, recipe, features, facts FROM details WHERE id = ?"
         if not rows or not (details := self._query(select, number)):
             return None
@@ -174,22 +183,65 @@ class History:
         if not self.exists():
             return {}
         with self.open() as database:
-            rows = (database.execute(sql, (x, self._oldest(), self._only)) for x in identities)
+            rows = (database.execute(sql, (x, *self._recent())) for x in identities)
             return {entry.identity: entry for entry in map(Entry.stored, chain.from_iterable(rows))}
 
-    def set_outcome(self, number: int, outcome: str) -> None:
-        self._query("UPDATE mail SET outcome = ? WHERE id = ?", outcome, number)
+    def identities(self, text: str) -> set[bytes]:
+        """Of the mail that a search for these words finds."""
+        where, values = self._matching(Search(text))
+        return {row[0] for row in self._query(f"SELECT identity FROM mail WHERE {where}", *values)}
+
+    def weighed(self, since: float) -> list[tuple[int, Owner, str, float]]:
+        """The id, owner, verdict and score of each message that thresholds decided."""
+        reasons = "'model', 'starter', 'correspondent', 'answer', 'known'"
+        where = f"{_RECENT} AND reason IN ({reasons}) AND outcome != 'deferred'"
+        sql = f"SELECT id, owner, verdict, score FROM mail WHERE {where}"
+        return self._query(sql, max(since, self._oldest()), self._only)
+
+    def numbered(self, numbers: Sequence[int]) -> list[Entry]:
+        where = f"id IN ({', '.join('?' * len(numbers))}) AND {_RECENT} ORDER BY id DESC"
+        return self._entries(f"{_SELECT} WHERE {where}", *numbers, *self._recent())
+
+    def since_digest(self, is_all: bool) -> tuple[list[Entry], int]:
+        """What was called spam or junked since `note_digest`, and the id to give that next."""
+        marks = self._query("SELECT last FROM digests WHERE owner = ?", self._only or "")
+        ((last,),) = self._query("SELECT coalesce(max(id), 0) FROM mail")
+        where, values = self._matching(Search(before=last + 1, with_shared=True))
+        sql = f"{_SELECT} WHERE {where} AND id > ? AND (verdict = 'spam' OR outcome = 'junked')"
+        return self._entries(sql, *values, marks[0][0] if marks and not is_all else 0), last
+
+    def note_digest(self, last: int) -> None:
+        self._query("REPLACE INTO digests VALUES (?, ?)", self._only or "", last)
 
     def verdicts_by_day(self) -> list[tuple[str, str, int]]:
         day = "date(time + ?, 'unixepoch')"
         sql = f"SELECT {day}, verdict, count(*) FROM mail WHERE {_RECENT} GROUP BY 1, 2"
-        return self._query(sql, time.localtime().tm_gmtoff, self._oldest(), self._only)
+        return self._query(sql, time.localtime().tm_gmtoff, *self._recent())
 
     def scores(self, widest: int) -> list[tuple[int, str, int]]:
         """How many of each verdict fall on each whole log odds."""
         step = f"CAST(max(min(score, {widest - 1}), -{widest}) + {widest} AS INTEGER) - {widest}"
         sql = f"SELECT {step}, verdict, count(*) FROM mail WHERE {_RECENT} GROUP BY 1, 2"
-        return self._query(sql, self._oldest(), self._only)
+        return self._query(sql, *self._recent())
+
+    def _matching(self, search: Search) -> tuple[str, list[object]]:
+        tests = {
+            "instr(substr(words, 1, instr(words, char(10))), ?)": search.sender.casefold(),
+            "verdict = ?": search.verdict,
+            "id < ?": search.before,
+            "+time >= ?": self._oldest(),
+        }
+        used = [(test, value) for test, value in tests.items() if value]
+        used += [("instr(words, ?)", word) for word in search.text.casefold().split()[:20]]
+        where, values = [test for test, _ in used], [value for _, value in used]
+        if self._only is not None:
+            where.append(f"(owner = ? OR {_SHARED})" if search.with_shared else "owner = ?")
+            values += [self._only] * where[-1].count("?")
+        return " AND ".join(where), values
+
+    def _recent(self) -> tuple[float, Owner | None]:
+        """The values that `_RECENT` takes."""
+        return self._oldest(), self._only
 
     def _oldest(self) -> float:
         return time.time() - self._engine.settings.history_days * 86_400

@@ -26,6 +26,7 @@ _LISTED = "listed"
 
 class Maildir:
     reads_unread = True
+    is_seldom_seen = False  # so the memory may have a file that came and went between two looks
 
     def __init__(
         self, path: str, role: str, owner: Owner, *, is_delivered_to: bool = False
@@ -57,7 +58,7 @@ class Maildir:
             return None
         age = time.time() - max(times, default=0) / 1e9
         self._listed, self._files = None if 0 <= age <= _CLOCK_STEP else times, files
-        if files == accepted:
+        if files == accepted and not self.is_seldom_seen:
             self.accept()
             return None
         keywords = self._keywords()
@@ -69,7 +70,8 @@ class Maildir:
                 is_delivered = self._is_delivered_to and path[:4] == b"new/"
                 is_delivered |= _SYNCED in key or _FILED.encode() in key
                 entries[key] = Entry("S" in flags, keyword, not state, is_delivered)
-        return Changes(entries, (known() if accepted is None else {*accepted}) - {*files}, _LISTED)
+        before = known() if accepted is None or self.is_seldom_seen else {*accepted}
+        return Changes(entries, before - {*files}, _LISTED)
 
     def accept(self) -> None:
         self._times, self._accepted = self._listed, self._files

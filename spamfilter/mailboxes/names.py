@@ -26,13 +26,17 @@ _USE_OF = {name.strip(): use for use, names in _USES.items() for name in names.s
 UNWANTED = ("spam", "bulk", "trash")
 
 
-def use_of(name: str) -> str:
+def decoded(name: str) -> str:
     if "&" in name:  # RFC 3501 5.1.3, as Dovecot and mbsync keep it on disk
         from imapclient import imap_utf7
 
         with suppress(UnicodeError):
             name = imap_utf7.decode(name.encode())
-    return _USE_OF.get(unicodedata.normalize("NFC", name).lower(), "")
+    return name
+
+
+def use_of(name: str) -> str:
+    return _USE_OF.get(unicodedata.normalize("NFC", decoded(name)).lower(), "")
 
 
 def uses_of(steps: Sequence[str]) -> list[str]:

@@ -1,103 +1,108 @@
-"""Moving a message when a person says on the page that it belongs elsewhere."""
+"""Moving messages when a person says on the page that they belong elsewhere, and moving them back.
+
+Each mailbox is looked at first, so a message is moved from where it is now.
+"""
 
 import os
 import time
-from contextlib import ExitStack, closing
-from itertools import takewhile
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from spamfilter.engine import Copy, Engine, Whereabouts
+from spamfilter import logs
+from spamfilter.engine import Copy, Delivery, Engine, Whereabouts
 from spamfilter.errors import SpamfilterError
-from spamfilter.history.recent import Entry
-from spamfilter.mailboxes import accounts, delivering, finding, patterns, sorter
-from spamfilter.mailboxes.folders import SENT, UNSURE, Folder
-from spamfilter.mailboxes.sorter import Layout
-from spamfilter.mailboxes.tracking import Tracker
-from spamfilter.owners import EVERYONE, Owner
+from spamfilter.mailboxes import finding, locating, sorter
+from spamfilter.mailboxes.folders import INBOX, UNSURE, Folder
+from spamfilter.mailboxes.life import State
+from spamfilter.mailboxes.locating import Locator, Mailbox, Sought
 
 _LONGEST_SEARCH = 20  # seconds, for a message that has been deleted unseen
-Move = tuple[bytes, bytes]  # the folders that it went from and to
+_GONE = "it has been deleted, or put in another folder"
 
 
-class NotMovedError(SpamfilterError):
-    """Its text completes "It was not moved, since"."""
+class Result(NamedTuple):
+    problem: str = ""  # completes "It was not moved, since"
+    folder: str = ""  # where it is now, by name
+    before: Delivery | None = None  # if it was moved, how it was until then
 
 
-def whereabouts(engine: Engine, mails: list[Entry]) -> list[list[Whereabouts]]:
-    """Of each, in the mailbox where we filed it."""
-    wanted = [(_owner_of(engine, mail), mail.identity) for mail in mails]
-    found = engine.overview(EVERYONE).whereabouts(wanted)
-    for mail, places in zip(mails, found, strict=True):
-        home = finding.top_of(mail.place)
-        places[:] = [
-            x for x in places if home and f"{os.fsdecode(x.folder)}/".startswith(f"{home}/")
-        ]
-    return found
+def is_misplaced(role: str, label: str) -> bool:
+    return role != "spam" if label == "spam" else role in ("spam", UNSURE)
 
 
-def refile(engine: Engine, mail: Entry, wanted: str | Move) -> Move | None:
-    """To where "spam" or "ham" belongs, or back from a move. None if it is there already."""
-    with ExitStack() as stack:
-        tracker = stack.enter_context(closing(Tracker(engine)))
-        layout = _layout(tracker, mail, stack)
+def refile(locator: Locator, some: Sequence[Sought], label: str) -> dict[Sought, Result]:
+    """To where "spam" or "ham" belongs, unless they are there."""
 
-        def job() -> Move | None:
-            tracker.notice(layout.folders)
-            copy = _find(tracker, layout, mail)
-            target = copy and _target(layout, tracker.folders[copy.folder], wanted)
-            if not (copy and target):
-                raise NotMovedError("it is no longer where it was filed")
-            if target.name != copy.folder and not sorter.move(tracker, copy, target):
-                raise NotMovedError("its mailbox refused")
-            return None if target.name == copy.folder else (copy.folder, target.name)
+    def job(mailbox: Mailbox, sought: Sought) -> Result:
+        layout, folders = mailbox.layout, mailbox.tracker.folders
+        copies = mailbox.copies(sought.identity)
+        for copy in copies:
+            if is_misplaced(folders[copy.folder].role, label):
+                return _move(mailbox, copy, layout.junk if label == "spam" else layout.inbox)
+        return Result(folder=_name(folders[copies[0].folder])) if copies else Result(_GONE)
 
-        return tracker.memory.attend(job)
+    return _for_each(locator, some, job)
 
 
-def _layout(tracker: Tracker, mail: Entry, stack: ExitStack) -> Layout:
-    engine, memory, owner = tracker.engine, tracker.memory, _owner_of(tracker.engine, mail)
-    for account in engine.settings.all_accounts():
-        if mail.place == f"imap:{account.name}":
-            return stack.enter_context(accounts.opened(account, engine))
-    return patterns.layout_of(engine, mail.place, owner, memory.attend(lambda: memory.roles(owner)))
+def move_back(locator: Locator, moved: dict[Sought, Delivery]) -> dict[Sought, Result]:
+    """Each to its folder and state of before, unless a person has moved it since."""
+
+    def job(mailbox: Mailbox, sought: Sought) -> Result:
+        tracker, before = mailbox.tracker, moved[sought]
+        copies = [x for x in mailbox.copies(sought.identity) if x.delivery == before.id]
+        if not (copies and (now := tracker.memory.delivery(before.id))):
+            return Result(_GONE)
+        here = _name(tracker.folders[copies[0].folder])
+        if now.state != State.FILED or copies[0].folder == before.folder:
+            return Result(f"it has been moved to {here} in a mail program", here)
+        if before.folder not in tracker.folders:
+            return Result("the folder that it came from is gone", here)
+        result = _move(mailbox, copies[0], tracker.folders[before.folder])
+        with tracker.memory.writing():
+            now = tracker.memory.delivery(before.id) or now
+            if now.state == State.FILED and result.before and before.state != State.FILING:
+                tracker.report(now._replace(state=before.state, owed=before.owed), None)
+        return result
+
+    return _for_each(locator, [*moved], job)
 
 
-def _owner_of(engine: Engine, mail: Entry) -> Owner:
-    """Of its mailbox. One maildir that we deliver all mail to is the daemon's user's."""
-    is_own = mail.door in ("sort", "imap") or delivering.is_pattern(engine.settings.deliver)
-    return mail.owner if is_own else engine.owner
+def movable(engine: Engine, identity: bytes, spot: Whereabouts) -> Sought | None:
+    """The message with its mailbox, if that is one in which this process can move mail."""
+    path = os.fsdecode(spot.folder)
+    if engine.settings.trial:
+        return None
+    for place in (f"imap:{account.name}" for account in engine.settings.all_accounts()):
+        if path.startswith(f"{place}/"):
+            return Sought((spot.owner,), identity, place)
+    home = os.access(path, os.W_OK) and finding.home_of(path, is_inbox=spot.role == INBOX)
+    return Sought((spot.owner,), identity, home) if home and finding.find(home).inbox else None
 
 
-def _target(layout: Layout, source: Folder, wanted: str | Move) -> Folder | None:
-    if isinstance(wanted, tuple):
-        back = (x for x in layout.folders if (x.name, source.name) == wanted)
-        return next(back, None)
-    if wanted == "spam":
-        return source if source.role == "spam" else layout.junk
-    return layout.inbox if source.role in ("spam", UNSURE) else source
+def _for_each(
+    locator: Locator, some: Sequence[Sought], job: Callable[[Mailbox, Sought], Result]
+) -> dict[Sought, Result]:
+    results = dict.fromkeys(some, Result("its mailbox cannot be reached"))
+    for group in locating.by_mailbox([*results]):
+        try:
+            with locator.opened(group[0]) as mailbox:
+                memory = mailbox.tracker.memory
+                memory.attend(partial(mailbox.find, group, time.monotonic() + _LONGEST_SEARCH))
+                for sought in group:
+                    results[sought] = memory.attend(partial(job, mailbox, sought))
+        except (SpamfilterError, OSError) as error:
+            logs.warning("cannot move", mailbox=group[0].place, reason=error)
+    return results
 
 
-def _find(tracker: Tracker, layout: Layout, mail: Entry) -> Copy | None:
-    """Where the memory has it. Failing that, unread files named near its time are read first."""
-    memory, folders = tracker.memory, tracker.folders
-
-    def deliveries() -> list[tuple[int, list[Copy]]]:
-        known = memory.deliveries(layout.inbox.owner, [mail.identity])
-        ours = (each for each in known if layout.inbox.is_beside(each.folder, each.role))
-        return [(each.look, memory.copies_of(each)) for each in ours]
-
-    def found() -> Copy | None:
-        there = [x for _, copies in deliveries() for x in copies if x.folder in folders]
-        # Gmail's All Mail holds a copy of whatever is in the inbox.
-        return max(there, key=lambda x: (x.folder == layout.inbox.name, x.look), default=None)
-
-    after = min((look for look, _ in deliveries()), default=-1)
-    names = [name for name, folder in folders.items() if folder.role != SENT]
-    unread = [] if found() else [x for name in names for x in memory.unidentified(name, after)]
-    unread.sort(key=lambda copy: (abs(_time_in(copy.key) - mail.time), copy.rank))
-    deadline = time.monotonic() + _LONGEST_SEARCH
-    tracker.search(takewhile(lambda _: time.monotonic() < deadline, unread), found)
-    return found()
+def _move(mailbox: Mailbox, copy: Copy, target: Folder) -> Result:
+    tracker, source = mailbox.tracker, mailbox.tracker.folders[copy.folder]
+    before = tracker.memory.delivery(copy.delivery)
+    if not (before and sorter.move(tracker, copy, target)):
+        return Result("its mailbox refused", _name(source))
+    return Result("", _name(target), before._replace(folder=copy.folder))
 
 
-def _time_in(name: bytes) -> int:
-    return int(name[:10]) if name[:10].isdigit() else 0
+def _name(folder: Folder) -> str:
+    return locating.name_of(folder.name, folder.role)

@@ -55,11 +55,16 @@ class Sorter:
         self._held: dict[tuple[bytes, bytes], Mail] = {}
         self._taught = 0  # the watcher's count, when mail was first held
         self._retry_at: dict[tuple[bytes, bytes], float] = {}
-        is_trial = judge.engine.settings.trial  # what the provider junked is half of a trial
-        spam = [x for x in layout.folders if x.role == "spam" and (layout.rescues or is_trial)]
-        self._judged = [layout.inbox, *spam]
         if dry_run:
             watcher.memory.attend(watcher.memory.rehearse)
+
+    @property
+    def _judged(self) -> list[Folder]:
+        """What the provider junked is judged to be rescued, or for the history and the page."""
+        layout, recorder = self.layout, self._judge.recorder
+        is_shown = self._judge.engine.settings.trial or (recorder and recorder.is_wanted())
+        spam = [x for x in layout.folders if x.role == "spam" and (layout.rescues or is_shown)]
+        return [layout.inbox, *spam]
 
     def catch_up(self) -> None:
         while self.step():
@@ -136,6 +141,10 @@ class Sorter:
         known = engine.teaching(delivery.owner).known(*read[1].identities)
         if known and known.label and (known.label == "spam") == (folder.role == "spam"):
             return self._leave(delivery, Event.CLEARED)  # it is where its lesson would have it
+        is_stale = delivery.stored < time.time() - engine.settings.history_days * 86_400
+        is_no_news = is_stale or mail.signed == "spam"  # our own stamp put it there
+        if folder.role == "spam" and is_no_news and not self.layout.rescues:
+            return self._leave(delivery, Event.CLEARED)
         case = self._judge.hear(self._via, mail, Envelope(), [delivery.owner], time.perf_counter())
         if case.verdict.reason == "error":
             raise SpamfilterError(f"cannot score: {case.mail}")
@@ -152,10 +161,8 @@ class Sorter:
         self._retry_at.pop(copy[:2], None)
         if folder is self.layout.inbox:
             self.outcomes[outcome] += 1
-        elif engine.settings.trial:
+        elif outcome == "left" or engine.settings.trial:
             outcome = "junked"
-        elif outcome == "left":
-            return None
         facts = {"from": mail.sender, "subject": mail.subject}
         return self._judge.report(case, outcome, self.layout.place, **facts)
 

@@ -196,7 +196,7 @@ class Ledger:
         used = {test: value for test, value in tests.items() if value is not None}
         where = ["label IS NOT NULL", *used, f"{taught} >= ?", f"{taught} < ?"]
         where.append(f"origin IN ({', '.join('?' * len(choice.origins))})")
-        select = f"SELECT {taught}, owner, label, origin, arrival, identity FROM spamfilter_lessons"
+        select = f"SELECT {taught}, {', '.join(Listed._fields[1:])} FROM spamfilter_lessons"
         values = *used.values(), choice.since, choice.until, *choice.origins, choice.limit
         sql = f"{select} WHERE {' AND '.join(where)} ORDER BY 1 DESC, position DESC LIMIT ?"
         return [Listed(at, Owner(x), *rest) for at, x, *rest in self.database.read(sql, *values)]

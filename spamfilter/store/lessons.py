@@ -83,6 +83,8 @@ class Listed(NamedTuple):
     origin: Origin
     arrival: float | None
     identity: bytes
+    decided: float
+    sender: str | None  # a hash of the From address
 
     def retraction(self, now: float) -> Lesson:
         return Lesson(self.owner, self.identity, None, None, "told", now)

@@ -73,6 +73,7 @@ class Delivery(NamedTuple):
 class Whereabouts(NamedTuple):
     """Where a delivery was at the last look."""
 
+    owner: Owner
     folder: bytes
     key: bytes | None
     role: str
@@ -289,7 +290,7 @@ class Memory:
             folder, key = copy[:2] if copy else (delivery.folder, None)
             is_there = bool(copy or not delivery.departed)  # we may have only just moved it
             role = role[0] if role else delivery.role
-            found.append(Whereabouts(folder, key, role, delivery.state, is_there))
+            found.append(Whereabouts(delivery.owner, folder, key, role, delivery.state, is_there))
         return found
 
     def _forget_folders(self, where: str, value: object) -> int:

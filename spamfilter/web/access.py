@@ -6,8 +6,10 @@ here. `/metrics` and `/healthz` hold nothing personal, and need no token.
 """
 
 import hmac
+import re
 from hashlib import sha256
 from ipaddress import ip_address
+from urllib.parse import quote
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -24,6 +26,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_PAGE = re.compile(r"/(?:mail/[0-9]+|why|rules|lessons|trends|trial)?(?:[?#].*)?")
 _COOKIE = "spamfilter"
 _COOKIE_DAYS = 90
 _VIEWER: "web.RequestKey[Scope]" = web.RequestKey("viewer")
@@ -53,6 +56,11 @@ def owner(request: web.Request, engine: Engine, name: str | None = None) -> Owne
     return own
 
 
+def own_page(address: str) -> str:
+    """Where a browser may be sent: there, if that is one of our pages."""
+    return quote(address, "/?#&=%+") if _PAGE.fullmatch(address) else "/"
+
+
 def guard(service: Service, token: str) -> Middleware:
     names = {"localhost", *(name.lower() for name in service.settings.web_hosts)}
     # Browsers share cookies between the ports of a host, so each store has a name of its own.
@@ -67,7 +75,8 @@ def guard(service: Service, token: str) -> Middleware:
         given = request.query["token"].strip().rpartition("token=")[2]  # a whole link will do
         if holder(given) is None:
             raise web.HTTPUnauthorized(text="That token is wrong, or has been revoked.")
-        response, age = web.Response(status=303, headers={"Location": "/"}), _COOKIE_DAYS * 86_400
+        place = own_page(str(request.rel_url.without_query_params("token")))
+        response, age = web.Response(status=303, headers={"Location": place}), _COOKIE_DAYS * 86_400
         is_secure = request.headers.get("X-Forwarded-Proto") == "https"
         response.set_cookie(
             cookie, given, max_age=age, httponly=True, samesite="Lax", secure=is_secure
@@ -86,7 +95,7 @@ def guard(service: Service, token: str) -> Middleware:
         origin = request.headers.get("Origin")
         if origin and origin.partition("://")[2].lower() != request.host.lower():
             raise web.HTTPForbidden(text="This request came from another site.")
-        if request.path == "/" and "token" in request.query:
+        if "token" in request.query and not request.path.startswith("/api/"):
             return sign_in(request)
         if (request.method, request.path) == ("POST", "/sign-out"):
             response = web.Response(status=303, headers={"Location": "/"})

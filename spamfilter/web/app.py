@@ -6,19 +6,37 @@ import socket
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from spamfilter import pages, running
-from spamfilter.errors import SpamfilterError, TemporaryError
+from spamfilter import logs, pages, running
+from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_bug
+from spamfilter.mailboxes.locating import Locator
 from spamfilter.service import Service
 from spamfilter.web import access, api, lessons, review, rules, trends, views, why
+from spamfilter.web.journal import Journal
+from spamfilter.web.marking import Marking
+from spamfilter.web.moving import Mover
+from spamfilter.web.rows import Rows
+
+_BUG = "This is a fault in spamfilter. The daemon's log has the details; please report it."
+
+
+def application(service: Service) -> web.Application:
+    engine, journal = service.engine, Journal()
+    guard = access.guard(service, running.token(engine.folder))
+    app = web.Application(middlewares=[_finish, guard], client_max_size=service.settings.max_size)
+    app[views.IS_TRIAL], app[views.JOURNAL] = service.settings.trial, journal
+    locator = Locator(engine)
+    marks, rows = Marking(engine, Mover(locator)), Rows(locator)
+    app.add_routes(review.Review(engine, journal, marks, rows).routes())
+    app.add_routes(lessons.Lessons(engine, journal, marks).routes())
+    app.add_routes(rules.Rules(engine, journal).routes())
+    app.add_routes(trends.Trends(engine, rows).routes())
+    app.add_routes([*why.Why(service).routes(), *api.Api(service).routes()])
+    app.add_routes([web.get("/style.css", _asset), web.get("/keys.js", _asset)])
+    return app
 
 
 async def serve(service: Service, listener: socket.socket, stop: asyncio.Event) -> None:
-    guard = access.guard(service, running.token(service.engine.folder))
-    app = web.Application(middlewares=[_finish, guard], client_max_size=service.settings.max_size)
-    app[views.IS_TRIAL] = service.settings.trial
-    for part in (review.Review, why.Why, rules.Rules, lessons.Lessons, trends.Trends, api.Api):
-        app.add_routes(part(service).routes())
-    app.add_routes([web.get("/style.css", _asset), web.get("/keys.js", _asset)])
+    app = application(service)
     idle = service.settings.idle_timeout
     runner = web.AppRunner(app, access_log=None, keepalive_timeout=idle, shutdown_timeout=5)
     await runner.setup()
@@ -41,8 +59,11 @@ async def _finish(request: web.Request, handler: Handler) -> web.StreamResponse:
         response = _problem(request, error.status, error.text or error.reason)
     except SpamfilterError as error:
         response = _problem(request, 503 if isinstance(error, TemporaryError) else 400, str(error))
-    except (KeyError, ValueError, OverflowError):
-        response = _problem(request, 400, "The request is malformed; check its fields.")
+    except (ConnectionError, web.RequestPayloadError):
+        response = _problem(request, 400, "The request was cut short or garbled; send it again.")
+    except Exception as error:
+        logs.error("the page failed", is_bug=is_bug(error), path=request.path, reason=repr(error))
+        response = _problem(request, *((500, _BUG) if is_bug(error) else (503, SHORTAGE)))
     response.headers.update(access.HEADERS)
     return response
 

@@ -1,51 +1,72 @@
 """The page that lists lessons, and forgets those that are ticked."""
 
-import time
+import re
 
 from aiohttp import web
 
-from spamfilter.engine import Choice, Lesson
+from spamfilter.engine import Choice, Engine
 from spamfilter.history.recent import History
+from spamfilter.mailboxes import locating
 from spamfilter.owners import EVERYONE, Owner, seen_by
-from spamfilter.service import Service
-from spamfilter.web import access, views
+from spamfilter.web import access, rows, views
+from spamfilter.web.journal import Journal
+from spamfilter.web.marking import Marking
 from spamfilter.web.views import Form, Values
 
 _SHOWN = 200
-_ORIGINS = {"told": "Told", "sorted": "Moved or marked", "left": "Left in place"}
+_TICK = re.compile(r"((?:[0-9a-f]{2})+) (.*)")  # the identity, and the owner as it is stored
+_ORIGINS = {
+    "page": "Marked on this page",
+    "told": "Told by train or a program",
+    "sorted": "Sorted in a mailbox",
+    "left": "Left in place",
+}
 
 
 class Lessons:
-    def __init__(self, service: Service) -> None:
-        self._engine = service.engine
+    def __init__(self, engine: Engine, journal: Journal, marks: Marking) -> None:
+        self._engine = engine
+        self._journal = journal
+        self._marks = marks
 
     def routes(self) -> list[web.RouteDef]:
         listing = views.page("lessons.html", self._lessons)
         return [web.get("/lessons", listing), web.post("/lessons", views.form(self._forget))]
 
     def _lessons(self, request: web.Request) -> Values:
-        label, origin = request.query.get("label", ""), request.query.get("origin", "")
-        owner = access.owner(request, self._engine, request.query.get("user", "").strip())
-        choice = Choice(label or None, (origin,) if origin else (*_ORIGINS,))
-        overview = self._engine.overview(seen_by(owner))
-        until = float(request.query.get("until", choice.until))
-        found = overview.lessons(choice._replace(until=until, limit=_SHOWN))
-        rows = History(self._engine, access.viewer(request)).about(x.identity for x in found)
-        older = len(found) == _SHOWN and request.rel_url.update_query(until=repr(found[-1].taught))
+        engine, query = self._engine, request.query
+        label, text = query.get("label", ""), query.get("q", "").strip()
+        origin = views.choice(query, "origin", "", *_ORIGINS)
+        owner = access.owner(request, engine, query.get("user", "").strip())
+        overview, history = engine.overview(seen_by(owner)), History(engine, access.viewer(request))
+        choice = Choice(label or None, until=views.number(request, "until", Choice().until))
+        if origin:
+            choice = choice._replace(origins=("told" if origin == "page" else origin,))
+        if text:
+            found = overview.search(choice, history.identities(text), text)
+        else:
+            found = overview.lessons(choice if origin else choice._replace(limit=_SHOWN + 1))
+        marks = overview.marks()
+        named = [(x, "page" if (x.owner, x.decided) in marks else x.origin) for x in found]
+        named = [(lesson, how) for lesson, how in named if origin in ("", how)]
+        shown = [lesson for lesson, _ in named[:_SHOWN]]
+        mails = history.about(lesson.identity for lesson in shown)
+        places = locating.recall(engine, [locating.Sought((x.owner,), x.identity) for x in shown])
         return {
-            "lessons": [(lesson, rows.get(lesson.identity)) for lesson in found],
-            "chosen": {"label": label, "origin": origin, "user": owner},
+            "lessons": [
+                (lesson, _ORIGINS[how], mails.get(lesson.identity), rows.where(there))
+                for (lesson, how), there in zip(named, places, strict=False)
+            ],
+            "chosen": {"label": label, "origin": origin, "user": owner, "q": text},
+            "labels": {"": "Any label"} | {x: x for x in [*overview.by_label(), label] if x},
             "origins": _ORIGINS,
-            "older": older,
-            "forgot": int(request.query.get("forgot", -1)),
+            "older": named[_SHOWN:] and request.rel_url.update_query(until=repr(shown[-1].taught)),
         }
 
-    def _forget(self, request: web.Request, form: Form) -> str:
-        """Each tick is named `IDENTITY OWNER`, with the owner as it is stored."""
-        lessons, viewer = [], access.viewer(request)
-        for identity, _, name in (tick.partition(" ") for tick in form):
+    def _forget(self, request: web.Request, form: Form) -> str | None:
+        ticked, viewer = [], access.viewer(request)
+        for identity, name in (tick.groups() for tick in map(_TICK.fullmatch, form) if tick):
             owner = Owner(name) if viewer is EVERYONE else access.owner(request, self._engine, name)
-            lessons.append(Lesson(owner, bytes.fromhex(identity), None, None, "told", time.time()))
-        known = [x for x in lessons if self._engine.teaching(x.owner).known(x.identity)]
-        with self._engine.admin.batch() as batch:
-            return f"/lessons?forgot={batch.record(known).count('forgotten')}"
+            ticked.append((owner, bytes.fromhex(identity)))
+        self._journal.do(viewer, lambda: self._marks.forget(ticked, viewer))
+        return None if "back" in form else "/lessons"

@@ -1,116 +1,91 @@
-"""The list of recent mail, one message's page, and their buttons."""
+"""The list of recent mail, one message's page, and the buttons of a row and of the notice."""
 
-from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import urlencode
 
 from aiohttp import web
 
 from spamfilter import wording
-from spamfilter.engine import Lesson, patterns
-from spamfilter.errors import UsageError
+from spamfilter.engine import Engine, Lesson, patterns
 from spamfilter.history.recent import Entry, History, Search
-from spamfilter.owners import Scope
-from spamfilter.service import Service
 from spamfilter.verdict import Explanation
-from spamfilter.web import access, marking, views
+from spamfilter.web import access, marking, rules, views
 from spamfilter.web.access import viewer
+from spamfilter.web.journal import Journal, whose
+from spamfilter.web.rows import Rows
 from spamfilter.web.views import Form, Values
+from spamfilter.wording import evidence, why
 
 _PAGE = 50
 _DOUBTFUL = 6
 _SHOWN_EVIDENCE = 12
-
-
-class Row(NamedTuple):
-    mail: Entry
-    fate: str
-    taught: str  # "spam", "ham" or nothing
-    lesson: str  # in words
-    learner: str  # whose model its buttons teach
+_MESSAGE = r"/mail/{id:[0-9]{1,18}}"
 
 
 class Review:
-    def __init__(self, service: Service) -> None:
-        self._engine = service.engine
-        self._marking = marking.Marking(service.engine)
+    def __init__(
+        self, engine: Engine, journal: Journal, marks: marking.Marking, rows: Rows
+    ) -> None:
+        self._engine = engine
+        self._journal = journal
+        self._marks = marks
+        self._rows = rows
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/", views.page("mail.html", self._mail)),
-            web.get(r"/mail/{id:\d+}", views.page("message.html", self._message)),
-            web.post(r"/mail/{id:\d+}", views.form(self._act)),
+            web.get(_MESSAGE, views.page("message.html", self._message)),
+            web.post(_MESSAGE, views.form(self._act)),
+            web.post("/notice", views.form(self._answer)),
         ]
 
     def _mail(self, request: web.Request) -> Values:
-        text, verdict = request.query.get("q", "").strip(), request.query.get("verdict", "")
-        before, user = int(request.query.get("before", 0)), viewer(request)
-        history, search = History(self._engine, user), Search(text, "", verdict, before, _PAGE + 1)
-        found = history.recent(search)
+        engine, text = self._engine, request.query.get("q", "").strip()
+        verdict, before = request.query.get("verdict", ""), int(views.number(request, "before", 0))
+        history, search = History(engine, viewer(request)), Search(text, "", verdict, before, _PAGE)
+        found = history.recent(search._replace(limit=_PAGE + 1))
         doubtful = [] if text or verdict or before else history.doubtful(1_000)
-        status = self._engine.judging(access.owner(request, self._engine)).status()
-        untaught = (row for row in self._rows(doubtful, user) if not row.taught)
+        untaught = islice((x for x in doubtful if not marking.taught(engine, x)), _DOUBTFUL)
         older = {"q": text, "verdict": verdict, "before": found[-2].id} if found[_PAGE:] else None
+        status = engine.judging(access.owner(request, engine)).status()
         return {
-            **self._notice(request),
+            **self._rows.of(request, recent=found[:_PAGE], doubtful=[*untaught]),
             "search": search,
-            "recent": list(self._rows(found[:_PAGE], user)),
-            "doubtful": list(islice(untaught, _DOUBTFUL)),
             "older": older and f"/?{urlencode(older)}",
             "meanwhile": wording.standing_in(status),
         }
 
     def _message(self, request: web.Request) -> Values:
-        mail, (terms, evidence), _ = self._find(request)
+        mail, weights, _ = self._find(request, request.query.get("message"))
         return {
-            **self._notice(request),
-            "row": next(self._rows([mail], viewer(request))),
-            "scorer": mail.model is not None and marking.whose(mail.model, viewer(request)),
-            "sentence": wording.sentence(mail.verdict, mail.reason, evidence),
-            "terms": wording.terms(terms, mail.score),
-            "evidence": wording.rows(evidence, mail.score, _SHOWN_EVIDENCE),
+            **self._rows.of(request, own=[mail]),
+            "scorer": mail.model is not None and whose(mail.model, viewer(request)),
+            "sentence": why.sentence(mail.verdict, mail.reason, weights, mail.sender, mail.address),
+            "terms": evidence.terms(weights.terms, mail.score),
+            "evidence": evidence.rows(weights.evidence, mail.score, _SHOWN_EVIDENCE),
         }
 
-    def _act(self, request: web.Request, form: Form) -> str:
-        (mail, _, lesson), user = self._find(request), viewer(request)
+    def _act(self, request: web.Request, form: Form) -> None:
+        (mail, _, lesson), user = self._find(request, form.get("message")), viewer(request)
         if "undo" in form:
-            key = self._marking.undo(form["undo"], user)
-        elif form.get("rule") in ("allow", "block"):
-            key = self._marking.tell(
-                marking.Notice(user, mail, self._rule(mail, form["rule"], user))
-            )
-        elif form.get("label") in ("spam", "ham"):
-            key = self._marking.mark(mail, lesson, form["label"], user)
+            self._answer(request, form)
+        elif "rule" in form:
+            action, address = views.choice(form, "rule", "allow", "block"), mail.address
+            rule = mail.owner, patterns.of_address(address), action
+            self._journal.do(user, lambda: rules.change(self._engine, *rule, user, mail))
         else:
-            raise UsageError("choose Spam or Ham")
-        back = urlsplit(form.get("back", "/"))
-        path = f"/mail/{mail.id}" if back.path.startswith("/mail/") else "/"
-        return f"{path}?{urlencode([*parse_qsl(back.query), ('done', key)])}"
+            label = views.choice(form, "label", "spam", "ham")
+            self._journal.do(user, lambda: self._marks.mark(mail, lesson, label, user))
 
-    def _rule(self, mail: Entry, action: str, user: Scope) -> str:
-        rules, address = self._engine.rules(mail.owner), patterns.of_address(mail.address)
-        _, caveats = rules.set_sender(address, action)
-        whose, shown = marking.whose(mail.owner, user), patterns.shown(address)
-        done = f"From now on {whose} rules {action} {shown}. Rules lists them."
-        return " ".join([done, *caveats])
+    def _answer(self, request: web.Request, form: Form) -> None:
+        if "accept" in form:
+            self._journal.accept(viewer(request), form["accept"])
+        else:
+            self._journal.undo(viewer(request), form.get("undo", ""))
 
-    def _notice(self, request: web.Request) -> Values:
-        kept = {name: value for name, value in request.query.items() if name != "done"}
-        key = request.query.get("done", "")
-        done = self._marking.notice(key, viewer(request))
-        return {"back": f"{request.path}?{urlencode(kept)}", "done": done, "key": key}
-
-    def _find(self, request: web.Request) -> tuple[Entry, Explanation, Lesson]:
-        if found := History(self._engine, viewer(request)).one(int(request.match_info["id"])):
-            return found
-        raise web.HTTPNotFound(text="That message is no longer in the history.")
-
-    def _rows(self, mails: list[Entry], user: Scope) -> Iterator[Row]:
-        for mail, fate in zip(mails, marking.fates(self._engine, mails), strict=True):
-            kind = lesson = ""
-            if taught := self._marking.taught(mail):
-                kind = "spam" if taught.label == "spam" else "ham"
-                lesson = f"{taught.label} in {marking.whose(taught.owner, user)} model"
-            learner = marking.whose(self._marking.learner(mail, user), user)
-            yield Row(mail, fate, kind, lesson, learner)
+    def _find(self, request: web.Request, name: str | None) -> tuple[Entry, Explanation, Lesson]:
+        """Rows are numbered anew once the history is deleted, so the page names the message too."""
+        found = History(self._engine, viewer(request)).one(int(request.match_info["id"]))
+        if not found or name not in (None, found[0].name):
+            raise web.HTTPNotFound(text="That message is no longer in the history.")
+        return found

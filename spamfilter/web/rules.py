@@ -1,20 +1,24 @@
-"""The page of rules for senders, and of a user's own thresholds."""
+"""The page of rules for senders and of thresholds, and changing a rule from any page."""
 
 from urllib.parse import urlencode
 
 from aiohttp import web
 
-from spamfilter.owners import seen_by
-from spamfilter.service import Service
-from spamfilter.web import access, views
+from spamfilter.engine import Engine, patterns
+from spamfilter.history.recent import Entry
+from spamfilter.mail.people import without_detail
+from spamfilter.owners import SITE, Owner, Scope, seen_by
+from spamfilter.web import access, thresholds, views
+from spamfilter.web.journal import Done, Journal, whose
 from spamfilter.web.views import Form, Values
 
 _SHOWN = 500
 
 
 class Rules:
-    def __init__(self, service: Service) -> None:
-        self._engine = service.engine
+    def __init__(self, engine: Engine, journal: Journal) -> None:
+        self._engine = engine
+        self._journal = journal
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -24,36 +28,72 @@ class Rules:
         ]
 
     def _rules(self, request: web.Request) -> Values:
+        """The site's rules hold for every user, but where their own come first."""
         engine, text = self._engine, request.query.get("q", "").strip().casefold()
-        owner = access.owner(request, engine, request.query.get("user"))
+        owner = access.owner(request, engine, request.query.get("user", "").strip())
         listed = engine.overview(seen_by(owner)).rules()
-        rules = [rule for rule in listed if text in rule.pattern or text in rule.shown]
-        latest, caveats = (owner, request.query.get("saved")), engine.rules(owner).caveats
-        saved = {rule.pattern: rule.action for rule in listed if rule[:2] == latest}
+        listed += [] if owner.is_site else engine.overview(SITE).rules()
+        found = [rule for rule in listed if text in rule.pattern or text in rule.shown]
+        deciding = engine.rules(owner).deciding
         return {
             "user": owner,
             "text": text,
-            "rules": rules[:_SHOWN],
-            "more": len(rules[_SHOWN:]),
-            "own": engine.rules(owner).thresholds(),
-            "site": {x: getattr(engine.settings, x) for x in ("spam_threshold", "ham_threshold")},
-            "is_saved": "saved" in request.query,
-            "caveats": caveats.of(saved) + caveats.unknown(saved),
+            "rules": [
+                (x, bool(owner) and x.owner.is_site and (deciding(x.pattern) or x).owner == owner)
+                for x in found[:_SHOWN]
+            ],
+            "more": len(found[_SHOWN:]),
+            **thresholds.shown(engine, owner, request.query),
         }
 
-    def _set_rule(self, request: web.Request, form: Form) -> str:
-        owner = access.owner(request, self._engine, form.get("user", "").strip())
-        action = {"allow": "allow", "block": "block", "remove": None}[form["rule"]]
-        rules = self._engine.rules(owner)
-        pattern = rules.pattern(form["sender"], action)
-        rules.set_senders([(pattern, action)])
-        return (
-            f"/rules?{urlencode({'saved': pattern, 'user': owner})}" if action else "/rules?saved"
-        )
+    def _set_rule(self, request: web.Request, form: Form) -> str | None:
+        engine, viewer = self._engine, access.viewer(request)
+        owner = access.owner(request, engine, form.get("user", "").strip())
+        chosen = views.choice(form, "rule", "allow", "block", "remove")
+        action = None if chosen == "remove" else chosen
+        pattern = engine.rules(owner).pattern(form.get("sender", ""), action)
+        self._journal.do(viewer, lambda: change(engine, owner, pattern, action, viewer))
+        return f"/rules?{urlencode({'user': owner})}" if action or "back" not in form else None
 
     def _set_thresholds(self, request: web.Request, form: Form) -> str:
-        owner = access.owner(request, self._engine, form.get("user"))
-        given = (form.get(f"{kind}_threshold", "").strip() for kind in ("spam", "ham"))
-        spam, ham = (float(text.replace(",", ".")) if text else None for text in given)
-        self._engine.rules(owner).set_thresholds(spam, ham)
-        return f"/rules?saved&{urlencode({'user': owner})}"
+        engine, viewer = self._engine, access.viewer(request)
+        owner = access.owner(request, engine, form.get("user", "").strip())
+        typed = {name: form.get(name, "") for name in thresholds.NAMES}
+        values, faults = thresholds.read(engine, typed)
+        if not faults:
+            self._journal.do(viewer, lambda: thresholds.change(engine, owner, values, viewer))
+        return f"/rules?{urlencode({'user': owner} | (typed if faults else {}))}"
+
+
+def change(
+    engine: Engine,
+    owner: Owner,
+    pattern: str,
+    action: str | None,
+    viewer: Scope,
+    mail: Entry | None = None,
+) -> Done:
+    """A block drops `+detail`, which a sender can change with every message."""
+    rules, wanted = engine.rules(owner), {pattern: action}
+    if action == "block" and not pattern.startswith(patterns.LIST):
+        wanted = {pattern: None}  # being more specific, a rule with the detail would come first
+        wanted[pattern := without_detail(pattern)] = action
+    before = {each: rules.action(each) for each in wanted}
+    theirs, shown = f"{whose(owner, viewer)} rules", patterns.shown(pattern)
+    if not rules.set_senders(wanted.items()):
+        said = f"already {action} {shown}" if action else f"have none for {shown}"
+        return Done(f"Nothing was changed: {theirs} {said}.", mail)
+
+    def undo() -> str:
+        if any(rules.action(each) != value for each, value in wanted.items()):
+            return f"Not undone, since the rule for {shown} has been changed again."
+        rules.restore(before)
+        said = f"{before[pattern]} {shown} again" if before[pattern] else f"have none for {shown}"
+        return f"Undone: {theirs} {said}."
+
+    said = (
+        f"From now on {theirs} {action} {shown}." if action else f"Removed {shown} from {theirs}."
+    )
+    caveats = rules.caveats.of({pattern: action})
+    caveats += [] if mail else rules.caveats.unknown({pattern: action})
+    return Done(" ".join([said, *caveats]), mail, undo)

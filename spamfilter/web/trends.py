@@ -12,19 +12,21 @@ from spamfilter.evaluation import comparison
 from spamfilter.history.recent import History
 from spamfilter.owners import Owner, Scope
 from spamfilter.pages import charts
-from spamfilter.service import Service
 from spamfilter.web import access, views
 from spamfilter.web.access import viewer
+from spamfilter.web.rows import Rows
 
 _VERDICTS = ("ham", "unsure", "spam")
 _MOST_DAYS = 60
+_DISAGREEMENTS = 100
 _WEEKS = 12
 _WIDEST_SCORE = 15
 
 
 class Trends:
-    def __init__(self, service: Service) -> None:
-        self._engine = service.engine
+    def __init__(self, engine: Engine, rows: Rows) -> None:
+        self._engine = engine
+        self._rows = rows
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -36,7 +38,10 @@ class Trends:
         return _of(self._engine, viewer(request), access.owner(request, self._engine))
 
     def _trial(self, request: web.Request) -> views.Values:
-        return {"found": comparison.of_history(self._engine, viewer(request))}
+        found = comparison.of_history(self._engine, viewer(request))
+        pairs = sorted(found.disagreements, key=lambda pair: pair.is_spam is not None)
+        mails = [pair.mail for pair in pairs[:_DISAGREEMENTS] if pair.mail]
+        return {"found": found, **self._rows.of(request, disputed=mails)}
 
 
 def _of(engine: Engine, scope: Scope, owner: Owner) -> views.Values:
@@ -48,7 +53,7 @@ def _of(engine: Engine, scope: Scope, owner: Owner) -> views.Values:
     weeks = [_monday(today) - timedelta(weeks=ago) for ago in range(_WEEKS)][::-1]
     times = engine.overview(scope).corrections(time.time() - _WEEKS * 7 * 86_400)
     corrections = Counter(_monday(date.fromtimestamp(seconds)) for seconds in times)
-    by_week = {"corrections": [corrections[week] for week in weeks]}
+    by_week = {"corrected": [corrections[week] for week in weeks]}
 
     own = engine.rules(owner).thresholds()
     thresholds = (
@@ -62,7 +67,7 @@ def _of(engine: Engine, scope: Scope, owner: Owner) -> views.Values:
         "expect": status["expected_catch"] is not None and wording.catch(status["expected_catch"]),
         "advice": status["advice"],
         "figures": [
-            (f"Mail in {len(days)} days", sum(map(sum, by_day.values()))),
+            (f"Mail in {wording.counted(len(days), 'day')}", sum(map(sum, by_day.values()))),
             ("Called spam", sum(by_day["spam"])),
             ("Unsure", sum(by_day["unsure"])),
             ("Lessons", sum(engine.overview(scope).by_label().values())),

@@ -1,18 +1,26 @@
-"""What every page shares. Pages read the history and the ledger in threads."""
+"""What every page shares. Pages read the history and the ledger in threads.
+
+A form is answered by sending the browser back to the page that it was on, which then has the
+notice. keys.js makes the same two requests, and takes what changed from the answer.
+"""
 
 import asyncio
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from spamfilter import pages
+from spamfilter.errors import UsageError
 from spamfilter.web import access
+from spamfilter.web.journal import Journal
 
 Values = dict[str, Any]
 Form = dict[str, str]
 IS_TRIAL = web.AppKey("is_trial", bool)
+JOURNAL = web.AppKey("journal", Journal)
 
 
 def page(template: str, values: Callable[[web.Request], Values]) -> Handler:
@@ -22,21 +30,52 @@ def page(template: str, values: Callable[[web.Request], Values]) -> Handler:
     return show
 
 
-def form(act: Callable[[web.Request, Form], str]) -> Handler:
-    """`act` returns where to go next."""
+def form(act: Callable[[web.Request, Form], str | None]) -> Handler:
+    """`act` may name another page to go to."""
 
     async def post(request: web.Request) -> web.Response:
-        fields = {name: str(value) for name, value in (await request.post()).items()}
-        place = await asyncio.to_thread(act, request, fields)
-        return web.Response(status=303, headers={"Location": place})
+        fields = {name: str(value) for name, value in (await posted(request)).items()}
+        place = await asyncio.to_thread(act, request, fields) or fields.get("back", "/")
+        return web.Response(status=303, headers={"Location": access.own_page(place)})
 
     return post
 
 
+async def posted(request: web.Request) -> Mapping[str, object]:
+    try:
+        fields = await request.post()
+        "".join(x for pair in fields.items() for x in pair if isinstance(x, str)).encode()
+    except (ValueError, LookupError, AssertionError):  # its syntax, or its character set
+        raise UsageError("The form is malformed; send it again from the page.") from None
+    return fields
+
+
+def choice(fields: Mapping[str, str], name: str, *allowed: str) -> str:
+    if (found := fields.get(name, "")) not in allowed:
+        raise UsageError(f"`{name}` must be one of {', '.join(filter(None, allowed))}.")
+    return found
+
+
+def number(request: web.Request, name: str, default: float) -> float:
+    try:
+        found = float(request.query.get(name, default))
+    except ValueError:
+        found = math.nan
+    if not 0 <= found <= 1e18:
+        raise UsageError(f"`{name}` in the address must be a number; follow a link on the page.")
+    return found
+
+
 def html(template: str, request: web.Request, values: Values, status: int = 200) -> web.Response:
     is_signed_in = access.is_signed_in(request)
-    viewer = access.user(request) if is_signed_in else None
-    frame = {"here": request.path, "is_trial": request.app[IS_TRIAL]}
-    frame |= {"is_signed_in": is_signed_in, "viewer": viewer}
-    text = pages.render(template, **frame, **values)
+    frame = {
+        "here": request.path,
+        "back": access.own_page(request.path_qs),
+        "is_trial": request.app[IS_TRIAL],
+        "is_signed_in": is_signed_in,
+        "viewer": access.user(request) if is_signed_in else None,
+        "notice": is_signed_in and request.app[JOURNAL].notice(access.viewer(request)),
+        "touched": [],
+    }
+    text = pages.render(template, **frame | values)
     return web.Response(text=text, status=status, content_type="text/html")

@@ -5,14 +5,15 @@ import re
 
 from aiohttp import web
 
-from spamfilter import wording
 from spamfilter.engine import Engine, Mail, Purpose
 from spamfilter.errors import UsageError
 from spamfilter.mail import identity, people, wrappers
 from spamfilter.mailboxes import reading
 from spamfilter.owners import Owner, Scope
 from spamfilter.service import Service
-from spamfilter.web import access, marking, views
+from spamfilter.web import access, views
+from spamfilter.web.journal import whose
+from spamfilter.wording import evidence, why
 
 Piece = tuple[str, str, float]  # text, CSS classes, weight
 _SHOWN_TEXT = 20_000
@@ -31,7 +32,7 @@ class Why:
         return [web.get("/why", empty), web.post("/why", self._explain)]
 
     async def _explain(self, request: web.Request) -> web.Response:
-        form = await request.post()
+        form = await views.posted(request)
         name = str(form.get("user", "")).strip()
         owner, upload = access.owner(request, self._engine, name), form.get("file")
         if isinstance(upload, web.FileField):
@@ -66,22 +67,23 @@ class Why:
 
 def _why(engine: Engine, mail: Mail, owner: Owner, viewer: Scope) -> views.Values:
     judging = engine.judging(owner)
-    verdict, (terms, evidence) = judging.classify(mail), judging.explain(mail)
+    verdict, weights = judging.classify(mail), judging.explain(mail)
     by_word: dict[object, float] = {}
-    for name, weight in evidence:
+    for name, weight in weights.evidence:
         kind, _, what = name.partition(": ")
         for key in engine.reader.terms(what) if kind in ("word", "subject") else ():
             by_word[key] = by_word.get(key, 0) + weight
+    sender = mail.sender, mail.address
     return {
         "verdict": verdict,
-        "sentence": wording.sentence(verdict.verdict, verdict.reason, evidence),
+        "sentence": why.sentence(verdict.verdict, verdict.reason, weights, *sender),
         "user": owner,
-        "scorer": marking.whose(judging.whose_model(), viewer),
+        "scorer": whose(judging.whose_model(), viewer),
         "sender": mail.sender,
         "subject": _shaded(engine, mail.subject, by_word),
         "text": _shaded(engine, mail.content.text[:_SHOWN_TEXT], by_word),
-        "terms": wording.terms(terms, verdict.score),
-        "evidence": wording.rows(evidence, verdict.score, _SHOWN_EVIDENCE),
+        "terms": evidence.terms(weights.terms, verdict.score),
+        "evidence": evidence.rows(weights.evidence, verdict.score, _SHOWN_EVIDENCE),
     }
 
 

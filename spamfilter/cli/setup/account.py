@@ -14,7 +14,7 @@ from spamfilter.cli import options
 from spamfilter.cli.setup import files, unattended
 from spamfilter.cli.setup.maildir import report_learning
 from spamfilter.cli.sorting import judge_of
-from spamfilter.cli.terminal import complain, counted, safe
+from spamfilter.cli.terminal import complain, safe
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
 from spamfilter.judge import Judge
 from spamfilter.mail import providers
@@ -22,6 +22,7 @@ from spamfilter.mailboxes import accounts, survey
 from spamfilter.mailboxes.imap_connection import Connection
 from spamfilter.mailboxes.sorter import Sorter
 from spamfilter.settings import Account
+from spamfilter.wording import counted
 
 FLAGS = "server user password_file password_command token_command tls ca junk".split()
 _LEARNING = 60  # seconds; the daemon learns the rest

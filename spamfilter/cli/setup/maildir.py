@@ -11,13 +11,14 @@ from spamfilter import wording
 from spamfilter.cli import options
 from spamfilter.cli.setup import files
 from spamfilter.cli.teaching import teach_paths
-from spamfilter.cli.terminal import complain, counted, safe, with_progress
+from spamfilter.cli.terminal import complain, safe, with_progress
 from spamfilter.engine import Engine
 from spamfilter.evaluation import corpus, measures, simulation
 from spamfilter.mailboxes import delivering, reading, survey
 from spamfilter.mailboxes.finding import Mailbox
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.wording import counted
 
 _MEASURED = 1_000  # the newest messages of each kind
 _ENOUGH_TO_MEASURE = 20

@@ -1,65 +1,169 @@
-// Keyboard shortcuts. Every one of them is also a link or a button, so the page works without this.
-// It runs before the page is drawn, so that no click gets past the guard at its end.
-let rows = [];
-const currentRow = () => document.activeElement.closest(".rows li");
+// Keys, and forms that are sent without leaving the page. All of it works without this file too.
+//
+// A form is read when it is pressed, and names its message. Requests go one at a time, in order.
+// Rows change where they are, and none comes or goes, so a later key or click hits what was seen.
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const currentRow = () => document.activeElement?.closest("[data-mail]");
+const twinsOf = (row) => (row ? all(`[data-mail="${row.dataset.mail}"]`) : []);
+const waiting = []; // the first is under way
+let failures = 0;
+let leave = null; // going to another page, which waits for them
 
 function move(step) {
+  const rows = all("[data-mail]");
   const next = currentRow() ? rows.indexOf(currentRow()) + step : 0;
   rows[Math.max(0, Math.min(next, rows.length - 1))]?.focus();
 }
 
 function teach(label) {
-  const scope = rows.length ? currentRow() : document;
-  scope?.querySelector(`.teach button[value=${label}]`)?.click();
+  const row = currentRow() ?? document.querySelector(".alone [data-mail]");
+  row?.querySelector(`.teach [value=${label}]`).click();
 }
 
-const actions = {
+// Which action is the last is known only when those before it have been answered.
+function undoLast() {
+  const before = failures;
+  enqueue(null, "Undoing…", () => {
+    const button = failures === before && document.querySelector("#undo");
+    return button && requestOf(button);
+  });
+}
+
+const keys = {
   j: () => move(1),
   k: () => move(-1),
   s: () => teach("spam"),
   h: () => teach("ham"),
-  u: () => document.querySelector("#undo")?.click(),
+  u: undoLast,
   "/": () => document.querySelector("[type=search]")?.focus(),
 };
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.matches("input, textarea, select")) {
+  if (event.target.matches("input:not([type=checkbox]), textarea, select")) {
     if (event.key === "Escape") event.target.blur();
-  } else if (event.key === "Enter" && rows.includes(event.target)) {
+  } else if (event.key === "Enter" && event.target.matches("[data-mail]")) {
     event.target.querySelector("a").click();
-  } else if (Object.hasOwn(actions, event.key) && !(event.repeat && "shu".includes(event.key))) {
+  } else if (Object.hasOwn(keys, event.key) && !(event.repeat && "shu".includes(event.key))) {
     event.preventDefault();
-    actions[event.key]();
+    keys[event.key]();
   }
 });
 
-// Teaching loads the page again, and rows come and go, so the place is carried over by their ids.
-const last = JSON.parse(sessionStorage.place ?? "null");
-delete sessionStorage.place;
-let click = null;
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href]");
+  if (event.detail > 1 && event.target.closest("a, button")) {
+    event.preventDefault(); // by the second half of a double click, something else may be here
+  } else if (link && !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) {
+    holdBack(event, () => location.assign(link.href));
+  }
+});
 
 document.addEventListener("submit", (event) => {
-  if (event.target.method !== "post") return;
-  const row = event.target.closest(".rows li") ?? currentRow();
-  const ids = row ? [row, row.nextElementSibling, row.previousElementSibling].map((x) => x?.id) : [];
+  const [form, button] = [event.target, event.submitter];
+  if (!form.matches(".act")) return holdBack(event, () => form.submit());
+  event.preventDefault();
+  const [request, row] = [requestOf(button), form.closest("[data-mail]")];
+  const doing = button.dataset.doing ?? "One moment…";
+  row?.focus({ preventScroll: true });
+  for (const twin of twinsOf(row)) {
+    setState(twin, "busy", doing);
+    for (const each of all(`button[name=${button.name}]`, twin)) {
+      each.ariaPressed = each.value === button.value;
+    }
+  }
+  enqueue(row, doing, () => request);
+});
+
+addEventListener("beforeunload", (event) => waiting.length && event.preventDefault());
+addEventListener("pageshow", () => (leave = null));
+
+function holdBack(event, go) {
+  leave = go;
+  if (waiting.length) event.preventDefault();
+}
+
+function requestOf(button) {
+  const body = new URLSearchParams(new FormData(button.form, button));
+  return { address: button.form.action, body };
+}
+
+async function enqueue(row, doing, prepare) {
+  if (waiting.push({ row, doing, prepare }) > 1) return say(doing);
+  if (leave) stop();
+  while (waiting.length) {
+    const { row, prepare } = waiting[0];
+    const request = prepare();
+    if (request) say(waiting.at(-1).doing);
+    const answer = request && (await send(request));
+    waiting.shift();
+    if (answer) keepingPlace(() => (answer.page ? show(row, answer) : fail(row, answer.problem)));
+  }
+  leave?.();
+}
+
+async function send({ address, body }) {
+  const unknown = "This may or may not have been done; reload the page to see.";
+  try {
+    const response = await fetch(address, { method: "POST", body });
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    if (response.ok && page.querySelector("#notice")) return { page, address: response.url };
+    const cause = page.querySelector("#problem")?.textContent;
+    const isRefused = cause && !response.redirected && response.status < 500;
+    return { problem: isRefused ? `Not done: ${cause}` : `${unknown} ${cause ?? ""}` };
+  } catch {
+    return { problem: `There was no answer. ${unknown}` };
+  }
+}
+
+// A row on which something failed says so until it is tried again.
+function show(acted, { page, address }) {
+  const touched = all("[data-mail]", page.querySelector("#touched").content);
+  for (const fresh of [...all("[data-mail]", page), ...touched]) {
+    if (waiting.some(({ row }) => row?.dataset.mail === fresh.dataset.mail)) continue;
+    for (const row of twinsOf(fresh)) {
+      if (row.matches(".failed") && row.dataset.mail !== acted?.dataset.mail) continue;
+      setState(row, "");
+      [...row.children].forEach((part, index) => update(part, fresh.children[index]));
+    }
+  }
+  for (const part of all("[data-live]")) update(part, page.getElementById(part.id));
+  if (new URL(address).pathname === location.pathname) history.replaceState(null, "", address);
+}
+
+// What has not changed is left alone, since a finger or the focus may be on it.
+function update(part, fresh) {
+  if (!fresh || part.innerHTML === fresh.innerHTML) return;
+  const focused = part.contains(document.activeElement) && document.activeElement.id;
+  part.replaceChildren(...fresh.cloneNode(true).childNodes);
+  part.title = fresh.title;
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+function fail(row, problem) {
+  failures += 1;
+  say(problem, "failed");
+  for (const twin of twinsOf(row)) {
+    setState(twin, "failed", problem);
+    for (const button of all("button", twin)) button.ariaPressed = null;
+  }
+}
+
+function say(text, state = "") {
+  const said = Object.assign(document.createElement("p"), { textContent: text });
+  said.className = `toast ${state}`;
+  document.querySelector("#notice").replaceChildren(said);
+}
+
+function setState(row, state, text) {
+  row.className = state;
+  row.ariaBusy = state === "busy";
+  if (text) Object.assign(row.querySelector(".fate"), { textContent: text, title: text });
+}
+
+function keepingPlace(change) {
+  const row = currentRow() ?? document.querySelector("[data-mail]");
   const top = row?.getBoundingClientRect().top;
-  sessionStorage.place = JSON.stringify({ ids, top, scroll: scrollY, click });
-});
-
-document.addEventListener("DOMContentLoaded", () => {
-  rows = [...document.querySelectorAll(".rows li")];
-  if (!last || !rows.length) return;
-  const row = last.ids.map((id) => id && document.getElementById(id)).find(Boolean);
-  scrollTo(0, row ? scrollY + row.getBoundingClientRect().top - last.top : last.scroll);
-  row?.focus();
-});
-
-// The second half of a double click may land on the new page, where another row has slid under it.
-document.addEventListener("click", (event) => {
-  if (!event.detail || !event.target.closest("button")) return;
-  const before = click ?? last?.click;
-  click = { x: event.screenX, y: event.screenY, time: Date.now() };
-  const isNear = before && Math.hypot(click.x - before.x, click.y - before.y) < 6;
-  if (event.detail > 1 || (isNear && click.time - before.time < 500)) event.preventDefault();
-});
+  change();
+  if (row) scrollBy(0, row.getBoundingClientRect().top - top);
+}

@@ -1,0 +1,163 @@
+"""Where a message is now.
+
+The memory has it as of the last look. The watcher and each account look all the time. A maildir
+that we only file mail in has no such process, so it is looked at when somebody asks.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import takewhile
+from typing import NamedTuple
+
+from spamfilter.engine import Copy, Engine, Whereabouts
+from spamfilter.errors import SpamfilterError
+from spamfilter.history.recent import Entry
+from spamfilter.mailboxes import accounts, delivering, finding, names, patterns
+from spamfilter.mailboxes.folders import INBOX, SENT
+from spamfilter.mailboxes.maildir import Maildir
+from spamfilter.mailboxes.sorter import Layout
+from spamfilter.mailboxes.tracking import Tracker
+from spamfilter.owners import EVERYONE, Owner
+
+_LOOKING = 0.5  # seconds that a page may spend on it
+_KEPT_LAYOUTS = 20
+_NAMED_EARLY = 300  # seconds by which the time in a file's name may precede its row in the history
+
+
+class Sought(NamedTuple):
+    owners: tuple[Owner, ...]  # whose mailbox it may be in
+    identity: bytes
+    place: str = ""  # the maildir or account, if that is known
+    time: float = 0  # when it came
+
+    @classmethod
+    def of(cls, engine: Engine, mail: Entry) -> "Sought":
+        """A maildir that is named for no user is the daemon's, whomever its mail is for."""
+        is_own = mail.door in ("sort", "imap") or delivering.is_pattern(engine.settings.deliver)
+        holder = mail.owner if is_own else engine.owner
+        owners = [holder] if mail.place else [mail.owner, engine.owner]
+        return cls((*dict.fromkeys(owners),), mail.identity, mail.place, mail.time)
+
+
+class Mailbox(NamedTuple):
+    """One that has been opened. Use it within `tracker.memory.attend`."""
+
+    tracker: Tracker
+    layout: Layout
+
+    def copies(self, identity: bytes) -> list[Copy]:
+        """One for each time that it was delivered, of those that are still here."""
+        memory, inbox, found = self.tracker.memory, self.layout.inbox, []
+        for delivery in memory.deliveries(inbox.owner, [identity]):
+            there = [x for x in memory.copies_of(delivery) if x.folder in self.tracker.folders]
+            # Gmail's All Mail holds a copy of whatever is in the inbox.
+            found += sorted(there, key=lambda x: (x.folder == inbox.name, x.look))[-1:]
+        return found
+
+    def find(self, some: Sequence[Sought], deadline: float, since: float = 0) -> None:
+        """Read what is new to the memory until they are found, files named near their times first.
+
+        Files that were there before the first look, and are named before `since`, are left unread.
+        """
+        tracker, memory, inbox = self.tracker, self.tracker.memory, self.layout.inbox
+        tracker.notice(self.layout.folders)
+        if not (missing := [each for each in some if not self.copies(each.identity)]):
+            return
+        known = (memory.deliveries(inbox.owner, [each.identity]) for each in missing)
+        after = min(min((x.look for x in deliveries), default=-1) for deliveries in known)
+        folders = [name for name, folder in tracker.folders.items() if folder.role != SENT]
+        unread = [copy for name in folders for copy in memory.unidentified(name, after)]
+        unread = [copy for copy in unread if not (copy.is_old and 0 < _time_in(copy) < since)]
+        unread.sort(key=lambda x: (min(abs(_time_in(x) - each.time) for each in missing), x.rank))
+        in_time = takewhile(lambda _: time.monotonic() < deadline, unread)
+        tracker.search(in_time, lambda: all(self.copies(each.identity) for each in missing))
+
+
+class Locator:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._watched = patterns.Maildirs(engine)
+        self._layouts: dict[tuple[str, Owner], Layout] = {}  # they know when a folder has changed
+        self._lock = threading.RLock()
+
+    def locate(self, some: Sequence[Sought]) -> list[list[Whereabouts]]:
+        """As `recall`, after a look. Where there is no time for one, the last must do."""
+        deadline = time.monotonic() + _LOOKING
+        maildirs = by_mailbox([x for x in some if x.place and not x.place.startswith("imap:")])
+        if maildirs and self._lock.acquire(timeout=_LOOKING):
+            try:
+                for mailbox in takewhile(lambda _: time.monotonic() < deadline, maildirs):
+                    with suppress(SpamfilterError, OSError):
+                        self._look(mailbox, deadline)
+            finally:
+                self._lock.release()
+        return recall(self.engine, some)
+
+    @contextmanager
+    def opened(self, sought: Sought) -> Iterator[Mailbox]:
+        """The mailbox at its `place`."""
+        engine = self.engine
+        with self._lock, closing(Tracker(engine)) as tracker:
+            for account in engine.settings.all_accounts():
+                if sought.place == f"imap:{account.name}":
+                    with accounts.opened(account, engine) as layout:
+                        yield Mailbox(tracker, layout)
+                    return
+            yield Mailbox(tracker, self._maildir(tracker, sought.place, sought.owners[0]))
+
+    def _look(self, some: list[Sought], deadline: float) -> None:
+        watched, home = self._watched.current(), finding.top_of(some[0].place)
+        if {INBOX, "spam"} <= {folder.role for folder in watched if _is_in(folder.name, home)}:
+            return
+        since = min(each.time for each in some) - _NAMED_EARLY
+        with self.opened(some[0]) as mailbox:
+            mailbox.tracker.memory.attend(lambda: mailbox.find(some, deadline, since))
+
+    def _maildir(self, tracker: Tracker, root: str, owner: Owner) -> Layout:
+        roles = tracker.memory.attend(lambda: tracker.memory.roles(owner))
+        layout, kept = patterns.layout_of(self.engine, root, owner, roles), self._layouts
+        for folder in layout.folders:
+            assert isinstance(folder, Maildir)
+            folder.is_seldom_seen = True
+        last = kept.pop((root, owner), layout)
+        then, now = ([(x.name, x.role) for x in each.folders] for each in (last, layout))
+        if len(kept) >= _KEPT_LAYOUTS:
+            del kept[next(iter(kept))]
+        return kept.setdefault((root, owner), last if then == now else layout)
+
+
+def recall(engine: Engine, some: Sequence[Sought]) -> list[list[Whereabouts]]:
+    """Where each was at the last look: in its `place`, or else in any mailbox of its owners."""
+    asked = [(owner, each.identity) for each in some for owner in each.owners]
+    answers = iter(engine.overview(EVERYONE).whereabouts(asked))
+    found = []
+    for each in some:
+        places, home = [x for _ in each.owners for x in next(answers)], finding.top_of(each.place)
+        found.append([x for x in places if x.role != SENT and (not home or _is_in(x.folder, home))])
+    return found
+
+
+def by_mailbox(some: Sequence[Sought]) -> list[list[Sought]]:
+    groups: dict[object, list[Sought]] = {}
+    for each in some:
+        groups.setdefault((each.place, each.owners), []).append(each)
+    return [*groups.values()]
+
+
+def name_of(folder: bytes, role: str) -> str:
+    """As a mail program shows it."""
+    path = os.fsdecode(folder)
+    is_imap = path.startswith("imap:")
+    name = path.partition("/")[2] if is_imap else names.decoded(os.path.basename(path).lstrip("."))
+    return "the inbox" if role == INBOX and (name == "INBOX" or not is_imap) else name
+
+
+def _is_in(folder: bytes, home: str) -> bool:
+    return f"{os.fsdecode(folder)}/".startswith(f"{home}/")
+
+
+def _time_in(copy: Copy) -> int:
+    return int(copy.key[:10]) if copy.key[:10].isdigit() else 0

@@ -1,0 +1,88 @@
+"""What each viewer did on the page: the notice that reports it, and how to undo it.
+
+It is kept in memory, so a restart ends it. Actions are carried out one at a time.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from spamfilter.errors import UsageError
+from spamfilter.history.recent import Entry
+from spamfilter.owners import Owner, Scope
+
+_REMEMBERED = 50  # actions of each viewer
+_SHOWN_FOR = 900  # seconds
+
+
+class Offer(NamedTuple):
+    """A further step, which the notice has a button for."""
+
+    title: str
+    take: "Callable[[], Done]"
+
+
+@dataclass(frozen=True)
+class Done:
+    text: str
+    mail: Entry | None = None
+    undo: Callable[[], str] | None = None  # it returns what it did. None if nothing was changed.
+    offer: Offer | None = None
+    is_undoing: bool = False
+    key: str = field(default_factory=lambda: os.urandom(8).hex())
+    time: float = field(default_factory=time.time)
+
+
+class Notice(NamedTuple):
+    latest: Done
+    undoable: Done | None
+
+    @property
+    def has_shortcut(self) -> bool:
+        """After an action that changed nothing, `u` must not reach back to another message."""
+        latest, earlier = self
+        is_same = latest.mail is not None and earlier is not None and latest.mail == earlier.mail
+        return latest is earlier or latest.is_undoing or is_same
+
+
+class Journal:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._latest: dict[Scope, Done] = {}
+        self._undoable: dict[Scope, list[Done]] = {}
+
+    def notice(self, viewer: Scope) -> Notice | None:
+        latest, undoable = self._latest.get(viewer), self._undoable.get(viewer)
+        if not latest or time.time() > latest.time + _SHOWN_FOR:
+            return None
+        return Notice(latest, undoable[-1] if undoable else None)
+
+    def do(self, viewer: Scope, action: Callable[[], Done]) -> None:
+        with self._lock:
+            done = action()
+            if done.undo:
+                self._undoable[viewer] = [*self._undoable.get(viewer, ()), done][-_REMEMBERED:]
+            self._latest[viewer] = done
+
+    def undo(self, viewer: Scope, key: str) -> None:
+        with self._lock:
+            undoable = self._undoable.get(viewer, [])
+            if not ((done := next((x for x in undoable if x.key == key), None)) and done.undo):
+                raise UsageError("That was undone already, or the daemon has restarted since.")
+            self._latest[viewer] = Done(done.undo(), done.mail, is_undoing=True)
+            self._undoable[viewer] = [each for each in undoable if each is not done]
+
+    def accept(self, viewer: Scope, key: str) -> None:
+        """Take the step that an action offered."""
+        with self._lock:
+            recent = [*self._undoable.get(viewer, ()), self._latest.get(viewer)]
+            if not (offer := next((x.offer for x in recent if x and x.key == key), None)):
+                raise UsageError("That is no longer on offer; move it in your mail program.")
+            self.do(viewer, offer.take)
+
+
+def whose(owner: Owner, viewer: Scope) -> str:
+    return "the site's" if owner.is_site else "your" if owner == viewer else f"{owner}'s"

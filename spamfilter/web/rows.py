@@ -1,0 +1,85 @@
+"""A message as a row of a list: where it is now, what was learned of it, and who decided."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from aiohttp import web
+
+from spamfilter.engine import Whereabouts
+from spamfilter.history.recent import Entry
+from spamfilter.mailboxes.locating import Locator, Sought, name_of
+from spamfilter.web import access, marking, views
+from spamfilter.web.journal import whose
+from spamfilter.wording import listed
+
+# What became of it when it came. That is all there is to say of mail whose folders are not seen.
+_ON_ARRIVAL = {
+    "moved": "Was filed in Junk",
+    "junked": "Was found in Junk",
+    "rescued": "Was moved to the inbox",
+    "filed": "Was filed in a folder",
+    "left": "Was left in the inbox",
+    "would move": "Was left in the inbox",
+    "refused": "Refused, and not delivered",
+    "deferred": "Deferred, and not yet delivered",
+    "scored": "Scored for the mail program",
+}
+_REASONS = {
+    "exempt": "exempt",
+    "gtube": "a test",
+    "blocked": "blocked by a rule",
+    "allowed": "allowed by a rule",
+    "reply": "a reply",
+    "bounce": "a bounce",
+    "forged": "a forged sender",
+    "corrected": "a near copy of marked mail",
+    "error": "could not be judged",
+}
+
+
+class Row(NamedTuple):
+    mail: Entry
+    facts: list[str]  # where it is, first
+    taught: str  # "spam", "ham" or nothing
+    learner: str  # whose model its buttons teach
+    rule: str  # "allow", "block" or nothing, for its sender from now on
+
+
+class Rows:
+    def __init__(self, locator: Locator) -> None:
+        self._locator = locator
+        self._engine = locator.engine
+
+    def of(self, request: web.Request, **lists: Sequence[Entry]) -> dict[str, list[Row]]:
+        """Rows for each list. `touched` has that of the notice, which may have left its list."""
+        notice = request.app[views.JOURNAL].notice(access.viewer(request))
+        lists["touched"] = [notice.latest.mail] if notice and notice.latest.mail else []
+        mails = [*dict.fromkeys(mail for some in lists.values() for mail in some)]
+        places = self._locator.locate([Sought.of(self._engine, mail) for mail in mails])
+        rows = {x: self._row(request, x, found) for x, found in zip(mails, places, strict=True)}
+        return {name: [rows[mail] for mail in some] for name, some in lists.items()}
+
+    def _row(self, request: web.Request, mail: Entry, places: list[Whereabouts]) -> Row:
+        engine, viewer = self._engine, access.viewer(request)
+        on_arrival = _ON_ARRIVAL.get(mail.outcome, "Was delivered" if mail.place else "Passed on")
+        is_delivered = mail.outcome not in ("refused", "deferred")  # or that is another attempt
+        facts, kind = [(is_delivered and where(places)) or on_arrival], ""
+        if taught := marking.taught(engine, mail):
+            kind = "spam" if taught.label == "spam" else "ham"
+            facts.append(f"{taught.label} in {whose(taught.owner, viewer)} model")
+        if mail.outcome == "junked":
+            facts.append("junked by another filter")
+        elif mail.peer and engine.settings.trial:
+            facts.append(f"the old filter said {mail.peer}")
+        facts += [_REASONS[mail.reason]] if mail.reason in _REASONS else []
+        facts += [f"for {mail.owner}"] if mail.owner and mail.owner != viewer else []
+        rule = engine.rules(mail.owner).deciding(mail.address) if mail.address else None
+        learner = whose(marking.learner(engine, mail, viewer), viewer)
+        return Row(mail, facts, kind, learner, rule.action if rule else "")
+
+
+def where(places: list[Whereabouts]) -> str:
+    """Nothing if it is not known."""
+    if names := sorted({name_of(each.folder, each.role) for each in places if each.is_there}):
+        return f"In {listed(names)}"
+    return "Deleted, or in another folder" if places else ""

@@ -1,0 +1,42 @@
+"""Words for people who know nothing of the model. No I/O.
+
+why.py says in a sentence why a message got its verdict, and evidence.py names the weights.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+FIRST_DAY = "about 1 in 4 spam caught from the first day, and more with each that you junk"
+_DISGUISING = "[\\0-\\t\\v-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\\u2069\\ud800-\\udfff]"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def percent(probability: float) -> str:
+    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def visible(text: str) -> str:
+    """Without control characters, and those that change the direction of text."""
+    return re.sub(_DISGUISING, lambda found: " " if found[0].isspace() else "\ufffd", text)
+
+
+def standing_in(status: Mapping[str, Any]) -> str:
+    """What happens until there are enough lessons, or nothing once there are."""
+    needs = " and ".join(f"{count} more {kind}" for kind, count in status["needs"].items() if count)
+    if needs and status["starter"]:
+        return f"the starter decides most until the filter has learned {needs}"
+    return needs and f"every verdict is Unsure until the filter has learned {needs}"
+
+
+def catch(share: float) -> str:
+    if 0.05 <= share < 0.95:
+        return f"about {round(10 * share)} in 10 spam caught"
+    return "under 1 in 10 spam caught" if share < 0.05 else "nearly all spam caught"
