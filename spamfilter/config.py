@@ -204,7 +204,6 @@ def probability(text: str) -> float:
         number = -1
     if not 0 < number < 1:
         forms = f"{number:g}%" if 1 < number < 100 and not sign else "97% or 0.97"
-        raise ValueError(
-            f"must be a probability between 0 and 1, such as {forms}, not {text[:40]!r}"
-        )
+        wanted = f"a probability between 0 and 1, such as {forms}"
+        raise ValueError(f"must be {wanted}, not {text[:40]!r}")
     return number

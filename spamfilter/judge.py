@@ -82,7 +82,8 @@ class Judge:
             return
         if outcome != "deferred":  # its retry will count
             self.counters.count_verdict(verdict.verdict, case.seconds)
-        if self.recorder and case.mail.lens.purpose >= Purpose.RECORD and self.recorder.is_wanted():
+        has_row = case.mail.lens.purpose >= Purpose.RECORD and not case.mail.is_digest
+        if self.recorder and has_row and self.recorder.is_wanted():
             is_in_junk = place and outcome == "delivered" and verdict.to_act_on == "spam"
             judged = verdict.verdict, verdict.probability, verdict.score
             fate = case.via, "moved" if is_in_junk else outcome, verdict.reason, place

@@ -15,6 +15,7 @@ _TRUST, _IMITATION = -6.0, 1.5
 _JUST = 0.3  # past a threshold, for a correction: people slip, and the model thinks otherwise
 _A_RECORD = 3  # lessons
 _ORDERS = {
+    "digest": ("ham", "it is spamfilter's own digest"),
     "exempt": ("ham", "the client or recipient is exempt"),
     "gtube": ("spam", "it holds the GTUBE test string"),
     "blocked": ("spam", "a rule blocks the sender"),
@@ -35,6 +36,7 @@ class Standing(NamedTuple):
 
     is_exempt: bool = False
     has_gtube: bool = False
+    is_digest: bool = False
     rule: str = ""  # "block", "allow", "allow if confirmed" or "allow list"
     check: str = ""  # a trusted server's "pass" or "fail"
     is_relayed: bool = False
@@ -133,6 +135,8 @@ def _checked(credit: float, known: Standing) -> dict[str, float]:
 
 
 def _reason(known: Standing) -> str:
+    if known.is_digest:
+        return "digest"
     if known.is_exempt or known.has_gtube or known.rule == "block":
         return "exempt" if known.is_exempt else "gtube" if known.has_gtube else "blocked"
     is_confirmed, has_failed = known.check == "pass", known.check == "fail"

@@ -11,6 +11,7 @@ from typing import Any
 from spamfilter import logs
 from spamfilter.data_folder import DataFolder
 from spamfilter.errors import ConfigError
+from spamfilter.settings import Settings
 
 _FIRST = "daemon.json"  # locked by the daemon that answers `check`
 _TOKEN = "web-token"
@@ -72,6 +73,13 @@ def page_address(daemon: dict[str, Any] | None) -> str | None:
     if not address or address.startswith("unix:"):
         return None
     return f"http://{address.replace('0.0.0.0', '127.0.0.1')}"
+
+
+def public_address(folder: DataFolder, settings: Settings) -> str | None:
+    """Of the page, for a link that is given to somebody."""
+    if settings.web_hosts:
+        return f"https://{settings.web_hosts[0]}"
+    return page_address(find(folder)) or page_address({"listeners": {"web": settings.web}})
 
 
 def page_link(folder: DataFolder, daemon: dict[str, Any] | None) -> str | None:

@@ -27,6 +27,7 @@ COMMANDS = {
     "compare": "say where this filter and your old one differ, and which was right",
     "eval": "measure accuracy on labelled mail",
     "log": "show what happened to recent mail, and why",
+    "digest": "write a mail that lists what was junked since the last one",
     "users": "list users, or set their thresholds, issue their links or erase them",
     "rebuild": "replay the ledger into a new model now",
     "starter": "make a starter from your lessons, for others to begin with",

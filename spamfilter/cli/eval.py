@@ -12,8 +12,9 @@ import sys
 from contextlib import ExitStack
 from dataclasses import replace
 
+from spamfilter import config
 from spamfilter.cli import options
-from spamfilter.cli.terminal import with_progress
+from spamfilter.cli.terminal import safe, with_progress
 from spamfilter.errors import InputError, UsageError
 from spamfilter.evaluation import corpus, measures, simulation
 from spamfilter.evaluation.measures import Result
@@ -70,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
         for model in dict.fromkeys([settings.model, *args.compare]):
             stream = with_progress(samples, len(samples), model)
             runs[model] = list(simulation.simulate(replace(settings, model=model), stream, teacher))
-            _print(model, runs[model])
+            _print(model, runs[model], config.file_for(settings))
         if results_file:
             results_file.writelines(result.line() for result in runs[settings.model])
         if report_file:
@@ -87,9 +88,12 @@ def _options_used(args: argparse.Namespace, settings: Settings) -> list[str]:
     return used + [f"--mislabel {args.mislabel} --seed {args.seed}"] * bool(args.mislabel)
 
 
-def _print(model: str, results: list[Result]) -> None:
+def _print(model: str, results: list[Result], config_file: str) -> None:
     summary = measures.summarise(results)
-    spam_threshold, ham_threshold = summary.suggested
+    advice = f"too few messages to say: {measures.shortage(results)}"
+    if suggested := measures.suggest(results):
+        lines = "spam_threshold = {}, ham_threshold = {}".format(*suggested)
+        advice = f"{lines}\n{'':32}(for {safe(config_file)})"
     warm_up = f"{summary.warm_ham:,} ham and {summary.warm_spam:,} spam"
     warm_up = warm_up if summary.warm_ham or summary.warm_spam else "none"
     print(
@@ -101,8 +105,7 @@ def _print(model: str, results: list[Result]) -> None:
         f" (and {summary.ham_unsure - summary.warm_ham:,} called unsure)\n"
         f"  spam not called spam          {summary.spam_missed - summary.warm_spam:,}"
         f" ({summary.spam_unsure - summary.warm_spam:,} of them unsure)\n"
-        f"  suggested thresholds          spam_threshold = {spam_threshold},"
-        f" ham_threshold = {ham_threshold}\n"
+        f"  suggested thresholds          {advice}\n"
         "  calibration                   messages  mean probability  really spam"
     )
     for band in measures.calibration(results):

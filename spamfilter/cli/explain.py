@@ -33,8 +33,8 @@ def run(args: argparse.Namespace) -> None:
         stamped_for = mail.stamped_for
         owner = engine.owner if args.user or stamped_for is None else stamped_for
         judging = engine.judging(owner)
-        verdict, weights = judging.classify(mail), judging.explain(mail)
-    terms, evidence = weights
+        verdict, why = judging.classify(mail), judging.explain(mail)
+    terms, evidence = why
     stamped = mail.signed and mail.signed.removeprefix("trial ")
     if args.json:
         features = [{"feature": name, "weight": weight} for name, weight in evidence]
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps({**facts, "terms": summary, "features": features}))
         return
     print(judgement(verdict))
-    print(safe(sentence(verdict.verdict, verdict.reason, weights, mail.sender, mail.address)))
+    print(safe(sentence(verdict.verdict, verdict.reason, why, mail.sender, mail.address)))
     if stamped_for == owner and owner.is_site:
         print(f"This is for the site: it was stamped {stamped}, and the stamp names no user.")
         if stamped != verdict.verdict:

@@ -15,7 +15,7 @@ from contextlib import suppress
 from spamfilter.cli import options
 from spamfilter.cli.terminal import coloured, complain, safe
 from spamfilter.engine import Engine, patterns
-from spamfilter.errors import InputError, UsageError
+from spamfilter.errors import UsageError
 from spamfilter.history.recent import Entry, History, Search
 from spamfilter.owners import seen_by
 from spamfilter.verdict import Explanation
@@ -44,16 +44,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        history, settings = History(engine, seen_by(engine.owner)), engine.settings
-        if not (history.exists() or settings.history or settings.web):
-            remedy = "set history = true in the config file, or serve with --web"
-            raise InputError(f"there is no history; {remedy}")
+        history = History(engine, seen_by(engine.owner))
+        exists = history.demand()
         if args.delete:
             history.erase()
             print("Deleted the history.")
             return
         rows = []
-        if history.exists():
+        if exists:
             history.expire()
             text, sender = safe(" ".join(args.text)), safe(args.sender)
             rows = history.recent(Search(text, sender, args.verdict, 0, args.limit, True))

@@ -80,8 +80,8 @@ def _unwrapped(found: Found, label: str | None) -> list[Found]:
 
 
 def _prepared(teaching: Teaching, found: Found, mail: Mail, label: str | None) -> _Prepared:
-    if found.problem or mail.problem:
-        return _skipped(found, found.problem or f"not a mail message: {mail.problem}")
+    if cause := found.problem or mail.unteachable:
+        return _skipped(found, cause)
     kind = reading.gmail_kind(found) if label else None
     if kind not in (None, "spam" if label == "spam" else "ham"):
         return _Prepared(f"Gmail's {kind}")

@@ -70,12 +70,8 @@ def _erase(engine: Engine, owner: Owner) -> None:
 
 
 def _link(engine: Engine, owner: Owner) -> None:
-    hosts, daemon = engine.settings.web_hosts, running.find(engine.folder)
-    configured = {"listeners": {"web": engine.settings.web}}
-    address = running.page_address(daemon) or running.page_address(configured)
-    if not (hosts or address):
+    if not (address := running.public_address(engine.folder, engine.settings)):
         raise UsageError("there is no page to link to; start `spamfilter serve --web ADDRESS`")
-    address = f"https://{hosts[0]}" if hosts else address
     print(f"{address}/?token={engine.rules(owner).issue_link()}")
 
 

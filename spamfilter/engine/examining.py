@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from spamfilter.features.extract import extract
 from spamfilter.features.record import Features
-from spamfilter.mail import containers, identity, peers, people, stamp, wrappers
+from spamfilter.mail import containers, identity, peers, people, seal, stamp, wrappers
 from spamfilter.mail.content import Content, content_of
 from spamfilter.mail.message import Message, parse
 from spamfilter.owners import SITE, Owner
@@ -41,6 +41,14 @@ class Mail(NamedTuple):
     signed: str | None  # the verdict in a stamp of ours, if it bears one
     lens: Lens
     wrapper: "Mail | None" = None  # SpamAssassin's, if this was inside one
+    is_digest: bool = False  # our own list of junked mail
+
+    @property
+    def unteachable(self) -> str | None:
+        """Why it can be no lesson."""
+        if self.is_digest:
+            return "it is spamfilter's own digest, which is never learned"
+        return self.problem and f"not a mail message: {self.problem}"
 
     @property
     def as_arrived(self) -> "Mail":
@@ -117,7 +125,8 @@ def _examine(raws: Sequence[bytes], lens: Lens) -> list[Mail]:
             features = features._replace(vector=sentences.vector(*lens.meaning, text))
         light = message._replace(parts=[part._replace(body=b"") for part in message.parts])
         wrapper = _examine([raw], lens._replace(purpose=Purpose.RECORD))[0] if was_wrapped else None
-        mails.append(Mail(light, content, features, problem, identities, signed, lens, wrapper))
+        facts = problem, identities, signed, lens, wrapper, seal.is_sealed(message, lens.secret)
+        mails.append(Mail(light, content, features, *facts))
     return mails
 
 

@@ -54,7 +54,7 @@ class Inquiry:
         self._kinds = notes.kinds(ledger, ("rule", "threshold", "to", "sent"))
 
     def standing(self, mail: Mail) -> Standing:
-        known = Standing(self._is_exempt, GTUBE in mail.content.text)
+        known = Standing(self._is_exempt, GTUBE in mail.content.text, mail.is_digest)
         if not (self._kinds or self._trusted):
             return known
         sender, thread = senders.sender_of(mail.message), answers.answered(mail.message)

@@ -56,8 +56,8 @@ class Teaching:
         )
 
     def teach(self, mail: Mail, label: str | None) -> Outcome:
-        if mail.problem:
-            raise NotMailError(f"not a mail message: {mail.problem}")
+        if mail.unteachable:
+            raise NotMailError(mail.unteachable)
         (outcome,) = self.record([self.lesson(mail, label)])
         return "known" if outcome == "refreshed" else outcome
 

@@ -110,8 +110,8 @@ def _compared(peer: str, pairs: list[Pair], total: int) -> Comparison:
     differing = [pair for pair in pairs if pair.ours != pair.theirs]
     differing.sort(key=lambda pair: (pair.is_spam is None, pair.is_spam, not pair.ours))
     unjudged = sum(pair.is_spam is None for pair in pairs)
-    facts = differing, unjudged, total - len(pairs), _advice(pairs)
-    return Comparison(peer, *_of_both_kinds(pairs), *facts)
+    lost, missed = _of_both_kinds(pairs)
+    return Comparison(peer, lost, missed, differing, unjudged, total - len(pairs), _advice(pairs))
 
 
 def _advice(pairs: list[Pair]) -> str:

@@ -55,7 +55,7 @@ def from_folders(
             files = sorted(files, key=os.path.getmtime)[-newest:]
         for found in (found for file in files for found in reading.messages(file)):
             mail = engine.reader.examine(found.raw, Purpose.TEACH)
-            if not found.problem and not mail.problem:
+            if not found.problem and not mail.unteachable:
                 name = mail.identities[0]
                 rows[name] = (len(samples), name, label, mail.arrival or found.arrival)
                 has_file = not found.number and found.file != "-"

@@ -12,6 +12,7 @@ from spamfilter.verdict import log_odds
 
 Floats = NDArray[np.float64]
 _BANDS = (0, 0.01, 0.2, 0.5, 0.9, 0.97, 0.999, 1)
+_ENOUGH_HAM, _ENOUGH_SPAM = 1_000, 100
 _WIDEST_THRESHOLD = 20  # log odds; a probability further out cannot be written in a few digits
 
 
@@ -39,7 +40,6 @@ class Summary(NamedTuple):
     spam_unsure: int
     roca: float  # the percentage of (spam, ham) pairs that are ranked the wrong way round
     missed_at_01: float  # the percentage of spam missed where 0.1% of ham is lost
-    suggested: tuple[float, float]  # spam_threshold and ham_threshold
     warm_ham: int  # among the unsure
     warm_spam: int
 
@@ -57,6 +57,10 @@ class Band(NamedTuple):
 class Cost(NamedTuple):
     ham_above: int
     spam_below: int
+
+
+def after_warm_up(results: Sequence[Result]) -> list[Result]:
+    return [result for result in results if not result.is_warm_up]
 
 
 def scores_of(results: Sequence[Result]) -> tuple[Floats, Floats]:
@@ -79,7 +83,6 @@ def summarise(results: Sequence[Result]) -> Summary:
         spam_unsure=verdicts.count((True, "unsure")),
         roca=float(100 * (1 - below.mean() / len(ham))),
         missed_at_01=float(100 * (spam <= ham[-1 - len(ham) // 1000]).mean()),
-        suggested=_suggest(results),
         warm_ham=sum(result.is_warm_up and not result.is_spam for result in results),
         warm_spam=sum(result.is_warm_up and result.is_spam for result in results),
     )
@@ -87,7 +90,7 @@ def summarise(results: Sequence[Result]) -> Summary:
 
 def calibration(results: Sequence[Result]) -> list[Band]:
     """Whether probabilities mean what they say, after the warm-up."""
-    judged = [result for result in results if not result.is_warm_up]
+    judged = after_warm_up(results)
     said = 1 / (1 + np.exp(-np.clip([result.score for result in judged], -50, 50)))
     is_spam = np.array([result.is_spam for result in judged])
     bands = np.searchsorted(_BANDS[1:-1], said, "right")
@@ -100,16 +103,32 @@ def calibration(results: Sequence[Result]) -> list[Band]:
 
 def cost(results: Sequence[Result], threshold: float) -> Cost:
     """The mail on the wrong side of a threshold, after the warm-up."""
-    ham, spam = scores_of([result for result in results if not result.is_warm_up])
+    ham, spam = scores_of(after_warm_up(results))
     return Cost(int((ham >= log_odds(threshold)).sum()), int((spam < log_odds(threshold)).sum()))
 
 
-def _suggest(results: Sequence[Result]) -> tuple[float, float]:
-    """Lose under 0.1% of ham and call under 1% of spam ham, once the first tenth is learned."""
-    ham, spam = scores_of([x for x in results[len(results) // 10 :] if not x.is_warm_up])
-    upper = max(ham[-1 - len(ham) // 1000] + 0.1, 0) if len(ham) else 0
-    lower = min(spam[len(spam) // 100] - 0.1, 0) if len(spam) else 0
+def suggest(results: Sequence[Result]) -> tuple[float, float] | None:
+    """The spam_threshold that loses 0.1% of ham, and the ham_threshold that clears 1% of spam.
+
+    None if there are too few messages for such a share to be even one of them.
+    """
+    ham, spam = scores_of(_settled(results))
+    if len(ham) < _ENOUGH_HAM or len(spam) < _ENOUGH_SPAM:
+        return None
+    upper = max(ham[-1 - len(ham) // _ENOUGH_HAM] + 0.1, 0)
+    lower = min(spam[len(spam) // _ENOUGH_SPAM] - 0.1, 0)
     return round(1 - _small_probability(upper), 12), _small_probability(-lower)
+
+
+def shortage(results: Sequence[Result]) -> str:
+    """Why `suggest` has none."""
+    ham, spam = map(len, scores_of(_settled(results)))
+    needed = f"that takes {_ENOUGH_HAM:,} ham and {_ENOUGH_SPAM} spam"
+    return f"{needed} after the first tenth and the warm-up, and there are {ham:,} and {spam:,}"
+
+
+def _settled(results: Sequence[Result]) -> list[Result]:
+    return after_warm_up(results[len(results) // 10 :])
 
 
 def _small_probability(log_odds_against: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from spamfilter import pages
+from spamfilter import config, pages
 from spamfilter.evaluation import measures
 from spamfilter.evaluation.measures import Result, scores_of, summarise
 from spamfilter.pages import charts
@@ -17,49 +17,60 @@ _WIDEST_SCORE = 15
 
 
 def render(runs: Mapping[str, Sequence[Result]], settings: Settings, used: list[str]) -> str:
-    """Thresholds are weighed for the first model. `used` names the options of the run."""
+    """Thresholds are weighed for the first model. `used` names the options of the run.
+
+    The warm-up gave no verdicts, so all but the learning curve leaves it out.
+    """
     thresholds = settings.ham_threshold, settings.spam_threshold
-    first = next(iter(runs.values()))
-    suggested = summarise(first).suggested
-    for_spam = _choices(first, settings.spam_threshold, suggested[0], 0.9, 0.99, 0.999)
+    judged = {model: measures.after_warm_up(results) for model, results in runs.items()}
+    model, first = next(iter(judged.items()))
+    suggested, shortage = measures.suggest(runs[model]), measures.shortage(runs[model])
+    for_spam = _choices(
+        first, settings.spam_threshold, suggested and suggested[0], 0.9, 0.99, 0.999
+    )
+    dots = [(*_at(first, x), str(x)) for x, *_ in for_spam] if _has_both(first) else []
     drawn = [
         charts.lines(
             "ROC curve: spam missed",
             "Each dot is a spam_threshold. Nearer the lower left is better.",
             "ham called spam",
-            {model: _roc(results) for model, results in runs.items()},
-            dots=[(*_at(first, threshold), str(threshold)) for threshold, *_ in for_spam],
+            {model: _roc(results) for model, results in judged.items()},
+            dots=dots,
         ),
         charts.lines(
             "Learning curve: (1-ROCA)% so far",
-            "How often a spam has scored below a ham.",
+            "How often a spam has scored below a ham, from the first message on.",
             "messages seen",
             {model: _learning(results) for model, results in runs.items()},
             x_limit=max(map(len, runs.values())),
         ),
     ]
-    for model, results in runs.items():
+    for model, results in judged.items():
         counts = ((math.floor(r.score), "spam" if r.is_spam else "ham", 1) for r in results)
         title = f"Scores from {model}, by true label"
         drawn.append(charts.score_spread(title, counts, ("ham", "spam"), thresholds, _WIDEST_SCORE))
     return pages.render(
         "report.html",
         summaries={model: summarise(results) for model, results in runs.items()},
+        judged={model: summarise(x) for model, x in judged.items() if _has_both(x)},
         used=used,
+        config=config.file_for(settings),
+        has_config=bool(settings.config),
+        shortage=shortage,
         suggested=suggested,
         for_spam=for_spam,
-        for_ham=_choices(first, settings.ham_threshold, suggested[1], 0.05, 0.5),
+        for_ham=_choices(first, settings.ham_threshold, suggested and suggested[1], 0.05, 0.5),
         bands=measures.calibration(first),
         charts=drawn,
-        mistakes={model: _worst(results) for model, results in runs.items()},
+        mistakes={model: _worst(results) for model, results in judged.items()},
     )
 
 
 def _choices(
-    results: Sequence[Result], current: float, suggested: float, *others: float
+    results: Sequence[Result], current: float, suggested: float | None, *others: float
 ) -> list[tuple[float, str, measures.Cost]]:
-    notes = dict.fromkeys(others, "") | {suggested: "suggested", current: "current"}
-    notes |= {current: "current, and suggested"} if current == suggested else {}
+    notes = dict.fromkeys(others, "") | {suggested or current: "suggested"}
+    notes[current] = "current, and suggested" if current == suggested else "current"
     return [(value, note, measures.cost(results, value)) for value, note in sorted(notes.items())]
 
 
@@ -69,7 +80,13 @@ def _at(results: Sequence[Result], threshold: float) -> tuple[float, float]:
     return 100 * float((ham >= cut).mean()), 100 * float((spam < cut).mean())
 
 
+def _has_both(results: Sequence[Result]) -> bool:
+    return len({result.is_spam for result in results}) == 2
+
+
 def _roc(results: Sequence[Result]) -> list[tuple[float, float]]:
+    if not _has_both(results):
+        return []
     ham, spam = scores_of(results)
     cuts = np.unique(np.concatenate([ham, spam]))
     lost = 100 - 100 * ham.searchsorted(cuts, "right") / len(ham)
@@ -79,8 +96,7 @@ def _roc(results: Sequence[Result]) -> list[tuple[float, float]]:
 
 def _learning(results: Sequence[Result]) -> list[tuple[float, float]]:
     ends = sorted({math.ceil(len(results) * step / 60) for step in range(1, 61)})
-    has_both = (end for end in ends if len({result.is_spam for result in results[:end]}) == 2)
-    return [(end, summarise(results[:end]).roca) for end in has_both]
+    return [(end, summarise(results[:end]).roca) for end in ends if _has_both(results[:end])]
 
 
 def _worst(results: Sequence[Result]) -> list[Result]:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from spamfilter import side_file
 from spamfilter.engine import Engine, Lesson
-from spamfilter.errors import TemporaryError
+from spamfilter.errors import InputError, TemporaryError
 from spamfilter.owners import Owner, Scope, only
 from spamfilter.verdict import Explanation
 
@@ -118,6 +118,14 @@ class History:
 
     def exists(self) -> bool:
         return os.path.exists(self._path)
+
+    def demand(self) -> bool:
+        """Whether there is one yet. Raises if none is kept."""
+        settings = self._engine.settings
+        if not (self.exists() or settings.history or settings.web):
+            remedy = "set history = true in the config file, or serve with --web"
+            raise InputError(f"there is no history; {remedy}")
+        return self.exists()
 
     @contextmanager
     def open(self) -> Iterator[sqlite3.Connection]:

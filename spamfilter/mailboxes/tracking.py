@@ -83,11 +83,11 @@ class Tracker:
         moved = fetched.moved or (fetched.stored if copy.is_old else now)
         growing = now + _GROWING if now - (fetched.moved or 0) < _GROWING else 0
         copy = copy._replace(moved=min(moved, copy.moved), size=fetched.size, growing=growing)
-        if mail.problem or folder.role == SENT:
+        if mail.unteachable or folder.role == SENT:
             if mail.problem:
                 name = (copy.folder + b"/" + copy.key).decode(errors="replace")
                 logs.warning("skipped", message=name, reason=mail.problem)
-            memory.put(copy := copy._replace(delivery=NO_LIFE, due=not mail.problem, staying=0))
+            memory.put(copy := copy._replace(delivery=NO_LIFE, due=not mail.unteachable, staying=0))
             return copy
         delivery = self._earlier(copy, mail) or self._first(copy, fetched, mail)
         memory.put(copy := copy._replace(delivery=delivery.id))

@@ -1,0 +1,34 @@
+"""Knowing our own digest again, which quotes spam and must be neither filed nor learned.
+
+The seal is its last line, and signs all the text above. It is no header, since cron mails what a
+command prints, headers and all, as the text of a new message; so it signs that form too. Anything
+added to the text breaks it. White space is not signed, since relays change line ends.
+"""
+
+import hmac
+
+from spamfilter.mail.message import Message
+
+_LABEL = b"spamfilter-seal:"
+
+
+def sealed(secret: str, head: bytes, body: bytes) -> bytes:
+    """`head` ends with the empty line."""
+    marks = _mark(secret, body), _mark(secret, head + body)
+    return head + body + b" ".join([_LABEL, *marks]) + b"\n"
+
+
+def is_sealed(message: Message, secret: str) -> bool:
+    if not secret or [part.media_type for part in message.parts] != ["text/plain"]:
+        return False
+    text, label, rest = message.parts[0].content().rpartition(_LABEL)
+    if not label or len(marks := rest.split(None, 2)) != 2:
+        return False
+    mark = _mark(secret, text)
+    is_hex = all(len(x) == len(mark) and not x.strip(b"0123456789abcdef") for x in marks)
+    return is_hex and any(hmac.compare_digest(mark, each) for each in marks)
+
+
+def _mark(secret: str, text: bytes) -> bytes:
+    signed = b"digest " + text.translate(None, b" \t\r\n")
+    return hmac.digest(secret.encode(), signed, "sha256")[:12].hex().encode()

@@ -1,0 +1,83 @@
+"""A short mail that lists what was junked, for a person who never looks in Junk.
+
+It is plain text in 8 bits, so that it can be read as it is where cron mails it. What a sender
+wrote stands only in the body, on indented lines, and in a form that no mail reader makes a link of.
+"""
+
+import email.policy
+import re
+import time
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid
+
+from spamfilter.engine import Engine
+from spamfilter.history.recent import Entry
+from spamfilter.mail import seal
+from spamfilter.mailboxes import locating
+from spamfilter.owners import SITE, Owner
+from spamfilter.wording import counted, percent, visible
+
+_LINKING = re.compile(r"(?<=\w)[.:。．](?=[^\W\d]|//)|(?<=\d)\.(?=\d+\.\d)")
+_WIDEST = 70  # characters of a sender's text. A line may have 998 bytes (RFC 5322 2.1.1).
+_NOT_BY_US = {"junked": "junked by another filter", "refused": "refused, so it is not in Junk"}
+
+
+def unreviewed(engine: Engine, mails: list[Entry]) -> list[Entry]:
+    """Those that were junked and that nobody has dealt with since, the least sure first."""
+    is_acted_on = not engine.settings.trial
+    mails = [x for x in mails if x.outcome == "junked" or (is_acted_on and _was_junked(x))]
+    mails = [*{(mail.owner, mail.identity): mail for mail in mails}.values()]
+    found = locating.recall(engine, [locating.Sought.of(engine, mail) for mail in mails])
+    left = []
+    for mail, places in zip(mails, found, strict=True):
+        lessons = (engine.teaching(owner).known(mail.identity) for owner in {mail.owner, SITE})
+        is_judged = any(x and x.label and x.origin != "left" for x in lessons)
+        if not is_judged and (not places or any(x.is_there and x.role == "spam" for x in places)):
+            left.append(mail)
+    return sorted(left, key=lambda mail: mail.score)
+
+
+def compose(
+    mails: list[Entry],
+    most: int,
+    reader: Owner,
+    page: str | None,
+    head: dict[str, str],
+    secret: str,
+) -> bytes:
+    """`head` has From and To. `page` is the address of the review page, if there is one."""
+    total = counted(len(mails), "message")
+    lines = [f"{total} went to Junk. Those that may be good mail come first.", ""]
+    for mail in mails[:most]:
+        facts = [time.strftime("%a %d %b %H:%M", time.localtime(mail.time))]
+        facts += [f"{percent(mail.probability)} chance of spam"]
+        facts += [_NOT_BY_US[mail.outcome]] if mail.outcome in _NOT_BY_US else []
+        facts += [f"for {_inert(mail.owner)}"] if reader.is_site and mail.owner else []
+        lines += [f"* {_inert(mail.subject) or '(no subject)'}"]
+        lines += [f"  from {_inert(mail.sender) or 'nobody'}", f"  {', '.join(facts)}"]
+        has_page = page and (reader.is_site or mail.owner == reader)
+        lines += [f"  {page}{mail.path}", ""] if has_page else [""]
+    if rest := len(mails[most:]):
+        lines += [f"Not listed, as surer to be spam: {counted(rest, 'message')}.", ""]
+    how = "open its link and press Ham, or move it" if page else "move it"
+    lines += [f"If one is good, {how} out of Junk.", "The filter learns from that.", "", ""]
+
+    message = EmailMessage(email.policy.SMTPUTF8.clone(linesep="\n"))
+    fields = {"Subject": f"Junked: {total}", "Date": formatdate(localtime=True)}
+    fields |= {"Message-ID": make_msgid(domain="spamfilter.invalid")}
+    for name, value in (head | fields | {"Auto-Submitted": "auto-generated"}).items():  # RFC 3834
+        message[name] = value
+    message.set_content("", cte="8bit")
+    block = message.as_bytes().partition(b"\n\n")[0] + b"\n\n"
+    return seal.sealed(secret, block, "\n".join(lines).encode())
+
+
+def _was_junked(mail: Entry) -> bool:
+    return mail.outcome not in ("deferred", "would move")
+
+
+def _inert(text: str) -> str:
+    line = " ".join(visible(text).split())
+    half = _WIDEST // 2  # a sender's address is at the end
+    line = line if len(line) <= _WIDEST else f"{line[:half]}…{line[-half:]}"
+    return _LINKING.sub(r"[\g<0>]", line)
