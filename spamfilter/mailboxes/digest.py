@@ -47,7 +47,7 @@ def compose(
 ) -> bytes:
     """`head` has From and To. `page` is the address of the review page, if there is one."""
     total = counted(len(mails), "message")
-    lines = [f"{total} went to Junk. Those that may be good mail come first.", ""]
+    lines = [f"Taken for spam: {total}. The likeliest to be good mail comes first.", ""]
     for mail in mails[:most]:
         facts = [time.strftime("%a %d %b %H:%M", time.localtime(mail.time))]
         facts += [f"{percent(mail.probability)} chance of spam"]
@@ -59,8 +59,8 @@ def compose(
         lines += [f"  {page}{mail.path}", ""] if has_page else [""]
     if rest := len(mails[most:]):
         lines += [f"Not listed, as surer to be spam: {counted(rest, 'message')}.", ""]
-    how = "open its link and press Ham, or move it" if page else "move it"
-    lines += [f"If one is good, {how} out of Junk.", "The filter learns from that.", "", ""]
+    other_way = ", or open its link and press Ham" if page else ""
+    lines += [f"If one is good, move it out of Junk{other_way}.", "", ""]
 
     message = EmailMessage(email.policy.SMTPUTF8.clone(linesep="\n"))
     fields = {"Subject": f"Junked: {total}", "Date": formatdate(localtime=True)}

@@ -60,6 +60,9 @@ class Journal:
             return None
         return Notice(latest, undoable[-1] if undoable else None)
 
+    def close(self, viewer: Scope) -> None:
+        self._latest.pop(viewer, None)
+
     def do(self, viewer: Scope, action: Callable[[], Done]) -> None:
         with self._lock:
             done = action()

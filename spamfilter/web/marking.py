@@ -1,6 +1,6 @@
 """Marking a message on the page, forgetting lessons, and undoing either.
 
-Undo puts a lesson back only if nothing has been taught about its message since.
+Undo puts a lesson back only if nothing else has been taught about its message since.
 """
 
 import time
@@ -95,7 +95,7 @@ class Marking:
 
     def _stands(self, change: _Change) -> bool:
         now = self._engine.teaching(change.before.owner).known(change.before.identity)
-        return len({(x.label, x.decided) if x else None for x in (now, change.after)}) == 1
+        return len({(x.label, x.taught) if x else None for x in (now, change.after)}) == 1
 
     def _put_back(self, changes: list[_Change]) -> None:
         with self._engine.admin.batch() as batch:

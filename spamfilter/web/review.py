@@ -80,6 +80,8 @@ class Review:
     def _answer(self, request: web.Request, form: Form) -> None:
         if "accept" in form:
             self._journal.accept(viewer(request), form["accept"])
+        elif "close" in form:
+            self._journal.close(viewer(request))
         else:
             self._journal.undo(viewer(request), form.get("undo", ""))
 

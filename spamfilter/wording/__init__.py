@@ -20,7 +20,9 @@ def listed(items: list[str]) -> str:
 
 
 def percent(probability: float) -> str:
-    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+    """Rounded down, so that mail just short of a threshold is not shown as reaching it."""
+    whole = int(100 * probability)
+    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{whole}%"
 
 
 def visible(text: str) -> str:

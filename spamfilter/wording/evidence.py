@@ -9,6 +9,11 @@ _AS_A_WHOLE = {
     "text shape": "its capitals and punctuation",
     "header shape": "how its mail program lays out headers",
 }
+_TERMS = {  # the others are plain as the model names them
+    "baseline": "the starting point of all mail",
+    "lessons": "its likeness to earlier spam and good mail",
+    "junked": "the words that it shares with earlier spam",
+}
 _PHRASES = {
     "word": "the word “{}”",
     "subject": "“{}” in the subject",
@@ -38,7 +43,7 @@ def rows(evidence: Weighed, score: float, most: int) -> list[tuple[str, float]]:
 
 def terms(found: Weighed, score: float) -> list[tuple[str, float]]:
     """To two places. The strongest takes the rounding, so that they add up."""
-    shown = [(name.partition(": ")[2], round(weight, 2)) for name, weight in found]
+    shown = [(_plain(name), round(weight, 2)) for name, weight in found]
     rest = round(score, 2) - sum(weight for _, weight in shown[1:])
     return [(text, round(rest, 2)) for text, _ in shown[:1]] + [x for x in shown[1:] if x[1]]
 
@@ -61,4 +66,4 @@ def _plain(name: str) -> str:
         phrases |= {"charset": f"its character set, {rest}", "under": f"its length, {what}"}
         other = f"it has a part of type {what}" if "/" in what else f"its HTML uses <{what}>"
         return _STRUCTURE.get(what) or phrases.get(first) or other
-    return _AS_A_WHOLE.get(kind) or _PHRASES.get(kind, "{}").format(what)
+    return _AS_A_WHOLE.get(kind) or _TERMS.get(kind) or _PHRASES.get(kind, "{}").format(what)

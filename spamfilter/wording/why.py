@@ -77,6 +77,7 @@ _SIGNS = {  # the others are plain as features/conduct.py has them
     "the host that sent it greeted with no domain": "it came from a server that gave no full name",
 }
 _WORTH_SAYING = 0.2  # in log odds, and as a share of the strongest clause
+_STRONG = 1.0  # log odds, from which it is worth saying beside any other
 _HALF = 24  # of the longest name that is quoted whole
 
 
@@ -108,7 +109,7 @@ def _weighed(verdict: str, clauses: list[Clause]) -> str:
 def _strongest(clauses: list[Clause]) -> list[str]:
     """Two at the most. What is said of the sender comes first, as it does in `clauses`."""
     first, second, *_ = sorted([*(weight for weight, _ in clauses), 0, 0], reverse=True)
-    least = max(_WORTH_SAYING, _WORTH_SAYING * first, second)
+    least = max(_WORTH_SAYING, min(_WORTH_SAYING * first, _STRONG), second)
     return [text for weight, text in clauses if weight >= least][:2]
 
 

@@ -160,7 +160,7 @@ def test_log_gives_the_reason_and_a_remedy_that_works(postfix, store, serve, sin
     for count, to in enumerate((["info@example.org"], ["team@example.org"]), 1):
         daemon.send(raw, to), wait_for_rows(count)
         said = run("log", "--user", ADA, "--from", "pest", "--why", "--limit", 1).stdout.decode()
-        assert "Why:    Spam" in said and ("several people" in said) == (count == 2)
+        assert "Why:    It" in said and ("several people" in said) == (count == 2)
         run("-c", said.split("Remedy:")[1], command=["sh"])
         with Filter() as spamfilter:
             assert spamfilter.classify(raw, recipient=to[0]).reason == "allowed"

@@ -1,9 +1,12 @@
 import random
+import re
 
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from spamfilter.evaluation.measures import Result, summarise
+from spamfilter.evaluation import report
+from spamfilter.evaluation.measures import Result, suggest, summarise
+from spamfilter.settings import Settings
 from tests.support.mail import SAMPLES
 from tests.support.running import run
 
@@ -54,4 +57,20 @@ def test_the_simulated_users_differ_as_they_should(scores):
 
 def test_eval_takes_folders(empty_store):
     output = run("eval", "--spam", SAMPLES / "Spam", "--ham", SAMPLES / "Ham").stdout.decode()
-    assert "32 ham and 32 spam" in output and "spam_threshold = 0." in output
+    assert "32 ham and 32 spam" in output and "too few messages to say" in output
+    assert "spam_threshold" not in output
+
+
+def test_the_report_leaves_out_the_warm_up_and_suggests_only_from_enough_mail():
+    def page(results):
+        return report.render({"default": results}, Settings(config="/etc/own.toml"), [])
+
+    draw = random.Random(0)
+    results = [Result("", n % 5 == 0, "ham", draw.gauss(9 * (n % 5 == 0) - 4)) for n in range(1500)]
+    warm_up = [Result("", n % 2 == 0, "unsure", 9 * (n % 2), is_warm_up=True) for n in range(20)]
+    alone, warmed = page(results), page(warm_up + results)
+    for part in (r"ROC curve.*?</svg>", r"<table>.*?</table>", r"Scores from.*?</svg>"):
+        assert re.search(part, alone, re.S)[0] == re.search(part, warmed, re.S)[0]
+    assert re.search(r"/etc/own.toml</code>:</p>\s*<pre>spam_threshold = 0\.", alone)
+    assert "there are 936 and 234" in page(results[:1300]) and not suggest(results[:1300])
+    assert "Too few messages came after the warm-up" in page(warm_up)

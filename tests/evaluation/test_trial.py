@@ -1,10 +1,13 @@
 """A trial beside another filter, and `compare`."""
 
 import json
+from itertools import product
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from spamfilter.evaluation.comparison import Errors, Pair, _errors
+from spamfilter.evaluation.comparison import Errors, Pair, _compared, _errors
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, header, maildir, stored_in
 from tests.support.programs import need
 from tests.support.running import counts, run
@@ -56,6 +59,7 @@ def test_a_trial_is_judged_by_where_the_mail_ended_up(store, folder):
     assert found["lost"] == {"of": 1, "ours": 0, "theirs": 1, "chance": 1}
     assert found["missed"] == {"of": 2, "ours": 1, "theirs": 1, "chance": 1}
     said = run("compare", "--spam", junk, "--inbox", inbox).stdout.decode()
+    assert "ahead, but that may be chance" in said and "no difference" in said
     assert "too close to call" in said and "good, called spam by SpamAssassin:  Priya" in said
 
 
@@ -87,3 +91,39 @@ def test_how_sure_the_counts_are():
     assert found == Errors(1_000, 1, 9, pytest.approx(2 * 11 / 1_024))
     assert (found.likely(0), found.likely(9)) == ((0, 4), (4, 18))
     assert "better" in found.finding
+
+
+@given(st.lists(st.integers(0, 9), min_size=12, max_size=12))
+def test_advice_never_contradicts_the_counts_whatever_open_mail_turns_out_to_be(counts):
+    kinds = product((False, True, None), (False, True), (False, True))
+    pairs = [Pair(*x, "", "") for x, count in zip(kinds, counts, strict=True) for _ in range(count)]
+    advice = _compared("old", pairs, len(pairs)).advice
+    for truth in (None, False, True):
+        judged = [x._replace(is_spam=truth) if x.is_spam is None else x for x in pairs]
+        _, lost, missed, *_ = _compared("old", judged, len(pairs))
+        if advice.startswith("Switch"):
+            assert lost.ours <= lost.theirs and "worse" not in lost.finding
+        if advice.startswith("Switch:"):
+            assert missed.ours <= missed.theirs
+        if advice.startswith("Keep"):
+            assert "worse" in lost.finding + missed.finding
+    assert ("Judge the" in advice) <= any(counts[9:11])
+
+
+@pytest.mark.parametrize(
+    ("lost", "missed", "start"),
+    [
+        ((0, 0), (0, 9), "Switch:"),
+        ((1, 0), (0, 50), "Keep"),
+        ((0, 0), (3, 0), "Keep"),
+        ((0, 1), (3, 0), "Switch if"),
+        ((0, 1), (0, 1), "Go on"),
+        ((1, 1), (2, 2), "Either"),
+    ],
+)
+def test_the_advice(lost, missed, start):
+    pairs = [Pair(x, x, x, "", "") for x in (False, True)]
+    for is_spam, (ours, theirs) in ((False, lost), (True, missed)):
+        pairs += [Pair(is_spam, not is_spam, is_spam, "", "")] * ours
+        pairs += [Pair(is_spam, is_spam, not is_spam, "", "")] * theirs
+    assert _compared("old", pairs, len(pairs)).advice.startswith(start)

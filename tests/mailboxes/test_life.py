@@ -11,7 +11,7 @@ import pytest
 from spamfilter import Filter, config
 from spamfilter.engine import Engine
 from spamfilter.mail.stamp import stamp
-from spamfilter.mailboxes import life, refiling
+from spamfilter.mailboxes import life
 from spamfilter.owners import SITE
 from tests.support.mail import (
     DOUBTFUL,
@@ -331,15 +331,26 @@ def test_the_engine_says_where_a_message_is_and_the_page_moves_it_from_there(mai
     mail.add("INBOX", SPAM), mail.look()
     assert places() == [b"Junk"]
     mail.move("Junk", "Archive", SPAM)
-    assert mail.refile(SPAM, "ham") is None and places() == [b"Archive"]
+    assert mail.refile(SPAM, "ham") == ("", "Archive", None) and places() == [b"Archive"]
     move = mail.refile(SPAM, "spam")
     assert mail.where(SPAM) == ["Junk"]
     mail.refile(SPAM, move)
     assert mail.where(SPAM) == ["Archive"]
-    with pytest.raises(refiling.NotMovedError):  # a second undo
-        mail.refile(SPAM, move)
+    assert mail.refile(SPAM, move).problem  # a second undo
     mail.delete("Archive", SPAM), mail.look()
     assert places() == []
+
+
+@FILING
+def test_undo_leaves_mail_that_a_person_has_moved_since_though_it_is_back_in_place(mail):
+    mail.add("INBOX", SPAM), mail.look()
+    rescue = mail.refile(SPAM, "ham")
+    mail.move("INBOX", "Junk", SPAM), mail.look(), mail.move("Junk", "INBOX", SPAM)
+    assert mail.refile(SPAM, rescue).problem == "it has been moved to the inbox in a mail program"
+    mail.refile(SPAM, mail.refile(SPAM, "spam"))  # nor does a later move of ours hide theirs
+    assert mail.refile(SPAM, rescue).problem
+    mail.look()
+    assert (mail.where(SPAM), mail.lesson(SPAM)) == (["INBOX"], "ham")
 
 
 @IN_MAILDIRS

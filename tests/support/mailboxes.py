@@ -8,9 +8,9 @@ from itertools import count
 from spamfilter import config
 from spamfilter.engine import Engine
 from spamfilter.history.counters import Counters
-from spamfilter.history.recent import Entry
 from spamfilter.judge import Judge
 from spamfilter.mailboxes import accounts, patterns, refiling
+from spamfilter.mailboxes.locating import Locator, Sought
 from spamfilter.mailboxes.sorter import Sorter
 from spamfilter.mailboxes.watcher import Watcher
 from spamfilter.owners import SITE
@@ -42,17 +42,18 @@ class Mailboxes:
         return [name for name in FOLDERS for each in self.holds(name, user) if each == raw]
 
     def refile(self, raw, wanted, user="sam"):
-        """As the review page does."""
-        facts = SITE, examined(raw).identities[0], "", "", "", 0, 0, self.door, ""
+        """As the review page does: to where a label belongs, or back from an earlier result."""
+        sought = Sought((SITE,), examined(raw).identities[0], self.place(user), time.time())
         with self.engine() as engine:
-            entry = Entry(0, time.time(), *facts, place=self.place(user))
-            return refiling.refile(engine, entry, wanted)
+            if isinstance(wanted, str):
+                return refiling.refile(Locator(engine), [sought], wanted)[sought]
+            return refiling.move_back(Locator(engine), {sought: wanted.before})[sought]
 
 
 class Sorted(Mailboxes):
     """Laid out as mbsync does, and sorted by `spamfilter sort`."""
 
-    door, files = "sort", True
+    files = True
 
     def __init__(self, store, root):
         super().__init__(store)
@@ -123,7 +124,7 @@ class Watched(Sorted):
 
 
 class OnDovecot(Mailboxes):
-    door, files = "imap", True
+    files = True
 
     def __init__(self, store, dovecot, clients):
         """The folders are emptied."""

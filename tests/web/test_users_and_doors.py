@@ -1,12 +1,9 @@
 """Each user's own page, and mail that came by every door."""
 
-import html
 import json
 import re
 import smtplib
 import subprocess
-from urllib.parse import urlencode
-from urllib.request import build_opener
 
 import pytest
 from playwright.sync_api import expect
@@ -14,35 +11,10 @@ from playwright.sync_api import expect
 from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, examined, maildir, note, recipe, stored_in
 from tests.support.programs import Dovecot, Postfix, need
 from tests.support.running import SPAMFILTER, counts, eventually, free_port, is_listening, run
-from tests.support.web import ask, wait_for_rows
+from tests.support.web import Visitor, administrator, wait_for_rows
 
 WEB = ("--web", "127.0.0.1:0")
 KIM, SAM = "kim@example.net", "sam@example.net"
-
-
-class Visitor:
-    def __init__(self, daemon, link):
-        self.daemon, self.token = daemon, link.decode().partition("token=")[2].strip()
-
-    def get(self, path, body=None):
-        return ask(self.daemon, path, body, Authorization=f"Bearer {self.token}")
-
-    def post(self, path, **form):
-        """The status, or the notice on the page that it leads to."""
-        address = f"http://127.0.0.1:{self.daemon.port('web')}"
-        opener = build_opener()
-        opener.addheaders = [("Authorization", f"Bearer {self.token}")]
-        try:
-            with opener.open(address + path, urlencode(form).encode()) as reply:
-                self.page = html.unescape(reply.read().decode())
-        except OSError as error:
-            return error.code
-        self.undo = "".join(re.findall(r'name="undo" value="(\w+)"', self.page))
-        return "".join(re.findall(r'role="status".*?>\s*(?:<span>)?(.*?)<', self.page, re.S))
-
-
-def administrator(daemon):
-    return Visitor(daemon, run("status").stdout)
 
 
 def test_no_route_lets_one_user_reach_anothers_data(store, serve, sink):
@@ -53,10 +25,13 @@ def test_no_route_lets_one_user_reach_anothers_data(store, serve, sink):
     run("senders", "--user", SAM, "--block", "@marmalade.example")
     sam, kim = (Visitor(daemon, run("users", "--link", name).stdout) for name in (SAM, KIM))
     assert "Learned as ham in your model" in sam.post("/mail/1", label="ham")
-    pages = ["/", "/?q=marm", "/?before=9", f"/?done={sam.undo}", "/rules", "/lessons", "/trial"]
+    key = sam.undo
+    pages = ["/", "/?q=marm", "/?before=9", "/rules", "/lessons", "/trial"]
+    mine = ["/mail/2", "/rules?spam_threshold=0.01&ham_threshold=0.001", "/lessons?q=sam"]
+    sam.post("/notice", close="yes")  # or every page would name it
     for path in [*pages, "/api/senders"]:
         assert "marmalade" in sam.get(path)[1].lower(), path
-    for path in [*pages, "/why", "/trends", "/api/senders", "/api/status", "/mail/2"]:
+    for path in [*pages, "/why", "/trends", "/api/senders", "/api/status", *mine]:
         status, text = kim.get(path)
         assert status == 200 and not re.search(f"(?i)marmalade|{store}|for {SAM}", text), path
     assert re.findall(r"<dd>(\d+)", kim.get("/trends")[1]) == ["1", "0", "1", "0"]
@@ -66,9 +41,10 @@ def test_no_route_lets_one_user_reach_anothers_data(store, serve, sink):
 
     before, lesson = everything(), examined(secret).identities[0].hex()
     assert kim.get("/mail/1")[0] == 404
-    for form in ({"label": "spam"}, {"rule": "block"}, {"undo": sam.undo}):
+    for form in ({"label": "spam"}, {"rule": "block"}, {"undo": key}):
         assert kim.post("/mail/1", **form) == 404
-    assert kim.post("/mail/2", undo=sam.undo) == 400
+    assert kim.post("/mail/2", undo=key) == kim.post("/notice", undo=key) == 400
+    assert kim.post("/notice", accept=key) == 400
     for path in ("/rules", "/thresholds", "/why"):
         assert kim.post(path, user=SAM, rule="remove", sender="@marmalade.example", text="a") == 403
     assert kim.post("/lessons", **{f"{lesson} {SAM}": "on"}) == 403
@@ -95,7 +71,7 @@ def test_a_lesson_shows_whosever_model_it_is_in_and_a_category_is_good_mail(stor
     run("train", "--user", SAM, "--label", "work", "-", stdin=HAM)
     assert "Already learned as work" in visitor.post("/mail/2", label="ham")
     assert "spam in the site's model" in visitor.page and f"work in {SAM}'s model" in visitor.page
-    assert visitor.page.count('aria-pressed="true"') == 2
+    assert visitor.page.partition("<template")[0].count('aria-pressed="true"') == 2
 
 
 def test_each_row_says_what_became_of_it_and_a_retry_is_not_more_mail(store, serve, sink):
@@ -110,7 +86,7 @@ def test_each_row_says_what_became_of_it_and_a_retry_is_not_more_mail(store, ser
     daemon.send(crlf(DOUBTFUL))
     eventually(lambda: b"delivered" in run("log", status=None).stdout)
     visitor = administrator(daemon)
-    fates = re.findall(r'"fate">(\w+)', visitor.get("/")[1].partition('id="recent"')[2])
+    fates = re.findall(r'"fate" title="(\w+)', visitor.get("/")[1].partition('id="recent"')[2])
     assert fates == ["Passed", "Deferred", "Refused"]
     assert "spamfilter_scoring_seconds_count 2.0" in visitor.get("/metrics")[1]
     assert "ask its sender to send it again" in visitor.post("/mail/1", label="ham")
@@ -211,7 +187,7 @@ def test_the_page_works_behind_a_reverse_proxy(store, folder, serve, sink, page)
         try:
             eventually(lambda: is_listening(port))
             page.goto(f"http://127.0.0.1:{port}/?token={administrator(daemon).token}")
-            page.get_by_role("button", name="Ham").click()
+            page.get_by_role("button", name="Ham").click()  # the link must wait for it
             page.get_by_role("link", name="Trial").click()
             expect(page.locator("tr", has_text="Good mail lost")).to_contain_text(
                 re.compile(r"0 \(.*1 \(")

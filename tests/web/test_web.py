@@ -12,20 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, note, recipe
 from tests.support.programs import need
 from tests.support.running import children_of, counts, eventually, judged, run
-from tests.support.web import ask, sign_in, wait_for_rows
-
-MARKUP = "<img src=x onerror=alert(1)> \x1b[2J"
-
-
-@pytest.fixture
-def site(store, serve, sink):
-    flags = ("--listen", "127.0.0.1:0", "--relay", sink.address, "--web", "127.0.0.1:0")
-    daemon = serve(*flags, "--workers", 2)
-    for raw in (SPAM, HAM, DOUBTFUL, note(subject=MARKUP, text="Hi Sam, thanks for the notes.")):
-        daemon.send(crlf(raw), ["sam@example.net", "kim@example.net"])
-    wait_for_rows(4)
-    daemon.token = (store / "web-token").read_text().strip()
-    return daemon
+from tests.support.web import MARKUP, ask, sign_in, wait_for_rows
 
 
 def test_teaching_and_undoing_from_the_keyboard(site, page):
@@ -33,11 +20,11 @@ def test_teaching_and_undoing_from_the_keyboard(site, page):
     expect(page.locator("#doubtful li").first).to_contain_text("Invitation to speak")
     page.keyboard.press("j"), page.keyboard.press("s")
     expect(page.get_by_role("status")).to_contain_text("Learned as spam")
-    expect(page.locator("#doubtful", has_text="Invitation")).to_have_count(0)
+    expect(page.locator("li", has_text="spam in the site's model")).to_have_count(2)  # both lists
     assert counts()["spam"] == 33
     assert b"already known" in run("train", "--spam", "-", stdin=DOUBTFUL).stdout
     page.keyboard.press("u")
-    expect(page.locator("#doubtful li").first).to_contain_text("Invitation to speak")
+    expect(page.get_by_role("status")).to_contain_text("Undone")
     assert counts() == {"spam": 32, "ham": 32}
 
     page.wait_for_load_state()
@@ -45,7 +32,7 @@ def test_teaching_and_undoing_from_the_keyboard(site, page):
     expect(page.locator("li")).to_have_count(1)
     page.wait_for_load_state()
     page.keyboard.press("j"), page.keyboard.press("Enter")
-    expect(page.locator(".sentence")).to_contain_text("Spam, going by what was taught")
+    expect(page.locator(".sentence")).to_contain_text("is like spam that came before.")
     *rows, score = map(float, page.locator(".evidence .number").all_inner_texts())
     assert sum(rows) == pytest.approx(score) == round(judged(SPAM)["score"], 2)
     expect(page.locator(".evidence")).to_contain_text("everything else")
@@ -71,7 +58,7 @@ def test_mails_markup_stays_text_and_words_are_shaded(site, page):
     expect(page.locator(".text mark.spam", has_text="account").first).to_be_visible()
     expect(page.locator(".terms")).to_contain_text("its words, going by mail in general")
     page.locator("textarea").fill(note(MARKUP).decode())
-    page.get_by_role("button", name="Explain").press("Enter")  # so soon, a click would be a double
+    page.get_by_role("button", name="Explain").click()
     expect(page.locator(".text")).to_contain_text("<img src=x")
     expect(page.locator("img")).to_have_count(0)
 
@@ -79,9 +66,13 @@ def test_mails_markup_stays_text_and_words_are_shaded(site, page):
 def test_every_page_fits_a_phone(site, page):
     sign_in(page)
     page.set_viewport_size({"width": 360, "height": 700})
-    for path in ("", "mail/1", "why", "rules?user=kim", "lessons", "trial", "trends"):
+    page.locator("#recent li", has_text="Priya").get_by_role("button", name="Spam").click()
+    expect(page.get_by_role("status")).to_contain_text("Learned")
+    run("senders", "--block", f"{'long' * 15}@example.org")
+    for path in ("", "mail/1", "why", "rules?spam_threshold=50%", "lessons", "trial", "trends"):
         assert page.goto(f"http://127.0.0.1:{site.port('web')}/{path}").ok
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        parts = page.locator("main :not(bdi, svg *)")
+        assert max(parts.evaluate_all("x => x.map(y => y.getBoundingClientRect().right)")) <= 360
         assert min(x.bounding_box()["height"] for x in page.get_by_role("button").all()) >= 44
     expect(page.locator("svg")).to_have_count(3)
     expect(page.locator(".threshold")).to_have_count(2)
@@ -95,7 +86,9 @@ def test_the_report_is_one_file_with_its_charts(empty_store, folder, page):
     expect(page.locator("polyline")).to_have_count(4)
     expect(page.get_by_role("heading", name="The worst mistakes")).to_have_count(2)
     expect(page.locator("#spam_threshold")).to_contain_text("0.97 current")
-    expect(page.locator("pre")).to_contain_text("spam_threshold = 0.")
+    expect(page.locator("main")).to_contain_text("too few messages to suggest any")
+    expect(page.locator("main")).to_contain_text(os.environ["SPAMFILTER_CONFIG"])
+    expect(page.locator("pre")).to_have_count(0)
     expect(page.locator("main")).to_contain_text("held 10 ham and 1")
     expect(page.locator("svg", has_text="spam_threshold 0.97")).to_have_count(2)
     expect(page.locator("[src], link[rel=stylesheet]")).to_have_count(0)
@@ -197,7 +190,6 @@ def test_ham_spam_undo_restores_the_ledger_and_every_score(site, store, page):
     def press(key, said):
         page.keyboard.press(key)
         expect(page.get_by_role("status")).to_contain_text(said)
-        page.wait_for_load_state()
 
     sign_in(page)
     page.locator("#recent li", has_text="Priya").focus()
@@ -263,9 +255,9 @@ def test_senders_rules_and_lessons_are_managed_on_the_page(site, page):
     page.get_by_label("Address, @domain").fill("*@bücher.example")
     page.get_by_role("button", name="Allow").click()
     expect(page.get_by_role("status")).to_contain_text("@bücher.example covers your own domain")
-    expect(page.locator("table")).to_contain_text("@bücher.example")
+    expect(page.locator(".list")).to_contain_text("@bücher.example")
     page.get_by_role("link", name="Lessons").click()
-    page.locator("tr", has=page.locator("a")).get_by_role("checkbox").check()
+    page.locator("li", has=page.locator("a")).get_by_role("checkbox").check()
     page.get_by_role("button", name="Forget").click()
     expect(page.get_by_role("status")).to_contain_text("Forgot 1 lesson")
     assert counts() == {"spam": 32, "ham": 32} and judged(HAM)["verdict"] == "ham"
