@@ -4,7 +4,7 @@ history, which is kept if `history` is set or the page is on.
 
 examples:
   spamfilter digest --dry-run
-  spamfilter digest --user ada@example.org | ifne sendmail -t
+  spamfilter digest --user ada@example.org > mail && test -s mail && sendmail -t < mail
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""What the ledger holds beside lessons: rules, correspondents, thresholds, links and erasures.
+"""What the ledger holds beside lessons: rules, correspondents, thresholds, links and the like.
 
 A note is a value under a key, `KIND:NAME`, for one owner. Notes take their positions from the same
 counter as lessons, so whatever copies a ledger copies them in step. A value of None is a removal.

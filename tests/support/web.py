@@ -37,7 +37,7 @@ class Visitor:
 
     def row(self, subject):
         """Its path. Where several workers record mail, its number is not known."""
-        return re.search(rf'(/mail/\d+)[^>]*><bdi>[^<]*{subject}', self.get("/")[1])[1]
+        return re.search(rf"(/mail/\d+)[^>]*><bdi>[^<]*{subject}", self.get("/")[1])[1]
 
     def post(self, path, **form):
         """The status, or the notice on the page that it leads to."""

@@ -206,8 +206,8 @@ def test_a_trials_disagreements_are_judged_on_the_spot(store, folder, serve, pag
     sign_in(page), slow_down(page, 200)
     page.get_by_role("link", name="Trial").click()
     expect(page.locator(".sentence")).to_contain_text("Judge the 2 open disagreements")
-    expect(page.locator("li").first).to_contain_text("the old filter said spam")
-    type_keys(page, "jhjs")
+    expect(page.locator("li").first).to_contain_text("the old filter said ham")
+    type_keys(page, "jsjh")
     expect(page.locator(".sentence")).to_contain_text("spamfilter is ahead")
     assert page.locator(".sentence").inner_text().encode() in run("compare").stdout
     with Filter() as spamfilter:

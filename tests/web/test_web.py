@@ -274,5 +274,9 @@ def test_signing_in_and_out_beside_another_daemon(site, folder, serve, page):
     )
     assert page.goto(f"http://127.0.0.1:{site.port('web')}/?q=KIM@example+priya").ok
     expect(page.locator("li")).to_have_count(1)
+    link = page.url.partition("/?")[0] + page.locator("li a").get_attribute("href")
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_role("heading")).to_have_text("Sign in")
+    page.goto(link)  # as from a digest
+    page.get_by_label("Token").fill(site.token), page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Migration notes for Tuesday")
