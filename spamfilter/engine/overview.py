@@ -81,5 +81,11 @@ class Overview:
 
             return memory.attend(lambda: [places(*each) for each in messages])
 
+    def in_state(self, state: str) -> set[tuple[Owner, bytes]]:
+        """The owner and identity of each delivery that is in it."""
+        with closing(Memory.if_any(self._store.folder)) as memory:
+            found = memory.attend(lambda: memory.in_state(state))
+        return {(x.owner, x.identity) for x in found if self._only in (None, x.owner)}
+
     def _notes(self, prefix: str) -> list[notes.Note]:
         return notes.starting(self._store.local, prefix, self._only)

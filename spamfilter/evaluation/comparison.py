@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from spamfilter.engine import Engine
+from spamfilter.engine import Choice, Engine
 from spamfilter.evaluation import simulation
 from spamfilter.evaluation.corpus import Sample
 from spamfilter.history.recent import Entry, History, Search
 from spamfilter.mailboxes.life import State
-from spamfilter.owners import SITE, Scope
+from spamfilter.owners import EVERYONE, SITE, Scope
 from spamfilter.wording import counted
 
 _Z = 1.96  # for 95% confidence
@@ -84,14 +84,15 @@ def of_history(engine: Engine, scope: Scope) -> Comparison:
     """A message is judged once it has a lesson, or has been read and left in the inbox."""
     history = History(engine, scope)
     rows = history.recent(Search(limit=_MOST_ROWS)) if history.exists() else []
-    pairs = []
-    judged = [row for row in rows if row.reason != "learning" and row.outcome != "deferred"]
-    places = engine.overview(scope).whereabouts([(row.owner, row.identity) for row in judged])
-    for row, found in zip(judged, places, strict=True):
-        lessons = (engine.teaching(each).known(row.identity) for each in (row.owner, SITE))
-        label = next((known.label for known in lessons if known and known.label), None)
-        # What we doubted is not learned by staying. To leave it out would hide our own mistakes.
-        label = label or ("ham" if any(each.state == State.LEFT for each in found) else None)
+    pairs, overview = [], engine.overview(scope)
+    lessons = overview.lessons(Choice())
+    lessons += [] if scope in (EVERYONE, SITE) else engine.overview(SITE).lessons(Choice())
+    labels = {(lesson.owner, lesson.identity): lesson.label for lesson in lessons}
+    # What we doubted is not learned by staying. To leave it out would hide our own mistakes.
+    left = overview.in_state(State.LEFT)
+    for row in (row for row in rows if row.reason != "learning" and row.outcome != "deferred"):
+        label = labels.get(key := (row.owner, row.identity)) or labels.get((SITE, row.identity))
+        label = label or ("ham" if key in left else None)
         is_spam, theirs = (x == "spam" if x else None for x in (label, row.peer))
         pairs.append(Pair(is_spam, row.verdict == "spam", theirs, row.sender, row.subject, row))
     return _compared("the old filter" * any(row.peer for row in rows), pairs, len(rows))

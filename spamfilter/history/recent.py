@@ -265,7 +265,8 @@ class History:
 def insert(database: sqlite3.Connection, mail: Entry, why: Explanation, lesson: Lesson) -> None:
     """A retry takes the place of the attempt that was deferred."""
     same = "identity = ? AND owner = ? AND recipient = ? AND outcome = 'deferred'"
-    database.execute(f"DELETE FROM mail WHERE {same}", (mail.identity, mail.owner, mail.recipient))
+    delete = f"DELETE FROM mail INDEXED BY by_identity WHERE {same}"
+    database.execute(delete, (mail.identity, mail.owner, mail.recipient))
     words = f"{mail.sender}\n{mail.subject}\n{mail.recipient} {mail.owner}".casefold()
     columns = f"{', '.join(Entry._fields[1:])}, words"
     sql = f"INSERT INTO mail ({columns}) VALUES ({', '.join('?' * len(mail))})"

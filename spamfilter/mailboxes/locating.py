@@ -22,7 +22,7 @@ from spamfilter.mailboxes.sorter import Layout
 from spamfilter.mailboxes.tracking import Tracker
 from spamfilter.owners import EVERYONE, Owner
 
-_LOOKING = 0.5  # seconds that a page may spend on it
+_LOOKING = 0.5  # seconds after which a page begins no other mailbox, and reads no more in one
 _KEPT_LAYOUTS = 20
 _NAMED_EARLY = 300  # seconds by which the time in a file's name may precede its row in the history
 
@@ -57,20 +57,26 @@ class Mailbox(NamedTuple):
             found += sorted(there, key=lambda x: (x.folder == inbox.name, x.look))[-1:]
         return found
 
-    def find(self, some: Sequence[Sought], deadline: float, since: float = 0) -> None:
-        """Read what is new to the memory until they are found, files named near their times first.
+    def find(self, some: Sequence[Sought], seconds: float, *, is_thorough: bool) -> None:
+        """Look, and read what is new to the memory until they are found or the time is up.
 
-        Files that were there before the first look, and are named before `since`, are left unread.
+        A file's name starts with the time of its delivery or a later one. So those named near the
+        right time come first, and old ones that are named before it only if `is_thorough`.
         """
-        tracker, memory, inbox = self.tracker, self.tracker.memory, self.layout.inbox
-        tracker.notice(self.layout.folders)
+        self.tracker.notice(self.layout.folders)
+        deadline = time.monotonic() + seconds
+        self._read(some, deadline, b"%d" % (min(each.time for each in some) - _NAMED_EARLY))
+        if is_thorough:
+            self._read(some, deadline, b"")
+
+    def _read(self, some: Sequence[Sought], deadline: float, lowest: bytes) -> None:
+        tracker, memory, owner = self.tracker, self.tracker.memory, self.layout.inbox.owner
         if not (missing := [each for each in some if not self.copies(each.identity)]):
             return
-        known = (memory.deliveries(inbox.owner, [each.identity]) for each in missing)
+        known = (memory.deliveries(owner, [each.identity]) for each in missing)
         after = min(min((x.look for x in deliveries), default=-1) for deliveries in known)
         folders = [name for name, folder in tracker.folders.items() if folder.role != SENT]
-        unread = [copy for name in folders for copy in memory.unidentified(name, after)]
-        unread = [copy for copy in unread if not (copy.is_old and 0 < _time_in(copy) < since)]
+        unread = [copy for name in folders for copy in memory.unidentified(name, after, lowest)]
         unread.sort(key=lambda x: (min(abs(_time_in(x) - each.time) for each in missing), x.rank))
         in_time = takewhile(lambda _: time.monotonic() < deadline, unread)
         tracker.search(in_time, lambda: all(self.copies(each.identity) for each in missing))
@@ -91,7 +97,7 @@ class Locator:
             try:
                 for mailbox in takewhile(lambda _: time.monotonic() < deadline, maildirs):
                     with suppress(SpamfilterError, OSError):
-                        self._look(mailbox, deadline)
+                        self._look(mailbox)
             finally:
                 self._lock.release()
         return recall(self.engine, some)
@@ -108,13 +114,12 @@ class Locator:
                     return
             yield Mailbox(tracker, self._maildir(tracker, sought.place, sought.owners[0]))
 
-    def _look(self, some: list[Sought], deadline: float) -> None:
+    def _look(self, some: list[Sought]) -> None:
         watched, home = self._watched.current(), finding.top_of(some[0].place)
         if {INBOX, "spam"} <= {folder.role for folder in watched if _is_in(folder.name, home)}:
             return
-        since = min(each.time for each in some) - _NAMED_EARLY
         with self.opened(some[0]) as mailbox:
-            mailbox.tracker.memory.attend(lambda: mailbox.find(some, deadline, since))
+            mailbox.tracker.memory.attend(lambda: mailbox.find(some, _LOOKING, is_thorough=False))
 
     def _maildir(self, tracker: Tracker, root: str, owner: Owner) -> Layout:
         roles = tracker.memory.attend(lambda: tracker.memory.roles(owner))

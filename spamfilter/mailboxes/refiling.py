@@ -4,7 +4,6 @@ Each mailbox is looked at first, so a message is moved from where it is now.
 """
 
 import os
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -88,7 +87,7 @@ def _for_each(
         try:
             with locator.opened(group[0]) as mailbox:
                 memory = mailbox.tracker.memory
-                memory.attend(partial(mailbox.find, group, time.monotonic() + _LONGEST_SEARCH))
+                memory.attend(partial(mailbox.find, group, _LONGEST_SEARCH, is_thorough=True))
                 for sought in group:
                     results[sought] = memory.attend(partial(job, mailbox, sought))
         except (SpamfilterError, OSError) as error:

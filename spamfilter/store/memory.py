@@ -202,9 +202,11 @@ class Memory:
         owed = f"INDEXED BY belonging WHERE delivery IN ({owing}) AND folder = ?1"
         return [x for y in (where, owed) for x in self._copies(f"{y} {_FIRST}", folder, most)]
 
-    def unidentified(self, folder: bytes, after: int) -> list[Copy]:
-        where = "INDEXED BY belonging WHERE delivery = 0 AND folder = ? AND look > ? ORDER BY rank"
-        return self._copies(where, folder, after)
+    def unidentified(self, folder: bytes, after: int, lowest: bytes = b"") -> list[Copy]:
+        """Of those that were there before the first look, only the keys from `lowest` on."""
+        where = "INDEXED BY belonging WHERE delivery = 0 AND folder = ? AND look > ?"
+        where += " AND (key >= ? OR NOT is_old) ORDER BY rank"
+        return self._copies(where, folder, after, lowest)
 
     def growing(self) -> list[Copy]:
         return self._copies("INDEXED BY growing WHERE growing")
@@ -220,6 +222,9 @@ class Memory:
         where += f" AND coalesce(receipt IN ({_marks(receipts)}), 1)" * bool(receipts)
         where += " ORDER BY look DESC LIMIT 50"
         return [x for each in identities for x in self._deliveries(where, each, owner, *receipts)]
+
+    def in_state(self, state: str) -> list[Delivery]:
+        return self._deliveries("WHERE state = ?", state)
 
     def sought(self) -> list[Delivery]:
         return self._deliveries("INDEXED BY sought WHERE sought AND sought <= ?", time.time())

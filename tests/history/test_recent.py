@@ -1,0 +1,18 @@
+import os
+
+from spamfilter.engine import Lesson
+from spamfilter.history.recent import Entry, History, insert
+from spamfilter.owners import EVERYONE, SITE
+from spamfilter.verdict import Explanation
+from tests.support.mailboxes import Mailboxes
+
+
+def test_adding_a_row_takes_no_more_steps_in_a_long_history(empty_store):
+    steps = []
+    with Mailboxes(empty_store).engine() as engine, History(engine, EVERYONE).open() as database:
+        database.set_progress_handler(lambda: steps.append(steps.pop() + 1), 1)
+        for _ in range(300):
+            steps.append(0)
+            mail = Entry(0, 0, SITE, os.urandom(16), "", "", "ham", 0, 0, "smtp", "delivered")
+            insert(database, mail, Explanation([], []), Lesson(SITE, b"", None, 0, "told", 0))
+    assert steps[-1] < 2 * steps[1]
