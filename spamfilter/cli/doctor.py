@@ -102,7 +102,7 @@ def _store(engine: Engine) -> Findings:
     overview = engine.overview(EVERYONE)
     (users, theirs), total = overview.of_users(), sum(overview.by_label().values())
     personal = f", {sum(theirs.values()):,} of them from {counted(users, 'user')}" if users else ""
-    yield "ok", f"the ledger {status['ledger']} has {total:,} lessons{personal}"
+    yield "ok", f"the ledger {status['ledger']} has {counted(total, 'lesson')}{personal}"
     if meanwhile := wording.standing_in(status):
         if users and not (engine.settings.pool or status["user"]):
             yield "note", "new users start afresh; with pool = true, the others' lessons serve them"

@@ -18,7 +18,9 @@ for module in pkgutil.walk_packages(spamfilter.__path__, "spamfilter."):
     if not module.name.startswith("spamfilter.__main__"):
         importlib.import_module(module.name)
 
-pages.render("problem.html", here="", is_signed_in=False, status=400, problem="")
+pages.render(
+    "problem.html", notice=None, touched=[], here="", is_signed_in=False, status=400, problem=""
+)
 user, group, other_group = map(int, sys.argv.pop(1).split(":"))
 os.setgroups([other_group])
 os.setgid(group)
