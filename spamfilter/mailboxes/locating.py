@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from spamfilter.engine import Copy, Engine, Whereabouts
@@ -24,6 +24,7 @@ from spamfilter.owners import EVERYONE, Owner
 
 _LOOKING = 0.5  # seconds after which a page begins no other mailbox, and reads no more in one
 _KEPT_LAYOUTS = 20
+_NEIGHBOURS = 10  # files
 _NAMED_EARLY = 300  # seconds by which the time in a file's name may precede its row in the history
 
 
@@ -61,13 +62,18 @@ class Mailbox(NamedTuple):
         """Look, and read what is new to the memory until they are found or the time is up.
 
         A file's name starts with the time of its delivery or a later one. So those named near the
-        right time come first, and old ones that are named before it only if `is_thorough`.
+        right time come first, and old ones that are named before it only if `is_thorough`. Then
+        the nearest few are read in any case, since a message may have come twice.
         """
         self.tracker.notice(self.layout.folders)
         deadline = time.monotonic() + seconds
-        self._read(some, deadline, b"%d" % (min(each.time for each in some) - _NAMED_EARLY))
+        lowest = b"%d" % (min(each.time for each in some) - _NAMED_EARLY)
+        self._read(some, deadline, lowest)
         if is_thorough:
             self._read(some, deadline, b"")
+            near = (x for x in self._unread(some, -1, lowest) if _apart(x, some) <= _NAMED_EARLY)
+            for copy in islice(near, _NEIGHBOURS):
+                self.tracker.read(copy)
 
     def _read(self, some: Sequence[Sought], deadline: float, lowest: bytes) -> None:
         tracker, memory, owner = self.tracker, self.tracker.memory, self.layout.inbox.owner
@@ -75,11 +81,16 @@ class Mailbox(NamedTuple):
             return
         known = (memory.deliveries(owner, [each.identity]) for each in missing)
         after = min(min((x.look for x in deliveries), default=-1) for deliveries in known)
-        folders = [name for name, folder in tracker.folders.items() if folder.role != SENT]
-        unread = [copy for name in folders for copy in memory.unidentified(name, after, lowest)]
-        unread.sort(key=lambda x: (min(abs(_time_in(x) - each.time) for each in missing), x.rank))
+        unread = self._unread(missing, after, lowest)
         in_time = takewhile(lambda _: time.monotonic() < deadline, unread)
         tracker.search(in_time, lambda: all(self.copies(each.identity) for each in missing))
+
+    def _unread(self, some: Sequence[Sought], after: int, lowest: bytes) -> list[Copy]:
+        """The nearest in time first."""
+        memory, folders = self.tracker.memory, self.tracker.folders
+        received = [name for name, folder in folders.items() if folder.role != SENT]
+        unread = [copy for name in received for copy in memory.unidentified(name, after, lowest)]
+        return sorted(unread, key=lambda copy: (_apart(copy, some), copy.rank))
 
 
 class Locator:
@@ -89,9 +100,9 @@ class Locator:
         self._layouts: dict[tuple[str, Owner], Layout] = {}  # they know when a folder has changed
         self._lock = threading.RLock()
 
-    def locate(self, some: Sequence[Sought]) -> list[list[Whereabouts]]:
+    def locate(self, some: Sequence[Sought], seconds: float = _LOOKING) -> list[list[Whereabouts]]:
         """As `recall`, after a look. Where there is no time for one, the last must do."""
-        deadline = time.monotonic() + _LOOKING
+        deadline = time.monotonic() + seconds
         maildirs = by_mailbox([x for x in some if x.place and not x.place.startswith("imap:")])
         if maildirs and self._lock.acquire(timeout=_LOOKING):
             try:
@@ -164,5 +175,7 @@ def _is_in(folder: bytes, home: str) -> bool:
     return f"{os.fsdecode(folder)}/".startswith(f"{home}/")
 
 
-def _time_in(copy: Copy) -> int:
-    return int(copy.key[:10]) if copy.key[:10].isdigit() else 0
+def _apart(copy: Copy, some: Sequence[Sought]) -> float:
+    """Seconds between the time in its file's name and the nearest of theirs."""
+    named = int(copy.key[:10]) if copy.key[:10].isdigit() else 0
+    return min(abs(named - each.time) for each in some)

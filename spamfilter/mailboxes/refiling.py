@@ -15,6 +15,7 @@ from spamfilter.mailboxes import finding, locating, sorter
 from spamfilter.mailboxes.folders import INBOX, UNSURE, Folder
 from spamfilter.mailboxes.life import State
 from spamfilter.mailboxes.locating import Locator, Mailbox, Sought
+from spamfilter.wording import listed
 
 _LONGEST_SEARCH = 20  # seconds, for a message that has been deleted unseen
 _GONE = "it has been deleted, or put in another folder"
@@ -23,7 +24,7 @@ _GONE = "it has been deleted, or put in another folder"
 class Result(NamedTuple):
     problem: str = ""  # completes "It was not moved, since"
     folder: str = ""  # where it is now, by name
-    before: Delivery | None = None  # if it was moved, how it was until then
+    before: tuple[Delivery, ...] = ()  # each copy that was moved, as it was until then
 
 
 def is_misplaced(role: str, label: str) -> bool:
@@ -36,19 +37,22 @@ def refile(locator: Locator, some: Sequence[Sought], label: str) -> dict[Sought,
     def job(mailbox: Mailbox, sought: Sought) -> Result:
         layout, folders = mailbox.layout, mailbox.tracker.folders
         copies = mailbox.copies(sought.identity)
-        for copy in copies:
-            if is_misplaced(folders[copy.folder].role, label):
-                return _move(mailbox, copy, layout.junk if label == "spam" else layout.inbox)
+        target = layout.junk if label == "spam" else layout.inbox
+        if wrong := [copy for copy in copies if is_misplaced(folders[copy.folder].role, label)]:
+            return _together([_move(mailbox, copy, target) for copy in wrong])
         return Result(folder=_name(folders[copies[0].folder])) if copies else Result(_GONE)
 
     return _for_each(locator, some, job)
 
 
-def move_back(locator: Locator, moved: dict[Sought, Delivery]) -> dict[Sought, Result]:
+def move_back(locator: Locator, moved: dict[Sought, tuple[Delivery, ...]]) -> dict[Sought, Result]:
     """Each to its folder and state of before, unless a person has moved it since."""
 
     def job(mailbox: Mailbox, sought: Sought) -> Result:
-        tracker, before = mailbox.tracker, moved[sought]
+        return _together([one(mailbox, sought, before) for before in moved[sought]])
+
+    def one(mailbox: Mailbox, sought: Sought, before: Delivery) -> Result:
+        tracker = mailbox.tracker
         copies = [x for x in mailbox.copies(sought.identity) if x.delivery == before.id]
         if not (copies and (now := tracker.memory.delivery(before.id))):
             return Result(_GONE)
@@ -100,7 +104,14 @@ def _move(mailbox: Mailbox, copy: Copy, target: Folder) -> Result:
     before = tracker.memory.delivery(copy.delivery)
     if not (before and sorter.move(tracker, copy, target)):
         return Result("its mailbox refused", _name(source))
-    return Result("", _name(target), before._replace(folder=copy.folder))
+    return Result("", _name(target), (before._replace(folder=copy.folder),))
+
+
+def _together(copies: list[Result]) -> Result:
+    """A message that came twice has been moved only if both copies have."""
+    moved = tuple(delivery for copy in copies for delivery in copy.before)
+    problem = next((copy.problem for copy in copies if copy.problem), "")
+    return Result(problem, listed([*dict.fromkeys(copy.folder for copy in copies)]), moved)
 
 
 def _name(folder: Folder) -> str:

@@ -28,6 +28,10 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 _PAGE = re.compile(r"/(?:mail/[0-9]+|why|rules|lessons|trends|trial)?(?:[?#].*)?")
+_HOW_TO_SIGN_IN = (
+    "Paste the link that your administrator gave you, or the token in it. "
+    "The administrator's own link is printed by `spamfilter status`."
+)
 _COOKIE = "spamfilter"
 _COOKIE_DAYS = 90
 _VIEWER: "web.RequestKey[Scope]" = web.RequestKey("viewer")
@@ -107,8 +111,7 @@ def guard(service: Service, token: str) -> Middleware:
         if found is None:
             found = holder(request.cookies.get(cookie) or request.cookies.get(_COOKIE, ""))
             if found is None:
-                remedy = "Open the link that `spamfilter status` prints, or give the token in it."
-                raise web.HTTPUnauthorized(text=remedy)
+                raise web.HTTPUnauthorized(text=_HOW_TO_SIGN_IN)
             if request.method not in ("GET", "HEAD") and not origin:
                 raise web.HTTPForbidden(text="A form needs an Origin; programs send the token.")
         request[_VIEWER] = found

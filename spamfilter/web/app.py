@@ -71,4 +71,5 @@ async def _finish(request: web.Request, handler: Handler) -> web.StreamResponse:
 def _problem(request: web.Request, status: int, problem: str) -> web.Response:
     if request.path.startswith("/api/"):
         return web.json_response({"error": problem}, status=status)
-    return views.html("problem.html", request, {"status": status, "problem": problem}, status)
+    values = {"status": status, "problem": problem, "message": request.query.get("message")}
+    return views.html("problem.html", request, values | {"back": "/"}, status)

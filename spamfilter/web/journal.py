@@ -52,30 +52,35 @@ class Journal:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._latest: dict[Scope, Done] = {}
+        self._shown_until: dict[Scope, float] = {}
         self._undoable: dict[Scope, list[Done]] = {}
 
     def notice(self, viewer: Scope) -> Notice | None:
-        latest, undoable = self._latest.get(viewer), self._undoable.get(viewer)
-        if not latest or time.time() > latest.time + _SHOWN_FOR:
+        if time.time() > self._shown_until.get(viewer, 0):
             return None
-        return Notice(latest, undoable[-1] if undoable else None)
+        undoable = self._undoable.get(viewer)
+        return Notice(self._latest[viewer], undoable[-1] if undoable else None)
 
     def close(self, viewer: Scope) -> None:
-        self._latest.pop(viewer, None)
+        self._shown_until.pop(viewer, None)
+
+    def reopen(self, viewer: Scope) -> None:
+        with self._lock:
+            self._show(viewer, self._latest.get(viewer) or Done("There is nothing to undo."))
 
     def do(self, viewer: Scope, action: Callable[[], Done]) -> None:
         with self._lock:
             done = action()
             if done.undo:
                 self._undoable[viewer] = [*self._undoable.get(viewer, ()), done][-_REMEMBERED:]
-            self._latest[viewer] = done
+            self._show(viewer, done)
 
     def undo(self, viewer: Scope, key: str) -> None:
         with self._lock:
             undoable = self._undoable.get(viewer, [])
             if not ((done := next((x for x in undoable if x.key == key), None)) and done.undo):
                 raise UsageError("That was undone already, or the daemon has restarted since.")
-            self._latest[viewer] = Done(done.undo(), done.mail, is_undoing=True)
+            self._show(viewer, Done(done.undo(), done.mail, is_undoing=True))
             self._undoable[viewer] = [each for each in undoable if each is not done]
 
     def accept(self, viewer: Scope, key: str) -> None:
@@ -85,6 +90,10 @@ class Journal:
             if not (offer := next((x.offer for x in recent if x and x.key == key), None)):
                 raise UsageError("That is no longer on offer; move it in your mail program.")
             self.do(viewer, offer.take)
+
+    def _show(self, viewer: Scope, done: Done) -> None:
+        self._latest[viewer] = done
+        self._shown_until[viewer] = time.time() + _SHOWN_FOR
 
 
 def whose(owner: Owner, viewer: Scope) -> str:

@@ -69,7 +69,8 @@ class Mover:
 def _report(results: dict[Sought, refiling.Result], moved: str) -> str:
     def said(result: refiling.Result) -> str:
         if result.problem:
-            return f"It was not {moved.lower()}, since {result.problem}"
+            what = "One copy of it" if result.before else "It"
+            return f"{what} was not {moved.lower()}, since {result.problem}"
         return f"{moved} to {result.folder}" if result.before else f"It stays in {result.folder}"
 
     return _summary([*map(said, results.values())])
@@ -79,8 +80,9 @@ def _summary(sentences: list[str]) -> str:
     """Of one sentence for each message."""
     if len(sentences) == 1:
         return f"{sentences[0]}."
-    counts = Counter(text[0].lower() + text[1:] for text in sentences)
-    return " ".join(
-        f"{f'Each of {count:,} messages' if count > 1 else 'One message'}: {text}."
-        for text, count in counts.items()
-    )
+    said = []
+    for text, count in Counter(sentences).items():
+        first, _, rest = text.partition(" ")
+        first = "each" if first == "It" and count > 1 else first.lower()
+        said.append(f"{counted(count, 'message')}: {first} {rest}.")
+    return " ".join(said)

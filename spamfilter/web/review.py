@@ -82,6 +82,8 @@ class Review:
             self._journal.accept(viewer(request), form["accept"])
         elif "close" in form:
             self._journal.close(viewer(request))
+        elif "reopen" in form:
+            self._journal.reopen(viewer(request))
         else:
             self._journal.undo(viewer(request), form.get("undo", ""))
 

@@ -64,6 +64,8 @@ class Rows:
         on_arrival = _ON_ARRIVAL.get(mail.outcome, "Was delivered" if mail.place else "Passed on")
         is_delivered = mail.outcome not in ("refused", "deferred")  # or that is another attempt
         facts, kind = [(is_delivered and where(places)) or on_arrival], ""
+        if mail.place.startswith("imap:") and len(engine.settings.all_accounts()) > 1:
+            facts.append(f"account {mail.place.removeprefix('imap:')}")
         if taught := marking.taught(engine, mail):
             kind = "spam" if taught.label == "spam" else "ham"
             facts.append(f"{taught.label} in {whose(taught.owner, viewer)} model")

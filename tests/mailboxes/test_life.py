@@ -331,7 +331,7 @@ def test_the_engine_says_where_a_message_is_and_the_page_moves_it_from_there(mai
     mail.add("INBOX", SPAM), mail.look()
     assert places() == [b"Junk"]
     mail.move("Junk", "Archive", SPAM)
-    assert mail.refile(SPAM, "ham") == ("", "Archive", None) and places() == [b"Archive"]
+    assert mail.refile(SPAM, "ham") == ("", "Archive", ()) and places() == [b"Archive"]
     move = mail.refile(SPAM, "spam")
     assert mail.where(SPAM) == ["Junk"]
     mail.refile(SPAM, move)

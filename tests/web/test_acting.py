@@ -80,6 +80,41 @@ def test_no_key_is_lost_and_each_acts_on_the_row_that_was_seen(home, page, delay
     assert subjects_in(home.inbox) == ["Beans", "Damsons", "Elder"]
 
 
+@pytest.mark.parametrize("detour", ["Undo", "Close", "the heading", "Back"])
+def test_the_keys_go_on_from_the_same_row_after_a_click_elsewhere(home, page, detour):
+    sign_in(page)
+    press(page, "Beans", "Spam", "Moved to Junk")
+    if detour == "Back":
+        type_keys(page, ["Enter"])
+        expect(page.get_by_role("heading", level=1)).to_have_text("Beans")
+        home.send(crlf(letter("Elder"))), wait_for_rows(6)
+        page.go_back()
+    elif detour == "the heading":
+        page.get_by_role("heading", name="Recent mail").click()
+    else:
+        page.get_by_role("button", name=detour).click()
+    type_keys(page, "js")
+    expect(row(page, "Cherries")).to_contain_text("In Junk")
+    assert home.lessons() == [None, None if detour == "Undo" else "spam", "spam", None]
+
+
+def test_u_brings_back_a_notice_that_is_gone_before_it_undoes_anything(home, page):
+    sign_in(page)
+    type_keys(page, "u")
+    expect(page.locator(".latest")).to_contain_text("There is nothing to undo.")
+    home.send(crlf(letter("Beans"))), wait_for_rows(6)  # a second copy
+    press(page, "Beans", "Spam", "Moved to Junk.")
+    page.get_by_role("button", name="Close").click()
+    expect(page.get_by_role("status")).to_be_empty()
+    page.goto(f"{page.url.partition('#')[0]}mail/99")  # as from an old digest
+    type_keys(page, "u")
+    expect(page.locator(".latest")).to_contain_text("Moved to Junk.")
+    assert (home.lessons()[1], subjects_in(home.junk).count("Beans")) == ("spam", 2)
+    type_keys(page, "u")
+    expect(page.locator(".latest")).to_contain_text("Moved back to the inbox.")
+    assert (home.lessons()[1], subjects_in(home.inbox).count("Beans")) == (None, 2)
+
+
 def test_a_row_changes_before_the_answer_and_says_so_if_none_comes(home, page):
     sign_in(page)
     press(page, "Apples", "Spam", "Moved to Junk")
@@ -188,7 +223,7 @@ def test_two_accounts_with_unsure_mail_and_mail_that_the_provider_junked(
         wait_for_rows(2)
         sign_in(page)
         expect(page.locator("#doubtful li").first).to_contain_text(
-            re.compile("Priya.*In Junk · junked by another filter", re.S)
+            re.compile("Priya.*In Junk · account kim@.* · junked by another filter", re.S)
         )
         expect(row(page, "Invitation")).to_contain_text("In Unsure")
         type_keys(page, "jhjs")

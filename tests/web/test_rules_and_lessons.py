@@ -13,7 +13,7 @@ from spamfilter.config import probability
 from spamfilter.web import app
 from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, sent_by
 from tests.support.running import counts, judged, run
-from tests.support.web import administrator, ask, sign_in, wait_for_rows
+from tests.support.web import administrator, ask, sign_in, slow_down, wait_for_rows
 
 SAM = "sam@example.net"
 
@@ -67,6 +67,30 @@ def test_the_administrators_forms_keep_the_user(site, page):
     page.keyboard.press("u")
     said(page, "Not undone")
     assert (rules_of(site, SAM), rules_of(site)) == ({"a@c.org": "allow"}, {})
+
+
+def test_what_is_typed_or_ticked_before_a_slow_answer_is_kept(site, page):
+    sign_in(page), slow_down(page, 700)
+    page.get_by_role("link", name="Rules").click()
+    field = page.get_by_label("Address, @domain")
+    field.fill("a@c.org"), field.press("Enter")  # which must not allow it
+    page.get_by_role("button", name="Block").click()
+    field.fill("b@")
+    said(page, "block a@c.org.")
+    page.keyboard.type("c.org"), page.get_by_role("button", name="Block").click()
+    said(page, "block b@c.org.")
+    expect(field).to_be_empty()
+    page.keyboard.press("u"), page.keyboard.press("u")
+    said(page, "none for a@c.org")
+
+    page.get_by_role("link", name="Lessons").click()
+    boxes = page.get_by_role("checkbox")
+    boxes.first.check(), page.get_by_role("button", name="Forget").click()
+    later = boxes.nth(1).get_attribute("name")
+    boxes.nth(1).check()
+    said(page, "Forgot 1 lesson")
+    expect(page.get_by_role("checkbox", checked=True)).to_have_attribute("name", later)
+    assert (rules_of(site), sum(counts().values())) == ({}, 63)
 
 
 @pytest.mark.parametrize("text", ["97%", " 97 % ", "0.97", "0,97", ".97", "97,0%", "97\xa0%"])

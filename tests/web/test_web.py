@@ -280,3 +280,4 @@ def test_signing_in_and_out_beside_another_daemon(site, folder, serve, page):
     page.goto(link)  # as from a digest
     page.get_by_label("Token").fill(site.token), page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text("Migration notes for Tuesday")
+    assert page.url == link

@@ -5,27 +5,49 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const currentRow = () => document.activeElement?.closest("[data-mail]");
 const twinsOf = (row) => (row ? all(`[data-mail="${row.dataset.mail}"]`) : []);
+const here = () => location.pathname + location.search;
 const waiting = []; // the first is under way
+const edited = new Set(); // fields that have been changed since their form was last sent
 let failures = 0;
+let lastRow = null; // j and k go on from it, wherever the focus has gone since
 let leave = null; // going to another page, which waits for them
 
 function move(step) {
   const rows = all("[data-mail]");
-  const next = currentRow() ? rows.indexOf(currentRow()) + step : 0;
+  const next = lastRow ? rows.indexOf(lastRow) + step : 0;
   rows[Math.max(0, Math.min(next, rows.length - 1))]?.focus();
 }
+
+document.addEventListener("focusin", () => (lastRow = currentRow() ?? lastRow));
+document.addEventListener("input", (event) => edited.add(event.target));
+
+addEventListener("pagehide", () => {
+  const place = lastRow ? [lastRow.id, lastRow.dataset.mail] : [];
+  sessionStorage.setItem(here(), JSON.stringify(place));
+});
+
+// After Back the list may have changed, and the row may be in only one of its lists.
+addEventListener("DOMContentLoaded", () => {
+  if (performance.getEntriesByType("navigation")[0]?.type !== "back_forward") return;
+  const [id, mail] = JSON.parse(sessionStorage.getItem(here())) ?? [];
+  const twins = twinsOf({ dataset: { mail } });
+  (twins.find((row) => row.id === id) ?? twins[0])?.focus();
+});
 
 function teach(label) {
   const row = currentRow() ?? document.querySelector(".alone [data-mail]");
   row?.querySelector(`.teach [value=${label}]`).click();
 }
 
-// Which action is the last is known only when those before it have been answered.
+// Which action is the last is known only when those before it have been answered. Nothing is
+// undone unseen: if the notice does not show it, this brings the notice back.
 function undoLast() {
   const before = failures;
   enqueue(null, "Undoing…", () => {
-    const button = failures === before && document.querySelector("#undo");
-    return button && requestOf(button);
+    if (failures !== before) return null;
+    const [button, notice] = ["#undo", "#notice"].map((id) => document.querySelector(id));
+    const body = new URLSearchParams({ reopen: "yes", back: notice.dataset.back });
+    return button ? requestOf(button) : { address: "/notice", body };
   });
 }
 
@@ -65,7 +87,8 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   const [request, row] = [requestOf(button), form.closest("[data-mail]")];
   const doing = button.dataset.doing ?? "One moment…";
-  row?.focus({ preventScroll: true });
+  (row ?? lastRow)?.focus({ preventScroll: true });
+  for (const field of form.elements) edited.delete(field);
   for (const twin of twinsOf(row)) {
     setState(twin, "busy", doing);
     for (const each of all(`button[name=${button.name}]`, twin)) {
@@ -131,13 +154,21 @@ function show(acted, { page, address }) {
   if (new URL(address).pathname === location.pathname) history.replaceState(null, "", address);
 }
 
-// What has not changed is left alone, since a finger or the focus may be on it.
+// What has not changed is left alone, since a finger or the focus may be on it. So is whatever was
+// typed or ticked while the answer was awaited.
 function update(part, fresh) {
   if (!fresh || part.innerHTML === fresh.innerHTML) return;
-  const focused = part.contains(document.activeElement) && document.activeElement.id;
+  const focused = part.contains(document.activeElement) && document.activeElement;
+  const kept = [...edited].filter((field) => part.contains(field));
   part.replaceChildren(...fresh.cloneNode(true).childNodes);
   part.title = fresh.title;
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  for (const field of kept) counterpart(field, part)?.replaceWith(field);
+  if (focused?.form) counterpart(focused, part)?.focus({ preventScroll: true });
+}
+
+function counterpart(field, within) {
+  const key = (each) => [each.form?.getAttribute("action"), each.type, each.name].join();
+  return all("input", within).find((each) => each === field || key(each) === key(field));
 }
 
 function fail(row, problem) {
