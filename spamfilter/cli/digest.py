@@ -36,15 +36,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.limit < 1:
         raise UsageError("--limit must be 1 or more")
-    if not f"{args.to}{args.sender}".isprintable():
-        raise UsageError("an address must be on one line; check --to and --from")
+    to = args.to or args.user or getpass.getuser()
+    head = {"From": args.sender or f"spamfilter <{getpass.getuser()}>", "To": to}
+    digest.check_addresses(head)
     with options.engine_of(args) as engine:
         history = History(engine, seen_by(engine.owner))
         junked, last = history.since_digest(args.all) if history.demand() else ([], 0)
         if mails := digest.unreviewed(engine, junked):
             engine.admin.create()  # for its secret
-            to = args.to or engine.owner or getpass.getuser()
-            head = {"From": args.sender or f"spamfilter <{getpass.getuser()}>", "To": to}
             page = running.public_address(engine.folder, engine.settings)
             secret = engine.reader.lens(Purpose.STAMP).secret
             mail = digest.compose(mails, args.limit, engine.owner, page, head, secret)

@@ -11,30 +11,47 @@ from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 
 from spamfilter.engine import Engine
+from spamfilter.errors import UsageError
 from spamfilter.history.recent import Entry
 from spamfilter.mail import seal
-from spamfilter.mailboxes import locating
+from spamfilter.mailboxes.locating import Locator, Sought
 from spamfilter.owners import SITE, Owner
 from spamfilter.wording import counted, percent, visible
 
 _LINKING = re.compile(r"(?<=\w)[.:。．](?=[^\W\d]|//)|(?<=\d)\.(?=\d+\.\d)")
 _WIDEST = 70  # characters of a sender's text. A line may have 998 bytes (RFC 5322 2.1.1).
+_LOOKING = 60  # seconds after which no other maildir is looked at
 _NOT_BY_US = {"junked": "junked by another filter", "refused": "refused, so it is not in Junk"}
 
 
 def unreviewed(engine: Engine, mails: list[Entry]) -> list[Entry]:
-    """Those that were junked and that nobody has dealt with since, the least sure first."""
+    """Those that were junked and that nobody has dealt with since, the least sure first.
+
+    Mail that was marked as good still needs dealing with while it is in Junk.
+    """
     is_acted_on = not engine.settings.trial
     mails = [x for x in mails if x.outcome == "junked" or (is_acted_on and _was_junked(x))]
     mails = [*{(mail.owner, mail.identity): mail for mail in mails}.values()]
-    found = locating.recall(engine, [locating.Sought.of(engine, mail) for mail in mails])
+    found = Locator(engine).locate([Sought.of(engine, mail) for mail in mails], _LOOKING)
     left = []
     for mail, places in zip(mails, found, strict=True):
         lessons = (engine.teaching(owner).known(mail.identity) for owner in {mail.owner, SITE})
-        is_judged = any(x and x.label and x.origin != "left" for x in lessons)
-        if not is_judged and (not places or any(x.is_there and x.role == "spam" for x in places)):
+        labels = {x.label for x in lessons if x and x.label and x.origin != "left"}
+        is_in_junk = any(x.is_there and x.role == "spam" for x in places)
+        if "spam" not in labels and (is_in_junk or not (places or labels)):
             left.append(mail)
     return sorted(left, key=lambda mail: mail.score)
+
+
+def check_addresses(head: dict[str, str]) -> None:
+    for name, value in head.items():
+        try:
+            found = email.policy.SMTPUTF8.header_factory(name, value).addresses
+        except Exception:  # the parser raises errors of many kinds
+            found = ()
+        if not (value.isprintable() and found and all(each.username for each in found)):
+            flag = f"--{name.lower()}"
+            raise UsageError(f"{value!r} is no address; give {flag} one, on one line")
 
 
 def compose(

@@ -12,6 +12,7 @@ _AS_A_WHOLE = {
 _TERMS = {  # the others are plain as the model names them
     "baseline": "the starting point of all mail",
     "lessons": "its likeness to earlier spam and good mail",
+    "familiarity": "earlier good mail from its sender's domain",
     "junked": "the words that it shares with earlier spam",
 }
 _PHRASES = {

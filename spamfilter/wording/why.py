@@ -26,7 +26,7 @@ _DECISIVE = {
 }
 # By the name of a term: where it speaks for good mail, and where for spam.
 _SIDES = {
-    "familiarity": ("its sender has sent good mail before", ""),
+    "familiarity": ("good mail has come from its sender's domain before", ""),
     "credit": ("its signature or its links match its sender's domain", ""),
     "lessons": ("it is like good mail that came before", "it is like spam that came before"),
     "wording": ("its wording is typical of good mail", "its wording is typical of spam"),

@@ -9,7 +9,17 @@ import re
 import pytest
 
 from spamfilter import Filter, SpamfilterError
-from tests.support.mail import HAM, SAMPLES, SPAM, crlf, maildir, recipe, sent_by, stored_in
+from tests.support.mail import (
+    HAM,
+    SAMPLES,
+    SPAM,
+    crlf,
+    examined,
+    maildir,
+    recipe,
+    sent_by,
+    stored_in,
+)
 from tests.support.programs import Postfix
 from tests.support.running import counts, eventually, judged, run
 from tests.support.web import administrator, wait_for_rows
@@ -54,7 +64,27 @@ def test_it_lists_once_what_was_junked_and_not_dealt_with_the_least_sure_first(s
     assert len(subjects(run("digest", "--user", SAM).stdout)) == 1
     assert len(subjects(run("digest", "--user", SAM, "--all").stdout)) == 5
     assert len(subjects(run("digest").stdout)) == 6  # the site's are counted apart
-    assert b"one line" in run("digest", "--to", "a@b.org\nBcc: c@d.org", status=64).stderr
+
+
+def test_it_looks_in_the_mailbox_and_goes_to_the_address_that_was_typed(store, folder, serve):
+    (folder / "c").write_text(f'deliver = "{folder}/{{user}}"\nhistory = true\n')
+    own = "--config", folder / "c", "--user", SAM
+    daemon = serve("--listen", "127.0.0.1:0", *own[:2])
+    daemon.send(crlf(spam("casino")), [SAM]), wait_for_rows(1)
+    (file,) = (folder / "sam/.Junk/new").iterdir()
+    daemon.send(crlf(SPAM), [SAM]), wait_for_rows(2)
+    file.rename(maildir(folder / "sam") / f"cur/{file.name}:2,S")
+    digest = run("digest", *own, "--all").stdout
+    assert subjects(digest) == [examined(SPAM).subject]
+    assert email.message_from_bytes(digest)["To"] == SAM
+    run("train", *own, "--ham", "-", stdin=SPAM)  # but it is still in Junk
+    assert subjects(run("digest", *own, "--all").stdout) == subjects(digest)
+
+
+@pytest.mark.parametrize("flag", ["--to", "--from"])
+@pytest.mark.parametrize("text", ["a@b.org\nBcc: c@d.org", "a b <", "a@", "<>", ","])
+def test_what_is_no_address_is_refused(store, flag, text):
+    assert f"give {flag} one".encode() in run("digest", flag, text, status=64).stderr
 
 
 def test_with_no_history_it_says_what_to_set(store):
