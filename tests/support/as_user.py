@@ -18,9 +18,8 @@ for module in pkgutil.walk_packages(spamfilter.__path__, "spamfilter."):
     if not module.name.startswith("spamfilter.__main__"):
         importlib.import_module(module.name)
 
-pages.render(
-    "problem.html", notice=None, touched=[], here="", is_signed_in=False, status=400, problem=""
-)
+frame = {"notice": None, "touched": [], "here": "", "back": "", "is_signed_in": False}
+pages.render("problem.html", status=400, problem="", **frame)
 user, group, other_group = map(int, sys.argv.pop(1).split(":"))
 os.setgroups([other_group])
 os.setgid(group)
