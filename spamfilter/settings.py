@@ -42,6 +42,11 @@ class Account:
     def name(self) -> str:
         return f"{self.user}@{self.server}"
 
+    @property
+    def place(self) -> str:
+        """Its name in the history, and the start of its folders' names in the memory."""
+        return f"imap:{self.name}"
+
 
 # No generated __repr__, which would show the password in `ledger`.
 @dataclass(frozen=True, repr=False, eq=False)

@@ -46,7 +46,7 @@ def layout_of(connection: Connection, engine: Engine, *, creates: bool = False) 
     others = [folder(path, INBOX if path in everything else "ham") for path in ham]
     sent = [account.sent] if account.sent else connection.used_for("sent")
     return Layout(
-        f"imap:{account.name}",
+        account.place,
         folder("INBOX", INBOX),
         folder(spam[0], "spam"),
         [*(folder(x, "spam") for x in spam[1:]), *others, *(folder(x, SENT) for x in sent)],

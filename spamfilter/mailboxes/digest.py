@@ -16,7 +16,7 @@ from spamfilter.history.recent import Entry
 from spamfilter.mail import seal
 from spamfilter.mailboxes.locating import Locator, Sought
 from spamfilter.owners import SITE, Owner
-from spamfilter.wording import counted, percent, visible
+from spamfilter.wording import counted, percent, shortened, visible
 
 _LINKING = re.compile(r"(?<=\w)[.:。．](?=[^\W\d]|//)|(?<=\d)\.(?=\d+\.\d)")
 _WIDEST = 70  # characters of a sender's text. A line may have 998 bytes (RFC 5322 2.1.1).
@@ -94,7 +94,5 @@ def _was_junked(mail: Entry) -> bool:
 
 
 def _inert(text: str) -> str:
-    line = " ".join(visible(text).split())
-    half = _WIDEST // 2  # a sender's address is at the end
-    line = line if len(line) <= _WIDEST else f"{line[:half]}…{line[-half:]}"
+    line = shortened(" ".join(visible(text).split()), _WIDEST)
     return _LINKING.sub(r"[\g<0>]", line)

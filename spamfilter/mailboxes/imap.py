@@ -42,7 +42,7 @@ class ImapFolder:
     def __init__(self, connection: Connection, path: str, role: str, owner: Owner) -> None:
         self.connection = connection
         self.path = path
-        self._prefix = f"imap:{connection.account.name}/"
+        self._prefix = f"{connection.account.place}/"
         self.name = (self._prefix + path).encode()
         self.role = role
         self.owner = owner

@@ -119,7 +119,7 @@ class Locator:
         engine = self.engine
         with self._lock, closing(Tracker(engine)) as tracker:
             for account in engine.settings.all_accounts():
-                if sought.place == f"imap:{account.name}":
+                if sought.place == account.place:
                     with accounts.opened(account, engine) as layout:
                         yield Mailbox(tracker, layout)
                     return

@@ -76,9 +76,9 @@ def movable(engine: Engine, identity: bytes, spot: Whereabouts) -> Sought | None
     path = os.fsdecode(spot.folder)
     if engine.settings.trial:
         return None
-    for place in (f"imap:{account.name}" for account in engine.settings.all_accounts()):
-        if path.startswith(f"{place}/"):
-            return Sought((spot.owner,), identity, place)
+    for account in engine.settings.all_accounts():
+        if path.startswith(f"{account.place}/"):
+            return Sought((spot.owner,), identity, account.place)
     home = os.access(path, os.W_OK) and finding.home_of(path, is_inbox=spot.role == INBOX)
     return Sought((spot.owner,), identity, home) if home and finding.find(home).inbox else None
 

@@ -77,7 +77,6 @@ class Whereabouts(NamedTuple):
     folder: bytes
     key: bytes | None
     role: str
-    state: str
     is_there: bool  # or else it has left that folder, for none that is watched
 
 
@@ -295,7 +294,7 @@ class Memory:
             folder, key = copy[:2] if copy else (delivery.folder, None)
             is_there = bool(copy or not delivery.departed)  # we may have only just moved it
             role = role[0] if role else delivery.role
-            found.append(Whereabouts(delivery.owner, folder, key, role, delivery.state, is_there))
+            found.append(Whereabouts(delivery.owner, folder, key, role, is_there))
         return found
 
     def _forget_folders(self, where: str, value: object) -> int:

@@ -19,6 +19,12 @@ def listed(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def shortened(text: str, most: int) -> str:
+    """In the middle, since the end of an address or a domain says whose it is."""
+    half = most // 2
+    return text if len(text) <= most else f"{text[:half]}…{text[-half:]}"
+
+
 def percent(probability: float) -> str:
     """Rounded down, so that mail just short of a threshold is not shown as reaching it."""
     whole = int(100 * probability)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from spamfilter.verdict import Explanation
-from spamfilter.wording import listed
+from spamfilter.wording import listed, shortened
 
 Clause = tuple[float, str]  # its weight, above 0 for spam
 _DECISIVE = {
@@ -78,7 +78,7 @@ _SIGNS = {  # the others are plain as features/conduct.py has them
 }
 _WORTH_SAYING = 0.2  # in log odds, and as a share of the strongest clause
 _STRONG = 1.0  # log odds, from which it is worth saying beside any other
-_HALF = 24  # of the longest name that is quoted whole
+_WIDEST = 48  # characters of a name that is quoted whole
 
 
 def sentence(verdict: str, reason: str, why: Explanation, sender: str, address: str) -> str:
@@ -145,15 +145,11 @@ def _of_kind(why: Explanation, side: float, kind: str) -> list[str]:
 def _conduct(signs: list[str], sender: str, address: str) -> str:
     name = re.sub('["“”]', "", sender.rpartition("<")[0]).strip()
     domain = address.rpartition("@")[2]
-    ending = _cut(domain.rpartition(".")[2])
-    source = f"an unknown .{ending} domain" if _RARE in signs and "." in domain else _cut(domain)
+    source = shortened(domain, _WIDEST)
+    if _RARE in signs and "." in domain:
+        source = f"an unknown .{shortened(domain.rpartition('.')[2], _WIDEST)} domain"
     if name and domain and not _FALSE_NAMES.isdisjoint(signs):
-        return f"it calls itself “{_cut(name)}” but comes from {source}"
+        return f"it calls itself “{shortened(name, _WIDEST)}” but comes from {source}"
     if domain and signs[0] == _RARE:
         return f"it comes from {source}"
     return _SIGNS.get(signs[0], signs[0])
-
-
-def _cut(text: str) -> str:
-    """In the middle, since the end of a domain says whose it is."""
-    return text if len(text) <= 2 * _HALF else f"{text[:_HALF]}…{text[-_HALF:]}"
