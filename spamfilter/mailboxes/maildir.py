@@ -22,6 +22,7 @@ _CLOCK_STEP = 1.0  # a second change within this time may leave a folder's ctime
 _SYNCED = b",U="  # mbsync and offlineimap keep a UID in the name
 _FILED = ".filed"  # in the name of a file that we moved
 _LISTED = "listed"
+_STALE_LOCK = 120  # seconds, after which Dovecot too ignores a lock of its own
 
 
 class Maildir:
@@ -61,11 +62,16 @@ class Maildir:
         if files == accepted and not self.is_seldom_seen:
             self.accept()
             return None
+        # Dovecot puts a new keyword's letter in a file's name before it says what the letter means.
+        # It holds its lock until both are done, so the lock must be looked at before the keywords.
+        is_locked = self._is_locked_by_dovecot()
         keywords = self._keywords()
         entries = {}
         for key in sorted(files, reverse=True):  # names start with a time
             if (path := files[key]) != (accepted or {}).get(key):
                 flags = reading.flags_of(os.fsdecode(path))
+                if is_locked and any(flag.islower() and flag not in keywords for flag in flags):
+                    return None
                 keyword = keyword_of([keywords[flag] for flag in flags if flag in keywords])
                 is_delivered = self._is_delivered_to and path[:4] == b"new/"
                 is_delivered |= _SYNCED in key or _FILED.encode() in key
@@ -164,6 +170,13 @@ class Maildir:
                 with suppress(OSError):
                     times.append(os.stat(self.name + place).st_ctime_ns)
         return times
+
+    def _is_locked_by_dovecot(self) -> bool:
+        try:
+            locked_at = os.stat(self.name + b"/dovecot-uidlist.lock").st_mtime
+        except OSError:
+            return False
+        return abs(time.time() - locked_at) < _STALE_LOCK
 
     def _keywords(self) -> dict[str, str]:
         """Dovecot numbers keywords from 0, and writes them in names as letters from `a`."""

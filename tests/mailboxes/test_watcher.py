@@ -202,6 +202,36 @@ def test_a_keyword_is_a_persons_only_if_it_changes_or_comes_after_reading(box, f
     assert box.label() == label
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "spam"),
+    [("inbox/cur/a:2,S", "inbox/cur/a:2,Sa", 1), ("inbox/cur/a:2,", "spam/cur/a:2,a", 0)],
+    ids=["a person's mark", "a mail reader's guess"],
+)
+def test_a_look_while_dovecot_adds_a_new_keyword_does_not_miss_it(box, before, after, spam):
+    path, place = box.put(before.replace("/cur", "")), (box.root / after).parents[1]
+    with Engine(config.load(box.flags)) as engine, closing(Watcher(engine)) as watcher:
+        folders = Maildirs(engine).current()
+        for step in (
+            (place / "dovecot-uidlist.lock").touch,
+            lambda: path.rename(box.root / after),
+            lambda: (place / "dovecot-keywords").write_text("0 Junk\n"),
+            (place / "dovecot-uidlist.lock").unlink,
+        ):
+            step()
+            watcher.catch_up(folders)
+    assert counts()["spam"] == spam
+
+
+@pytest.mark.parametrize(("flags", "age"), [("Sa", 0), ("Sb", 600), ("Sb", -600), ("Sb", None)])
+def test_neither_a_lock_nor_an_unnamed_keyword_alone_holds_up_a_folder(box, flags, age):
+    (box.root / "ham/dovecot-keywords").write_text("0 Work\n")
+    if age is not None:
+        (lock := box.root / "ham/dovecot-uidlist.lock").touch()
+        os.utime(lock, (time.time() - age,) * 2)
+    box.put(f"ham/a:2,{flags}")
+    assert box.label() == "ham"
+
+
 @pytest.mark.parametrize(("learns", "label"), [(True, "spam"), (False, None)])
 def test_what_a_provider_filed_in_junk_is_a_guess(box, learns, label):
     box.label()
