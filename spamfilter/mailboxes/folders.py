@@ -39,7 +39,7 @@ class Folder(Protocol):
     reads_unread: bool  # whether old, unread inbox mail is worth fetching
 
     def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
-        """None if nothing changed, or it cannot be listed now. They come again until `accept`."""
+        """None if nothing changed, or it cannot be reached. They come again until `accept`."""
 
     def accept(self) -> None: ...
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
+from string import ascii_lowercase
 
 from spamfilter import logs
 from spamfilter.data_folder import sync_folder
@@ -22,7 +23,7 @@ _CLOCK_STEP = 1.0  # a second change within this time may leave a folder's ctime
 _SYNCED = b",U="  # mbsync and offlineimap keep a UID in the name
 _FILED = ".filed"  # in the name of a file that we moved
 _LISTED = "listed"
-_STALE_LOCK = 120  # seconds, after which Dovecot too ignores a lock of its own
+_DOVECOT_WAIT = 3  # seconds, at the most, for Dovecot to name a new keyword
 
 
 class Maildir:
@@ -62,20 +63,18 @@ class Maildir:
         if files == accepted and not self.is_seldom_seen:
             self.accept()
             return None
-        # Dovecot puts a new keyword's letter in a file's name before it says what the letter means.
-        # It holds its lock until both are done, so the lock must be looked at before the keywords.
-        is_locked = self._is_locked_by_dovecot()
-        keywords = self._keywords()
+        altered = {
+            key: reading.flags_of(os.fsdecode(files[key]))
+            for key in sorted(files, reverse=True)  # names start with a time
+            if files[key] != (accepted or {}).get(key)
+        }
+        keywords = self._keywords_for({*"".join(altered.values())} & {*ascii_lowercase})
         entries = {}
-        for key in sorted(files, reverse=True):  # names start with a time
-            if (path := files[key]) != (accepted or {}).get(key):
-                flags = reading.flags_of(os.fsdecode(path))
-                if is_locked and any(flag.islower() and flag not in keywords for flag in flags):
-                    return None
-                keyword = keyword_of([keywords[flag] for flag in flags if flag in keywords])
-                is_delivered = self._is_delivered_to and path[:4] == b"new/"
-                is_delivered |= _SYNCED in key or _FILED.encode() in key
-                entries[key] = Entry("S" in flags, keyword, not state, is_delivered)
+        for key, flags in altered.items():
+            keyword = keyword_of([keywords[flag] for flag in flags if flag in keywords])
+            is_delivered = self._is_delivered_to and files[key][:4] == b"new/"
+            is_delivered |= _SYNCED in key or _FILED.encode() in key
+            entries[key] = Entry("S" in flags, keyword, not state, is_delivered)
         before = known() if accepted is None or self.is_seldom_seen else {*accepted}
         return Changes(entries, before - {*files}, _LISTED)
 
@@ -171,12 +170,19 @@ class Maildir:
                     times.append(os.stat(self.name + place).st_ctime_ns)
         return times
 
-    def _is_locked_by_dovecot(self) -> bool:
-        try:
-            locked_at = os.stat(self.name + b"/dovecot-uidlist.lock").st_mtime
-        except OSError:
-            return False
-        return abs(time.time() - locked_at) < _STALE_LOCK
+    def _keywords_for(self, letters: set[str]) -> dict[str, str]:
+        """Dovecot puts a new keyword's letter in a file's name before it says what it means.
+
+        It holds a lock until both are done. The lock is checked first: if it is gone, the keywords
+        that are read after it are complete.
+        """
+        deadline = time.monotonic() + _DOVECOT_WAIT
+        while True:
+            is_locked = os.path.exists(self.name + b"/dovecot-uidlist.lock")
+            keywords = self._keywords()
+            if not is_locked or letters <= keywords.keys() or time.monotonic() > deadline:
+                return keywords
+            time.sleep(0.01)
 
     def _keywords(self) -> dict[str, str]:
         """Dovecot numbers keywords from 0, and writes them in names as letters from `a`."""

@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import time
 from contextlib import closing
+from itertools import count
 
 import pytest
 
@@ -202,33 +203,36 @@ def test_a_keyword_is_a_persons_only_if_it_changes_or_comes_after_reading(box, f
     assert box.label() == label
 
 
+@pytest.mark.parametrize("delay", [1, 3])
 @pytest.mark.parametrize(
-    ("before", "after", "spam"),
-    [("inbox/cur/a:2,S", "inbox/cur/a:2,Sa", 1), ("inbox/cur/a:2,", "spam/cur/a:2,a", 0)],
+    ("before", "after", "label"),
+    [("inbox/a:2,S", "inbox/cur/a:2,Sa", "spam"), ("inbox/a:2,", "spam/cur/a:2,a", None)],
     ids=["a person's mark", "a mail reader's guess"],
 )
-def test_a_look_while_dovecot_adds_a_new_keyword_does_not_miss_it(box, before, after, spam):
-    path, place = box.put(before.replace("/cur", "")), (box.root / after).parents[1]
-    with Engine(config.load(box.flags)) as engine, closing(Watcher(engine)) as watcher:
-        folders = Maildirs(engine).current()
-        for step in (
-            (place / "dovecot-uidlist.lock").touch,
-            lambda: path.rename(box.root / after),
-            lambda: (place / "dovecot-keywords").write_text("0 Junk\n"),
-            (place / "dovecot-uidlist.lock").unlink,
-        ):
-            step()
-            watcher.catch_up(folders)
-    assert counts()["spam"] == spam
+def test_a_keyword_that_dovecot_is_still_adding_is_not_missed(
+    box, monkeypatch, before, after, label, delay
+):
+    """Dovecot finishes just after the keywords have been read `delay` times."""
+    path, place, read = box.put(before), (box.root / after).parents[1], Maildir._keywords
+    reads = count(1)
+
+    def keywords(self):
+        found = read(self)
+        if self.path == str(place) and next(reads) == delay:
+            (place / "dovecot-keywords").write_text("0 Junk\n")
+            (place / "dovecot-uidlist.lock").unlink()
+        return found
+
+    box.label()
+    (place / "dovecot-uidlist.lock").touch()
+    path.rename(box.root / after)
+    monkeypatch.setattr(Maildir, "_keywords", keywords)
+    assert box.label() == label
 
 
-@pytest.mark.parametrize(("flags", "age"), [("Sa", 0), ("Sb", 600), ("Sb", -600), ("Sb", None)])
-def test_neither_a_lock_nor_an_unnamed_keyword_alone_holds_up_a_folder(box, flags, age):
-    (box.root / "ham/dovecot-keywords").write_text("0 Work\n")
-    if age is not None:
-        (lock := box.root / "ham/dovecot-uidlist.lock").touch()
-        os.utime(lock, (time.time() - age,) * 2)
-    box.put(f"ham/a:2,{flags}")
+def test_a_lock_that_dovecot_left_behind_does_not_hide_a_folder(box):
+    (box.root / "ham/dovecot-uidlist.lock").touch()
+    box.put("ham/a:2,Sa")
     assert box.label() == "ham"
 
 
