@@ -49,10 +49,14 @@ class DataFolder:
         path = self.path(f"{name}.{os.urandom(6).hex()}.draft")
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
         try:
-            self.adopt(descriptor)
-            yield path
-            if self.is_durable:
-                os.fsync(descriptor)
+            try:
+                self.adopt(descriptor)
+                yield path
+                if self.is_durable:
+                    os.fsync(descriptor)
+            finally:
+                # Before the file has its name: a close ends all SQLite's locks on it in a process.
+                os.close(descriptor)
             if replace:
                 os.replace(path, self.path(name))
             else:
@@ -61,7 +65,6 @@ class DataFolder:
             if self.is_durable:
                 sync_folder(os.path.dirname(path))
         finally:
-            os.close(descriptor)
             with suppress(FileNotFoundError):
                 os.unlink(path)
 

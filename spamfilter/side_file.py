@@ -6,6 +6,7 @@ transaction. Format 1 kept no version, so a first step must accept what is there
 
 import os
 import sqlite3
+import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
@@ -23,7 +24,7 @@ def connect(
     try:
         database.execute("PRAGMA secure_delete = ON")
         if _version(database) != len(steps):
-            database.execute("PRAGMA journal_mode = WAL")
+            _switch_to_wal(database, seconds)
             with database:
                 database.execute("BEGIN IMMEDIATE")
                 if (version := _version(database)) > len(steps):
@@ -60,6 +61,19 @@ def delete(folder: DataFolder, name: str, suffixes: Sequence[str] = _SUFFIXES) -
     for suffix in suffixes:
         with suppress(FileNotFoundError):
             os.unlink(folder.path(name + suffix))
+
+
+def _switch_to_wal(database: sqlite3.Connection, seconds: int) -> None:
+    """For this statement SQLite ignores the timeout, and fails at once if another is writing."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            database.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        time.sleep(0.01)
 
 
 def _version(database: sqlite3.Connection) -> int:
