@@ -11,13 +11,17 @@ from tests.support.sink import Sink
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("quick")
+DAEMONS = pytest.StashKey()
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
     if report.skipped and os.environ.get("CI") == "true":
         report.outcome, report.longrepr = "failed", f"a skip is a failure in CI: {report.longrepr}"
+    if report.failed and report.when != "teardown":
+        for daemon in item.stash.get(DAEMONS, []):
+            report.sections.append(("The end of a daemon's log", daemon.log[-3_000:]))
     return report
 
 
@@ -71,8 +75,8 @@ def public_config(folder, monkeypatch):
 
 
 @pytest.fixture
-def serve(folder):
-    daemons = []
+def serve(folder, request):
+    daemons = request.node.stash[DAEMONS] = []
 
     def start(*arguments, **options):
         daemons.append(Daemon(folder / f"daemon{len(daemons)}.log", *arguments, **options))
