@@ -130,6 +130,7 @@ def test_a_steady_upload_is_not_idle_and_a_stop_greets_newcomers_with_421(store,
     daemon = serve("--listen", "127.0.0.1:0", "--relay", sink.address, "--idle-timeout", 1)
     with socket.create_connection(("127.0.0.1", daemon.port())) as link:
         link.sendall(START + b"Subject: slow\r\n\r\n")
+        link.recv(1, socket.MSG_PEEK)  # the worker has started
         for step in range(10):
             link.sendall(b"x" * 70 + b"\r\n")
             time.sleep(0.25)

@@ -16,7 +16,16 @@ import pytest
 from spamfilter import Filter, config
 from spamfilter.engine import Engine
 from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, note, stored_in, unstamped
-from tests.support.running import GROUP, SPAMFILTER, Daemon, as_user, counts, judged, run
+from tests.support.running import (
+    GROUP,
+    SPAMFILTER,
+    Daemon,
+    as_user,
+    counts,
+    eventually,
+    judged,
+    run,
+)
 
 
 def full_disk():
@@ -142,13 +151,21 @@ def test_kill_9_loses_nothing_that_was_confirmed(store, folder, sink, seed):
                     return
                 confirmed.append(raw)
 
-    for _ in range(50):
+    def wait_for_traffic():
+        before = len(accepted)
+        eventually(lambda: confirmed and len(accepted) >= before + 2)
+
+    for turn in range(50):
         flags = ("--listen", "127.0.0.1:0", "--spamd", "127.0.0.1:0", "--spamd-teach", *onward)
         daemon = Daemon(folder / "log", *flags, process_group=0).wait_until_ready()
         with ThreadPoolExecutor() as pool:
             clients = [pool.submit(client, daemon) for client in (relay, teach)]
-            time.sleep(draw.uniform(0.02, 0.25))
-            os.killpg(daemon.process.pid, signal.SIGKILL)
+            try:
+                if turn % 5:  # the others may catch it while it starts
+                    wait_for_traffic()
+                time.sleep(draw.uniform(0, 0.15))
+            finally:
+                os.killpg(daemon.process.pid, signal.SIGKILL)
         daemon.process.wait()
         assert [client.result() for client in clients] and "error" not in daemon.log
     arrived = sink.messages + stored_in(folder / "mail") + stored_in(folder / "mail/.Junk")
