@@ -54,11 +54,15 @@ class Recorder:
             self._added += len(mail.content.text)
             self._queue.put((mail, entry, envelope))
 
-    def close(self) -> None:
+    def close(self, seconds: float | None = None) -> None:
+        """Wait until every queued row is written, or for `seconds` at the most."""
         self._queue.put(None)
-        self._thread.join(5)
-        if writer := self._writer:
-            writer.kill()
+        try:
+            self._thread.join(seconds)
+        finally:
+            if writer := self._writer:
+                writer.kill()
+                logs.warning("the latest mail may be missing from the history", reason="stopped")
 
     def _run(self) -> None:
         while True:
@@ -97,7 +101,8 @@ class Recorder:
 
 
 def _write_until_the_pipe_closes() -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the last mail before a stop gets its rows too
+    for stop in (signal.SIGTERM, signal.SIGINT):  # the last mail before a stop gets its rows too
+        signal.signal(stop, signal.SIG_IGN)
     os.nice(10)
     with suppress(EOFError, pickle.UnpicklingError):
         settings = pickle.load(sys.stdin.buffer)
