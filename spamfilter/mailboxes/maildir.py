@@ -85,9 +85,9 @@ class Maildir:
         path = self._path_of(key)
         try:
             return _read(path)
-        except FileNotFoundError:  # a mail reader has just renamed it
+        except FileNotFoundError:  # a mail reader has just renamed it, or another process saw it
             with suppress(OSError):
-                self._files = self._files | self.files() if key in self._files else self._files
+                self._files = self._files | self.files()
                 return _read(self._path_of(key))
         except OSError as error:
             _warn(path, error)

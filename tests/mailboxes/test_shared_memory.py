@@ -1,0 +1,45 @@
+"""The daemon, the page and `sort` share one memory, so each hears of files that it never listed."""
+
+from contextlib import closing
+
+from spamfilter.history.counters import Counters
+from spamfilter.judge import Judge
+from spamfilter.mailboxes import patterns
+from spamfilter.mailboxes.sorter import Sorter
+from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.owners import SITE
+from tests.support.mail import HAM, SPAM
+from tests.support.mailboxes import Sorted
+
+
+def after_its_look(watcher, box, change):
+    """Just after the watcher's next look, the mailbox changes and another process notes it."""
+    notice = watcher.notice
+
+    def interrupted(folders):
+        watcher.notice = notice
+        notice(folders)
+        change()
+        with closing(Watcher(watcher.engine)) as other:
+            theirs = patterns.layout_of(watcher.engine, box.place("sam"), SITE).folders
+            other.memory.attend(lambda: other.notice(theirs))
+
+    watcher.notice = interrupted
+
+
+def test_sort_files_what_another_process_noted_first(store, folder):
+    (box := Sorted(store, folder)).look()
+    with box.engine() as engine, closing(Watcher(engine)) as watcher:
+        layout = patterns.layout_of(engine, box.place("sam"), SITE)
+        after_its_look(watcher, box, lambda: box.add("INBOX", SPAM))
+        sorter = Sorter("sort", layout, watcher, Judge(engine, Counters(), None), dry_run=False)
+        sorter.catch_up()
+    assert (box.where(SPAM), sorter.failures) == (["Junk"], 0)
+
+
+def test_the_watcher_learns_what_another_process_noted_first(store, folder):
+    (box := Sorted(store, folder)).add("INBOX", HAM), box.look()
+    with box.engine() as engine, closing(Watcher(engine)) as watcher:
+        after_its_look(watcher, box, lambda: box.move("INBOX", "Junk", HAM))
+        watcher.catch_up(patterns.layout_of(engine, box.place("sam"), SITE).folders)
+    assert (box.lesson(HAM), watcher.unreadable) == ("spam", 0)
