@@ -30,9 +30,8 @@ from spamfilter import helper
 helper.DEADLINE = 1
 helper.Helper.__call__.__kwdefaults__["seconds"] = 1
 from spamfilter.cli import main
-from spamfilter.daemon import children
 from spamfilter.engine import examining
-children._SILENCE, parse = 2, examining.parse
+parse = examining.parse
 def frail(raw):
     if b"CRASH" in raw:
         os.kill(os.getpid(), 9)
@@ -41,12 +40,14 @@ examining.parse = frail
 sys.exit(main())
 """
 COMMAND = (sys.executable, "-c", FRAIL)
+IMPATIENT = "from spamfilter.daemon import children; children._SILENCE = 2"
 START = b"EHLO a\r\nMAIL FROM:<a@example.org>\r\nRCPT TO:<b@example.net>\r\nDATA\r\n"
 
 
 @pytest.fixture
 def frail(store, serve, sink):
-    return serve("--listen", "127.0.0.1:0", "--relay", sink.address, command=(*COMMAND, "serve"))
+    command = (sys.executable, "-c", IMPATIENT + FRAIL, "serve")
+    return serve("--listen", "127.0.0.1:0", "--relay", sink.address, command=command)
 
 
 @pytest.mark.parametrize("word", ["HANG", "CRASH"])

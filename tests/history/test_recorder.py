@@ -32,7 +32,12 @@ def inbox(store, folder, monkeypatch):
 
 def sorting(inbox):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([SPAMFILTER, "sort", inbox], process_group=0, **pipes)
+    command = [SPAMFILTER, "sort", inbox]
+    return subprocess.Popen(command, process_group=0, preexec_fn=heed_ctrl_c, **pipes)
+
+
+def heed_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
 
 
 def test_a_command_ends_only_when_what_it_junked_is_in_the_history(store, inbox):
