@@ -41,6 +41,7 @@ class Maildir:
         self._is_delivered_to = is_delivered_to
         self._times: list[int] | None = None
         self._listed: list[int] | None = None
+        self._searched: list[int] | None = None  # the times when `fetch` last had to list it
         self._files: dict[bytes, bytes] = {}  # unique name to path within the folder
         self._accepted: dict[bytes, bytes] | None = None
         self._homes: dict[bytes, str] = {}  # of other folders
@@ -49,6 +50,8 @@ class Maildir:
         times, accepted = self._change_times(), self._accepted if state else None
         if times == self._times and (state or not times):
             return None
+        # Before the listing, or a file that another process has just noted would seem to have gone.
+        noted = known() if accepted is None or self.is_seldom_seen else accepted.keys()
         try:
             files = self.files()
             if (accepted or {}).keys() - files.keys() or self._change_times() != times:
@@ -58,8 +61,7 @@ class Maildir:
                 _warn(self.name, error)
             self._times = times
             return None
-        age = time.time() - max(times, default=0) / 1e9
-        self._listed, self._files = None if 0 <= age <= _CLOCK_STEP else times, files
+        self._listed, self._files = _if_settled(times), files
         if files == accepted and not self.is_seldom_seen:
             self.accept()
             return None
@@ -75,8 +77,7 @@ class Maildir:
             is_delivered = self._is_delivered_to and files[key][:4] == b"new/"
             is_delivered |= _SYNCED in key or _FILED.encode() in key
             entries[key] = Entry("S" in flags, keyword, not state, is_delivered)
-        before = known() if accepted is None or self.is_seldom_seen else {*accepted}
-        return Changes(entries, before - {*files}, _LISTED)
+        return Changes(entries, noted - files.keys(), _LISTED)
 
     def accept(self) -> None:
         self._times, self._accepted = self._listed, self._files
@@ -87,7 +88,8 @@ class Maildir:
             return _read(path)
         except FileNotFoundError:  # a mail reader has just renamed it, or another process saw it
             with suppress(OSError):
-                self._files = self._files | self.files()
+                if (times := self._change_times()) != self._searched:
+                    self._searched, self._files = _if_settled(times), self._files | self.files()
                 return _read(self._path_of(key))
         except OSError as error:
             _warn(path, error)
@@ -192,6 +194,11 @@ class Maildir:
         except OSError:
             return {}
         return {chr(ord("a") + int(number)): word for number, word in found}
+
+
+def _if_settled(times: list[int]) -> list[int] | None:
+    """None while the folder could still change and keep these times."""
+    return None if 0 <= time.time() - max(times, default=0) / 1e9 <= _CLOCK_STEP else times
 
 
 def _read(path: bytes) -> Fetched:

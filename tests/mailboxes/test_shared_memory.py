@@ -1,10 +1,11 @@
 """The daemon, the page and `sort` share one memory, so each hears of files that it never listed."""
 
+import os
 from contextlib import closing
 
 from spamfilter.history.counters import Counters
 from spamfilter.judge import Judge
-from spamfilter.mailboxes import patterns
+from spamfilter.mailboxes import maildir, patterns
 from spamfilter.mailboxes.sorter import Sorter
 from spamfilter.mailboxes.watcher import Watcher
 from spamfilter.owners import SITE
@@ -43,3 +44,24 @@ def test_the_watcher_learns_what_another_process_noted_first(store, folder):
         after_its_look(watcher, box, lambda: box.move("INBOX", "Junk", HAM))
         watcher.catch_up(patterns.layout_of(engine, box.place("sam"), SITE).folders)
     assert (box.lesson(HAM), watcher.unreadable) == ("spam", 0)
+
+
+def test_a_file_that_another_process_notes_during_a_look_has_not_gone(store, folder):
+    box = Sorted(store, folder)
+
+    def known():
+        return {os.fsencode(box.add("Junk", SPAM).name.partition(":")[0])}
+
+    assert not maildir.Maildir(f"{folder}/sam/Junk", "spam", SITE).changes("listed", known).gone
+
+
+def test_files_that_have_gone_cost_one_listing_and_a_new_one_is_still_found(
+    store, folder, monkeypatch
+):
+    box, junk = Sorted(store, folder), maildir.Maildir(f"{folder}/sam/Junk", "spam", SITE)
+    listings, files = [], junk.files
+    monkeypatch.setattr(junk, "files", lambda: listings.append(1) or files())
+    monkeypatch.setattr(maildir, "_CLOCK_STEP", 0)
+    assert not any(junk.fetch(b"gone%d" % number) for number in range(50))
+    assert len(listings) == 1
+    assert junk.fetch(os.fsencode(box.add("Junk", SPAM).name.partition(":")[0])).raw == SPAM
