@@ -35,7 +35,6 @@ _HELPERS = 3
 _THREADS = _HELPERS + 4  # to wait for them, and for the disk
 _STUCK = 65  # seconds on one job, by which SQLite would have given up waiting
 _GRACE = 60  # seconds that a stop waits for messages under way
-_LAST_ROWS = 5  # and then for their rows in the history
 
 
 class Service:
@@ -249,7 +248,7 @@ class Service:
                     await asyncio.sleep(0.02)
                 await asyncio.gather(*self._chores)
         if self.judge.recorder:
-            await asyncio.to_thread(self.judge.recorder.close, _LAST_ROWS)
+            await asyncio.to_thread(self.judge.recorder.close)
 
 
 class _Complaints:

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 from spamfilter import logs
 from spamfilter.cli import options
@@ -10,9 +10,18 @@ from spamfilter.history.counters import Counters
 from spamfilter.history.recorder import Recorder
 from spamfilter.judge import Judge
 
+_LAST_ROWS = 120  # seconds to wait for the history's writer, which lags on a busy machine
+
 
 @contextmanager
 def judge_of(args: argparse.Namespace, *, dry_run: bool) -> Iterator[Judge]:
-    with options.engine_of(args) as engine, closing(Recorder(engine.settings)) as rows:
+    with options.engine_of(args) as engine:
         logs.set_up(engine.settings.log_format)
-        yield Judge(engine, Counters(), None if dry_run else rows)
+        rows, seconds = Recorder(engine.settings), _LAST_ROWS
+        try:
+            yield Judge(engine, Counters(), None if dry_run else rows)
+        except KeyboardInterrupt:
+            seconds = 2
+            raise
+        finally:
+            rows.close(seconds)

@@ -26,6 +26,7 @@ from spamfilter.verdict import Envelope, Explanation
 Queued = tuple[Mail, Entry, Envelope]
 _MOST_QUEUED_BYTES = 32 << 20
 _KEPT_EVIDENCE = 16
+_MISSING = "some mail may be missing from the history"
 
 
 class Recorder:
@@ -33,6 +34,8 @@ class Recorder:
         self._settings = settings
         self._queue: queue.SimpleQueue[Queued | None] = queue.SimpleQueue()
         self._added = self._taken = 0  # bytes; each is changed by one thread only
+        self._dropped = self._reported = 0  # rows; likewise
+        self._has_given_up = False
         self._writer: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -53,18 +56,23 @@ class Recorder:
         if self._added - self._taken < _MOST_QUEUED_BYTES and self._queue.qsize() < 10_000:
             self._added += len(mail.content.text)
             self._queue.put((mail, entry, envelope))
+        else:
+            self._dropped += 1
 
-    def close(self, seconds: float | None = None) -> None:
+    def close(self, seconds: float = 5) -> None:
         """Wait until every queued row is written, or for `seconds` at the most."""
         self._queue.put(None)
         try:
             self._thread.join(seconds)
         finally:
             if writer := self._writer:
+                self._has_given_up = True
                 writer.kill()
-                logs.warning("the latest mail may be missing from the history", reason="stopped")
+                logs.warning(_MISSING, reason="it was not written in time")
 
     def _run(self) -> None:
+        # The writer inherits this, so that the last mail before a stop gets its rows too.
+        signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGTERM, signal.SIGINT))
         while True:
             batch = [self._queue.get()]
             if batch[0]:
@@ -75,8 +83,13 @@ class Recorder:
                 try:
                     self._send(entries)
                 except (OSError, MemoryError) as error:
+                    if self._has_given_up:
+                        return None
                     logs.warning("cannot write the history", reason=error)
             self._taken += sum(len(mail.content.text) for mail, *_ in entries)
+            if self._queue.empty() and (rows := self._dropped - self._reported):
+                self._reported += rows
+                logs.warning(_MISSING, reason="too much came at once", rows=rows)
             if None in batch:
                 return self._dismiss_writer()
 
@@ -97,12 +110,12 @@ class Recorder:
     def _dismiss_writer(self) -> None:
         if self._writer:
             self._writer.communicate()
+            if (status := self._writer.returncode) and not self._has_given_up:
+                logs.warning(_MISSING, reason="its writer died", status=status)
         self._writer = None
 
 
 def _write_until_the_pipe_closes() -> None:
-    for stop in (signal.SIGTERM, signal.SIGINT):  # the last mail before a stop gets its rows too
-        signal.signal(stop, signal.SIG_IGN)
     os.nice(10)
     with suppress(EOFError, pickle.UnpicklingError):
         settings = pickle.load(sys.stdin.buffer)

@@ -1,9 +1,12 @@
 """The history's writer is slower than the filter. What happens to its rows at the end."""
 
 import os
+import re
 import signal
 import subprocess
-from contextlib import closing, contextmanager
+import sys
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +15,14 @@ from spamfilter.data_folder import DataFolder
 from spamfilter.history import recent
 from tests.support.mail import SPAM, crlf, maildir
 from tests.support.running import SPAMFILTER, children_of, eventually, run
+
+MISSING = "some mail may be missing from the history"
+SHORT_QUEUE = """
+import runpy
+from spamfilter.history import recorder
+recorder._MOST_QUEUED_BYTES = 1
+runpy.run_module("spamfilter", run_name="__main__")
+"""
 
 
 @contextmanager
@@ -50,19 +61,37 @@ def test_a_command_ends_only_when_what_it_junked_is_in_the_history(store, inbox)
     assert b"YOU HAVE WON" in run("digest").stdout
 
 
-def test_ctrl_c_ends_that_wait_and_the_writer(store, inbox):
+def writer_of(command):
+    for child in children_of(command.pid):
+        with suppress(OSError):
+            if b"history.recorder" in Path(f"/proc/{child}/cmdline").read_bytes():
+                return child
+    return None
+
+
+def test_one_ctrl_c_ends_the_command_and_its_writer_even_while_that_starts(store, inbox):
     with history_locked(store):
         command = sorting(inbox)
-        eventually(lambda: any(os.getpriority(0, x) >= 10 for x in children_of(command.pid)))
-        eventually(lambda: os.killpg(command.pid, signal.SIGINT) or ended(command))
-        assert b"Traceback" not in command.communicate(timeout=30)[1]
+        loaded = Path(f"/proc/{eventually(lambda: writer_of(command))}/maps")
+        eventually(lambda: b"numpy" in loaded.read_bytes())  # it is amid its imports
+        os.killpg(command.pid, signal.SIGINT)
+        said = command.communicate(timeout=30)[1].decode()
+    assert "Traceback" not in said and said.count(MISSING) == 1
 
 
-def ended(command):
-    try:
-        return command.wait(10) is not None
-    except subprocess.TimeoutExpired:
-        return False
+def test_a_writer_that_dies_is_reported(store, inbox):
+    with history_locked(store):
+        command = sorting(inbox)
+        os.kill(eventually(lambda: writer_of(command)), signal.SIGKILL)
+        assert b"its writer died" in command.communicate(timeout=30)[1]
+
+
+def test_rows_that_find_the_queue_full_are_counted_in_a_warning(store, inbox):
+    for number in range(30):
+        (inbox / f"new/{number}").write_bytes(SPAM + b"%d\n" % number)
+    command = (sys.executable, "-c", SHORT_QUEUE)
+    dropped = re.findall(rb"at once' rows=(\d+)", run("sort", inbox, command=command).stderr)
+    assert sum(map(int, dropped)) + run("log").stdout.count(b"\n") == 31
 
 
 def test_a_daemons_stop_is_not_held_up_and_says_that_rows_are_missing(store, serve, sink):
@@ -70,4 +99,4 @@ def test_a_daemons_stop_is_not_held_up_and_says_that_rows_are_missing(store, ser
     with history_locked(store):
         daemon.send(crlf(SPAM))
         assert daemon.stop() == 0
-    assert "the latest mail may be missing from the history" in daemon.log
+    assert MISSING in daemon.log

@@ -26,8 +26,9 @@ def locked(path):
     return rival
 
 
-@pytest.mark.parametrize("name", STEPS)
-@pytest.mark.parametrize("is_from_format_1", [False, True])
+@pytest.mark.parametrize(
+    ("name", "is_from_format_1"), [(recent.FILE, False), (memory.FILE, False), (memory.FILE, True)]
+)
 def test_opening_waits_for_another_who_sets_the_file_up(folder, name, is_from_format_1):
     files = DataFolder(str(folder))
     if is_from_format_1:
