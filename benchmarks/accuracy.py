@@ -25,7 +25,7 @@ from spamfilter.evaluation.measures import summarise
 from spamfilter.evaluation.simulation import Teacher, simulate
 from spamfilter.features.groups import Group
 from spamfilter.models import margins
-from spamfilter.owners import SITE
+from spamfilter.users.owners import SITE
 
 
 def replayed(index, starter=None, **teacher):

@@ -79,7 +79,7 @@ class Bogofilter:
 
     def teach(self, mail):
         for label, flag in (("spam", "-s"), ("ham", "-n")):
-            self._bulk([raw for its, raw in mail if its == label], flag)
+            self._bulk([raw for kind, raw in mail if kind == label], flag)
 
     def judge(self, mail):
         lines = self._bulk([raw for _, raw in mail], "-TT").splitlines()

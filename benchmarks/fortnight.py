@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.common import load, unseen
-from spamfilter.settings import Settings
+from spamfilter.config.settings import Settings
 from tests.support.machine import DOMAIN, LMTP, USERS, VIRTUAL, Machine
 from tests.support.mail import ROOT
 

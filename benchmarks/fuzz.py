@@ -12,7 +12,7 @@ from contextlib import suppress
 import atheris
 
 with atheris.instrument_imports(include=["spamfilter"]):
-    from spamfilter.engine.examining import Lens, Purpose
+    from spamfilter.engine.examining import MailParser, Purpose
     from spamfilter.features import answers, checks, senders
     from spamfilter.listeners import milter, spamd
     from spamfilter.mail import html, stamp, wrappers  # noqa: F401
@@ -28,7 +28,9 @@ def mail(data):
     as_html = b"Content-Type: text/html\n\n<style>" + data.replace(b"\n\n", b"</style>", 1)
     fields = (b"From", b"Received", b"Authentication-Results", b"References")
     as_fields = b"".join(b"%s: %s\n" % (name, data.replace(b"\n", b"\n ")) for name in fields)
-    for each in Lens(Purpose.TEACH, False, True, "secret").examine([data, as_html, as_fields]):
+    for each in MailParser(Purpose.TEACH, False, True, "secret").examine(
+        [data, as_html, as_fields]
+    ):
         checks.by_server(senders.sender_of(each.message).reports, "example.org")
         senders.written_to(each.message), each.peers
         answers.quoted(each.message, each.content.text), answers.posting_addresses(each.message)

@@ -8,7 +8,7 @@ from itertools import count, cycle, islice
 from pathlib import Path
 
 from benchmarks.common import SPAMFILTER, lessons_in, load, row
-from spamfilter.engine.standing import _GTUBE
+from spamfilter.engine.sender_facts import _GTUBE
 from tests.support.mail import SPAM
 from tests.support.programs import Dovecot
 from tests.support.provider import Provider

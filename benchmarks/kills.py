@@ -18,7 +18,7 @@ from itertools import count
 
 from benchmarks.common import SPAMFILTER, engine_in, verdict_of
 from spamfilter.engine import Purpose
-from spamfilter.owners import SITE
+from spamfilter.users.owners import SITE
 from tests.support.mail import SAMPLES, SPAM, crlf, note, stored_in, unstamped
 from tests.support.programs import Postgresql, open_folder
 from tests.support.running import Daemon

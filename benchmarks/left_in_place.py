@@ -13,7 +13,7 @@ from spamfilter.engine import Purpose
 from spamfilter.mail.stamp import stamp
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.owners import SITE
+from spamfilter.users.owners import SITE
 
 _A_WEEK = 100  # messages
 _SHOWN = "{:26}{:>14}{:>16}{:>13}{:>16}"

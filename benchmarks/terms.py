@@ -50,8 +50,8 @@ def one_sided(judged, weights):
     """The mailboxes of training/simulation.py that lack lessons of one kind, and so any refit."""
     scored = defaultdict(list)
     for each in (x for x in judged if not all(x.counts)):
-        its = fusion.nearness(*each.counts) @ weights[each.mailbox.source]
-        scored[bool(each.counts[0]), each.is_spam] += [*(each.values @ its)]
+        blended = fusion.nearness(*each.counts) @ weights[each.mailbox.source]
+        scored[bool(each.counts[0]), each.is_spam] += [*(each.values @ blended)]
     for has_spam in (False, True):
         good, spam = (np.array(scored[has_spam, is_spam]) for is_spam in (False, True))
         results = [Result("", x, "", score) for x in (False, True) for score in scored[has_spam, x]]

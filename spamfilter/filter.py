@@ -7,7 +7,7 @@ from typing import Self
 from spamfilter import config as configuration
 from spamfilter.engine import CHANGES, Engine, Purpose, label_warning
 from spamfilter.mail import stamp
-from spamfilter.owners import Owner
+from spamfilter.users.owners import Owner
 from spamfilter.verdict import Envelope, Verdict
 
 __all__ = ["Filter", "Verdict"]

@@ -6,8 +6,8 @@ What people said outright comes first, then what they did, and last the model.
 import math
 from typing import NamedTuple
 
-from spamfilter.models import Copy, Score
-from spamfilter.settings import Settings
+from spamfilter.config.settings import Settings
+from spamfilter.models import NearCopy, Score
 from spamfilter.verdict import REQUIRED_POINTS, Verdict, by_thresholds, log_odds
 
 _CERTAIN = 9.2  # log odds, for what a person ordered
@@ -31,7 +31,7 @@ _TRUSTED = {
 }
 
 
-class Standing(NamedTuple):
+class SenderFacts(NamedTuple):
     """What is known of a message beside its text."""
 
     is_exempt: bool = False
@@ -40,7 +40,7 @@ class Standing(NamedTuple):
     rule: str = ""  # "block", "allow", "allow if confirmed" or "allow list"
     check: str = ""  # a trusted server's "pass" or "fail"
     is_relayed: bool = False
-    is_from_home: bool = False  # it claims the recipient's own address or domain
+    claims_own_address: bool = False  # it claims the recipient's own address or domain
     is_reply: bool = False  # to the user's message, from an address that it went to
     is_bounce: bool = False  # or another program's answer to the user's message
     answers: float = 0  # when the user sent the recent message that it names, whoever it is from
@@ -53,7 +53,7 @@ class Standing(NamedTuple):
 
 
 def decide(
-    found: Score, lessons: dict[str, int], settings: Settings, known: Standing, has_starter: bool
+    found: Score, lessons: dict[str, int], settings: Settings, known: SenderFacts, has_starter: bool
 ) -> tuple[Verdict, dict[str, float]]:
     """The verdict, and by name what was added to the model's score."""
     score, label = found[:2]
@@ -71,11 +71,13 @@ def decide(
         added |= {f"sender: {_TRUSTED[reason]}": _TRUST} if reason else {}
         added |= _checked(found.credit, known)
         final = score + sum(added.values())
-        copy = _copy(found, known, is_trusted=bool(reason)) if can_judge else Copy.OF_NOTHING
-        if copy > Copy.OF_NOTHING:
+        copy = _copy(found, known, is_trusted=bool(reason)) if can_judge else NearCopy.OF_NOTHING
+        if copy > NearCopy.OF_NOTHING:
             settled, kind = max(final, required + _JUST), "spam"
         else:
-            most = {Copy.OF_HAM: cleared, Copy.OF_ANOTHERS_HAM: required}.get(copy, math.inf)
+            most = {NearCopy.OF_HAM: cleared, NearCopy.OF_ANOTHERS_HAM: required}.get(
+                copy, math.inf
+            )
             settled, kind = min(final, most - _JUST), "good"
         if settled != final:
             added[f"correction: it is a near copy of mail taught as {kind}"] = settled - final
@@ -114,17 +116,17 @@ def advice(lessons: dict[str, int], caught: float | None) -> str:
     return "go on correcting its mistakes"
 
 
-def _copy(found: Score, known: Standing, *, is_trusted: bool) -> Copy:
+def _copy(found: Score, known: SenderFacts, *, is_trusted: bool) -> NearCopy:
     """Phishing copies good mail, so a lesson may be about the other of the two."""
-    if found.copy < Copy.OF_NOTHING:
+    if found.copy < NearCopy.OF_NOTHING:
         is_beside_the_point = known.check == "fail" and not (known.failures or known.is_relayed)
     else:
         is_vouched_for = bool(is_trusted or found.credit) and known.check != "fail"
-        is_beside_the_point = found.copy is Copy.OF_ANOTHERS_SPAM and is_vouched_for
-    return Copy.OF_NOTHING if is_beside_the_point else found.copy
+        is_beside_the_point = found.copy is NearCopy.OF_ANOTHERS_SPAM and is_vouched_for
+    return NearCopy.OF_NOTHING if is_beside_the_point else found.copy
 
 
-def _checked(credit: float, known: Standing) -> dict[str, float]:
+def _checked(credit: float, known: SenderFacts) -> dict[str, float]:
     """Anyone can claim to be anyone, so the credit for that is small until it is checked."""
     if not (credit and known.check):
         return {}
@@ -134,7 +136,7 @@ def _checked(credit: float, known: Standing) -> dict[str, float]:
     return {"sender: a trusted server denies who sent it": credit * (1 if known.is_relayed else 2)}
 
 
-def _reason(known: Standing) -> str:
+def _reason(known: SenderFacts) -> str:
     if known.is_digest:
         return "digest"
     if known.is_exempt or known.has_gtube or known.rule == "block":
@@ -153,7 +155,7 @@ def _reason(known: Standing) -> str:
         return "forged" if has_record and not (known.failures or known.is_relayed) else ""
     if known.is_reply and is_in_touch:
         return "reply"
-    if is_in_touch and (is_confirmed or not known.is_from_home):
+    if is_in_touch and (is_confirmed or not known.claims_own_address):
         return "correspondent"
     if known.answers > known.last_spam:
         return "answer"

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import pytest
 
 from spamfilter import config
-from spamfilter.settings import _setting
+from spamfilter.config.settings import _setting
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Builder:
                 Seen(x.features.keys, x.is_spam, world.opinion(table, x.features.keys))
                 for x in self._mail[name]
             ]
-            for name, table in ((name, self._tables[its]) for name, its in WITHOUT.items())
+            for name, table in ((name, self._tables[source]) for name, source in WITHOUT.items())
         }
         found = _each(partial(simulation.simulate, self._seen), simulation.mailboxes())
         self.judged = [each for some in found.values() for each in some]

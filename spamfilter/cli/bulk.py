@@ -11,9 +11,9 @@ from functools import partial
 from itertools import chain, islice
 from typing import Generic, TypeVar
 
-from spamfilter.helper import Helper, LostError
 from spamfilter.mailboxes import reading
 from spamfilter.mailboxes.reading import Found
+from spamfilter.processes.helper import Helper, LostError
 
 T = TypeVar("T")
 Chunk = list[str | Found]

@@ -67,12 +67,12 @@ def _report(args: argparse.Namespace) -> int:
     named = set(args.paths or ["-"])
     files = reading.files(args.paths or ["-"])
     engine = options.engine_of(args)
-    lens, judging = engine.reader.lens(Purpose.SCORE), engine.judging(engine.owner)
+    parser, judging = engine.reader.parser(Purpose.SCORE), engine.judging(engine.owner)
 
     def lines_for(some: list[reading.Found]) -> list[tuple[str, int | None]]:
         """Each line, with an exit status if it is a complaint."""
         lines: list[tuple[str, int | None]] = []
-        mails = lens.examine([found.raw for found in some])
+        mails = parser.examine([found.raw for found in some])
         for found, mail, verdict in zip(some, mails, judging.classify_all(mails), strict=True):
             if found.problem:
                 lines.append((f"skipped {found.name}: {found.problem}", os.EX_NOINPUT))

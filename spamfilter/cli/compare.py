@@ -23,7 +23,7 @@ from spamfilter.evaluation.comparison import Comparison
 from spamfilter.mailboxes import reading
 from spamfilter.mailboxes.folders import INBOX, SENT
 from spamfilter.mailboxes.patterns import Maildirs
-from spamfilter.owners import seen_by
+from spamfilter.users.owners import seen_by
 from spamfilter.wording import counted
 
 _KINDS = {"spam": "where spam ends up", "ham": "good mail", "inbox": "an inbox; read mail counts"}

@@ -11,14 +11,14 @@ import argparse
 import getpass
 import sys
 
-from spamfilter import running
 from spamfilter.cli import options
 from spamfilter.cli.terminal import complain
 from spamfilter.engine import Purpose
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import History
 from spamfilter.mailboxes import digest
-from spamfilter.owners import seen_by
+from spamfilter.processes import running
+from spamfilter.users.owners import seen_by
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
         if mails := digest.unreviewed(engine, junked):
             engine.admin.create()  # for its secret
             page = running.public_address(engine.folder, engine.settings)
-            secret = engine.reader.lens(Purpose.STAMP).secret
+            secret = engine.reader.parser(Purpose.STAMP).secret
             mail = digest.compose(mails, args.limit, engine.owner, page, head, secret)
             sys.stdout.buffer.write(mail)
             sys.stdout.flush()

@@ -12,24 +12,26 @@ import os
 import socket
 from functools import partial
 
-from spamfilter import running, side_file, wording
-from spamfilter.addresses import Address
+from spamfilter import wording
 from spamfilter.cli import options
 from spamfilter.cli.setup import files, unattended
 from spamfilter.cli.terminal import coloured, safe
+from spamfilter.config.addresses import Address
+from spamfilter.config.settings import LISTENERS
 from spamfilter.daemon import sockets, supervisor
+from spamfilter.disk import side_file
 from spamfilter.engine import Engine, Memory
 from spamfilter.errors import SpamfilterError
 from spamfilter.history import recent
 from spamfilter.mailboxes import accounts, survey
 from spamfilter.mailboxes.folders import Folder
 from spamfilter.mailboxes.patterns import Maildirs
-from spamfilter.owners import EVERYONE
+from spamfilter.processes import running
 from spamfilter.server import chain
 from spamfilter.server.chain import Findings
-from spamfilter.settings import LISTENERS
 from spamfilter.smtp.proxy import Proxy
 from spamfilter.smtp.relay import Relay
+from spamfilter.users.owners import EVERYONE
 from spamfilter.wording import counted
 
 
@@ -103,7 +105,7 @@ def _store(engine: Engine) -> Findings:
     (users, theirs), total = overview.of_users(), sum(overview.by_label().values())
     personal = f", {sum(theirs.values()):,} of them from {counted(users, 'user')}" if users else ""
     yield "ok", f"the ledger {status['ledger']} has {counted(total, 'lesson')}{personal}"
-    if meanwhile := wording.standing_in(status):
+    if meanwhile := wording.while_learning(status):
         if users and not (engine.settings.pool or status["user"]):
             yield "note", "new users start afresh; with pool = true, the others' lessons serve them"
         flags = " ".join(f"--{kind} PATH" for kind, count in status["needs"].items() if count)

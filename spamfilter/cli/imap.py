@@ -11,7 +11,7 @@ import argparse
 from contextlib import closing
 
 from spamfilter.cli import options
-from spamfilter.cli.sorting import judge_of
+from spamfilter.cli.sorting import scanner_of
 from spamfilter.cli.terminal import complain
 from spamfilter.daemon.supervisor import Daemon
 from spamfilter.errors import ConfigError, SpamfilterError
@@ -32,16 +32,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """One account's trouble stops no other."""
     is_once, errors = args.once or args.dry_run, []
-    with judge_of(args, dry_run=args.dry_run) as judge:
-        if not (found := judge.engine.settings.all_accounts()):
+    with scanner_of(args, dry_run=args.dry_run) as scanner:
+        if not (found := scanner.engine.settings.all_accounts()):
             raise ConfigError("name the account with --server HOST and --login NAME")
         for account in found:
             try:
                 if is_once:
-                    with closing(accounts.Running(account, judge, dry_run=args.dry_run)) as running:
+                    with closing(
+                        accounts.AccountFilter(account, scanner, dry_run=args.dry_run)
+                    ) as running:
                         running.once()
                 elif len(found) == 1:  # a mistake that leaves nothing to do should end it
-                    with accounts.opened(account, judge.engine):
+                    with accounts.opened(account, scanner.engine):
                         pass
             except SpamfilterError as error:
                 complain(f"{account.name}: {error}" if len(found) > 1 else str(error))

@@ -20,7 +20,7 @@ from spamfilter.cli.terminal import coloured, complain, safe
 from spamfilter.engine import Choice, Engine, Listed
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import History
-from spamfilter.owners import EVERYONE, seen_by
+from spamfilter.users.owners import EVERYONE, seen_by
 from spamfilter.wording import counted
 
 _ORIGINS = {"told": ["told"], "sorted": ["sorted"], "left": ["left"], "watcher": ["sorted", "left"]}
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     doc = "a date, a weekday, today, yesterday, or an age such as 12h or 3d"
     parser.add_argument("--since", metavar="WHEN", help=f"taught from then on: {doc}")
     parser.add_argument("--until", metavar="WHEN", help="taught before then")
-    parser.add_argument("--label", dest="its_label", metavar="NAME", help="only with this label")
+    parser.add_argument("--label", dest="only_label", metavar="NAME", help="only with this label")
     doc = "only these; watcher is sorted and left"
     parser.add_argument("--origin", nargs="+", action="extend", choices=_ORIGINS, help=doc)
     doc = "only the newest N (default: list 50, and forget all)"
@@ -44,14 +44,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.forget and not any(
-        [args.since, args.until, args.its_label, args.origin, args.limit, args.user]
+        [args.since, args.until, args.only_label, args.origin, args.limit, args.user]
     ):
         raise UsageError("choose what to forget, with --since, --origin, --label or --user")
     if args.limit is not None and args.limit < 1:
         raise UsageError("--limit must be 1 or more")
     origins = {x for name in args.origin or _ORIGINS for x in _ORIGINS[name]}
     with options.engine_of(args) as engine:
-        choice = Choice(args.its_label, (*origins,), limit=args.limit or Choice().limit)
+        choice = Choice(args.only_label, (*origins,), limit=args.limit or Choice().limit)
         choice = choice._replace(since=_moment(args.since, 0), until=_moment(args.until, 1e18))
         found = engine.overview(seen_by(engine.owner)).lessons(choice)
         if args.forget and not args.dry_run:

@@ -17,7 +17,7 @@ from spamfilter.cli.terminal import coloured, complain, safe
 from spamfilter.engine import Engine, patterns
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import Entry, History, Search
-from spamfilter.owners import seen_by
+from spamfilter.users.owners import seen_by
 from spamfilter.verdict import Explanation
 from spamfilter.wording.why import sentence
 

@@ -81,7 +81,7 @@ def _options(arguments: list[str]) -> dict[str, str] | None:
 
 
 def _find_store(options: dict[str, str]) -> tuple[bytes, str]:
-    """The config file's text, and the likely data folder. This mirrors config.py on Linux."""
+    """The config file's text, and the likely data folder. This mirrors config/ on Linux."""
     variable, home = os.environ.get, os.path.expanduser("~")
     bases = (variable("XDG_CONFIG_HOME") or f"{home}/.config",
              (variable("XDG_CONFIG_DIRS") or "/etc/xdg").partition(":")[0], "/etc")  # fmt: skip

@@ -10,7 +10,7 @@ import argparse
 
 from spamfilter.cli import options
 from spamfilter.cli.terminal import safe
-from spamfilter.owners import EVERYONE
+from spamfilter.users.owners import EVERYONE
 from spamfilter.wording import counted
 
 

@@ -25,11 +25,11 @@ def read(path: str, action: str) -> tuple[list[tuple[str, str | None]], list[str
     else:
         named = _plain(lines, action)
     rules, problems = [], []
-    for sender, its_action in named:
+    for sender, named_action in named:
         try:
-            if its_action == _UNSUPPORTED:
+            if named_action == _UNSUPPORTED:
                 raise UsageError(f"{sender[:80]!r} has a condition that a rule cannot hold")
-            rules.append((patterns.pattern_of(sender), its_action))
+            rules.append((patterns.pattern_of(sender), named_action))
         except UsageError as error:
             problems.append(str(error))
     return rules, problems or ["it names no sender"] * (not rules)

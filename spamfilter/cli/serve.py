@@ -11,9 +11,9 @@ import argparse
 import os
 
 from spamfilter.cli import options
+from spamfilter.config.settings import LISTENERS
 from spamfilter.daemon.supervisor import Daemon
 from spamfilter.errors import UsageError
-from spamfilter.settings import LISTENERS
 
 _GROUPS = {
     "listeners": " ".join(LISTENERS) + " allow socket_mode spamd_teach tls_cert tls_key",

@@ -12,7 +12,7 @@ import os
 from contextlib import closing
 
 from spamfilter.cli import options
-from spamfilter.cli.sorting import judge_of
+from spamfilter.cli.sorting import scanner_of
 from spamfilter.cli.terminal import safe
 from spamfilter.errors import InputError
 from spamfilter.mailboxes import finding, patterns
@@ -34,10 +34,10 @@ def run(args: argparse.Namespace) -> int:
     root = os.path.abspath(args.maildir)
     if not finding.find(root).inbox:
         raise InputError(f"{root} is no maildir, and holds none named INBOX; check the path")
-    with judge_of(args, dry_run=args.dry_run) as judge:
-        layout = patterns.layout_of(judge.engine, root, judge.engine.owner)
-        with closing(Watcher(judge.engine)) as watcher:
-            sorter = Sorter("sort", layout, watcher, judge, dry_run=args.dry_run)
+    with scanner_of(args, dry_run=args.dry_run) as scanner:
+        layout = patterns.layout_of(scanner.engine, root, scanner.engine.owner)
+        with closing(Watcher(scanner.engine)) as watcher:
+            sorter = Sorter("sort", layout, watcher, scanner, dry_run=args.dry_run)
             sorter.catch_up()
     scored, spam = sorter.outcomes.total(), sorter.outcomes["moved"] + sorter.outcomes["would move"]
     did = "would move" if sorter.outcomes["would move"] else "moved"

@@ -10,9 +10,10 @@ import json
 from collections import Counter
 from typing import Any
 
-from spamfilter import running, wording
+from spamfilter import wording
 from spamfilter.cli import options
 from spamfilter.cli.terminal import safe
+from spamfilter.processes import running
 from spamfilter.wording import counted
 
 
@@ -29,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps(status))
         return
-    meanwhile, caught = wording.standing_in(status), status["expected_catch"]
+    meanwhile, caught = wording.while_learning(status), status["expected_catch"]
     expected = wording.FIRST_DAY if meanwhile and status["starter"] else ""
     expected = expected if caught is None else wording.catch(caught)
     is_apart = "users" in status and status["users"]["count"] > 0 and not status["pool"]

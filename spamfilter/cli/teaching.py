@@ -49,12 +49,12 @@ def teach_paths(
     for warning in filter(None, [*warnings, any(labels) and engine.reader.fetch_meaning()]):
         complain(str(warning))
 
-    lens, teaching = engine.reader.lens(Purpose.TEACH), engine.teaching(engine.owner)
+    parser, teaching = engine.reader.parser(Purpose.TEACH), engine.teaching(engine.owner)
 
     def prepare(some: list[Found]) -> list[_Prepared]:
         if unwrap:
             some = [x for each in some for x in _unwrapped(each, label_of[each.file])]
-        mails = lens.examine([each.raw for each in some])
+        mails = parser.examine([each.raw for each in some])
         pairs = zip(some, mails, strict=True)
         return [_prepared(teaching, each, mail, label_of[each.file]) for each, mail in pairs]
 

@@ -9,7 +9,6 @@ import argparse
 import os
 from contextlib import closing
 
-from spamfilter import logs
 from spamfilter.cli import options
 from spamfilter.cli.terminal import complain
 from spamfilter.daemon.supervisor import Daemon
@@ -17,6 +16,7 @@ from spamfilter.engine import Engine
 from spamfilter.errors import UsageError
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.processes import logs
 from spamfilter.wording import counted
 
 

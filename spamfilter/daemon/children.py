@@ -14,9 +14,9 @@ from collections.abc import Callable
 from itertools import count
 from typing import NamedTuple
 
-from spamfilter import heartbeat, logs
 from spamfilter.errors import SHORTAGE, is_bug
 from spamfilter.history.counters import ROWS, Counters
+from spamfilter.processes import heartbeat, logs
 
 SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD, signal.SIGALRM}
 _SILENCE = 15  # seconds. An event loop beats five times in each.

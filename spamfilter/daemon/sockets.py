@@ -6,9 +6,9 @@ import socket
 import stat
 from contextlib import suppress
 
-from spamfilter.addresses import Address, is_loopback
+from spamfilter.config.addresses import Address, is_loopback
+from spamfilter.config.settings import LISTENERS, Settings
 from spamfilter.errors import ConfigError, TemporaryError
-from spamfilter.settings import LISTENERS, Settings
 
 _FIRST_INHERITED = 3
 

@@ -1,4 +1,4 @@
-"""The supervisor: it opens the sockets, and has children.py run what is in processes.py.
+"""The supervisor: it opens the sockets, and has children.py run what is in jobs.py.
 
 It has no threads and no open database, so it is safe to fork. SIGHUP starts a new set of processes
 with the new settings, and lets the old ones finish their mail; the sockets stay open throughout.
@@ -12,18 +12,18 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from spamfilter import logs, running
-from spamfilter.addresses import Address
-from spamfilter.daemon import processes, sockets
+from spamfilter.config.addresses import Address
+from spamfilter.config.settings import Settings
+from spamfilter.daemon import jobs, sockets
 from spamfilter.daemon.children import SIGNALS, Children, Job
-from spamfilter.data_folder import DataFolder
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.engine import Engine
 from spamfilter.errors import ConfigError, SpamfilterError, TemporaryError, UsageError
 from spamfilter.history.counters import Counters
 from spamfilter.listeners.handoff import SOCKET_NAME
 from spamfilter.mailboxes import delivering
 from spamfilter.mailboxes.patterns import Maildirs
-from spamfilter.settings import Settings
+from spamfilter.processes import logs, running
 from spamfilter.smtp.proxy import Proxy
 
 _UNSERVED = 3  # seconds that clients may wait for a worker to be replaced
@@ -37,7 +37,7 @@ class Daemon:
         self._user = user
         self._counters = Counters()
         self._children = Children(self._counters)
-        self._listeners: processes.Listeners = {}
+        self._listeners: jobs.Listeners = {}
         self._served = 0.0  # when a worker last did
         self._inherited: dict[str, socket.socket] | None = None
         self._opened: dict[Address, socket.socket] = {}
@@ -85,14 +85,14 @@ class Daemon:
         self._close_all_but(set(listeners.values()))
         self._listeners, self._served = listeners, time.monotonic()
         shared = settings, self._user, self._counters
-        worker = Job("worker", partial(processes.worker, *shared, listeners, proxy))
-        jobs = [worker] * settings.workers
-        jobs.append(Job("keeper", partial(processes.keeper, settings, self._user), patience=2))
+        worker = Job("worker", partial(jobs.worker, *shared, listeners, proxy))
+        planned = [worker] * settings.workers
+        planned.append(Job("keeper", partial(jobs.keeper, settings, self._user), patience=2))
         for account in settings.all_accounts():
-            jobs.append(Job("account", partial(processes.account, *shared, account), patience=2))
+            planned.append(Job("account", partial(jobs.account, *shared, account), patience=2))
         if "web" in listeners:
-            jobs.append(Job("page", partial(processes.page, *shared, listeners)))
-        self._children.replace_all(jobs, processes.RETIRE)
+            planned.append(Job("page", partial(jobs.page, *shared, listeners)))
+        self._children.replace_all(planned, jobs.RETIRE)
         logs.info("ready", **facts, store=settings.data_dir)
         if "web" in listeners:  # the link holds the token, so it stays out of the log
             logs.info("`spamfilter status` prints the link to the review page")
@@ -102,8 +102,8 @@ class Daemon:
         """If none can be started, clients are told to try again."""
         self._served = max(self._served, time.monotonic() - self._counters.seconds_since_serving())
         if not self._children.has("worker") and time.monotonic() > self._served + _UNSERVED:
-            for kind in self._listeners.keys() & processes.REFUSALS.keys():
-                sockets.turn_away(self._listeners[kind], processes.REFUSALS[kind])
+            for kind in self._listeners.keys() & jobs.REFUSALS.keys():
+                sockets.turn_away(self._listeners[kind], jobs.REFUSALS[kind])
 
     def _reload(self) -> None:
         sockets.notify_systemd(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1_000}")
@@ -116,7 +116,7 @@ class Daemon:
             sockets.notify_systemd("READY=1")
 
     def _prepare_store(
-        self, settings: Settings, listeners: processes.Listeners, facts: dict[str, str]
+        self, settings: Settings, listeners: jobs.Listeners, facts: dict[str, str]
     ) -> None:
         """Wrong settings stop the daemon. A store in trouble does not: mail must flow."""
         with Engine(settings, self._user) as engine:
@@ -145,7 +145,7 @@ class Daemon:
                 logs.error("the store is in trouble; mail still flows", reason=error)
 
     def _take_over(
-        self, folder: DataFolder, listeners: processes.Listeners, facts: dict[str, str]
+        self, folder: DataFolder, listeners: jobs.Listeners, facts: dict[str, str]
     ) -> None:
         """Every daemon on a store shows in `status`. The first is the one that `check` finds."""
         self._announced.close()

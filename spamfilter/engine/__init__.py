@@ -5,9 +5,9 @@ Every front end, and the public `Filter`, scores and teaches through here, so th
 
 from spamfilter.engine import patterns
 from spamfilter.engine.engine import Engine
-from spamfilter.engine.examining import Lens, Mail, Purpose
+from spamfilter.engine.examining import Mail, MailParser, Purpose
 from spamfilter.engine.rules import Rule
-from spamfilter.engine.standing import GTUBE, is_always_accepted
+from spamfilter.engine.sender_facts import GTUBE, is_always_accepted
 from spamfilter.engine.teaching import Teaching, check_label, label_warning
 from spamfilter.store.lessons import (
     CHANGES,
@@ -22,7 +22,31 @@ from spamfilter.store.lessons import (
 from spamfilter.store.memory import NO_LIFE, UNREAD, Copy, Delivery, Memory, Whereabouts
 from spamfilter.store.notes import Note
 
-__all__ = ["CHANGES", "GTUBE", "NO_LIFE", "UNREAD", "Choice", "Copy", "Delivery", "Engine", "Known",
-           "Lens", "Lesson", "Listed", "Mail", "Memory", "Note", "Origin", "Outcome", "Purpose",
-           "Rule", "Teaching", "Whereabouts", "check_label", "in_order_of_arrival",
-           "is_always_accepted", "label_warning", "patterns"]  # fmt: skip
+__all__ = [
+    "CHANGES",
+    "GTUBE",
+    "NO_LIFE",
+    "UNREAD",
+    "Choice",
+    "Copy",
+    "Delivery",
+    "Engine",
+    "Known",
+    "Lesson",
+    "Listed",
+    "Mail",
+    "MailParser",
+    "Memory",
+    "Note",
+    "Origin",
+    "Outcome",
+    "Purpose",
+    "Rule",
+    "Teaching",
+    "Whereabouts",
+    "check_label",
+    "in_order_of_arrival",
+    "is_always_accepted",
+    "label_warning",
+    "patterns",
+]  # fmt: skip

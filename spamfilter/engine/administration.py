@@ -5,10 +5,10 @@ from contextlib import closing
 
 from spamfilter.engine.rules import link_key
 from spamfilter.engine.teaching import Batch
-from spamfilter.owners import SITE, Owner
 from spamfilter.store import notes
 from spamfilter.store.memory import Memory
 from spamfilter.store.store import Store
+from spamfilter.users.owners import SITE, Owner
 
 
 class Administration:
@@ -17,7 +17,7 @@ class Administration:
         self.follow, self.catch_up, self.lag = store.follow, store.catch_up, store.lag
         self.keep_following, self.verify = store.keep_following, store.verify
         self.backup, self.restore = store.backup, store.restore
-        self.at_hand = store.at_hand
+        self.without_waiting = store.without_waiting
 
     def create(self) -> None:
         """Make the ledger if there is none. Stamps are signed only once there is one."""
@@ -48,6 +48,6 @@ class Administration:
         now = time.time()
         self._store.note([notes.Note(SITE, notes.erasure_key(owner), str(now), now)])
         with closing(Memory.if_any(self._store.folder)) as memory:
-            seen = memory.attend(lambda: memory.erase(owner))
+            seen = memory.run(lambda: memory.erase(owner))
         lessons, noted = self._store.erase(owner)
         return lessons, noted + seen

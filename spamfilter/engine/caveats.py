@@ -2,28 +2,30 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from spamfilter.config.settings import Settings
 from spamfilter.engine import patterns
-from spamfilter.engine.directory import Directory
-from spamfilter.engine.home import Home, is_public
+from spamfilter.engine.own_addresses import OwnAddresses, is_public
 from spamfilter.features import links
 from spamfilter.mail import people
-from spamfilter.owners import Owner
-from spamfilter.settings import Settings
+from spamfilter.users.directory import Directory
+from spamfilter.users.owners import Owner
 
 Actions = Mapping[str, str | None]  # by pattern; None is a removal
 _IF_CONFIRMED = "only where a server in trusted_authserv confirms the sender"
 
 
 class Caveats:
-    def __init__(self, home: Home, settings: Settings, directory: Directory, owner: Owner) -> None:
-        self._home = home
+    def __init__(
+        self, own_addresses: OwnAddresses, settings: Settings, directory: Directory, owner: Owner
+    ) -> None:
+        self._own = own_addresses
         self._settings = settings
         self._directory = directory
         self._owner = owner
 
     def of(self, rules: Actions) -> list[str]:
         """For rules that were just set."""
-        found = [*self._about_home(_allowed(rules))]
+        found = [*self._about_own(_allowed(rules))]
         found += [
             f"{x} covers no domain below it; for all of those, give @.{x[1:]}."
             for x, action in rules.items()
@@ -37,7 +39,7 @@ class Caveats:
 
     def unknown(self, rules: Actions) -> list[str]:
         """What to tell a person where `of` cannot know."""
-        if not _allowed(rules) or self._settings.postfix or self._home.is_known:
+        if not _allowed(rules) or self._settings.postfix or self._own.is_known:
             return []
         return [
             "Your own addresses are not known yet, so a forger could use a rule that covers one. "
@@ -49,14 +51,14 @@ class Caveats:
         """Why the rule that covers this sender may yet not decide."""
         own = [people.without_detail(sender), f"@{people.domain_of(sender)}"]
         own = own if pattern[0] == "@" else own[:1]
-        covered = self._home.covered_by(own)
+        covered = self._own.covered_by(own)
         return self.of({next((x for x in own if x in covered), pattern): action})
 
     def is_own(self, address: str, recipients: Iterable[str]) -> bool:
         """Whether allowing it would do nothing for unconfirmed mail to these recipients."""
         plain = people.without_detail(address)
         to = {people.without_detail(people.canonical(each)) for each in recipients}
-        return plain in to or bool(self._home.covered_by([plain]))
+        return plain in to or bool(self._own.covered_by([plain]))
 
     def of_stored(self, rules: Actions) -> list[str]:
         """Releases took some patterns that are now refused."""
@@ -66,8 +68,8 @@ class Caveats:
             if (fault := patterns.fault_in(pattern))
         ]
 
-    def _about_home(self, allowed: list[str]) -> Iterator[str]:
-        own = self._home.covered_by(map(people.without_detail, allowed))
+    def _about_own(self, allowed: list[str]) -> Iterator[str]:
+        own = self._own.covered_by(map(people.without_detail, allowed))
         domains = [x for x in allowed if x[0] == "@" and not is_public(x[1:])]
         own |= {x for x in domains if self._directory.hosts(x.lstrip("@."))}
         so = f"which spam often claims. So the rule holds {_IF_CONFIRMED}."

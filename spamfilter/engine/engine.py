@@ -8,17 +8,17 @@ a name means, and `reader` turns bytes into the `Mail` that the others take.
 from typing import Self
 
 from spamfilter import models
+from spamfilter.config.settings import Settings
 from spamfilter.engine.administration import Administration
-from spamfilter.engine.directory import Directory
 from spamfilter.engine.judging import Judging, Scorer
 from spamfilter.engine.overview import Overview
 from spamfilter.engine.reader import Reader
 from spamfilter.engine.rules import Rules
 from spamfilter.engine.teaching import Teaching
-from spamfilter.owners import Owner, Scope
-from spamfilter.settings import Settings
 from spamfilter.starter import files
 from spamfilter.store.store import Store
+from spamfilter.users.directory import Directory
+from spamfilter.users.owners import Owner, Scope
 
 
 class Engine:

@@ -9,8 +9,8 @@ from spamfilter.features.record import Features
 from spamfilter.mail import containers, identity, peers, people, seal, stamp, wrappers
 from spamfilter.mail.content import Content, content_of
 from spamfilter.mail.message import Message, parse
-from spamfilter.owners import SITE, Owner
 from spamfilter.starter import files
+from spamfilter.users.owners import SITE, Owner
 
 
 class Purpose(IntEnum):
@@ -19,7 +19,7 @@ class Purpose(IntEnum):
     SCORE, STAMP, RECORD, TEACH = range(4)
 
 
-class Lens(NamedTuple):
+class MailParser(NamedTuple):
     """What examining needs to know of the store and its model."""
 
     purpose: Purpose
@@ -39,7 +39,7 @@ class Mail(NamedTuple):
     problem: str | None  # what it is, if it is not mail
     identities: tuple[bytes, ...]  # its own, then any from format 1; maybe none, for SCORE
     signed: str | None  # the verdict in a stamp of ours, if it bears one
-    lens: Lens
+    parser: MailParser
     wrapper: "Mail | None" = None  # SpamAssassin's, if this was inside one
     is_digest: bool = False  # our own list of junked mail
 
@@ -107,41 +107,43 @@ class _Recognised(NamedTuple):
     was_wrapped: bool = False
 
 
-def _examine(raws: Sequence[bytes], lens: Lens) -> list[Mail]:
+def _examine(raws: Sequence[bytes], parser: MailParser) -> list[Mail]:
     """Taking each step for many messages at a time keeps the processor's caches warm."""
-    known = [_recognised(raw, lens) for raw in raws]
+    known = [_recognised(raw, parser) for raw in raws]
     known = [each._replace(message=containers.opened(each.message)) for each in known]
     contents = [content_of(each.message) for each in known]
-    both = lens.purpose >= Purpose.RECORD
-    keys, stemmed = both or not lens.reads_stems, both or lens.reads_stems
+    both = parser.purpose >= Purpose.RECORD
+    keys, stemmed = both or not parser.reads_stems, both or parser.reads_stems
     mails = []
     for raw, each, content in zip(raws, known, contents, strict=True):
         message, problem, identities, signed, was_wrapped = each
         features = extract(message, content, files.domains(), keys=keys, stemmed=stemmed)
-        if lens.meaning and keys:
+        if parser.meaning and keys:
             from spamfilter.engine import sentences
 
             text = f"{message.header(b'subject')}\n{content.text}"
-            features = features._replace(vector=sentences.vector(*lens.meaning, text))
+            features = features._replace(vector=sentences.vector(*parser.meaning, text))
         light = message._replace(parts=[part._replace(body=b"") for part in message.parts])
-        wrapper = _examine([raw], lens._replace(purpose=Purpose.RECORD))[0] if was_wrapped else None
-        facts = problem, identities, signed, lens, wrapper, seal.is_sealed(message, lens.secret)
+        wrapper = (
+            _examine([raw], parser._replace(purpose=Purpose.RECORD))[0] if was_wrapped else None
+        )
+        facts = problem, identities, signed, parser, wrapper, seal.is_sealed(message, parser.secret)
         mails.append(Mail(light, content, features, *facts))
     return mails
 
 
-def _recognised(given: bytes, lens: Lens) -> _Recognised:
-    raw = wrappers.original(given) if lens.purpose is Purpose.TEACH else given
+def _recognised(given: bytes, parser: MailParser) -> _Recognised:
+    raw = wrappers.original(given) if parser.purpose is Purpose.TEACH else given
     message = parse(raw)
     problem = identity.why_not_mail(raw, message)
-    if lens.purpose is Purpose.SCORE and message.first.keys().isdisjoint(stamp.SIGNATURES):
+    if parser.purpose is Purpose.SCORE and message.first.keys().isdisjoint(stamp.SIGNATURES):
         return _Recognised(message, problem)
     found = [identity.identity(message)]
-    if lens.began_in_format_1 and lens.purpose >= Purpose.RECORD:
+    if parser.began_in_format_1 and parser.purpose >= Purpose.RECORD:
         from spamfilter.store.migrations import identity_1  # slow to import, and seldom needed
 
         found += identity_1.identities(raw)
         found += identity_1.identities(given) if raw is not given else ()
-    message, signed = stamp.as_first_scored(message, lens.secret, found[0])
+    message, signed = stamp.as_first_scored(message, parser.secret, found[0])
     was_wrapped = raw is not given and not given[:1].isdigit()
     return _Recognised(message, problem, tuple(dict.fromkeys(found)), signed, was_wrapped)

@@ -6,17 +6,17 @@ from dataclasses import replace
 from typing import Any
 
 from spamfilter import policy
-from spamfilter.engine import explaining, standing
-from spamfilter.engine.directory import Directory
+from spamfilter.config.settings import Settings
+from spamfilter.engine import explaining, sender_facts
 from spamfilter.engine.examining import Mail
 from spamfilter.engine.overview import Overview
 from spamfilter.engine.rules import thresholds_of
 from spamfilter.mail import stamp
 from spamfilter.models import Model, Score
 from spamfilter.models.knowledge import Knowledge
-from spamfilter.owners import EVERYONE, SITE, Owner
-from spamfilter.settings import Settings
 from spamfilter.store.store import Store
+from spamfilter.users.directory import Directory
+from spamfilter.users.owners import EVERYONE, SITE, Owner
 from spamfilter.verdict import Envelope, Explanation, Verdict, log_odds
 
 _BARE = Envelope()
@@ -104,15 +104,17 @@ class Judging:
         with self._store.replayer.knowledge(owner) as (knowledge, is_whole):
             scores = [self._scorer.score(knowledge, mail) for mail in mails]
             lessons = self._lessons(knowledge) if is_whole else {}
-        inquiry = standing.Inquiry(self._store.local, settings, self._directory, owner, envelope)
+        lookup = sender_facts.SenderLookup(
+            self._store.local, settings, self._directory, owner, envelope
+        )
         decided, has_starter = [], is_whole and self._model.has_starter
         for mail, found in zip(mails, scores, strict=True):
-            known = inquiry.standing(mail)
+            known = lookup.facts(mail)
             verdict, added = policy.decide(found, lessons, settings, known, has_starter)
             if settings.trial:
                 verdict = replace(verdict, is_trial=True)
-            if mail.identities and mail.lens.secret:
-                signature = stamp.signature(mail.lens.secret, mail.identities[0], verdict.verdict)
+            if mail.identities and mail.parser.secret:
+                signature = stamp.signature(mail.parser.secret, mail.identities[0], verdict.verdict)
                 verdict = replace(verdict, signature=signature, user=owner.user)
             decided.append((verdict, added, found))
         return decided

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 
-from spamfilter import owners
 from spamfilter.engine.rules import Rule
 from spamfilter.engine.teaching import MARK
 from spamfilter.features import senders
 from spamfilter.mail import people
-from spamfilter.owners import Owner, Scope
 from spamfilter.store import notes
 from spamfilter.store.lessons import Choice, Listed
 from spamfilter.store.memory import Memory, Whereabouts
 from spamfilter.store.store import Store
+from spamfilter.users import owners
+from spamfilter.users.owners import Owner, Scope
 from spamfilter.wording import counted
 
 
@@ -79,12 +79,12 @@ class Overview:
             def places(owner: Owner, identity: bytes) -> list[Whereabouts]:
                 return memory.whereabouts(owner, identity) if self._only in (None, owner) else []
 
-            return memory.attend(lambda: [places(*each) for each in messages])
+            return memory.run(lambda: [places(*each) for each in messages])
 
     def in_state(self, state: str) -> set[tuple[Owner, bytes]]:
         """The owner and identity of each delivery that is in it."""
         with closing(Memory.if_any(self._store.folder)) as memory:
-            found = memory.attend(lambda: memory.in_state(state))
+            found = memory.run(lambda: memory.in_state(state))
         return {(x.owner, x.identity) for x in found if self._only in (None, x.owner)}
 
     def _notes(self, prefix: str) -> list[notes.Note]:

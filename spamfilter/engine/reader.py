@@ -4,17 +4,17 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 
+from spamfilter.config.settings import Settings
 from spamfilter.engine import explaining
-from spamfilter.engine.examining import Lens, Mail, Purpose
+from spamfilter.engine.examining import Mail, MailParser, Purpose
 from spamfilter.errors import SpamfilterError
 from spamfilter.features.record import RECIPE
-from spamfilter.helper import Helper, LostError
 from spamfilter.mail import limits
 from spamfilter.models import Model
-from spamfilter.owners import SITE
-from spamfilter.settings import Settings
+from spamfilter.processes.helper import Helper, LostError
 from spamfilter.store import notes
 from spamfilter.store.store import Store
+from spamfilter.users.owners import SITE
 
 
 class Reader:
@@ -22,26 +22,26 @@ class Reader:
         self._store = store
         self._meaning = settings.meaning
         self._reads_stems = model.reads_stems
-        self._helper = Helper(Lens.examine)
+        self._helper = Helper(MailParser.examine)
         self.recipe = f"{RECIPE} {settings.meaning}"  # mail is worth reading again if this changes
 
-    def lens(self, purpose: Purpose) -> Lens:
+    def parser(self, purpose: Purpose) -> MailParser:
         head = self._store.local.head()
         meaning = (self._meaning, self._store.folder.root) if self._meaning else None
-        return Lens(purpose, self._reads_stems, head.began == 1, head.secret, meaning)
+        return MailParser(purpose, self._reads_stems, head.began == 1, head.secret, meaning)
 
     def examine(self, raw: bytes, purpose: Purpose = Purpose.STAMP) -> Mail:
-        return self.lens(purpose).examine([raw])[0]
+        return self.parser(purpose).examine([raw])[0]
 
     def examine_apart(self, raws: Sequence[bytes], purpose: Purpose) -> list[Mail]:
         """In a helper, for one thread at a time. What it cannot read in time has a `problem`."""
-        lens = self.lens(purpose)
+        parser = self.parser(purpose)
         try:
-            mails: list[Mail] = self._helper(lens, [raw[: limits.MESSAGE_BYTES] for raw in raws])
+            mails: list[Mail] = self._helper(parser, [raw[: limits.MESSAGE_BYTES] for raw in raws])
         except LostError as error:
             if len(raws) > 1:
                 return [self.examine_apart([raw], purpose)[0] for raw in raws]
-            return [lens.examine([b""])[0]._replace(problem=str(error), identities=())]
+            return [parser.examine([b""])[0]._replace(problem=str(error), identities=())]
         return mails
 
     def terms(self, text: str) -> set[object]:

@@ -7,16 +7,16 @@ from hashlib import sha256
 from itertools import product
 from typing import NamedTuple
 
-from spamfilter.engine import home, patterns
+from spamfilter.config.settings import Settings
+from spamfilter.engine import own_addresses, patterns
 from spamfilter.engine.caveats import Caveats
-from spamfilter.engine.directory import Directory
 from spamfilter.errors import UsageError
 from spamfilter.mail import people
-from spamfilter.owners import SITE, Owner
-from spamfilter.settings import Settings
 from spamfilter.store import notes
 from spamfilter.store.notes import Note
 from spamfilter.store.store import Store
+from spamfilter.users.directory import Directory
+from spamfilter.users.owners import SITE, Owner
 
 
 class Rule(NamedTuple):
@@ -49,7 +49,9 @@ class Rules:
         self._settings = settings
         self._directory = directory
         self._owner = owner
-        self.caveats = Caveats(home.Home(store.local, directory, owner), settings, directory, owner)
+        self.caveats = Caveats(
+            own_addresses.OwnAddresses(store.local, directory, owner), settings, directory, owner
+        )
 
     def senders(self) -> dict[str, str]:
         """Each pattern, with its action."""
@@ -120,7 +122,7 @@ class Rules:
             note
             for address, owner in self._directory.aliases_among(addresses).items()
             if self._owner in (SITE, owner)
-            for note in home.notes_of(owner, address, time.time())
+            for note in own_addresses.notes_of(owner, address, time.time())
         ]
         if found:
             self._store.note(found)

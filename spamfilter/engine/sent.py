@@ -12,17 +12,17 @@ person has junked mail that names it.
 
 from collections.abc import Iterable, Sequence
 
-from spamfilter.engine import home
+from spamfilter.engine import own_addresses
 from spamfilter.engine.examining import Mail
 from spamfilter.features import answers, senders
 from spamfilter.features.senders import digest
 from spamfilter.mail import people
 from spamfilter.mail.message import Message
-from spamfilter.owners import SITE
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.lessons import Lesson
 from spamfilter.store.notes import Note
+from spamfilter.users.owners import SITE
 
 BOUNDED_KINDS = ("to", "sent", "like", "own", "list")
 _PUBLIC = "public"
@@ -49,7 +49,7 @@ def notes_of(message: Message, owner: str, when: float, envelope: tuple[str, ...
         values |= {f"like:{hashed}": "name" for hashed in [senders.name_digest(name)] if hashed}
     field = b"sender" if b"sender" in message.first else b"from"  # as on someone's behalf
     authors = [address for _, address in people.addresses(message, field)[:1]]
-    own = [note for address in authors for note in home.notes_of(owner, address, when)]
+    own = [note for address in authors for note in own_addresses.notes_of(owner, address, when)]
     return [Note(owner, key, value, when) for key, value in values.items()] + own
 
 

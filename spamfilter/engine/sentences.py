@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from spamfilter.data_folder import DataFolder
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.errors import ConfigError, TemporaryError
 from spamfilter.features import letters, words
 from spamfilter.models import meaning

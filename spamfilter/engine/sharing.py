@@ -2,7 +2,7 @@
 
 import os
 
-from spamfilter.data_folder import DataFolder
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.errors import UsageError
 from spamfilter.starter import files, fitting
 from spamfilter.store.store import Store

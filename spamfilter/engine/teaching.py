@@ -7,16 +7,16 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
+from spamfilter.config.settings import Settings
 from spamfilter.engine import sent
 from spamfilter.engine.examining import Mail
 from spamfilter.errors import NotMailError, UsageError
 from spamfilter.features import checks, senders
 from spamfilter.mail import identity
-from spamfilter.owners import SITE, Owner
-from spamfilter.settings import Settings
 from spamfilter.store import notes
 from spamfilter.store.lessons import CHANGES, Known, Lesson, Outcome
 from spamfilter.store.store import Store
+from spamfilter.users.owners import SITE, Owner
 
 MARK = "mark:"  # before a time, the note that a lesson was told on the page then
 _BULK = 50

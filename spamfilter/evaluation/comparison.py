@@ -10,7 +10,7 @@ from spamfilter.evaluation import simulation
 from spamfilter.evaluation.corpus import Sample
 from spamfilter.history.recent import Entry, History, Search
 from spamfilter.mailboxes.life import State
-from spamfilter.owners import EVERYONE, SITE, Scope
+from spamfilter.users.owners import EVERYONE, SITE, Scope
 from spamfilter.wording import counted
 
 _Z = 1.96  # for 95% confidence

@@ -95,9 +95,15 @@ def calibration(results: Sequence[Result]) -> list[Band]:
     is_spam = np.array([result.is_spam for result in judged])
     bands = np.searchsorted(_BANDS[1:-1], said, "right")
     return [
-        Band(low, high, int(its.sum()), float(said[its].mean()), float(is_spam[its].mean()))
+        Band(
+            low,
+            high,
+            int(is_in_band.sum()),
+            float(said[is_in_band].mean()),
+            float(is_spam[is_in_band].mean()),
+        )
         for number, (low, high) in enumerate(pairwise(_BANDS))
-        if (its := bands == number).any()
+        if (is_in_band := bands == number).any()
     ]
 
 

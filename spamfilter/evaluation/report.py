@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from spamfilter import config, pages
+from spamfilter.config.settings import Settings
 from spamfilter.evaluation import measures
 from spamfilter.evaluation.measures import Result, scores_of, summarise
 from spamfilter.pages import charts
-from spamfilter.settings import Settings
 from spamfilter.verdict import log_odds
 
 _WORST = 10

@@ -91,7 +91,7 @@ def gather(message: Message, content: Content, domains: Domains) -> Evidence:
     hops = _hops(message)
     signed = _SIGNER.search(message.first.get(b"dkim-signature", b""))
     signer = signed[1].lower() if signed else b""
-    its = conduct.of(message, written, text, hosts, hops, signer.decode(), domains)
+    behaviour = conduct.of(message, written, text, hosts, hops, signer.decode(), domains)
     disguises = [b"letters that only look right"] * (is_masked or is_subject_masked)
     if content.unshown and _is_unlike(content.unshown, content.text):
         disguises.append(b"its plain text says something else than its HTML")
@@ -103,9 +103,9 @@ def gather(message: Message, content: Content, domains: Domains) -> Evidence:
         Group.STRUCTURE: _structure(message, content, real_links, len(opening) + len(rest)),
         Group.LINKS: [*map(str.encode, of_links)],
         Group.DISGUISE: disguises,
-        Group.CONDUCT: [*map(str.encode, its.signs)],
-        Group.CLAIM: [*map(str.encode, its.claims)],
-        Group.SENDER: [its.sender.encode(errors="replace")] if its.sender else [],
+        Group.CONDUCT: [*map(str.encode, behaviour.signs)],
+        Group.CLAIM: [*map(str.encode, behaviour.claims)],
+        Group.SENDER: [behaviour.sender.encode(errors="replace")] if behaviour.sender else [],
     }
     evidence.tokens.update({group: tokens[:_MOST_TOKENS] for group, tokens in more.items()})
     return evidence

@@ -13,10 +13,10 @@ from contextlib import closing, contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
 
-from spamfilter import side_file
+from spamfilter.disk import side_file
 from spamfilter.engine import Engine, Lesson
 from spamfilter.errors import InputError, TemporaryError
-from spamfilter.owners import Owner, Scope, only
+from spamfilter.users.owners import Owner, Scope, only
 from spamfilter.verdict import Explanation
 
 FILE = "history.sqlite"

@@ -14,13 +14,13 @@ import threading
 import time
 from contextlib import suppress
 
-from spamfilter import logs, running
-from spamfilter.data_folder import DataFolder
+from spamfilter.config.settings import Settings
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.engine import Engine, Lesson, Mail
 from spamfilter.history import recent
 from spamfilter.history.recent import Entry, History
-from spamfilter.owners import EVERYONE
-from spamfilter.settings import Settings
+from spamfilter.processes import logs, running
+from spamfilter.users.owners import EVERYONE
 from spamfilter.verdict import Envelope, Explanation
 
 Queued = tuple[Mail, Entry, Envelope]

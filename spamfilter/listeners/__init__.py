@@ -1,1 +1,1 @@
-"""The milter, spamd, and the hand-off from `check`. service.py gives the error policy."""
+"""The milter, spamd, and the hand-off from `check`. scanning/service.py gives the error policy."""

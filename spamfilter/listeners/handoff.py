@@ -14,7 +14,7 @@ from spamfilter import __version__, config
 from spamfilter.errors import SpamfilterError
 from spamfilter.mail import stamp
 from spamfilter.mailboxes import reading
-from spamfilter.service import Service
+from spamfilter.scanning.service import Service
 from spamfilter.verdict import Envelope
 
 SOCKET_NAME = "check.sock"
@@ -47,15 +47,15 @@ class Handoff:
             owner = await self._service.ask(
                 lambda: self._service.engine.directory.person(user.decode())
             )
-            (case,) = await self._service.hear("check", raw, Envelope(owner=owner))
-            if isinstance(case.mail, Exception):
+            (scan,) = await self._service.scan("check", raw, Envelope(owner=owner))
+            if isinstance(scan.mail, Exception):
                 return
-            verdict = case.verdict
+            verdict = scan.verdict
             block, rest = stamp.pieces(raw, verdict.headers)
             sizes = len(raw) - len(rest), len(block)
             writer.write(b"%s %d %d\n" % (verdict.to_act_on.encode(), *sizes) + block)
             writer.write_eof()
-            self._service.judge.report(case, "scored")
+            self._service.scanner.report(scan, "scored")
 
     def _agrees(self, context: list[bytes]) -> bool:
         if context == self._last_agreed:

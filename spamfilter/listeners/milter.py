@@ -10,7 +10,7 @@ from collections import Counter
 
 from spamfilter.engine import Mail
 from spamfilter.mail import limits, reports, stamp
-from spamfilter.service import Service
+from spamfilter.scanning.service import Service
 from spamfilter.verdict import Envelope, Verdict
 
 _MOST_PACKET = 2 << 20
@@ -195,12 +195,12 @@ class Milter:
         if conversation.has_too_many_headers and not self._service.settings.trial:
             self._service.refused("milter", "its headers are too large")
             return _TOO_MANY_HEADERS
-        (case,) = await self._service.hear("milter", raw, conversation.envelope)
-        rejects = self._service.judge.rejects(case)
-        self._service.judge.report(case, "refused" if rejects else "stamped")
+        (scan,) = await self._service.scan("milter", raw, conversation.envelope)
+        rejects = self._service.scanner.rejects(scan)
+        self._service.scanner.report(scan, "refused" if rejects else "stamped")
         if rejects:
             return _REJECT
-        return conversation.changes(case.verdict, on_top=self._was_checked(case.mail))
+        return conversation.changes(scan.verdict, on_top=self._was_checked(scan.mail))
 
     def _was_checked(self, mail: Mail | Exception) -> bool:
         """OpenDKIM writes at the very top. Above our stamp, its result would be lost to lessons."""

@@ -12,9 +12,9 @@ from functools import partial
 
 from spamfilter.engine import CHANGES, Mail
 from spamfilter.errors import SpamfilterError
-from spamfilter.judge import Case
 from spamfilter.mail import headers, stamp
-from spamfilter.service import Service
+from spamfilter.scanning.scanner import Scan
+from spamfilter.scanning.service import Service
 from spamfilter.verdict import REQUIRED_POINTS, Envelope
 
 BUSY = b"SPAMD/1.1 75 EX_TEMPFAIL\r\n\r\n"
@@ -131,9 +131,9 @@ class Spamd:
             if not (is_local or self._service.settings.spamd_teach):
                 raise RequestError(os.EX_NOPERM, "TELL needs a Unix socket, or spamd_teach = true")
             return [await self._tell(request, user)]
-        (case,) = await self._service.hear("spamd", request.message, Envelope((user or "",)))
-        verdict, body = case.verdict, await self._body(request, case)
-        self._service.judge.report(case, "scored")
+        (scan,) = await self._service.scan("spamd", request.message, Envelope((user or "",)))
+        verdict, body = scan.verdict, await self._body(request, scan)
+        self._service.scanner.report(scan, "scored")
         # Exim wants the Spam line first, and compares its two numbers itself.
         is_spam = verdict.to_act_on == "spam"
         points = 0 if verdict.is_trial else verdict.points
@@ -144,8 +144,8 @@ class Spamd:
             head += f"Content-length: {sum(map(len, body))}\r\n"
         return [head.encode() + b"\r\n", *body]
 
-    async def _body(self, request: Request, case: Case) -> list[bytes | memoryview]:
-        verdict = case.verdict
+    async def _body(self, request: Request, scan: Scan) -> list[bytes | memoryview]:
+        verdict = scan.verdict
         if request.command in ("PROCESS", "HEADERS"):
             block, rest = stamp.pieces(request.message, verdict.headers)
             if request.command == "PROCESS":
@@ -159,9 +159,9 @@ class Spamd:
         ):
             return []
         lines = [f"spamfilter: {verdict.verdict}, probability {verdict.probability:.4f}"]
-        if isinstance(case.mail, Mail):
-            explain = self._service.engine.judging(case.owner).explain
-            _, evidence = await asyncio.to_thread(explain, case.mail, case.envelope)
+        if isinstance(scan.mail, Mail):
+            explain = self._service.engine.judging(scan.owner).explain
+            _, evidence = await asyncio.to_thread(explain, scan.mail, scan.envelope)
             lines += [f"{weight:+6.2f} {name!a}" for name, weight in evidence[:_REPORTED_FEATURES]]
         # Exim puts the report in a header, where "yes" would trip Sieve rules on good mail.
         return ["".join(f"{line}\n" for line in lines if "yes" not in line.lower()).encode()]

@@ -5,16 +5,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
-from spamfilter import heartbeat, logs
+from spamfilter.config.settings import Account
 from spamfilter.engine import Engine, check_label
 from spamfilter.errors import ConfigError, SpamfilterError, TemporaryError
-from spamfilter.judge import Judge
 from spamfilter.mailboxes.folders import INBOX, SENT, UNSURE, Folder
 from spamfilter.mailboxes.imap import ImapFolder
 from spamfilter.mailboxes.imap_connection import TROUBLE, Connection
 from spamfilter.mailboxes.sorter import Layout, Sorter
 from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.settings import Account
+from spamfilter.processes import heartbeat, logs
+from spamfilter.scanning.scanner import Scanner
 
 _PAUSE = 60  # seconds between passes; IDLE tells of the inbox sooner, but not of other folders
 _AFTER_A_FAILURE, _MID_MOVE = 30, 3
@@ -56,12 +56,12 @@ def layout_of(connection: Connection, engine: Engine, *, creates: bool = False) 
     )
 
 
-class Running:
-    def __init__(self, account: Account, judge: Judge, *, dry_run: bool = False) -> None:
+class AccountFilter:
+    def __init__(self, account: Account, scanner: Scanner, *, dry_run: bool = False) -> None:
         self._connection = Connection(account)
-        self._judge = judge
+        self._scanner = scanner
         self._dry_run = dry_run
-        self._watcher = Watcher(judge.engine)
+        self._watcher = Watcher(scanner.engine)
         self._sorter: Sorter | None = None
         self._budget_name = f"downloaded:{account.name}".encode()
         self._kept_budget = ""
@@ -123,18 +123,20 @@ class Running:
         self._connection.connect()
         if self._sorter is None:
             memory = self._watcher.memory
-            self._kept_budget = memory.attend(lambda: memory.fact(self._budget_name)) or "[0, 0]"
+            self._kept_budget = memory.run(lambda: memory.fact(self._budget_name)) or "[0, 0]"
             day, size = json.loads(self._kept_budget)
             self._connection.downloaded = day, size
-            creates = not (self._dry_run or self._judge.engine.settings.trial)
-            layout = layout_of(self._connection, self._judge.engine, creates=creates)
-            self._sorter = Sorter("imap", layout, self._watcher, self._judge, dry_run=self._dry_run)
+            creates = not (self._dry_run or self._scanner.engine.settings.trial)
+            layout = layout_of(self._connection, self._scanner.engine, creates=creates)
+            self._sorter = Sorter(
+                "imap", layout, self._watcher, self._scanner, dry_run=self._dry_run
+            )
         return self._sorter
 
     def _keep_budget(self) -> None:
         memory, spent = self._watcher.memory, json.dumps(self._connection.downloaded)
         if self._sorter and spent != self._kept_budget:
-            memory.attend(lambda: memory.set_fact(self._budget_name, spent))
+            memory.run(lambda: memory.set_fact(self._budget_name, spent))
             self._kept_budget = spent
 
 

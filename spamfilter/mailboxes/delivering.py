@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import PurePath
 
-from spamfilter.data_folder import sync_folder
+from spamfilter.disk.data_folder import sync_folder
 
 JUNK = ".Junk"
 

@@ -15,7 +15,7 @@ from spamfilter.errors import UsageError
 from spamfilter.history.recent import Entry
 from spamfilter.mail import seal
 from spamfilter.mailboxes.locating import Locator, Sought
-from spamfilter.owners import SITE, Owner
+from spamfilter.users.owners import SITE, Owner
 from spamfilter.wording import counted, percent, shortened, visible
 
 _LINKING = re.compile(r"(?<=\w)[.:。．](?=[^\W\d]|//)|(?<=\d)\.(?=\d+\.\d)")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple, Protocol
 
-from spamfilter.owners import Owner
+from spamfilter.users.owners import Owner
 
 # A folder's role is its label, or one of these, which no label can be.
 INBOX, SENT, UNSURE, ELSEWHERE = "", " sent", " unsure", " elsewhere"

@@ -13,11 +13,11 @@ from typing import Any
 
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, ProtocolError
 
-from spamfilter import logs
 from spamfilter.mail import limits
 from spamfilter.mailboxes.folders import INBOX, Changes, Entry, Fetched, Folder, is_near, keyword_of
 from spamfilter.mailboxes.imap_connection import Connection
-from spamfilter.owners import Owner
+from spamfilter.processes import logs
+from spamfilter.users.owners import Owner
 
 _STEP = 2_000  # messages listed in one look
 _WATCHED = 100  # without CONDSTORE, the newest in the inbox whose flags are asked for at each look

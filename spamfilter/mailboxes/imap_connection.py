@@ -12,12 +12,12 @@ from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 from imapclient.response_parser import parse_fetch_response
 
-from spamfilter import heartbeat
-from spamfilter.addresses import Address, is_loopback
-from spamfilter.credentials import client_tls, output_of, read_secret
+from spamfilter.config.addresses import Address, is_loopback
+from spamfilter.config.credentials import client_tls, output_of, read_secret
+from spamfilter.config.settings import Account
 from spamfilter.errors import ConfigError, TemporaryError
 from spamfilter.mailboxes import names
-from spamfilter.settings import Account
+from spamfilter.processes import heartbeat
 
 TROUBLE = (OSError, IMAPClientError)
 _MARKS = {  # RFC 6154, and Gmail's own

@@ -20,7 +20,7 @@ from spamfilter.mailboxes.folders import INBOX, SENT
 from spamfilter.mailboxes.maildir import Maildir
 from spamfilter.mailboxes.sorter import Layout
 from spamfilter.mailboxes.tracking import Tracker
-from spamfilter.owners import EVERYONE, Owner
+from spamfilter.users.owners import EVERYONE, Owner
 
 _LOOKING = 0.5  # seconds after which a page begins no other mailbox, and reads no more in one
 _KEPT_LAYOUTS = 20
@@ -130,10 +130,10 @@ class Locator:
         if {INBOX, "spam"} <= {folder.role for folder in watched if _is_in(folder.name, home)}:
             return
         with self.opened(some[0]) as mailbox:
-            mailbox.tracker.memory.attend(lambda: mailbox.find(some, _LOOKING, is_thorough=False))
+            mailbox.tracker.memory.run(lambda: mailbox.find(some, _LOOKING, is_thorough=False))
 
     def _maildir(self, tracker: Tracker, root: str, owner: Owner) -> Layout:
-        roles = tracker.memory.attend(lambda: tracker.memory.roles(owner))
+        roles = tracker.memory.run(lambda: tracker.memory.roles(owner))
         layout, kept = patterns.layout_of(self.engine, root, owner, roles), self._layouts
         for folder in layout.folders:
             assert isinstance(folder, Maildir)

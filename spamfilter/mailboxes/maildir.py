@@ -13,11 +13,11 @@ from functools import cached_property
 from itertools import islice
 from string import ascii_lowercase
 
-from spamfilter import logs
-from spamfilter.data_folder import sync_folder
+from spamfilter.disk.data_folder import sync_folder
 from spamfilter.mailboxes import delivering, finding, reading
 from spamfilter.mailboxes.folders import INBOX, Changes, Entry, Fetched, Folder, is_near, keyword_of
-from spamfilter.owners import Owner
+from spamfilter.processes import logs
+from spamfilter.users.owners import Owner
 
 _CLOCK_STEP = 1.0  # a second change within this time may leave a folder's ctime as it was
 _SYNCED = b",U="  # mbsync and offlineimap keep a UID in the name

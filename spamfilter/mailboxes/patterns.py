@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from spamfilter import logs
 from spamfilter.engine import Engine, check_label, label_warning
 from spamfilter.errors import ConfigError, UsageError
 from spamfilter.mail.identity import DBOX_REMEDY
@@ -15,7 +14,8 @@ from spamfilter.mailboxes import delivering, finding
 from spamfilter.mailboxes.folders import INBOX, SENT, Folder
 from spamfilter.mailboxes.maildir import Maildir
 from spamfilter.mailboxes.sorter import Layout
-from spamfilter.owners import Owner
+from spamfilter.processes import logs
+from spamfilter.users.owners import Owner
 
 _PLACEHOLDER = re.compile(r"\{(user|domain)\}")
 _SEARCH_EVERY = 1.0  # seconds between looks for new users, at the least
@@ -43,7 +43,7 @@ class Maildirs:
         for path, role in self._patterns:
             if role not in (INBOX, SENT):
                 warnings += filter(None, [label_warning(check_label(role))])
-            if any(path == other and role != its for other, its in self._patterns):
+            if any(path == other and role != other_role for other, other_role in self._patterns):
                 raise ConfigError(f"the folder {path} has two roles; give it one")
             if "{domain}" in path and "{user}" not in path:
                 raise ConfigError(f"the pattern {path} names no user; add {{user}}")

@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from spamfilter import logs
 from spamfilter.engine import Copy, Delivery, Engine, Whereabouts
 from spamfilter.errors import SpamfilterError
 from spamfilter.mailboxes import finding, locating, sorter
 from spamfilter.mailboxes.folders import INBOX, UNSURE, Folder
 from spamfilter.mailboxes.life import State
 from spamfilter.mailboxes.locating import Locator, Mailbox, Sought
+from spamfilter.processes import logs
 from spamfilter.wording import listed
 
 _LONGEST_SEARCH = 20  # seconds, for a message that has been deleted unseen
@@ -91,9 +91,9 @@ def _for_each(
         try:
             with locator.opened(group[0]) as mailbox:
                 memory = mailbox.tracker.memory
-                memory.attend(partial(mailbox.find, group, _LONGEST_SEARCH, is_thorough=True))
+                memory.run(partial(mailbox.find, group, _LONGEST_SEARCH, is_thorough=True))
                 for sought in group:
-                    results[sought] = memory.attend(partial(job, mailbox, sought))
+                    results[sought] = memory.run(partial(job, mailbox, sought))
         except (SpamfilterError, OSError) as error:
             logs.warning("cannot move", mailbox=group[0].place, reason=error)
     return results

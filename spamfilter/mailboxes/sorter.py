@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 
 from spamfilter.engine import Copy, Delivery, Mail
 from spamfilter.errors import SpamfilterError
-from spamfilter.judge import Judge
 from spamfilter.mailboxes import life
 from spamfilter.mailboxes.folders import Folder
 from spamfilter.mailboxes.life import Action, Event, State
 from spamfilter.mailboxes.tracking import Tracker
 from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.scanning.scanner import Scanner
 from spamfilter.verdict import Envelope, Verdict
 
 _SURELY_GOOD = 0.01
@@ -43,26 +43,26 @@ class Layout:
 
 class Sorter:
     def __init__(
-        self, via: str, layout: Layout, watcher: Watcher, judge: Judge, *, dry_run: bool
+        self, via: str, layout: Layout, watcher: Watcher, scanner: Scanner, *, dry_run: bool
     ) -> None:
         self.layout = layout
         self.failures = 0
         self.outcomes = Counter[str]()  # of the inbox's mail
         self._via = via
         self._watcher = watcher
-        self._judge = judge
+        self._scanner = scanner
         self._dry_run = dry_run
         self._held: dict[tuple[bytes, bytes], Mail] = {}
         self._taught = 0  # the watcher's count, when mail was first held
         self._retry_at: dict[tuple[bytes, bytes], float] = {}
         if dry_run:
-            watcher.memory.attend(watcher.memory.rehearse)
+            watcher.memory.run(watcher.memory.rehearse)
 
     @property
     def _judged(self) -> list[Folder]:
         """What the provider junked is judged to be rescued, or for the history and the page."""
-        layout, recorder = self.layout, self._judge.recorder
-        is_shown = self._judge.engine.settings.trial or (recorder and recorder.is_wanted())
+        layout, recorder = self.layout, self._scanner.recorder
+        is_shown = self._scanner.engine.settings.trial or (recorder and recorder.is_wanted())
         spam = [x for x in layout.folders if x.role == "spam" and (layout.rescues or is_shown)]
         return [layout.inbox, *spam]
 
@@ -98,7 +98,7 @@ class Sorter:
             is_busy = learns and bool(watcher.busy)
             return is_busy or watcher.is_listing or any(map(self._is_due, owed))
 
-        return memory.attend(job)
+        return memory.run(job)
 
     def _score(self, seconds: float) -> None:
         watcher, memory = self._watcher, self._watcher.memory
@@ -145,17 +145,19 @@ class Sorter:
         is_no_news = is_stale or mail.signed == "spam"  # our own stamp put it there
         if folder.role == "spam" and is_no_news and not self.layout.rescues:
             return self._leave(delivery, Event.CLEARED)
-        case = self._judge.hear(self._via, mail, Envelope(), [delivery.owner], time.perf_counter())
-        if case.verdict.reason == "error":
-            raise SpamfilterError(f"cannot score: {case.mail}")
-        target, outcome = self._target(folder, case.verdict, mail)
+        scan = self._scanner.scan(
+            self._via, mail, Envelope(), [delivery.owner], time.perf_counter()
+        )
+        if scan.verdict.reason == "error":
+            raise SpamfilterError(f"cannot score: {scan.mail}")
+        target, outcome = self._target(folder, scan.verdict, mail)
         if is_early and target is not self.layout.junk:
             self._held[copy[:2]] = read[1]
             return None
         if target and (self._dry_run or engine.settings.trial):
             target, outcome = None, "would move"
         if not target:
-            self._leave(delivery, Event.SUSPECTED if life.is_doubt(case.verdict) else Event.CLEARED)
+            self._leave(delivery, Event.SUSPECTED if life.is_doubt(scan.verdict) else Event.CLEARED)
         elif not move(watcher, copy, target):
             return self._put_off(copy)
         self._retry_at.pop(copy[:2], None)
@@ -164,7 +166,7 @@ class Sorter:
         elif outcome == "left" or engine.settings.trial:
             outcome = "junked"
         facts = {"from": mail.sender, "subject": mail.subject}
-        return self._judge.report(case, outcome, self.layout.place, **facts)
+        return self._scanner.report(scan, outcome, self.layout.place, **facts)
 
     def _leave(self, delivery: Delivery, event: Event) -> None:
         with self._watcher.memory.writing():

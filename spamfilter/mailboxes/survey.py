@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from spamfilter.config.settings import Settings
 from spamfilter.mail import peers, reports
 from spamfilter.mail.message import parse
 from spamfilter.mail.providers import PROVIDERS
 from spamfilter.mailboxes.folders import SENT, Folder
-from spamfilter.settings import Settings
 
 _SAMPLE, _FOLDERS = 30, 10
 _HOST = re.compile(r"[a-z0-9][\w.-]{0,253}", re.A)

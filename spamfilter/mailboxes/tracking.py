@@ -8,12 +8,12 @@ import time
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 
-from spamfilter import heartbeat, logs
 from spamfilter.engine import NO_LIFE, UNREAD, Copy, Delivery, Engine, Mail, Memory, Purpose
 from spamfilter.mail import identity
 from spamfilter.mailboxes import life
 from spamfilter.mailboxes.folders import INBOX, SENT, Entry, Fetched, Folder
 from spamfilter.mailboxes.life import Action, Event, State
+from spamfilter.processes import heartbeat, logs
 
 _GROWING = 120  # seconds for which a new file may still be being written
 _DELIVERING = 5  # between a file's last write and its last renaming, if nobody has moved it

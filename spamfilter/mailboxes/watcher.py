@@ -9,7 +9,6 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from spamfilter import logs
 from spamfilter.engine import (
     CHANGES,
     UNREAD,
@@ -24,7 +23,8 @@ from spamfilter.mailboxes import life
 from spamfilter.mailboxes.folders import ELSEWHERE, INBOX, SENT, Fetched, Folder
 from spamfilter.mailboxes.life import Action, Event, State
 from spamfilter.mailboxes.tracking import Tracker
-from spamfilter.owners import Owner
+from spamfilter.processes import logs
+from spamfilter.users.owners import Owner
 
 _BATCH, _HURRIED_BATCH, _BATCH_BYTES = 100, 20, 8 << 20
 _BULK = 50  # this many lessons at once get one line in the log
@@ -50,7 +50,7 @@ class Watcher(Tracker):
             self.notice(folders)
             return self.work()
 
-        return self.memory.attend(job)
+        return self.memory.run(job)
 
     def catch_up(self, folders: list[Folder]) -> Counter[str]:
         outcomes = self.look(folders)
@@ -81,7 +81,7 @@ class Watcher(Tracker):
                 for folder in busy:
                     self._learn_from(folder, most, record, folder.role != INBOX or not has_others)
             if not self.busy:
-                self._think_again(record)
+                self._recheck(record)
         if not self.busy:
             self._reread()
         self.taught += len(changes)
@@ -160,7 +160,7 @@ class Watcher(Tracker):
         corrects = lesson.corrects if delivery.owed == Action.TEACH else 0
         return lesson._replace(origin=origin, decided=decided, corrects=corrects)
 
-    def _think_again(self, record: Record) -> None:
+    def _recheck(self, record: Record) -> None:
         """What was seen may not have been the whole story."""
         if (started := time.monotonic()) >= self._next_measuring:
             growing = [copy for copy in self.memory.growing() if copy.folder in self.folders]

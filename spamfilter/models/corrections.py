@@ -27,7 +27,7 @@ _GROUP_MASK = np.uint32((1 << GROUP_BITS) - 1)
 _IS_TEXT = np.isin(range(1 << GROUP_BITS), [Group.OPENING, Group.WORD, Group.LETTERS])
 
 
-class Copy(IntEnum):
+class NearCopy(IntEnum):
     OF_HAM, OF_ANOTHERS_HAM, OF_NOTHING, OF_ANOTHERS_SPAM, OF_SPAM = range(-2, 3)
 
 
@@ -40,20 +40,20 @@ def note(
     knowledge.add(_TABLE, bands, (time - held) * (abs(held) <= abs(time)))
 
 
-def recall(knowledge: Knowledge, features: Features, sender: Keys) -> Copy:
+def recall(knowledge: Knowledge, features: Features, sender: Keys) -> NearCopy:
     """A user's own lessons come before the site's."""
     layers = [x for x in (knowledge, knowledge.base) if x and _TABLE.name in x.tables]
     bands = _places(features, sender) if layers else sender[:0]
     for layer in layers:
         held = layer.tables[_TABLE.name].read(bands).ravel().tolist()
         for times, near, of_spam in (
-            (held[:_BANDS], _NEAR, Copy.OF_SPAM),
-            (held[_BANDS:], _NEAR_FOR_ANOTHER, Copy.OF_ANOTHERS_SPAM),
+            (held[:_BANDS], _NEAR, NearCopy.OF_SPAM),
+            (held[_BANDS:], _NEAR_FOR_ANOTHER, NearCopy.OF_ANOTHERS_SPAM),
         ):
             total = sum(times)  # the majority, or else the later
             if total and sum(time * total > 0 for time in times) >= near:
-                return of_spam if total > 0 else Copy(-of_spam)
-    return Copy.OF_NOTHING
+                return of_spam if total > 0 else NearCopy(-of_spam)
+    return NearCopy.OF_NOTHING
 
 
 def _places(features: Features, sender: Keys) -> Keys:

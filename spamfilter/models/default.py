@@ -92,10 +92,10 @@ class DefaultModel(Model):
                 values = self._measure(knowledge, reread).values
                 # A list's footer is in all its spam, and would seem thoroughly junked by itself.
                 values[Term.JUNKED] = whole.values[Term.JUNKED]
-                its = [*fusion.amounts(weights, values), -handicap]
-                if (excess := sum(its) - _CONDEMNED) > 0:
-                    its[-1] -= excess * (1 - _PASSAGE_KEEPS)
-                    amounts, decided, passage = its, reread, found
+                by_passage = [*fusion.amounts(weights, values), -handicap]
+                if (excess := sum(by_passage) - _CONDEMNED) > 0:
+                    by_passage[-1] -= excess * (1 - _PASSAGE_KEEPS)
+                    amounts, decided, passage = by_passage, reread, found
         log_odds = sum(amounts)
         label = "spam" if log_odds > 0 else categories.best(knowledge, features)
         credit = -amounts[Term.CREDIT] - amounts[Term.FAMILIARITY]

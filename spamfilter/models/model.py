@@ -6,7 +6,7 @@ from typing import NamedTuple
 from spamfilter.features.groups import Evidence
 from spamfilter.features.record import Features
 from spamfilter.mail.content import Content
-from spamfilter.models.corrections import Copy
+from spamfilter.models.corrections import NearCopy
 from spamfilter.models.knowledge import Floats, Knowledge
 
 
@@ -25,7 +25,7 @@ class Score(NamedTuple):
     passage: Evidence | None = None  # if one stretch of the text stood in for the whole
     terms: tuple[float, ...] = ()  # in the order of `Term`, and then the passage's handicap
     credit: float = 0  # taken off the log odds for who the sender claims to be
-    copy: Copy = Copy.OF_NOTHING
+    copy: NearCopy = NearCopy.OF_NOTHING
 
 
 class Weights(NamedTuple):

@@ -4,13 +4,14 @@ import smtplib
 import time
 from typing import NamedTuple
 
-from spamfilter import postfix, programs
+from spamfilter.config.settings import Settings
 from spamfilter.errors import ConfigError, SpamfilterError
+from spamfilter.processes import programs
 from spamfilter.server import changes, for_dovecot, for_postfix
 from spamfilter.server.changes import Files, Journal
 from spamfilter.server.dovecot import Dovecot
 from spamfilter.server.handover import Handover
-from spamfilter.settings import Settings
+from spamfilter.users import postfix
 
 _RELOADING = 4  # seconds
 

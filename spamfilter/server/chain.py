@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator
 from email.utils import formatdate
 from typing import NamedTuple, TypeVar
 
-from spamfilter import programs
-from spamfilter.addresses import Address
+from spamfilter.config.addresses import Address
 from spamfilter.engine import GTUBE, Engine, Mail, Purpose
 from spamfilter.errors import ConfigError, UsageError
-from spamfilter.owners import EVERYONE, Owner
+from spamfilter.processes import programs
 from spamfilter.server import session
 from spamfilter.server.dovecot import Dovecot
+from spamfilter.users.owners import EVERYONE, Owner
 
 Findings = Iterator[tuple[str, str]]  # "ok", "note" or "wrong", and what to say
 _T = TypeVar("_T")

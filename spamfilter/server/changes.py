@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from spamfilter import postfix
-from spamfilter.data_folder import DataFolder
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.errors import ConfigError
+from spamfilter.users import postfix
 
 COPY = ".before-spamfilter"
 Files = dict[str, str | None]  # the text of each path, or None for no file

@@ -6,8 +6,8 @@ from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
-from spamfilter import programs
 from spamfilter.mailboxes.patterns import users_in
+from spamfilter.processes import programs
 
 _SAMPLE = 30  # users
 _VARIABLE = re.compile(r"%L?([undh])|%\{([\w |]+)\}")

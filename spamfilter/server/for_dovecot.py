@@ -8,12 +8,12 @@ import shlex
 from importlib.resources import files
 from itertools import count
 
-from spamfilter import programs
+from spamfilter.config.settings import Settings
 from spamfilter.errors import ConfigError
+from spamfilter.processes import programs
 from spamfilter.server.changes import Journal
 from spamfilter.server.dovecot import Dovecot
 from spamfilter.server.handover import Handover
-from spamfilter.settings import Settings
 
 GROUP = "spamfilter"
 _TEACH = "spamfilter-teach"

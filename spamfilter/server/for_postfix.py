@@ -7,14 +7,15 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from spamfilter import postfix, programs
-from spamfilter.addresses import Address
+from spamfilter.config.addresses import Address
+from spamfilter.config.settings import Settings
 from spamfilter.errors import ConfigError
+from spamfilter.processes import programs
 from spamfilter.server import handover
 from spamfilter.server.changes import Journal
 from spamfilter.server.dovecot import Dovecot
 from spamfilter.server.handover import Handover
-from spamfilter.settings import Settings
+from spamfilter.users import postfix
 
 LMTP = "private/dovecot-lmtp"
 _PROCMAILRC = "/etc/procmailrc"

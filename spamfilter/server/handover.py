@@ -8,9 +8,10 @@ import os
 import pwd
 from typing import NamedTuple
 
-from spamfilter import postfix, programs
 from spamfilter.mail.people import domain_of
+from spamfilter.processes import programs
 from spamfilter.server.dovecot import Dovecot
+from spamfilter.users import postfix
 
 _PEOPLE = 500  # the lowest user id that Dovecot serves
 _READ = """virtual_mailbox_maps virtual_mailbox_base transport_maps mailbox_transport_maps

@@ -1,1 +1,1 @@
-"""The proxy: sessions, transactions and next hops. service.py gives the error policy."""
+"""The proxy: sessions, transactions and next hops. scanning/service.py gives the error policy."""

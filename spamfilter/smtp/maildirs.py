@@ -4,13 +4,13 @@ import asyncio
 from itertools import chain
 from typing import NamedTuple
 
-from spamfilter import logs
 from spamfilter.errors import SpamfilterError
 from spamfilter.mailboxes import delivering
-from spamfilter.owners import SITE, Owner
-from spamfilter.service import Service
+from spamfilter.processes import logs
+from spamfilter.scanning.service import Service
 from spamfilter.smtp import data as smtp_data
 from spamfilter.smtp.next_hop import Party, Pieces, Reply
+from spamfilter.users.owners import SITE, Owner
 
 _TRY_AGAIN = Reply(451, b"4.3.0 Cannot store the message; try later")
 _NO_MAILDIR = Reply(550, b"5.1.3 No maildir can have that name")

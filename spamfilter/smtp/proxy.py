@@ -8,11 +8,11 @@ import asyncio
 import os
 import socket
 
-from spamfilter.addresses import Address, is_loopback
-from spamfilter.credentials import client_tls, read_secret, server_tls
+from spamfilter.config.addresses import Address, is_loopback
+from spamfilter.config.credentials import client_tls, read_secret, server_tls
+from spamfilter.config.settings import Settings
 from spamfilter.errors import ConfigError
-from spamfilter.service import Service
-from spamfilter.settings import Settings
+from spamfilter.scanning.service import Service
 from spamfilter.smtp.maildirs import MaildirDelivery
 from spamfilter.smtp.relay import Relay, Route
 

@@ -12,9 +12,9 @@ import time
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 
-from spamfilter import logs
-from spamfilter.addresses import Address
+from spamfilter.config.addresses import Address
 from spamfilter.history.counters import Counters
+from spamfilter.processes import logs
 from spamfilter.smtp import data as smtp_data
 from spamfilter.smtp.next_hop import Party, Pieces, Reply
 

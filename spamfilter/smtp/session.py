@@ -11,9 +11,9 @@ from collections import defaultdict
 
 from aiosmtpd.smtp import SMTP
 
-from spamfilter import logs
 from spamfilter.errors import is_bug
-from spamfilter.service import Service
+from spamfilter.processes import logs
+from spamfilter.scanning.service import Service
 from spamfilter.smtp import data as smtp_data
 from spamfilter.smtp.next_hop import Party, Reply
 from spamfilter.smtp.proxy import MARK, Proxy

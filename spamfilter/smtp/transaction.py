@@ -10,14 +10,14 @@ from dataclasses import dataclass, field, replace
 from email.utils import formatdate
 from functools import lru_cache
 
-from spamfilter.judge import Case
 from spamfilter.mail import headers, stamp
-from spamfilter.owners import Owner
-from spamfilter.service import Service
+from spamfilter.scanning.scanner import Scan
+from spamfilter.scanning.service import Service
 from spamfilter.smtp.maildirs import MaildirDelivery
 from spamfilter.smtp.next_hop import Party, Pieces, Reply
 from spamfilter.smtp.proxy import Delivery
 from spamfilter.smtp.relay import Relay
+from spamfilter.users.owners import Owner
 from spamfilter.verdict import Envelope, Verdict
 
 _RECEIVED = re.compile(rb"^Received:", re.I | re.M)
@@ -62,13 +62,13 @@ class Transaction:
     async def _deliver(self, last: MaildirDelivery, head: bytes, stamped: Stamping) -> list[Reply]:
         """Each person gets their own verdict. One reply cannot refuse only some of them."""
         mailboxes, replies = last.mailboxes, dict[str, list[Reply]]()
-        cases = await self._hear(head, [(x.addresses, owner) for owner, x in mailboxes.items()])
-        is_unwanted = all(map(self.service.judge.rejects, cases))
-        for mailbox, case in zip(mailboxes.values(), cases, strict=True):
-            is_spam, reply = case.verdict.to_act_on == "spam", _SPAM
+        scans = await self._scan(head, [(x.addresses, owner) for owner, x in mailboxes.items()])
+        is_unwanted = all(map(self.service.scanner.rejects, scans))
+        for mailbox, scan in zip(mailboxes.values(), scans, strict=True):
+            is_spam, reply = scan.verdict.to_act_on == "spam", _SPAM
             if not is_unwanted:
-                reply = await last.deliver(mailbox, stamped(case.verdict), is_spam=is_spam)
-            self._report(case, reply, mailbox.maildir * reply.is_ok)
+                reply = await last.deliver(mailbox, stamped(scan.verdict), is_spam=is_spam)
+            self._report(scan, reply, mailbox.maildir * reply.is_ok)
             for address in mailbox.addresses:
                 replies.setdefault(address, []).append(reply)
         return [worst_of(replies[recipient.address]) for recipient in self.recipients]
@@ -77,19 +77,19 @@ class Transaction:
         """Only LMTP can answer for recipients apart, so only there can their stamps differ."""
         addresses = [recipient.address for recipient in self.recipients]
         groups = [[address] for address in addresses] if self.is_lmtp else [addresses]
-        cases = await self._hear(head, [(group, None) for group in groups])
-        copies, replies = self._copies(cases), dict[int, Reply]()
-        for case, indexes in copies:
-            by_owner: dict[Owner, list[Case]] = {}
+        scans = await self._scan(head, [(group, None) for group in groups])
+        copies, replies = self._copies(scans), dict[int, Reply]()
+        for scan, indexes in copies:
+            by_owner: dict[Owner, list[Scan]] = {}
             for each in dict.fromkeys(index if self.is_lmtp else 0 for index in indexes):
-                by_owner.setdefault(cases[each].owner, []).append(cases[each])
-            is_rejected = self.service.judge.rejects(case)
+                by_owner.setdefault(scans[each].owner, []).append(scans[each])
+            is_rejected = self.service.scanner.rejects(scan)
             if len(copies) > 1 or is_rejected:
                 await relay.reset()
             if is_rejected:
                 answers = [_SPAM] * len(indexes)
             else:
-                verdict = case.verdict if len(by_owner) == 1 else replace(case.verdict, user=None)
+                verdict = scan.verdict if len(by_owner) == 1 else replace(scan.verdict, user=None)
                 answers = await self._send(relay, stamped(verdict), indexes, len(copies) == 1)
             replies.update(zip(indexes, answers, strict=True))
             for first, *others in by_owner.values():  # each user's page shows their own copy
@@ -98,28 +98,28 @@ class Transaction:
                 self._report(first, worst_of(answers))
         return [replies[index] for index in range(len(self.recipients))]
 
-    async def _hear(
+    async def _scan(
         self, head: bytes, groups: Iterable[tuple[list[str], Owner | None]]
-    ) -> list[Case]:
+    ) -> list[Scan]:
         client = self.client.get("ADDR", self.peer).upper().removeprefix("IPV6:")
         queue_id = self.client.get("IDENT", "").strip("[]").removeprefix("UNAVAILABLE")
         sender = self.sender.address
         envelopes = [Envelope((*to,), sender, client, queue_id, owner) for to, owner in groups]
-        return await self.service.hear("lmtp" if self.is_lmtp else "smtp", head, *envelopes)
+        return await self.service.scan("lmtp" if self.is_lmtp else "smtp", head, *envelopes)
 
-    def _report(self, case: Case, reply: Reply, place: str = "") -> None:
+    def _report(self, scan: Scan, reply: Reply, place: str = "") -> None:
         outcome = "delivered" if reply.is_ok else "deferred" if reply.code < 500 else "refused"
         said = reply.wire().decode(errors="replace")
-        self.service.judge.report(case, outcome, place, size=self._size, reply=said)
+        self.service.scanner.report(scan, outcome, place, size=self._size, reply=said)
 
-    def _copies(self, cases: list[Case]) -> list[tuple[Case, list[int]]]:
+    def _copies(self, scans: list[Scan]) -> list[tuple[Scan, list[int]]]:
         """Each stamp, and the recipients who get it."""
-        copies: dict[object, tuple[Case, list[int]]] = {}
+        copies: dict[object, tuple[Scan, list[int]]] = {}
         for index in range(len(self.recipients)):
-            case = cases[index if self.is_lmtp else 0]
-            whose = None if case.verdict.reason in _ALIKE_FOR_ALL else case.owner
-            key = case.verdict, self.service.judge.rejects(case), whose
-            copies.setdefault(key, (case, []))[1].append(index)
+            scan = scans[index if self.is_lmtp else 0]
+            whose = None if scan.verdict.reason in _ALIKE_FOR_ALL else scan.owner
+            key = scan.verdict, self.service.scanner.rejects(scan), whose
+            copies.setdefault(key, (scan, []))[1].append(index)
         return list(copies.values())
 
     async def _send(

@@ -7,8 +7,8 @@ import os
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from spamfilter import mapped
-from spamfilter.data_folder import signature
+from spamfilter.disk import mapped
+from spamfilter.disk.data_folder import signature
 from spamfilter.errors import ConfigError
 from spamfilter.features.domains import Domains
 from spamfilter.models.knowledge import Floats, SparseTable

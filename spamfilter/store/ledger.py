@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
-from spamfilter.owners import Owner
 from spamfilter.store.lessons import (
     Choice,
     Held,
@@ -23,6 +22,7 @@ from spamfilter.store.lessons import (
     weigh,
 )
 from spamfilter.store.migrations import Query
+from spamfilter.users.owners import Owner
 
 _TAUGHT = Lesson._fields.index("taught")  # the last field that is stored
 _NAMES = ("position", "revises", *Lesson._fields[: _TAUGHT + 1])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from spamfilter.features.record import RECIPE
-from spamfilter.owners import Owner
+from spamfilter.users.owners import Owner
 
 Origin = Literal["told", "sorted", "left"]
 Outcome = Literal[

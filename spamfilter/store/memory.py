@@ -11,11 +11,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, 
 from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple, TypeVar
 
-from spamfilter import logs, side_file
-from spamfilter.data_folder import DataFolder, signature
+from spamfilter.disk import side_file
+from spamfilter.disk.data_folder import DataFolder, signature
 from spamfilter.errors import TemporaryError
-from spamfilter.owners import Owner
+from spamfilter.processes import logs
 from spamfilter.store.migrations.memory import STEPS
+from spamfilter.users.owners import Owner
 
 FILE = "watcher.sqlite"
 DAMAGED = f"{FILE}.damaged"
@@ -99,7 +100,7 @@ class Memory:
         self._database.close()
         self._inode = None
 
-    def attend(self, job: Callable[[], _T], *, may_rebuild: bool = True) -> _T:
+    def run(self, job: Callable[[], _T], *, may_rebuild: bool = True) -> _T:
         """All use of the memory is within a job. If the file is damaged, the job begins anew."""
         if not (folder := self._folder):
             return job()
@@ -121,7 +122,7 @@ class Memory:
                 os.utime(path)
                 os.replace(path, folder.path(DAMAGED))
                 side_file.delete(folder, FILE, ("-wal", "-shm"))
-        return self.attend(job, may_rebuild=False)
+        return self.run(job, may_rebuild=False)
 
     def is_rebuilt(self) -> bool:
         found = signature(self._damaged)

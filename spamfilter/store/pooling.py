@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from itertools import islice
 from statistics import median
 
-from spamfilter.owners import SITE
 from spamfilter.store.lessons import Live
+from spamfilter.users.owners import SITE
 
 _LEAST_SHARE = 100  # lessons of each kind that any user may give
 _TIMES_THE_USUAL = 1.5

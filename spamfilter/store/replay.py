@@ -29,17 +29,17 @@ from enum import IntEnum
 
 from xxhash import xxh3_128_hexdigest
 
-from spamfilter import heartbeat
-from spamfilter.data_folder import DataFolder, signature
+from spamfilter.disk.data_folder import DataFolder, signature
 from spamfilter.errors import SpamfilterError, StoreError
 from spamfilter.features.record import unpack
 from spamfilter.models import Model, Taught
 from spamfilter.models.knowledge import Knowledge
-from spamfilter.owners import SITE
+from spamfilter.processes import heartbeat
 from spamfilter.store import pooling, snapshot
 from spamfilter.store.ledger import Ledger, Mark
 from spamfilter.store.lessons import in_order_of_arrival, interleave
 from spamfilter.store.snapshot import Snapshot
+from spamfilter.users.owners import SITE
 
 _LONG_TAIL = 16  # rows
 _LONGEST_TAIL = 256  # more means bulk training, which ends in a replay

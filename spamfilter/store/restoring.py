@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
-from spamfilter.data_folder import DataFolder
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.errors import DamageError, InputError, StoreError, UsageError
 from spamfilter.features.record import unpack
 from spamfilter.store.ledger import Ledger

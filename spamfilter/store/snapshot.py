@@ -7,8 +7,8 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 
-from spamfilter import mapped
-from spamfilter.data_folder import DataFolder
+from spamfilter.disk import mapped
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.models.knowledge import Arrays, DenseTable, Knowledge, SparseTable
 from spamfilter.store.ledger import Mark
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from spamfilter.data_folder import DataFolder, signature
+from spamfilter.disk.data_folder import DataFolder, signature
 from spamfilter.errors import DamageError, SpamfilterError, StoreError, TemporaryError
 from spamfilter.store import migrations
 from spamfilter.store.migrations import FORMAT, SQLITE, Query, format_of
@@ -67,7 +67,7 @@ class SqliteDatabase:
     def reading_lock(self) -> "threading.RLock":
         return self._reader.lock
 
-    def is_at_hand(self) -> bool:
+    def can_read_now(self) -> bool:
         """Whether no other process can make a read wait. Opening the file can."""
         file = signature(self.name)
         return file is None or (self._reader.is_open_on(file) and self._reader.has_log)

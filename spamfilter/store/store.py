@@ -13,16 +13,16 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 
 from spamfilter import errors
 from spamfilter.config import LEDGER_NAME
-from spamfilter.data_folder import DataFolder
+from spamfilter.config.settings import Settings
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.models import Model
-from spamfilter.owners import SITE
-from spamfilter.settings import Settings
 from spamfilter.store import copying, notes, restoring, snapshot
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.lessons import CHANGES, Lesson, Outcome
 from spamfilter.store.notes import Note
 from spamfilter.store.replay import Replayer
 from spamfilter.store.sqlite import SqliteDatabase, start_ledger
+from spamfilter.users.owners import SITE
 
 _COPY_NAME = "ledger-copy.sqlite"  # apart from LEDGER_NAME, which following must never overwrite
 _FOLLOWED = "followed"  # its mtime is when the copy was last known to be level
@@ -57,12 +57,12 @@ class Store:
         return self._shared or self.local
 
     @contextmanager
-    def at_hand(self) -> Iterator[bool]:
+    def without_waiting(self) -> Iterator[bool]:
         """Yield whether this thread can score now without waiting for a lock. It then stays so."""
         locks = self.replayer.reading, self._database.reading_lock
         held = [lock for lock in locks if lock.acquire(blocking=False)]
         try:
-            yield len(held) == len(locks) and self._database.is_at_hand()
+            yield len(held) == len(locks) and self._database.can_read_now()
         finally:
             for lock in held:
                 lock.release()

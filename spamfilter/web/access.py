@@ -15,8 +15,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from spamfilter.engine import Engine
-from spamfilter.owners import EVERYONE, Owner, Scope, only
-from spamfilter.service import Service
+from spamfilter.scanning.service import Service
+from spamfilter.users.owners import EVERYONE, Owner, Scope, only
 
 OPEN_PATHS = ("/metrics", "/healthz", "/style.css", "/keys.js")
 HEADERS = {

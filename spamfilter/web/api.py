@@ -7,8 +7,8 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_LATEST
 
 from spamfilter.errors import SpamfilterError, UsageError
-from spamfilter.owners import Owner
-from spamfilter.service import Service
+from spamfilter.scanning.service import Service
+from spamfilter.users.owners import Owner
 from spamfilter.verdict import Envelope
 from spamfilter.web import access
 from spamfilter.web.metrics import Collector
@@ -37,11 +37,11 @@ class Api:
 
     async def check(self, request: web.Request) -> web.Response:
         envelope = Envelope(owner=self._owner(request))
-        (case,) = await self._service.hear("web", await request.read(), envelope)
-        if isinstance(case.mail, Exception):
-            raise case.mail
-        self._service.judge.report(case, "scored")
-        return web.json_response(case.verdict.as_json())
+        (scan,) = await self._service.scan("web", await request.read(), envelope)
+        if isinstance(scan.mail, Exception):
+            raise scan.mail
+        self._service.scanner.report(scan, "scored")
+        return web.json_response(scan.verdict.as_json())
 
     async def teach(self, request: web.Request) -> web.Response:
         label = None if request.path == "/api/forget" else request.query.get("label", "")

@@ -6,10 +6,11 @@ import socket
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from spamfilter import logs, pages, running
+from spamfilter import pages
 from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_bug
 from spamfilter.mailboxes.locating import Locator
-from spamfilter.service import Service
+from spamfilter.processes import logs, running
+from spamfilter.scanning.service import Service
 from spamfilter.web import access, api, lessons, review, rules, trends, views, why
 from spamfilter.web.journal import Journal
 from spamfilter.web.marking import Marking

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import Entry
-from spamfilter.owners import Owner, Scope
+from spamfilter.users.owners import Owner, Scope
 
 _REMEMBERED = 50  # actions of each viewer
 _SHOWN_FOR = 900  # seconds

@@ -7,7 +7,7 @@ from aiohttp import web
 from spamfilter.engine import Choice, Engine
 from spamfilter.history.recent import History
 from spamfilter.mailboxes import locating
-from spamfilter.owners import EVERYONE, Owner, seen_by
+from spamfilter.users.owners import EVERYONE, Owner, seen_by
 from spamfilter.web import access, rows, views
 from spamfilter.web.journal import Journal
 from spamfilter.web.marking import Marking

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from spamfilter.engine import Engine, Known, Lesson
 from spamfilter.history.recent import Entry, History
 from spamfilter.mailboxes.locating import Sought
-from spamfilter.owners import EVERYONE, Owner, Scope
+from spamfilter.users.owners import EVERYONE, Owner, Scope
 from spamfilter.web.journal import Done, whose
 from spamfilter.web.moving import Mover
 from spamfilter.wording import counted
@@ -74,11 +74,11 @@ class Marking:
         changes = [_Change(x, engine.teaching(x.owner).known(x.identity)) for x in known]
 
         def undo() -> str:
-            standing = [*filter(self._stands, changes)]
-            self._put_back(standing)
-            left = len(changes) - len(standing)
+            unchanged = [*filter(self._stands, changes)]
+            self._put_back(unchanged)
+            left = len(changes) - len(unchanged)
             rest = f" Left as taught since: {counted(left, 'lesson')}." if left else ""
-            return f"Brought back {counted(len(standing), 'lesson')}.{rest}"
+            return f"Brought back {counted(len(unchanged), 'lesson')}.{rest}"
 
         text, spam = f"Forgot {counted(len(known), 'lesson')}.", []
         mails = History(engine, viewer).about(row.identity for row in known)

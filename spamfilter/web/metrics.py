@@ -7,7 +7,7 @@ from prometheus_client import core
 
 from spamfilter.engine import Engine
 from spamfilter.history.counters import BOUNDS, FAILURES, VERDICTS, Counters
-from spamfilter.owners import EVERYONE
+from spamfilter.users.owners import EVERYONE
 
 
 class Collector:

@@ -52,7 +52,7 @@ class Review:
             **self._rows.of(request, recent=found[:_PAGE], doubtful=[*untaught]),
             "search": search,
             "older": older and f"/?{urlencode(older)}",
-            "meanwhile": wording.standing_in(status),
+            "meanwhile": wording.while_learning(status),
         }
 
     def _message(self, request: web.Request) -> Values:

@@ -7,7 +7,7 @@ from aiohttp import web
 from spamfilter.engine import Engine, patterns
 from spamfilter.history.recent import Entry
 from spamfilter.mail.people import without_detail
-from spamfilter.owners import SITE, Owner, Scope, seen_by
+from spamfilter.users.owners import SITE, Owner, Scope, seen_by
 from spamfilter.web import access, thresholds, views
 from spamfilter.web.journal import Done, Journal, whose
 from spamfilter.web.views import Form, Values

@@ -8,7 +8,7 @@ from functools import cache
 from spamfilter import config
 from spamfilter.engine import Engine
 from spamfilter.history.recent import History
-from spamfilter.owners import Owner, Scope, seen_by
+from spamfilter.users.owners import Owner, Scope, seen_by
 from spamfilter.verdict import by_thresholds, log_odds
 from spamfilter.web import marking
 from spamfilter.web.journal import Done, whose

@@ -10,8 +10,8 @@ from spamfilter import wording
 from spamfilter.engine import Engine
 from spamfilter.evaluation import comparison
 from spamfilter.history.recent import History
-from spamfilter.owners import Owner, Scope
 from spamfilter.pages import charts
+from spamfilter.users.owners import Owner, Scope
 from spamfilter.web import access, views
 from spamfilter.web.access import viewer
 from spamfilter.web.rows import Rows

@@ -9,8 +9,8 @@ from spamfilter.engine import Engine, Mail, Purpose
 from spamfilter.errors import UsageError
 from spamfilter.mail import identity, people, wrappers
 from spamfilter.mailboxes import reading
-from spamfilter.owners import Owner, Scope
-from spamfilter.service import Service
+from spamfilter.scanning.service import Service
+from spamfilter.users.owners import Owner, Scope
 from spamfilter.web import access, views
 from spamfilter.web.journal import whose
 from spamfilter.wording import evidence, why

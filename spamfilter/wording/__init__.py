@@ -36,7 +36,7 @@ def visible(text: str) -> str:
     return re.sub(_DISGUISING, lambda found: " " if found[0].isspace() else "\ufffd", text)
 
 
-def standing_in(status: Mapping[str, Any]) -> str:
+def while_learning(status: Mapping[str, Any]) -> str:
     """What happens until there are enough lessons, or nothing once there are."""
     needs = " and ".join(f"{count} more {kind}" for kind, count in status["needs"].items() if count)
     if needs and status["starter"]:

@@ -139,7 +139,7 @@ def _clauses(why: Explanation, sender: str, address: str) -> Iterator[Clause]:
 def _of_kind(why: Explanation, side: float, kind: str) -> list[str]:
     """The features on one side, the strongest first."""
     found = (name.partition(": ") for name, weight in why.evidence if weight * side > 0)
-    return [text for its_kind, _, text in found if its_kind == kind]
+    return [text for found_kind, _, text in found if found_kind == kind]
 
 
 def _conduct(signs: list[str], sender: str, address: str) -> str:

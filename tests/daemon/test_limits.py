@@ -14,7 +14,7 @@ from resource import RLIMIT_AS, RLIMIT_NOFILE, RLIMIT_NPROC
 
 import pytest
 
-from spamfilter.helper import Helper
+from spamfilter.processes.helper import Helper
 from tests.support.mail import SPAM, crlf, header, maildir
 from tests.support.programs import Dovecot
 from tests.support.running import as_user, counts, eventually, run
@@ -23,7 +23,7 @@ from tests.support.web import ask
 LARGE = crlf(SPAM + b"word\n" * 9_000)  # which takes a helper
 IMPATIENT = """
 import sys
-from spamfilter import threads
+from spamfilter.processes import threads
 from spamfilter.cli import main
 from spamfilter.daemon import children
 from spamfilter.mailboxes import accounts

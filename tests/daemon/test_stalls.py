@@ -18,15 +18,15 @@ import pytest
 
 from spamfilter import config
 from spamfilter.engine import Engine
-from spamfilter.owners import SITE
 from spamfilter.store import copying
+from spamfilter.users.owners import SITE
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, header, maildir, note
 from tests.support.running import as_user, counts, eventually, is_listening, judged, run
 
 # The real command, but that a message with one of two words stops its parser inside a C call.
 FRAIL = """
 import os, re, sys
-from spamfilter import helper
+from spamfilter.processes import helper
 helper.DEADLINE = 1
 helper.Helper.__call__.__kwdefaults__["seconds"] = 1
 from spamfilter.cli import main

@@ -8,8 +8,8 @@ import time
 import pytest
 
 from spamfilter import Filter, config
-from spamfilter.engine.directory import Directory
-from spamfilter.owners import SITE
+from spamfilter.users.directory import Directory
+from spamfilter.users.owners import SITE
 from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, maildir, note, sent_by, stored_in
 from tests.support.programs import need
 from tests.support.running import counts, eventually, judged, run

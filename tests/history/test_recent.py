@@ -2,7 +2,7 @@ import os
 
 from spamfilter.engine import Lesson
 from spamfilter.history.recent import Entry, History, insert
-from spamfilter.owners import EVERYONE, SITE
+from spamfilter.users.owners import EVERYONE, SITE
 from spamfilter.verdict import Explanation
 from tests.support.mailboxes import Mailboxes
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from spamfilter import side_file
-from spamfilter.data_folder import DataFolder
+from spamfilter.disk import side_file
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.history import recent
 from tests.support.mail import SPAM, crlf, maildir
 from tests.support.running import SPAMFILTER, children_of, eventually, run

@@ -12,7 +12,7 @@ from spamfilter import Filter, config
 from spamfilter.engine import Engine
 from spamfilter.mail.stamp import stamp
 from spamfilter.mailboxes import life
-from spamfilter.owners import SITE
+from spamfilter.users.owners import SITE
 from tests.support.mail import (
     DOUBTFUL,
     GTUBE,

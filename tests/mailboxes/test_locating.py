@@ -2,7 +2,7 @@ import time
 
 from spamfilter.mailboxes.locating import Locator, Sought
 from spamfilter.mailboxes.tracking import Tracker
-from spamfilter.owners import SITE
+from spamfilter.users.owners import SITE
 from tests.support.mail import HAM, examined, maildir, note
 from tests.support.mailboxes import Mailboxes, Sorted
 

@@ -25,7 +25,7 @@ from hypothesis.stateful import (
 )
 
 from spamfilter.engine import Purpose
-from spamfilter.owners import SITE
+from spamfilter.users.owners import SITE
 from tests.support.mail import examined
 from tests.support.mailboxes import FOLDERS, READ, USERS
 

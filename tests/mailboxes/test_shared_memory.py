@@ -4,11 +4,11 @@ import os
 from contextlib import closing
 
 from spamfilter.history.counters import Counters
-from spamfilter.judge import Judge
 from spamfilter.mailboxes import maildir, patterns
 from spamfilter.mailboxes.sorter import Sorter
 from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.owners import SITE
+from spamfilter.scanning.scanner import Scanner
+from spamfilter.users.owners import SITE
 from tests.support.mail import HAM, SPAM
 from tests.support.mailboxes import Sorted
 
@@ -23,7 +23,7 @@ def after_its_look(watcher, box, change):
         change()
         with closing(Watcher(watcher.engine)) as other:
             theirs = patterns.layout_of(watcher.engine, box.place("sam"), SITE).folders
-            other.memory.attend(lambda: other.notice(theirs))
+            other.memory.run(lambda: other.notice(theirs))
 
     watcher.notice = interrupted
 
@@ -33,7 +33,7 @@ def test_sort_files_what_another_process_noted_first(store, folder):
     with box.engine() as engine, closing(Watcher(engine)) as watcher:
         layout = patterns.layout_of(engine, box.place("sam"), SITE)
         after_its_look(watcher, box, lambda: box.add("INBOX", SPAM))
-        sorter = Sorter("sort", layout, watcher, Judge(engine, Counters(), None), dry_run=False)
+        sorter = Sorter("sort", layout, watcher, Scanner(engine, Counters(), None), dry_run=False)
         sorter.catch_up()
     assert (box.where(SPAM), sorter.failures) == (["Junk"], 0)
 

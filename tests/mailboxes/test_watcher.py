@@ -13,7 +13,7 @@ from spamfilter.engine import Engine
 from spamfilter.mailboxes.maildir import Maildir
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.owners import SITE
+from spamfilter.users.owners import SITE
 from tests.support.mail import DOUBTFUL, SAMPLES, SPAM, crlf, header, maildir, note
 from tests.support.running import SPAMFILTER, as_user, counts, eventually, run
 

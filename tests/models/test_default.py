@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamfilter import Filter
-from spamfilter.models import Copy, Score
+from spamfilter.config.settings import MODELS, Settings
+from spamfilter.models import NearCopy, Score
 from spamfilter.models.knowledge import Knowledge, Shape
-from spamfilter.policy import Standing, decide
-from spamfilter.settings import MODELS, Settings
+from spamfilter.policy import SenderFacts, decide
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, header, note
 
 
@@ -56,11 +56,11 @@ def test_categories_are_told_apart_and_move_no_spam_score(spamfilter):
     st.floats(-1e6, 1e6) | st.floats(3.4, 3.6),
     st.fixed_dictionaries({"spam": st.integers(0, 300), "ham": st.integers(0, 300)}),
     st.booleans(),
-    st.sampled_from(Copy),
+    st.sampled_from(NearCopy),
 )
 def test_headers_say_spam_exactly_for_spam(score, lessons, has_starter, copy):
     found = Score(score, "ham", None, copy=copy)
-    verdict, _ = decide(found, lessons, Settings(), Standing(), has_starter)
+    verdict, _ = decide(found, lessons, Settings(), SenderFacts(), has_starter)
     fields = dict(verdict.headers)
     printed = float(fields["X-Spam-Status"].split("score=")[1].split()[0])
     is_spam = verdict.verdict == "spam"

@@ -8,8 +8,8 @@ from spamfilter.engine import Engine, Purpose
 from spamfilter.models import DefaultModel, Taught, fusion, logistic, terms
 from spamfilter.models.knowledge import Knowledge
 from spamfilter.models.terms import Term
-from spamfilter.owners import SITE
 from spamfilter.starter import files
+from spamfilter.users.owners import SITE
 from tests.support.mail import HAM, SAMPLES, SPAM, examined, note, shop, verdict_of
 
 PITCH = SPAM.partition(b"\n\n")[2].decode()

@@ -3,10 +3,10 @@ import os
 import pytest
 
 from spamfilter import Filter
+from spamfilter.config.settings import Settings
 from spamfilter.server import applying, for_dovecot
 from spamfilter.server.changes import Journal
 from spamfilter.server.dovecot import Dovecot as Found
-from spamfilter.settings import Settings
 from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, recipe, stored_in
 from tests.support.programs import Dovecot, Postfix, debian_13, need, open_folder
 from tests.support.running import eventually, free_port, run

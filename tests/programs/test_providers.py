@@ -34,7 +34,7 @@ WITHOUT_MOVE = "imap_capability = IMAP4rev1 UIDPLUS\n"
 YAHOO = "imap_capability = IMAP4rev1 MOVE UIDPLUS ENABLE UIDONLY MESSAGELIMIT=5\n"
 IMPATIENT = """
 import runpy
-from spamfilter import credentials
+from spamfilter.config import credentials
 from spamfilter.store import memory
 credentials._PATIENCE = memory._PATIENCE = 1
 runpy.run_module("spamfilter", run_name="__main__")

@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 from spamfilter import config
 from spamfilter.engine import Engine
 from spamfilter.history.counters import Counters
-from spamfilter.judge import Judge
-from spamfilter.service import Service
+from spamfilter.scanning.scanner import Judge
+from spamfilter.scanning.service import Service
 from spamfilter.smtp import data as smtp_data
 from tests.support.mail import HAM, SPAM, crlf, header, note, stored_in, unstamped
 from tests.support.running import eventually, free_port, is_listening

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from spamfilter import data_folder, side_file
-from spamfilter.data_folder import DataFolder
+from spamfilter.disk import data_folder, side_file
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.history import recent
 from spamfilter.store import memory
 

@@ -8,8 +8,8 @@ import pytest
 from spamfilter import config
 from spamfilter.engine import Engine
 from spamfilter.models import knowledge
-from spamfilter.owners import SITE
 from spamfilter.store import snapshot
+from spamfilter.users.owners import SITE
 from tests.support.mail import examined, note, verdict_of
 
 LESSONS = 4_200

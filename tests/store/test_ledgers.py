@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from spamfilter import Filter, config
 from spamfilter.engine import Engine
-from spamfilter.owners import SITE
+from spamfilter.users.owners import SITE
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, examined, header, note
 from tests.support.running import counts, eventually, judged, run
 

@@ -13,10 +13,11 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from spamfilter import Filter, side_file
-from spamfilter.data_folder import DataFolder
+from spamfilter import Filter
+from spamfilter.config.settings import MODELS
+from spamfilter.disk import side_file
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.errors import StoreError
-from spamfilter.settings import MODELS
 from spamfilter.store import migrations
 from tests.support.mail import DOUBTFUL, HAM, ROOT, SAMPLES, SPAM, examined, header, maildir
 from tests.support.odd_mail import ODD

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from spamfilter.engine.examining import Lens, Purpose
+from spamfilter.engine.examining import MailParser, Purpose
 from spamfilter.features import extract, groups
 from spamfilter.starter import files
 
@@ -37,7 +37,7 @@ def evidence(raw):
 
 
 def examined(raw):
-    return Lens(Purpose.TEACH, secret=SECRET).examine([raw])[0]
+    return MailParser(Purpose.TEACH, secret=SECRET).examine([raw])[0]
 
 
 def verdict_of(engine, raw):

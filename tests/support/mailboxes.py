@@ -8,12 +8,12 @@ from itertools import count
 from spamfilter import config
 from spamfilter.engine import Engine
 from spamfilter.history.counters import Counters
-from spamfilter.judge import Judge
 from spamfilter.mailboxes import accounts, patterns, refiling
 from spamfilter.mailboxes.locating import Locator, Sought
 from spamfilter.mailboxes.sorter import Sorter
 from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.owners import SITE
+from spamfilter.scanning.scanner import Scanner
+from spamfilter.users.owners import SITE
 from tests.support.mail import crlf, examined, maildir
 
 USERS = ("sam", "kim")
@@ -69,7 +69,7 @@ class Sorted(Mailboxes):
             for user in USERS:
                 layout = patterns.layout_of(engine, self.place(user), SITE)
                 with closing(Watcher(engine)) as watcher:
-                    judge = Judge(engine, Counters(), None)
+                    judge = Scanner(engine, Counters(), None)
                     Sorter("sort", layout, watcher, judge, dry_run=False).catch_up()
 
     def add(self, name, raw, *flags, user="sam"):
@@ -149,7 +149,9 @@ class OnDovecot(Mailboxes):
     def look(self, **flags):
         with self.engine(**flags) as engine:
             for account in engine.settings.accounts:
-                with closing(accounts.Running(account, Judge(engine, Counters(), None))) as running:
+                with closing(
+                    accounts.AccountFilter(account, Scanner(engine, Counters(), None))
+                ) as running:
                     running.once()
 
     def add(self, name, raw, *flags, user="sam"):

@@ -54,7 +54,7 @@ def test_it_never_argues_against_its_verdict(weights):
 
 
 def test_what_it_rewords_is_still_so_named_and_every_order_has_a_sentence():
-    paths = ("features/conduct.py", "policy.py", "engine/standing.py")
+    paths = ("features/conduct.py", "policy.py", "engine/sender_facts.py")
     trees = (ast.parse((ROOT / "spamfilter" / path).read_text()) for path in paths)
     texts = {x.value for tree in trees for x in ast.walk(tree) if isinstance(x, ast.Constant)}
     texts |= {text.removeprefix("sender: ") for text in texts if isinstance(text, str)}

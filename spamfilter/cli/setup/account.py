@@ -13,15 +13,15 @@ from spamfilter import config
 from spamfilter.cli import options
 from spamfilter.cli.setup import files, unattended
 from spamfilter.cli.setup.maildir import report_learning
-from spamfilter.cli.sorting import judge_of
+from spamfilter.cli.sorting import scanner_of
 from spamfilter.cli.terminal import complain, safe
+from spamfilter.config.settings import Account
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
-from spamfilter.judge import Judge
 from spamfilter.mail import providers
 from spamfilter.mailboxes import accounts, survey
 from spamfilter.mailboxes.imap_connection import Connection
 from spamfilter.mailboxes.sorter import Sorter
-from spamfilter.settings import Account
+from spamfilter.scanning.scanner import Scanner
 from spamfilter.wording import counted
 
 FLAGS = "server user password_file password_command token_command tls ca junk".split()
@@ -49,14 +49,14 @@ def run(args: argparse.Namespace) -> None:
         seen = survey.Survey(survey.newest([layout.inbox]))
     _trust(args, providers.authserv_at(account.server) or seen.provider)
     files.write_user_unit(args)
-    with judge_of(args, dry_run=False) as judge:
-        engine = judge.engine
+    with scanner_of(args, dry_run=False) as scanner:
+        engine = scanner.engine
         if trouble := engine.reader.fetch_meaning():
             complain(trouble)
-        with closing(accounts.Running(account, judge)) as running:
+        with closing(accounts.AccountFilter(account, scanner)) as running:
             running.once(partial(Sorter.learn, seconds=_LEARNING))
         report_learning(engine)
-        _sort(args, account, judge)
+        _sort(args, account, scanner)
     print(f"\nTo sort new mail as it comes, leave this running:\n{files.to_keep_running(args)}")
     files.propose(seen.about_authserv(engine.settings))
     if trouble := unattended.trouble(account):
@@ -163,15 +163,15 @@ def _trust(args: argparse.Namespace, authserv: str | None) -> None:
         files.set_config(args, {"trusted_authserv": [*trusted, authserv]}, {})
 
 
-def _sort(args: argparse.Namespace, account: Account, judge: Judge) -> None:
-    rehearsing = Judge(judge.engine, judge.counters, None)
-    with closing(accounts.Running(account, rehearsing, dry_run=True)) as rehearsal:
+def _sort(args: argparse.Namespace, account: Account, scanner: Scanner) -> None:
+    rehearsing = Scanner(scanner.engine, scanner.counters, None)
+    with closing(accounts.AccountFilter(account, rehearsing, dry_run=True)) as rehearsal:
         outcomes = rehearsal.once(Sorter.sort).outcomes
     count = outcomes["would move"]
     print(f"Of {counted(outcomes.total(), 'unread message')}, it would move {count:,} to Junk.")
-    if not count or judge.engine.settings.trial:
+    if not count or scanner.engine.settings.trial:
         return
     with suppress(UsageError):
         if args.yes or _ask("Move them now? [y/N]").lower() in ("y", "yes"):
-            with closing(accounts.Running(account, judge)) as running:
+            with closing(accounts.AccountFilter(account, scanner)) as running:
                 print(f"Moved {running.once(Sorter.sort).outcomes['moved']:,}.")

@@ -13,8 +13,8 @@ from pathlib import Path
 from spamfilter import config
 from spamfilter.cli.options import COMMON
 from spamfilter.cli.terminal import safe
+from spamfilter.config.settings import Settings
 from spamfilter.server import changes
-from spamfilter.settings import Settings
 
 _AGENT = "~/Library/LaunchAgents/spamfilter.plist"
 _BY_LAUNCHD = f"""

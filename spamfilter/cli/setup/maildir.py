@@ -81,7 +81,7 @@ def run(args: argparse.Namespace, found: Mailbox) -> None:
 def report_learning(engine: Engine) -> None:
     status = engine.judging(engine.owner).status()
     print(f"Learned {status['messages']['spam']:,} spam and {status['messages']['ham']:,} ham.")
-    if meanwhile := wording.standing_in(status):
+    if meanwhile := wording.while_learning(status):
         print(f"For now, {meanwhile}.")
         if status["starter"]:
             print(f"Expect {wording.FIRST_DAY}.")

@@ -4,18 +4,20 @@ import argparse
 import os
 import shlex
 
-from spamfilter import config, postfix, programs, running, wording
+from spamfilter import config, wording
 from spamfilter.cli.setup import files, site_settings, site_unit
 from spamfilter.cli.terminal import safe
-from spamfilter.data_folder import DataFolder
+from spamfilter.config.settings import Settings
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.engine import Engine
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
 from spamfilter.mailboxes import survey
 from spamfilter.mailboxes.patterns import Maildirs
+from spamfilter.processes import programs, running
 from spamfilter.server import applying, changes
 from spamfilter.server.applying import Server
 from spamfilter.server.dovecot import Dovecot
-from spamfilter.settings import Settings
+from spamfilter.users import postfix
 
 
 def run(args: argparse.Namespace) -> None:

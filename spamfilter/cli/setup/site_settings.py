@@ -9,13 +9,13 @@ from spamfilter import config
 from spamfilter.cli.options import COMMON
 from spamfilter.cli.setup import files
 from spamfilter.cli.terminal import safe
+from spamfilter.config.settings import Settings
 from spamfilter.engine import Engine
 from spamfilter.mailboxes import finding
-from spamfilter.owners import EVERYONE
 from spamfilter.server import for_postfix
 from spamfilter.server.applying import Server
 from spamfilter.server.dovecot import Dovecot, Maildirs
-from spamfilter.settings import Settings
+from spamfilter.users.owners import EVERYONE
 
 FLAGS = ("milter", "web", "history", "postfix", "dovecot", "ignore_domain")
 STORE = "/var/lib/spamfilter"

@@ -6,13 +6,13 @@ import pwd
 import shutil
 from contextlib import suppress
 
-from spamfilter import programs
 from spamfilter.cli.setup import files
 from spamfilter.cli.setup.site_settings import STORE
+from spamfilter.config.settings import Settings
 from spamfilter.errors import ConfigError
 from spamfilter.mailboxes.patterns import Maildirs
+from spamfilter.processes import programs
 from spamfilter.server import changes
-from spamfilter.settings import Settings
 
 UNITS = "/etc/systemd/system"
 _USER = "spamfilter"

@@ -28,7 +28,7 @@ def started(count: int) -> ThreadPoolExecutor:
     return pool
 
 
-class Line:
+class SerialThread:
     """One thread, which takes jobs in turn. While one holds it up, all fail at once."""
 
     def __init__(self) -> None:

@@ -3,8 +3,8 @@
     rule:PATTERN                    "allow" or "block"; see patterns.py
     threshold:spam, threshold:ham   a user's own
 
-sent.py and home.py describe the other notes. A look-up is a few steps through indexes, however many
-notes there are.
+sent.py and own_addresses.py describe the other notes. A look-up is a few steps through indexes,
+however many notes there are.
 """
 
 import time
@@ -12,19 +12,19 @@ from collections.abc import Iterator
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
 
+from spamfilter.config.settings import Settings
 from spamfilter.engine import patterns, rules, sent
-from spamfilter.engine.directory import Directory
 from spamfilter.engine.examining import Mail
-from spamfilter.engine.home import Home
+from spamfilter.engine.own_addresses import OwnAddresses
 from spamfilter.features import answers, checks, senders
 from spamfilter.features.senders import digest
 from spamfilter.mail import people, reports
-from spamfilter.owners import SITE, Owner
-from spamfilter.policy import Standing
-from spamfilter.settings import Settings
+from spamfilter.policy import SenderFacts
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.notes import Note
+from spamfilter.users.directory import Directory
+from spamfilter.users.owners import SITE, Owner
 from spamfilter.verdict import Envelope
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
@@ -34,7 +34,7 @@ _LOOKALIKE = "its domain is one letter from a correspondent's"
 Found = dict[tuple[str, str], Note]  # by owner and key
 
 
-class Inquiry:
+class SenderLookup:
     """For one owner and envelope, at one moment."""
 
     def __init__(
@@ -47,14 +47,14 @@ class Inquiry:
     ) -> None:
         self._ledger = ledger
         self._owners = [SITE] if owner.is_site else [owner, SITE]
-        self._home = Home(ledger, directory, owner)
+        self._own = OwnAddresses(ledger, directory, owner)
         self._envelope = envelope
         self._trusted = reports.names_in(settings.trusted_authserv)
         self._is_exempt = _is_exempt(settings, envelope)
         self._kinds = notes.kinds(ledger, ("rule", "threshold", "to", "sent"))
 
-    def standing(self, mail: Mail) -> Standing:
-        known = Standing(self._is_exempt, GTUBE in mail.content.text, mail.is_digest)
+    def facts(self, mail: Mail) -> SenderFacts:
+        known = SenderFacts(self._is_exempt, GTUBE in mail.content.text, mail.is_digest)
         if not (self._kinds or self._trusted):
             return known
         sender, thread = senders.sender_of(mail.message), answers.answered(mail.message)
@@ -97,8 +97,8 @@ class Inquiry:
         return rules.ranked(found, self._owners, covering) if "rule" in self._kinds else []
 
     def _with_rules(
-        self, known: Standing, mail: Mail, sender: senders.Sender, said: list[list[rules.Rule]]
-    ) -> Standing:
+        self, known: SenderFacts, mail: Mail, sender: senders.Sender, said: list[list[rules.Rule]]
+    ) -> SenderFacts:
         """`said` has the rules about each address in From, with the deciding one first."""
         if any(some[0].action == "block" for some in said if some):
             return known._replace(rule="block")
@@ -107,16 +107,18 @@ class Inquiry:
         rule = said[0][0] if sender.address and said[0] else None
         if not (rule or known.written_to):
             return known
-        claimed = self._home.claimed(mail.message, self._envelope.recipients, sender.address)
-        is_from_home = not claimed.isdisjoint([sender.address, f"@{sender.domain}"])
-        known = known._replace(is_from_home=is_from_home)
+        claimed = self._own.claimed(mail.message, self._envelope.recipients, sender.address)
+        claims_own_address = not claimed.isdisjoint([sender.address, f"@{sender.domain}"])
+        known = known._replace(claims_own_address=claims_own_address)
         if rule is None:
             return known
-        covers_home = rule.pattern[0] == "@" and (is_from_home or rule.pattern in claimed)
-        needs_proof = covers_home or sender.address in claimed
+        covers_own_domain = rule.pattern[0] == "@" and (
+            claims_own_address or rule.pattern in claimed
+        )
+        needs_proof = covers_own_domain or sender.address in claimed
         return known._replace(rule="allow if confirmed" if needs_proof else "allow")
 
-    def _with_answers(self, known: Standing, mail: Mail, thread: list[str]) -> Standing:
+    def _with_answers(self, known: SenderFacts, mail: Mail, thread: list[str]) -> SenderFacts:
         if answers.is_of_a_list(mail.message, []):
             return known
         if self._envelope.sender == "" or answers.is_report(mail.message):
@@ -134,7 +136,7 @@ class Inquiry:
         found = notes.find(self._ledger, self._owners, keys) if self._kinds else ()
         return {note[:2]: note for note in found}
 
-    def _with_record(self, known: Standing, sender: str) -> Standing:
+    def _with_record(self, known: SenderFacts, sender: str) -> SenderFacts:
         good, last_spam = [], 0.0
         for label, kept, decided in self._ledger.from_sender(self._owners, sender):
             pairs = (pair.rpartition("=") for pair in kept.split())

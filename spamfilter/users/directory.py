@@ -10,13 +10,13 @@ from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from spamfilter.config.settings import Settings
 from spamfilter.errors import UsageError
 from spamfilter.mail.people import without_detail
-from spamfilter.owners import SITE, Owner
-from spamfilter.settings import Settings
+from spamfilter.users.owners import SITE, Owner
 
 if TYPE_CHECKING:
-    from spamfilter.postfix import Routing
+    from spamfilter.users.postfix import Routing
 
 _LONGEST_NAME = 254
 
@@ -127,7 +127,7 @@ class Directory:
 
     def _current(self) -> "Routing | None":
         if self._settings.postfix and not (self._routing and self._routing.is_current()):
-            from spamfilter.postfix import Routing  # slow to import
+            from spamfilter.users.postfix import Routing  # slow to import
 
             self._routing = Routing(self._settings.postfix)
         return self._routing

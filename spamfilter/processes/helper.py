@@ -16,8 +16,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from spamfilter import heartbeat
 from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_shortage
+from spamfilter.processes import heartbeat
 
 DEADLINE = 10  # seconds. No message within the limits takes a tenth of that.
 _LENGTH = struct.Struct("<Q")

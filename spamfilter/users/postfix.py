@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from email.utils import getaddresses
 
-from spamfilter import programs
-from spamfilter.data_folder import signature
+from spamfilter.disk.data_folder import signature
 from spamfilter.errors import TemporaryError
+from spamfilter.processes import programs
 
 _DOMAINS = ("mydestination", "virtual_mailbox_domains")
 _TABLES = ("virtual_alias_maps", "alias_maps", *_DOMAINS)

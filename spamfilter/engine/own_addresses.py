@@ -9,22 +9,22 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from spamfilter.engine import patterns
-from spamfilter.engine.directory import Directory
 from spamfilter.features import links
 from spamfilter.features.domains import Kind
 from spamfilter.features.senders import digest
 from spamfilter.mail import people
 from spamfilter.mail.message import Message
-from spamfilter.owners import SITE, Owner
 from spamfilter.starter import files
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.notes import Note
+from spamfilter.users.directory import Directory
+from spamfilter.users.owners import SITE, Owner
 
 _DELIVERY_FIELDS = b"delivered-to x-original-to envelope-to x-delivered-to x-apparently-to".split()
 
 
-class Home:
+class OwnAddresses:
     """For one owner, at one moment. Nothing here waits for Postfix."""
 
     def __init__(self, ledger: Ledger, directory: Directory, owner: Owner) -> None:

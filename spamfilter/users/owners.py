@@ -1,6 +1,6 @@
 """Whom a lesson, a rule or a verdict belongs to.
 
-A name as someone gave it is a `str`, or None if they gave none. engine/directory.py makes it an
+A name as someone gave it is a `str`, or None if they gave none. directory.py makes it an
 `Owner`. Whatever can be about all owners at once takes a `Scope`.
 """
 

@@ -14,23 +14,23 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 
-from spamfilter import heartbeat, logs
+from spamfilter.config.settings import Account, Settings
 from spamfilter.engine import Engine, Purpose
 from spamfilter.errors import SpamfilterError
 from spamfilter.history.counters import Counters
 from spamfilter.history.recent import History
 from spamfilter.history.recorder import Recorder
-from spamfilter.judge import Judge
 from spamfilter.listeners import milter, spamd
 from spamfilter.listeners.handoff import Handoff
 from spamfilter.mailboxes import accounts
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.owners import EVERYONE
-from spamfilter.service import Service
-from spamfilter.settings import Account, Settings
+from spamfilter.processes import heartbeat, logs
+from spamfilter.scanning.scanner import Scanner
+from spamfilter.scanning.service import Service
 from spamfilter.smtp.proxy import Proxy
 from spamfilter.smtp.session import Session
+from spamfilter.users.owners import EVERYONE
 
 RETIRE = signal.SIGUSR1  # take no new connections, but leave the open ones be for a while
 Listeners = dict[str, socket.socket]
@@ -47,7 +47,7 @@ def worker(
     settings: Settings, user: str | None, counters: Counters, listeners: Listeners, proxy: Proxy
 ) -> None:
     with Engine(settings, user, has_keeper=True) as engine:
-        service = Service(Judge(engine, counters, Recorder(settings)))
+        service = Service(Scanner(engine, counters, Recorder(settings)))
         asyncio.run(_serve_mail(service, listeners, proxy))
 
 
@@ -85,8 +85,8 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
 def account(settings: Settings, user: str | None, counters: Counters, which: Account) -> None:
     """A signal just ends it, as it does the keeper."""
     with Engine(settings, user, has_keeper=True) as engine:
-        judge = Judge(engine, counters, Recorder(settings))
-        accounts.Running(which, judge).for_good()
+        scanner = Scanner(engine, counters, Recorder(settings))
+        accounts.AccountFilter(which, scanner).for_good()
 
 
 def _on(*signals: int) -> asyncio.Event:
@@ -106,7 +106,7 @@ def page(settings: Settings, user: str | None, counters: Counters, listeners: Li
         beating.cancel()
 
     with Engine(settings, user) as engine:
-        asyncio.run(serve(Service(Judge(engine, counters, None))))
+        asyncio.run(serve(Service(Scanner(engine, counters, None))))
 
 
 def keeper(settings: Settings, user: str | None) -> None:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
-from spamfilter.data_folder import DataFolder
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.errors import StoreError
 
 _SUFFIXES = ("-wal", "-shm", "-journal", "")

@@ -8,10 +8,10 @@ import time
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from spamfilter import logs
-from spamfilter.data_folder import DataFolder
+from spamfilter.config.settings import Settings
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.errors import ConfigError
-from spamfilter.settings import Settings
+from spamfilter.processes import logs
 
 _FIRST = "daemon.json"  # locked by the daemon that answers `check`
 _TOKEN = "web-token"

@@ -17,14 +17,14 @@ from typing import TypeVar
 
 from xxhash import xxh32_intdigest
 
-from spamfilter import heartbeat, logs, threads
-from spamfilter.addresses import is_loopback
-from spamfilter.engine import Lens, Mail, Purpose
+from spamfilter.config.addresses import is_loopback
+from spamfilter.engine import Mail, MailParser, Purpose
 from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_bug, is_shortage
-from spamfilter.helper import DEADLINE, Helper
-from spamfilter.judge import Case, Judge
 from spamfilter.mail import limits
-from spamfilter.owners import Owner
+from spamfilter.processes import heartbeat, logs, threads
+from spamfilter.processes.helper import DEADLINE, Helper
+from spamfilter.scanning.scanner import Scan, Scanner
+from spamfilter.users.owners import Owner
 from spamfilter.verdict import Envelope
 
 Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
@@ -38,10 +38,10 @@ _GRACE = 60  # seconds that a stop waits for messages under way
 
 
 class Service:
-    def __init__(self, judge: Judge) -> None:
-        self.judge = judge
-        self.engine, self.counters = judge.engine, judge.counters
-        self.settings = judge.engine.settings
+    def __init__(self, scanner: Scanner) -> None:
+        self.scanner = scanner
+        self.engine, self.counters = scanner.engine, scanner.counters
+        self.settings = scanner.engine.settings
         self.is_stopping = False
         self.connections: dict[object, Callable[[], None]] = {}  # and how to end each
         self._busy: set[object] = set()
@@ -50,9 +50,9 @@ class Service:
         self._held_in_all = 0
         self._helpers: asyncio.LifoQueue[Helper] = asyncio.LifoQueue()
         for _ in range(_HELPERS):
-            self._helpers.put_nowait(Helper(Lens.examine))
+            self._helpers.put_nowait(Helper(MailParser.examine))
         self._chores: set[asyncio.Task[None]] = set()
-        self._line, self._asking = threads.Line(), threads.Line()  # the store, and Postfix's tables
+        self._store_thread, self._postfix_thread = threads.SerialThread(), threads.SerialThread()
 
     async def start(self) -> None:
         loop = asyncio.get_running_loop()
@@ -60,13 +60,13 @@ class Service:
         loop.set_exception_handler(_Complaints())
 
     async def beat(self, *, is_worker: bool) -> None:
-        while self._line.seconds_on_one_job() < _STUCK:
+        while self._store_thread.seconds_on_one_job() < _STUCK:
             heartbeat.beat()
             if is_worker:
                 self.counters.note_serving()
             await asyncio.sleep(0.2)
 
-    async def hear(self, via: str, raw: bytes, *envelopes: Envelope) -> list[Case]:
+    async def scan(self, via: str, raw: bytes, *envelopes: Envelope) -> list[Scan]:
         """A case for each envelope. The message is read once."""
         # Yielding before and after puts the scoring of messages that came together back to back,
         # while the processor's caches are warm.
@@ -74,21 +74,23 @@ class Service:
         started, mark = time.perf_counter(), xxh32_intdigest(raw[-4_096:]) + 1
         mail: Mail | Exception
         try:
-            mail = await self.examine(raw, self.judge.purpose, mark)
+            mail = await self.examine(raw, self.scanner.purpose, mark)
         except Exception as error:
             mail = error
         is_long = isinstance(mail, Mail) and len(mail.content.text) > 2 * _INLINE_BYTES
-        cases = []
+        scans = []
         for envelope in envelopes:
             people = await self._people(envelope)
-            job = partial(self.judge.hear, via, mail, envelope, people, started)
+            job = partial(self.scanner.scan, via, mail, envelope, people, started)
             try:
-                cases.append(await (self._line.run(job) if is_long else self.read(job, mark)))
+                scans.append(
+                    await (self._store_thread.run(job) if is_long else self.read(job, mark))
+                )
             except TemporaryError as error:
-                cases.append(self.judge.give_up(via, error, envelope))
+                scans.append(self.scanner.give_up(via, error, envelope))
             await asyncio.sleep(0)
             started = time.perf_counter()
-        return cases
+        return scans
 
     async def _people(self, envelope: Envelope) -> list[Owner]:
         if envelope.owner is not None:
@@ -101,32 +103,34 @@ class Service:
 
     async def read(self, job: Callable[[], _T], mark: int = 0) -> _T:
         """For a job that reads the store."""
-        with self.engine.admin.at_hand() as is_at_hand, self._scoring(mark):
-            if is_at_hand:
+        with self.engine.admin.without_waiting() as can_read_now, self._scoring(mark):
+            if can_read_now:
                 return job()
-        return await self._line.run(job)
+        return await self._store_thread.run(job)
 
     async def ask(self, job: Callable[[], _T]) -> _T:
         """For one that asks the directory, which may have to run Postfix's programs."""
-        return await self._asking.run(job) if self.settings.postfix else job()
+        return await self._postfix_thread.run(job) if self.settings.postfix else job()
 
     async def examine(self, raw: bytes, purpose: Purpose, mark: int = 0) -> Mail:
         """What may take long is left to a helper. For the rest, the supervisor is the deadline."""
         if mark and self.counters.was_stuck_on(mark):
             raise TemporaryError("this message stopped a worker before; report it")
-        lens = await self.read(partial(self.engine.reader.lens, purpose))
+        parser = await self.read(partial(self.engine.reader.parser, purpose))
         is_light = len(raw) <= _INLINE_BYTES and raw.count(b"<") < _INLINE_TAGS
-        if is_light and not lens.meaning and not _may_have_files(raw):
+        if is_light and not parser.meaning and not _may_have_files(raw):
             with self._scoring(mark):
-                return lens.examine([raw])[0]
+                return parser.examine([raw])[0]
         helper = await self._helpers.get()
         try:
             helper.start()  # here, since only this thread may fork
-            work = asyncio.to_thread(helper, lens, [raw[: limits.MESSAGE_BYTES]], seconds=DEADLINE)
+            work = asyncio.to_thread(
+                helper, parser, [raw[: limits.MESSAGE_BYTES]], seconds=DEADLINE
+            )
             mail: Mail = (await work)[0]
         except asyncio.CancelledError:
             helper.close()
-            helper = Helper(Lens.examine)
+            helper = Helper(MailParser.examine)
             raise
         finally:
             self._helpers.put_nowait(helper)
@@ -247,8 +251,8 @@ class Service:
                             end()
                     await asyncio.sleep(0.02)
                 await asyncio.gather(*self._chores)
-        if self.judge.recorder:
-            await asyncio.to_thread(self.judge.recorder.close)
+        if self.scanner.recorder:
+            await asyncio.to_thread(self.scanner.recorder.close)
 
 
 class _Complaints:

@@ -60,9 +60,9 @@ def read(path: str, magic: bytes, *, is_ours: bool = True) -> Contents:
     if len(data) != start + size:
         raise ValueError("a wrong length")
     arrays: dict[str, NDArray[Any]] = {}
-    for name, (dtype, shape, offset, its_checksum) in layout.items():
+    for name, (dtype, shape, offset, expected) in layout.items():
         arrays[name] = np.ndarray(shape, dtype, data, start + offset)
-        if xxh3_64_intdigest(_bytes_of(arrays[name])) != its_checksum:
+        if xxh3_64_intdigest(_bytes_of(arrays[name])) != expected:
             raise ValueError("a wrong checksum")
     return Contents(facts, arrays, checksum)
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import platformdirs
 
-from spamfilter.addresses import Address
+from spamfilter.config.addresses import Address
+from spamfilter.config.settings import MODELS, Settings
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
-from spamfilter.settings import MODELS, Settings
 
 FIELDS = {field.name: field for field in fields(Settings) if field.metadata}
 LEDGER_NAME = "ledger.sqlite"

@@ -1,0 +1,1 @@
+"""Whose mail it is: owners, and the addresses, logins and aliases that lead to each."""
