@@ -82,9 +82,9 @@ class _Crew(Generic[T]):
             return [self._lost(found, str(error))]
 
     def _call(self, helper: Helper, chunk: Chunk) -> list[T]:
-        if helper.start() not in self._started:
+        if (child := helper.start()) not in self._started:
             helper([], seconds=_TO_START)
-            self._started.add(helper.channel)
+            self._started.add(child)
         results: list[T] = helper(chunk)
         return results
 

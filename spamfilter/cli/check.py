@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _classify(args: argparse.Namespace, raw: bytes) -> Verdict:
     with options.engine_of(args) as engine:
-        (mail,) = engine.reader.examine_apart([raw], Purpose.STAMP)
+        (mail,) = engine.reader.examine_in_helper([raw], Purpose.STAMP)
         if mail.identities:
             return engine.judging(engine.owner).classify(mail)
     complain(f"passing the message on as Unsure: {mail.problem}")

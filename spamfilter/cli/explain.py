@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        mail = engine.reader.examine_apart([reading.whole(args.path)], Purpose.STAMP)[0]
+        mail = engine.reader.examine_in_helper([reading.whole(args.path)], Purpose.STAMP)[0]
         if not mail.identities:
             raise TemporaryError(mail.problem)
         stamped_for = mail.stamped_for

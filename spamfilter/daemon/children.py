@@ -1,7 +1,6 @@
 """The supervisor's child processes: starting each, and replacing any that dies or falls silent.
 
-A process is signalled only while it is in a table here, and it leaves them as it is reaped. One
-that cannot be started stays owed, and is tried again each second.
+A process that cannot be started is tried again each second.
 """
 
 import ctypes
@@ -11,12 +10,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
 from spamfilter.errors import SHORTAGE, is_bug
 from spamfilter.history.counters import ROWS, Counters
 from spamfilter.processes import heartbeat, logs
+from spamfilter.processes.child import Child
 
 SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD, signal.SIGALRM}
 _SILENCE = 15  # seconds. An event loop beats five times in each.
@@ -30,7 +31,7 @@ class Job(NamedTuple):
     patience: int = 1  # times _SILENCE. Above 1, it doubles for a step that may just be long.
 
 
-class _Child(NamedTuple):
+class _Place(NamedTuple):
     job: Job
     row: int  # of the counters
     started: float
@@ -40,35 +41,39 @@ class Children:
     def __init__(self, counters: Counters) -> None:
         self._counters = counters
         self._lifeline = os.pipe()
-        self._running: dict[int, _Child] = {}
-        self._leaving: dict[int, _Child] = {}
-        self._owed: list[tuple[float, Job]] = []  # and from when
+        self._running: dict[Child, _Place] = {}
+        self._leaving: dict[Child, _Place] = {}
+        self._waiting: list[tuple[float, Job]] = []  # jobs to start, and from when
 
     def replace_all(self, jobs: list[Job], how: int) -> None:
-        """Those that run are sent `how`, and left to finish."""
+        """The processes that run are sent the signal `how`, and left to finish."""
         self._leaving |= self._running
-        for pid in self._leaving:
-            os.kill(pid, how)
-        self._running, self._owed = {}, [(0, job) for job in jobs]
-        self._start_the_owed()
+        for child in self._leaving:
+            child.signal(how)
+        self._running, self._waiting = {}, [(0, job) for job in jobs]
+        self._start_the_waiting()
 
     def has(self, kind: str) -> bool:
-        return any(child.job.kind == kind for child in self._running.values())
+        return any(place.job.kind == kind for place in self._running.values())
 
     def tend(self, *, is_last_call: bool = False) -> None:
-        for pid, child in (self._running | self._leaving).items():
-            ended, status = os.waitpid(pid, os.WNOHANG)
-            patience = _SILENCE * child.job.patience
-            if ended:
-                self._bury(pid, child, status)
-            elif is_last_call or self._counters.silence_of(child.row) > patience:
-                logs.error("a process is stuck and is killed", kind=child.job.kind, pid=pid)
-                os.kill(pid, signal.SIGKILL)
-                self._counters.retire(child.row)
-                if pid in self._running and child.job.patience > 1:
-                    job = child.job._replace(patience=min(2 * child.job.patience, 256))
-                    self._running[pid] = child._replace(job=job)
-        self._start_the_owed()
+        """Reap the processes that have ended, kill the silent ones, and start what is missing."""
+        for child, place in (self._running | self._leaving).items():
+            job, facts = place.job, {"kind": place.job.kind, "pid": child.pid}
+            if (status := child.status()) is not None:
+                self._counters.retire(place.row)
+                self._leaving.pop(child, None)
+                if self._running.pop(child, None):
+                    logs.error("a process died and is replaced", **facts, status=status)
+                    self._waiting.append((place.started + 1, job))  # in case it dies again
+            elif is_last_call or self._counters.silence_of(place.row) > _SILENCE * job.patience:
+                logs.error("a process is stuck and is killed", **facts)
+                child.signal(signal.SIGKILL)
+                self._counters.retire(place.row)
+                if child in self._running and job.patience > 1:
+                    job = job._replace(patience=min(2 * job.patience, 256))
+                    self._running[child] = place._replace(job=job)
+        self._start_the_waiting()
 
     def wait(self) -> None:
         deadline = time.monotonic() + _LAST_CALL
@@ -76,37 +81,22 @@ class Children:
             self.tend(is_last_call=time.monotonic() > deadline)
             time.sleep(0.01)
 
-    def _bury(self, pid: int, child: _Child, status: int) -> None:
-        self._counters.retire(child.row)
-        self._leaving.pop(pid, None)
-        if self._running.pop(pid, None):
-            facts = {
-                "kind": child.job.kind,
-                "pid": pid,
-                "status": os.waitstatus_to_exitcode(status),
-            }
-            logs.error("a process died and is replaced", **facts)
-            self._owed.append((child.started + 1, child.job))  # in case it dies again
-
-    def _start_the_owed(self) -> None:
-        owed, self._owed, now = self._owed, [], time.monotonic()
-        for due, job in owed:
-            if due > now:
-                self._owed.append((due, job))
-                continue
+    def _start_the_waiting(self) -> None:
+        now = time.monotonic()
+        jobs = [job for due, job in self._waiting if due <= now]
+        self._waiting = [(due, job) for due, job in self._waiting if due > now]
+        for job in jobs:
+            taken = {place.row for place in (self._running | self._leaving).values()}
+            row = next(row for row in count() if row not in taken) % ROWS
+            self._counters.beat(_TO_START, row)
             try:
-                self._fork(job)
+                self._running[Child(partial(self._run, job, row))] = _Place(job, row, now)
             except OSError as error:
                 logs.error(f"cannot start a process; {SHORTAGE}", kind=job.kind, reason=error)
-                self._owed.append((now + 0.9, job))
+                self._waiting.append((now + 0.9, job))
 
-    def _fork(self, job: Job) -> None:
-        taken = {child.row for child in (self._running | self._leaving).values()}
-        row = next(row for row in count() if row not in taken) % ROWS
-        self._counters.beat(_TO_START, row)
-        if pid := os.fork():
-            self._running[pid] = _Child(job, row, time.monotonic())
-            return
+    def _run(self, job: Job, row: int) -> None:
+        """In the new process."""
         try:
             self._counters.row = row
             heartbeat.report_to(self._counters.beat)
@@ -118,11 +108,9 @@ class Children:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
             sys.setswitchinterval(0.001)  # so that a thread at work seldom keeps the loop waiting
             job.run()
-            os._exit(0)
         except BaseException as error:
             logs.error("a process failed", is_bug=is_bug(error), kind=job.kind, reason=repr(error))
-        finally:
-            os._exit(os.EX_SOFTWARE)
+            raise
 
     def _die_with_supervisor(self) -> None:
         """After `kill -9`, no orphan may keep the ports. Nothing that got 250 is in memory."""

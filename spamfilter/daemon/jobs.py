@@ -159,7 +159,7 @@ class _Keeper:
             self._watcher.look(self._maildirs.current())
 
     def tidy(self) -> None:
-        self._engine.admin.tidy()
+        self._engine.admin.update_model()
 
     def fetch(self) -> None:
         """The sentence model, if the start could not get it in time."""

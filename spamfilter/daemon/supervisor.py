@@ -140,7 +140,7 @@ class Daemon:
                     engine.admin.create()
                 engine.admin.catch_up(_CATCHING_UP)
                 self._take_over(engine.folder, listeners, facts)
-                engine.admin.tidy()
+                engine.admin.update_model()
             except (SpamfilterError, OSError) as error:
                 logs.error("the store is in trouble; mail still flows", reason=error)
 

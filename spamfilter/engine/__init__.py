@@ -22,31 +22,7 @@ from spamfilter.store.lessons import (
 from spamfilter.store.memory import NO_LIFE, UNREAD, Copy, Delivery, Memory, Whereabouts
 from spamfilter.store.notes import Note
 
-__all__ = [
-    "CHANGES",
-    "GTUBE",
-    "NO_LIFE",
-    "UNREAD",
-    "Choice",
-    "Copy",
-    "Delivery",
-    "Engine",
-    "Known",
-    "Lesson",
-    "Listed",
-    "Mail",
-    "MailParser",
-    "Memory",
-    "Note",
-    "Origin",
-    "Outcome",
-    "Purpose",
-    "Rule",
-    "Teaching",
-    "Whereabouts",
-    "check_label",
-    "in_order_of_arrival",
-    "is_always_accepted",
-    "label_warning",
-    "patterns",
-]  # fmt: skip
+__all__ = ["CHANGES", "GTUBE", "NO_LIFE", "UNREAD", "Choice", "Copy", "Delivery", "Engine",
+           "Known", "Lesson", "Listed", "Mail", "MailParser", "Memory", "Note", "Origin", "Outcome",
+           "Purpose", "Rule", "Teaching", "Whereabouts", "check_label", "in_order_of_arrival",
+           "is_always_accepted", "label_warning", "patterns"]  # fmt: skip

@@ -27,9 +27,9 @@ class Administration:
         """It changes with `restore`, and is empty while there is no ledger."""
         return self._store.local.head().mark.id
 
-    def tidy(self) -> None:
+    def update_model(self) -> None:
         """Write the site's snapshot, if that is due."""
-        self._store.replayer.tidy(SITE)
+        self._store.replayer.update(SITE)
 
     def batch(self) -> Batch:
         """For lessons that come in several commits, or are several owners'."""

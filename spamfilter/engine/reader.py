@@ -33,14 +33,14 @@ class Reader:
     def examine(self, raw: bytes, purpose: Purpose = Purpose.STAMP) -> Mail:
         return self.parser(purpose).examine([raw])[0]
 
-    def examine_apart(self, raws: Sequence[bytes], purpose: Purpose) -> list[Mail]:
+    def examine_in_helper(self, raws: Sequence[bytes], purpose: Purpose) -> list[Mail]:
         """In a helper, for one thread at a time. What it cannot read in time has a `problem`."""
         parser = self.parser(purpose)
         try:
             mails: list[Mail] = self._helper(parser, [raw[: limits.MESSAGE_BYTES] for raw in raws])
         except LostError as error:
             if len(raws) > 1:
-                return [self.examine_apart([raw], purpose)[0] for raw in raws]
+                return [self.examine_in_helper([raw], purpose)[0] for raw in raws]
             return [parser.examine([b""])[0]._replace(problem=str(error), identities=())]
         return mails
 

@@ -1,9 +1,8 @@
-"""Teaching one owner, and the one policy for committing lessons and bringing models level."""
+"""Teaching one owner, and committing lessons in batches."""
 
 import math
 import re
 import time
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
@@ -14,12 +13,12 @@ from spamfilter.errors import NotMailError, UsageError
 from spamfilter.features import checks, senders
 from spamfilter.mail import identity
 from spamfilter.store import notes
-from spamfilter.store.lessons import CHANGES, Known, Lesson, Outcome
+from spamfilter.store.lessons import Known, Lesson, Outcome
+from spamfilter.store.schedule import BULK, Changes
 from spamfilter.store.store import Store
 from spamfilter.users.owners import SITE, Owner
 
 MARK = "mark:"  # before a time, the note that a lesson was told on the page then
-_BULK = 50
 _LONGEST_LABEL = 64
 _LIKE_SPAM = re.compile(r"(?!no[nt])(?:.*[\W_])?(?:spam|junk|phish|scam|fraud|trash|bulk)", re.I)
 _NOTES_A_COUNT = 500
@@ -68,7 +67,8 @@ class Teaching:
 
     def mark(self, lesson: Lesson) -> None:
         """Record it, and note that it was told on the page."""
-        self.record([lesson])
+        with Batch(self._store) as batch:
+            batch.record([lesson._replace(owner=self._owner)], is_mark=True)
         self._keep([notes.Note(self._owner, f"{MARK}{lesson.decided}", "", lesson.decided)])
 
     def known(self, *identities: bytes) -> Known | None:
@@ -93,7 +93,12 @@ class Teaching:
 
     def rebuild(self) -> None:
         self._store.follow()
-        self._store.tidy(self._owner, replay=True, must_succeed=True)
+        self._store.update(self._owner, replay=True)
+
+    def wait_for_model(self) -> None:
+        """If a replay is due, do it now, where a keeper would do it some time later."""
+        with suppress(OSError):
+            self._store.update(self._owner, wait=True)
 
     def write_starter(self, path: str) -> int:
         from spamfilter.engine import sharing
@@ -127,33 +132,28 @@ def label_warning(label: str) -> str | None:
 
 
 class Batch(ExitStack):
-    """Each call of `record` is one commit. Models are seen to once, as the block ends.
+    """Each call of `record` is one commit. The models are updated once, as the block ends.
 
-    An owner's lessons are replayed after a forget, which nothing else can undo; after a command
-    that taught several, so that their order does not matter; and after any bulk. Other lessons
-    count at once, on top of the snapshot. Whoever has a keeper leaves bulk to it.
+    Whoever teaches in several batches sets `more_to_come` in all but the last.
     """
 
     def __init__(self, store: Store) -> None:
         super().__init__()
+        self.more_to_come = False
         self._store = store
-        self._weight = Counter[str]()  # by owner; _BULK or more calls for a replay
+        self._changes = Changes(store.refreshed, has_keeper=store.has_keeper)
         self._offered = 0
         self._is_locked = False
 
-    def record(self, lessons: Sequence[Lesson]) -> list[Outcome]:
+    def record(self, lessons: Sequence[Lesson], *, is_mark: bool = False) -> list[Outcome]:
         self._offered += len(lessons)
-        if self._offered >= _BULK and not (self._is_locked or self._store.has_keeper):
+        if self._offered >= BULK and not (self._is_locked or self._store.has_keeper):
             self._is_locked = True  # others must not replay a ledger that is about to change again
             with suppress(OSError):  # writing the lessons will say what is wrong
                 self.enter_context(self._store.replayer.writing(wait=False))
         outcomes = self._store.record(lessons) if lessons else []
         for lesson, outcome in zip(lessons, outcomes, strict=True):
-            if outcome == "refreshed" and lesson.origin == "told":
-                self._weight[lesson.owner] += _BULK * (self._offered > 1)
-            elif outcome in CHANGES:
-                is_one_of_many = lesson.origin == "told" and self._offered > 1
-                self._weight[lesson.owner] += _BULK if is_one_of_many or not lesson.label else 1
+            self._changes.note(lesson, outcome, is_alone=self._offered == 1, is_mark=is_mark)
         taken = (x for x, outcome in zip(lessons, outcomes, strict=True) if outcome != "overruled")
         if new := sent.notes_of_lessons(self._store.local, taken):
             self._store.note(new)
@@ -161,9 +161,7 @@ class Batch(ExitStack):
 
     def __exit__(self, *details: object) -> None:
         try:
-            if self._store.is_pooled and self._weight:
-                self._weight[SITE] += _BULK * (max(self._weight.values()) >= _BULK)
-            for owner, weight in sorted(self._weight.items()) if details[0] is None else ():
-                self._store.tidy(owner, replay=weight >= _BULK and not self._store.has_keeper)
+            if details[0] is None:
+                self._store.apply(self._changes, more_to_come=self.more_to_come)
         finally:
             super().__exit__(None, None, None)

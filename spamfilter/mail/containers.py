@@ -20,7 +20,8 @@ def opened(message: Message) -> Message:
     found = [part for part in message.parts if _kind(part)]
     if not found:
         return message
-    from spamfilter.mail import apart, unpacking  # slow to import, and seldom needed
+    from spamfilter.mail import unpacking  # slow to import, and seldom needed
+    from spamfilter.processes import helper
 
     def steps(parts: list[Part]) -> Iterator[tuple[int, list[Part]]]:
         # This sees the parts that it adds, so a container within a container is opened too.
@@ -35,8 +36,8 @@ def opened(message: Message) -> Message:
 
     # Decoded here, so that the child's time goes to the libraries.
     parts = [x._replace(body=x.content(), encoding=b"") if _kind(x) else x for x in message.parts]
-    size = sum(len(part.body) for part in found)
-    for index, inner in apart.results(steps(parts), size, limits.CONTAINER_SECONDS):
+    seconds = max(limits.seconds_for(sum(len(x.body) for x in found)), limits.CONTAINER_SECONDS)
+    for index, inner in helper.within(seconds, steps(parts)):
         parts[index:index] = inner
     return message._replace(parts=parts[: limits.MIME_PARTS])
 

@@ -17,6 +17,11 @@ CONTAINER_SECONDS = 0.15  # at least: the RTF of a short note from Word takes a 
 MESSAGE_BYTES = HEADER_BYTES + 2 * BODY_BYTES
 
 
+def seconds_for(size: int) -> float:
+    """The processor time that a library gets for attached files of so many bytes."""
+    return min(FILE_SECONDS * max(size / 100_000, 1), MOST_FILE_SECONDS)
+
+
 class OverBudgetError(Exception):
     pass
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 import pypdfium2
 from pypdfium2 import raw as pdfium
 
-from spamfilter.mail import apart, limits
+from spamfilter.mail import limits
+from spamfilter.processes import helper
 
 _MOST_LINKS = 50
 _MOST_CHARACTERS = 20_000  # of a page
@@ -21,7 +22,7 @@ _FIRST = (
 
 def read(files: list[bytes]) -> str:
     """Links follow the text of their page."""
-    texts = apart.results(_texts(files[: limits.FILES]), sum(map(len, files)))
+    texts = helper.within(limits.seconds_for(sum(map(len, files))), _texts(files[: limits.FILES]))
     return "\n".join(texts).encode(errors="replace").decode().replace("\r\n", "\n")
 
 

@@ -20,7 +20,7 @@ from spamfilter.verdict import Envelope, Verdict
 
 _SURELY_GOOD = 0.01
 _RETRY = 30  # seconds, for a message that could not be fetched or moved
-_EARLY, _BULK = 1_000, 50  # lessons
+_EARLY = 1_000  # lessons
 _MOST_HELD = 200  # messages that wait, already read, for the model to learn enough
 _AT_ONCE = 500
 
@@ -53,7 +53,6 @@ class Sorter:
         self._scanner = scanner
         self._dry_run = dry_run
         self._held: dict[tuple[bytes, bytes], Mail] = {}
-        self._taught = 0  # the watcher's count, when mail was first held
         self._retry_at: dict[tuple[bytes, bytes], float] = {}
         if dry_run:
             watcher.memory.run(watcher.memory.rehearse)
@@ -103,11 +102,8 @@ class Sorter:
     def _score(self, seconds: float) -> None:
         watcher, memory = self._watcher, self._watcher.memory
         deadline, is_early = time.monotonic() + seconds, seconds < math.inf and self._is_early()
-        if not self._held:
-            self._taught = watcher.taught
-        elif not is_early and watcher.taught > self._taught + _BULK:
-            self._taught = watcher.taught
-            watcher.engine.teaching(self.layout.inbox.owner).rebuild()  # a keeper may lag
+        if self._held and not is_early:
+            watcher.engine.teaching(self.layout.inbox.owner).wait_for_model()
         most = len(self._retry_at) + len(self._held) + (_AT_ONCE if seconds < math.inf else 1 << 30)
         for folder in self._judged:
             for copy in filter(self._is_due, memory.unjudged(folder.name, most)):

@@ -62,7 +62,7 @@ class Tracker:
     def read(self, copy: Copy) -> tuple[Copy, Mail] | None:
         """Fetch one now, and identify it. None if it cannot be had."""
         if fetched := self.folders[copy.folder].fetch(copy.key, is_urgent=True):
-            (mail,) = self.engine.reader.examine_apart([fetched.raw], Purpose.TEACH)
+            (mail,) = self.engine.reader.examine_in_helper([fetched.raw], Purpose.TEACH)
             with self.memory.writing():
                 return (found := self.identify(copy, fetched, mail)) and (found, mail)
         return None

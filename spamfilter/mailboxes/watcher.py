@@ -24,7 +24,6 @@ from spamfilter.mailboxes.folders import ELSEWHERE, INBOX, SENT, Fetched, Folder
 from spamfilter.mailboxes.life import Action, Event, State
 from spamfilter.mailboxes.tracking import Tracker
 from spamfilter.processes import logs
-from spamfilter.users.owners import Owner
 
 _BATCH, _HURRIED_BATCH, _BATCH_BYTES = 100, 20, 8 << 20
 _BULK = 50  # this many lessons at once get one line in the log
@@ -38,9 +37,8 @@ Record = Callable[[Iterable[Lesson | None]], None]
 class Watcher(Tracker):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
-        self.unreadable = self.taught = 0
+        self.unreadable = 0
         self._fresh: set[bytes] = set()  # folders known to have nothing of an older recipe
-        self._refreshed: set[Owner] = set()
         self._next_chores = self._next_expiry = self._next_measuring = 0.0
 
     def look(self, folders: list[Folder]) -> Counter[str]:
@@ -71,7 +69,6 @@ class Watcher(Tracker):
                     for lesson, outcome in zip(lessons, batch.record(lessons), strict=True):
                         outcomes[outcome] += 1
                         changes.extend([lesson._replace(features=b"")] * (outcome in CHANGES))
-                        self._refreshed |= {lesson.owner} if outcome == "refreshed" else set()
 
             while self.busy and time.monotonic() < deadline:
                 self.busy &= self.folders.keys()
@@ -82,9 +79,9 @@ class Watcher(Tracker):
                     self._learn_from(folder, most, record, folder.role != INBOX or not has_others)
             if not self.busy:
                 self._recheck(record)
-        if not self.busy:
-            self._reread()
-        self.taught += len(changes)
+            if not self.busy:
+                self._reread()
+            batch.more_to_come = bool(self.busy)
         _report(changes)
         return outcomes
 
@@ -104,7 +101,9 @@ class Watcher(Tracker):
             else:
                 failed.append(copy)
         self.unreadable += len(failed)
-        mails = self.engine.reader.examine_apart([x.raw for x in fetched.values()], Purpose.TEACH)
+        mails = self.engine.reader.examine_in_helper(
+            [x.raw for x in fetched.values()], Purpose.TEACH
+        )
         with self.memory.writing():
             for copy in filter(None, (self.memory.at(*copy[:2]) for copy in failed)):
                 self.memory.put(copy._replace(due=time.time() + _RETRY))
@@ -192,7 +191,7 @@ class Watcher(Tracker):
         for name, some in wanted.items():
             sizes, since = {x.size for x in some.values()}, min(x.decided for x in some.values())
             for raw in self.folders[name].strays(sizes, since, self.folders.keys()):
-                (mail,) = self.engine.reader.examine_apart([raw], Purpose.RECORD)
+                (mail,) = self.engine.reader.examine_in_helper([raw], Purpose.RECORD)
                 keys = [(x, y) for x in mail.identities for y in (*mail.receipts, None)]
                 yield from (some[key].id for key in keys if key in some)
 
@@ -248,8 +247,6 @@ class Watcher(Tracker):
                 if self.memory.call_stale(name, self.engine.reader.recipe, life.LESSONS, _REREAD):
                     return self.busy.add(name)
             self._fresh.add(name)
-        while self._refreshed:
-            self.engine.teaching(self._refreshed.pop()).rebuild()
         return None
 
 

@@ -1,26 +1,28 @@
 """Doing work in a child process, under a deadline that holds even inside a C call.
 
-A message is a stranger's input to parsers written in C. If one hangs or crashes them, only the
+A message is a stranger's input to parsers written in C. If it hangs or crashes them, only the
 helper is lost, and the next call forks another.
 """
 
-import gc
+import logging
 import os
 import pickle
 import select
 import signal
 import socket
-import struct
-import warnings
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from typing import Any
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
 
 from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_shortage
 from spamfilter.processes import heartbeat
+from spamfilter.processes.child import Child
 
+T = TypeVar("T")
 DEADLINE = 10  # seconds. No message within the limits takes a tenth of that.
-_LENGTH = struct.Struct("<Q")
+_FORKING = threading.Lock()  # so that no other child holds a new child's end of its socket open
 
 
 class LostError(TemporaryError):
@@ -32,42 +34,28 @@ class Helper:
 
     def __init__(self, work: Callable[..., Any]) -> None:
         self._work = work
-        self._child: int | None = None
-        self.channel: socket.socket | None = None
+        self._running: tuple[Child, socket.socket] | None = None
+
+    def start(self) -> Child:
+        if self._running and _is_readable(self._running[1]):  # it died while idle
+            self.close()
+        try:
+            self._running = self._running or _fork(partial(_serve, self._work))
+        except OSError as error:  # no LostError, since the message is not to blame
+            raise TemporaryError(f"cannot start a process: {error.strerror}; {SHORTAGE}") from None
+        return self._running[0]
 
     def __call__(self, *arguments: object, seconds: int = DEADLINE) -> Any:
-        self.send(*arguments, seconds=seconds)
-        return self.receive()
-
-    def start(self) -> socket.socket:
-        if self.channel and _is_readable(self.channel):  # it died while idle
-            self.close()
-        if self.channel is None:
-            try:
-                ours, theirs = socket.socketpair()
-                with ExitStack() as unless_forked, theirs:
-                    unless_forked.enter_context(ours)
-                    with warnings.catch_warnings(action="ignore"):  # it takes no thread's lock
-                        if not (child := os.fork()):
-                            _serve(theirs, self._work)
-                    unless_forked.pop_all()
-            except OSError as error:  # no LostError, since the message is not to blame
-                problem = f"cannot start a process: {error.strerror}"
-                raise TemporaryError(f"{problem}; {SHORTAGE}") from None
-            self.channel, self._child = ours, child
-        return self.channel
-
-    def send(self, *arguments: object, seconds: int = DEADLINE) -> None:
-        channel = self.start()
+        self.start()
+        assert self._running is not None
+        channel = self._running[1]
         channel.settimeout(seconds + 1)
         heartbeat.beat(seconds)
-        with suppress(OSError):  # `receive` will say so
-            _write(channel, (seconds, arguments))
-
-    def receive(self) -> Any:
         try:
-            result, error = _read(self.channel)
-        except (OSError, EOFError):
+            _send(channel, (seconds, arguments))
+            with channel.makefile("rb") as answers:
+                result, error = pickle.load(answers)
+        except (OSError, EOFError, pickle.UnpicklingError):
             self.close()
             raise LostError("reading the message took too long, or crashed; report it") from None
         if error:
@@ -75,14 +63,79 @@ class Helper:
         return result
 
     def close(self) -> None:
-        channel, child, self.channel, self._child = self.channel, self._child, None, None
-        if channel:
+        running, self._running = self._running, None
+        if running:
+            running[0].kill()
+            running[1].close()
+
+
+def within(seconds: float, work: Iterable[T]) -> list[T]:
+    """What `work` yields in so much processor time, in a helper that is forked for it alone.
+
+    A few hundred bytes of an attached file can cost a library hours, or gigabytes, in more ways
+    than a check could list. What the helper has sent by the time it is killed still counts.
+    """
+    found: list[T] = []
+    with suppress(OSError):
+        child, channel = _fork(partial(_stream, work, seconds))
+        try:
+            with channel.makefile("rb") as results, suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    found.append(pickle.load(results))
+        finally:
             channel.close()
-        # A program that embeds us may have reaped it, and its number may be another's by now.
-        with suppress(ChildProcessError, ProcessLookupError):
-            if child and not os.waitpid(child, os.WNOHANG)[0]:
-                os.kill(child, signal.SIGKILL)
-                os.waitpid(child, 0)
+            child.kill()
+    return found
+
+
+def _fork(run: Callable[[socket.socket], None]) -> tuple[Child, socket.socket]:
+    def in_child() -> None:
+        _FORKING.release()  # it may need a helper of its own
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
+            signal.signal(number, signal.SIG_IGN)  # it ends with its parent, or at a deadline
+        for number in (signal.SIGALRM, signal.SIGPROF):
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        run(theirs)
+
+    with _FORKING:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            try:
+                return Child(in_child), ours
+            except OSError:
+                ours.close()
+                raise
+
+
+def _serve(work: Callable[..., Any], channel: socket.socket) -> None:
+    _release_inherited(channel.fileno())
+    requests = channel.makefile("rb")
+    while True:
+        seconds, arguments = pickle.load(requests)
+        signal.alarm(seconds)
+        answer: tuple[object, Exception | None]
+        try:
+            answer = work(*arguments), None
+        except SpamfilterError as error:
+            answer = None, error
+        except Exception as error:
+            kind = TemporaryError if is_shortage(error) else RuntimeError
+            answer = None, kind(f"{error!r} in a helper")
+        signal.alarm(0)
+        _send(channel, answer)
+
+
+def _stream(work: Iterable[object], seconds: float, channel: socket.socket) -> None:
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.alarm(5)
+    logging.disable()  # or a sender could fill the log with a library's complaints
+    for each in work:
+        _send(channel, each)
+
+
+def _send(channel: socket.socket, value: object) -> None:
+    channel.sendall(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
 
 
 def _is_readable(channel: socket.socket) -> bool:
@@ -91,55 +144,9 @@ def _is_readable(channel: socket.socket) -> bool:
     return bool(poll.poll(0))
 
 
-def _serve(channel: socket.socket, work: Callable[..., Any]) -> None:
-    """It ends when its parent does, or at the deadline of the call under way."""
-    try:
-        gc.freeze()  # what is inherited must not be finalised here
-        signal.set_wakeup_fd(-1)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
-            signal.signal(number, signal.SIG_IGN)
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        _release_inherited(channel.fileno())
-        while True:
-            seconds, arguments = _read(channel)
-            signal.alarm(seconds)
-            answer: tuple[object, Exception | None]
-            try:
-                answer = work(*arguments), None
-            except SpamfilterError as error:
-                answer = None, error
-            except Exception as error:
-                kind = TemporaryError if is_shortage(error) else RuntimeError
-                answer = None, kind(f"{error!r} in a helper")
-            signal.alarm(0)
-            _write(channel, answer)
-    finally:
-        os._exit(0)
-
-
 def _release_inherited(kept: int) -> None:
     """No client, port, lock or pipe may stay open through us. Their numbers stay taken."""
     nothing = os.open(os.devnull, os.O_RDWR)
     for number in map(int, os.listdir("/dev/fd")):
         if number not in (2, kept, nothing):
             os.dup2(nothing, number)
-
-
-def _write(channel: socket.socket, value: object) -> None:
-    data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-    channel.sendall(_LENGTH.pack(len(data)) + data)
-
-
-def _read(channel: socket.socket | None) -> Any:
-    (length,) = _LENGTH.unpack(_exactly(channel, _LENGTH.size))
-    return pickle.loads(_exactly(channel, length))
-
-
-def _exactly(channel: socket.socket | None, size: int) -> bytearray:
-    data = bytearray(size)
-    rest = memoryview(data)
-    while rest:
-        if not (channel and (count := channel.recv_into(rest))):
-            raise EOFError
-        rest = rest[count:]
-    return data

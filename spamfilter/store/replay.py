@@ -1,31 +1,17 @@
-"""Keeping each owner's knowledge level with the ledger.
+"""Keeping each owner's model up to date with the ledger. schedule.py says when to replay.
 
-Knowledge is loaded from a snapshot, and the tail (the ledger's rows since then) is learned on top,
-in private. What is loaded is then in one of these states, each worse than the one before:
+Only `update` writes a snapshot, under a lock, so that the work is done once. Whoever changes the
+ledger calls it, so readers seldom have to.
 
-    state      the knowledge                                    a reader       `tidy`
-    LEVEL      is as good as a replay                           uses it        does nothing
-    LONG_TAIL  is right, but each new reader repeats the tail   uses it        saves it
-    DRIFTED    has the right lessons out of order, or stands    uses it        replays
-               on an older site, or has some that the cap dropped
-    WRONG      lacks lessons, or holds some that were revised   calls `tidy`   replays
-    ABSENT     has no snapshot that fits ledger and model       calls `tidy`   replays
-
-Only a change in the ledger, or in the site's snapshot, makes the state worse. Only a new snapshot
-makes it LEVEL, and only `tidy` writes one, under a lock, so that the work is done once. Whoever
-changes the ledger calls `tidy`, so readers seldom have to.
-
-A reader that cannot write goes on with what is WRONG, and replays in private what is ABSENT. A
-reader that must not wait, as a daemon's worker, does so only for a tiny model. A larger one it
-leaves to the keeper if it is the site's, and else to a thread, and goes on with what it has.
+A reader that cannot write goes on with a WRONG model, and replays an ABSENT one in its own memory.
+A reader that must not wait, such as a daemon's worker, replays only a tiny model. It leaves a
+larger one to the keeper if it is the site's, or else to a thread, and goes on with what it has.
 """
 
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from enum import IntEnum
 
 from xxhash import xxh3_128_hexdigest
 
@@ -38,34 +24,14 @@ from spamfilter.processes import heartbeat
 from spamfilter.store import pooling, snapshot
 from spamfilter.store.ledger import Ledger, Mark
 from spamfilter.store.lessons import in_order_of_arrival, interleave
+from spamfilter.store.schedule import LONGEST_TAIL, TINY, Loaded, State, state_of
 from spamfilter.store.snapshot import Snapshot
 from spamfilter.users.owners import SITE
 
-_LONG_TAIL = 16  # rows
-_LONGEST_TAIL = 256  # more means bulk training, which ends in a replay
-_DRIFT_ROWS, _DRIFT_SHARE = 4, 1 / 5  # of the spam or of the ham, learned since the replay
-_QUICK_REPLAY = 2_000  # lessons: up to here, no revised lesson is put up with
-_REVISED_SHARE = 1 / 200  # and beyond it, this many
-_UNPOOLED_SHARE = 1 / 50
-_TINY = 200  # lessons: a personal model this small rests mostly on the site's
 _LOADED_USERS = 100  # each holds a file descriptor, or a copy of a small file
 _RETRY = 60  # seconds, after a snapshot could not be written
 _KEEPER_TIME = 2  # seconds, in which a keeper that is well will have begun
 _LOCK = f"{snapshot.FOLDER}/lock"
-
-
-class State(IntEnum):
-    LEVEL, LONG_TAIL, DRIFTED, WRONG, ABSENT = range(5)
-
-
-@dataclass
-class _Loaded:
-    snapshot: Snapshot
-    file: object  # the signature of the file that it came from
-    seen: Mark | None = None  # the ledger, when the tail was last looked for
-    tail: int = 0  # rows learned that the file lacks
-    is_behind: bool = False  # the tail held what only a replay can learn
-    unpooled: tuple[int, int] = (0, 0)  # users' lessons since the replay, and revisions among them
 
 
 class Replayer:
@@ -80,7 +46,7 @@ class Replayer:
         self._folder = folder
         self._ledger = ledger
         self._model = model
-        self._loaded: dict[str, _Loaded] = {}
+        self._loaded: dict[str, Loaded] = {}
         self.reading = threading.RLock()
         self._writer: int | None = None
         self._retry_at = 0.0
@@ -111,21 +77,24 @@ class Replayer:
                 if held:
                     self._writer = None
 
-    def tidy(self, owner: str, *, replay: bool = False) -> None:
-        """Make the owner's snapshot LEVEL. With `replay`, replay in any state, and wait to."""
-        mark = self._ledger.head().mark
-        is_left = self._has_keeper and not replay and self._is_large(owner)
+    def update(self, owner: str, *, replay: bool = False, wait: bool = False) -> None:
+        """Make the owner's snapshot CURRENT, or with `replay`, replay it in any state.
+
+        Without `wait`, the work is left to a keeper, or to whoever is writing a snapshot now.
+        """
+        mark, wait = self._ledger.head().mark, wait or replay
+        is_left = self._has_keeper and not wait and self._is_large(owner)
         if not mark.id or (is_left and owner == SITE):
             return
         with self.reading:
             site = None if owner == SITE else self._for_reading(SITE, mark, None)
             if owner != SITE and site is None:
                 return
-            if not replay and self._state(self._current(owner, mark, site), site) == State.LEVEL:
+            if not replay and self._state(self._current(owner, mark, site), site) == State.CURRENT:
                 return
         if is_left:
             return self._get_help(owner, site)
-        self._write(owner, site, replay=replay, wait=replay)
+        self._write(owner, site, replay=replay, wait=wait)
 
     def newest(self, owner: str, most: int) -> Iterator[tuple[Taught, str]]:
         """So many of each kind that the owner's model is made of, with hashes of their senders."""
@@ -141,27 +110,8 @@ class Replayer:
         with self.reading:
             self._loaded.clear()
 
-    def _state(self, loaded: _Loaded | None, site: Snapshot | None) -> State:
-        if loaded is None:
-            return State.ABSENT
-        held = loaded.snapshot
-        lessons = sum(held.knowledge.lessons.values())
-        has_old_site = site is not None and site.base != held.base
-        # The default model unlearns by learning the opposite, so a large one can wait for a replay.
-        can_wait = lessons > _QUICK_REPLAY and not self._model.reads_stems
-        is_too_revised = held.revised > can_wait * lessons * _REVISED_SHARE
-        unpooled, withdrawn = loaded.unpooled
-        is_too_revised |= bool(withdrawn or (unpooled and lessons <= _QUICK_REPLAY))
-        if loaded.is_behind or is_too_revised or (has_old_site and lessons <= _TINY):
-            return State.WRONG
-        is_capped = loaded.seen is not None and loaded.seen.epoch != held.mark.epoch
-        spam = held.knowledge.lessons.get("spam", 0)
-        new_spam = spam - held.replayed_spam
-        kinds = (new_spam, spam), (held.provisional - new_spam, lessons - spam)
-        has_grown = any(new > _DRIFT_ROWS + count * _DRIFT_SHARE for new, count in kinds)
-        if has_old_site or is_capped or has_grown or unpooled > lessons * _UNPOOLED_SHARE:
-            return State.DRIFTED
-        return State.LONG_TAIL if loaded.tail >= _LONG_TAIL else State.LEVEL
+    def _state(self, loaded: Loaded | None, site: Snapshot | None) -> State:
+        return state_of(loaded, site, can_unlearn=not self._model.reads_stems)
 
     def _for_reading(self, owner: str, mark: Mark, site: Snapshot | None) -> Snapshot | None:
         """None only for a reader that has a keeper, while a large model is being replayed."""
@@ -176,15 +126,15 @@ class Replayer:
                 return loaded.snapshot if loaded else None
             loaded = self._mend(owner, site, wait=not (loaded or site or self._has_keeper))
         if loaded is None:
-            loaded = _Loaded(self._replay(owner, site), signature(self._path(owner)))
+            loaded = Loaded(self._replay(owner, site), signature(self._path(owner)))
         self._loaded[owner] = loaded
         return loaded.snapshot
 
     def _is_large(self, owner: str) -> bool:
         users = self._ledger.head().mark.position if self._pool_cap and owner == SITE else 0
-        return users > _TINY or len(self._ledger.tail(owner, 0, _TINY + 1)) > _TINY
+        return users > TINY or len(self._ledger.tail(owner, 0, TINY + 1)) > TINY
 
-    def _mend(self, owner: str, site: Snapshot | None, *, wait: bool) -> _Loaded | None:
+    def _mend(self, owner: str, site: Snapshot | None, *, wait: bool) -> Loaded | None:
         if time.monotonic() > self._retry_at:
             try:
                 self._write(owner, site, replay=False, wait=wait)
@@ -201,7 +151,7 @@ class Replayer:
                     time.sleep(_KEEPER_TIME)
                     self._write(owner, site, replay=False, wait=False)
                 except OSError:  # nobody can write it
-                    found = _Loaded(self._replay(owner, site), signature(self._path(owner)))
+                    found = Loaded(self._replay(owner, site), signature(self._path(owner)))
                     with self.reading:
                         self._loaded[owner] = found
 
@@ -223,7 +173,7 @@ class Replayer:
             elif loaded.tail:
                 snapshot.write(self._folder, self._name(owner), loaded.snapshot)
 
-    def _current(self, owner: str, mark: Mark, site: Snapshot | None) -> _Loaded | None:
+    def _current(self, owner: str, mark: Mark, site: Snapshot | None) -> Loaded | None:
         """Like `_load`, but from what is loaded already, where that still holds."""
         loaded = self._loaded.get(owner)
         file = signature(self._path(owner))
@@ -237,23 +187,23 @@ class Replayer:
             self._loaded[owner] = loaded
         return loaded
 
-    def _load(self, owner: str, site: Snapshot | None) -> _Loaded | None:
+    def _load(self, owner: str, site: Snapshot | None) -> Loaded | None:
         """The snapshot with its tail learned, or None if there is none that fits."""
         file = signature(self._path(owner))
         found, mark = snapshot.read(self._path(owner)), self._ledger.head().mark
         if not (found and found.parameters == self._parameters and found.mark.leads_to(mark)):
             return None
         found.knowledge.base = site.knowledge if site else None
-        self._learn_tail(owner, loaded := _Loaded(found, file), mark)
+        self._learn_tail(owner, loaded := Loaded(found, file), mark)
         return loaded
 
-    def _learn_tail(self, owner: str, loaded: _Loaded, mark: Mark) -> None:
+    def _learn_tail(self, owner: str, loaded: Loaded, mark: Mark) -> None:
         held = loaded.snapshot
-        rows = self._ledger.tail(owner, held.mark.position, _LONGEST_TAIL + 1)
+        rows = self._ledger.tail(owner, held.mark.position, LONGEST_TAIL + 1)
         loaded.seen = mark
         if self._pool_cap and owner == SITE:
             loaded.unpooled = self._ledger.users_changes(held.pooled)
-        if not rows or len(rows) > _LONGEST_TAIL:
+        if not rows or len(rows) > LONGEST_TAIL:
             loaded.is_behind |= bool(rows)
             return
         # Only a replay can forget a lesson, or show a new category the ham that came before it.

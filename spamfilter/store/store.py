@@ -9,7 +9,7 @@ import os
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 
 from spamfilter import errors
 from spamfilter.config import LEDGER_NAME
@@ -21,6 +21,7 @@ from spamfilter.store.ledger import Ledger
 from spamfilter.store.lessons import CHANGES, Lesson, Outcome
 from spamfilter.store.notes import Note
 from spamfilter.store.replay import Replayer
+from spamfilter.store.schedule import Changes
 from spamfilter.store.sqlite import SqliteDatabase, start_ledger
 from spamfilter.users.owners import SITE
 
@@ -41,6 +42,7 @@ class Store:
         pool_cap = settings.max_lessons if settings.pool else 0
         self.is_pooled, self.has_keeper = settings.pool, has_keeper
         self.replayer = Replayer(self.folder, self.local, model, has_keeper, pool_cap)
+        self.refreshed: set[str] = set()  # for schedule.Changes
         self._url = url
         self._shared: Ledger | None = None
         self._max_lessons = settings.max_lessons
@@ -119,13 +121,20 @@ class Store:
         """Seconds since this host was last known to be level with the shared ledger."""
         return self._age_of(_FOLLOWED) if self._url else 0.0
 
-    def tidy(self, owner: str, *, replay: bool = False, must_succeed: bool = False) -> None:
+    def apply(self, changes: Changes, *, more_to_come: bool = False) -> None:
+        """Update the models that these changes bear on."""
+        pool = SITE if self.is_pooled else None
+        for owner, largest in changes.due(pool, more_to_come=more_to_come):
+            replay = largest == math.inf or (largest > 0 and self._size_of(owner) <= largest)
+            with suppress(OSError):  # a snapshot is only a cache
+                self.update(owner, replay=replay)
+
+    def update(self, owner: str, *, replay: bool = False, wait: bool = False) -> None:
         """Keep to the cap on lessons, and write a snapshot if one is due."""
         # Counting takes time in proportion to the ledger, so single lessons do it only seldom.
-        if replay or self.local.head().mark.position % 64 == 0:
-            self._keep_to_cap(owner, slack=0 if replay else self._max_lessons // 50)
-        with nullcontext() if must_succeed else suppress(OSError):  # it is only a cache
-            self.replayer.tidy(owner, replay=replay)
+        if replay or wait or self.local.head().mark.position % 64 == 0:
+            self._keep_to_cap(owner, slack=0 if replay or wait else self._max_lessons // 50)
+        self.replayer.update(owner, replay=replay, wait=wait)
 
     def verify(self) -> list[str]:
         """Raises if the ledger is damaged. Returns the damaged snapshots, which it removes."""
@@ -139,7 +148,8 @@ class Store:
         self.replayer.discard(owner)
         self._database.flush()
         if self.is_pooled:
-            self.tidy(SITE, replay=True)
+            with suppress(OSError):
+                self.update(SITE, wait=True)
         return counts
 
     def backup(self, path: str) -> None:
@@ -164,7 +174,8 @@ class Store:
             copying.replace(backup, self.truth)
         self.follow()
         self.replayer.discard(None)
-        self.tidy(SITE, replay=True)
+        with suppress(OSError):
+            self.update(SITE, wait=True)
         return set_aside
 
     def close(self) -> None:
@@ -176,6 +187,10 @@ class Store:
         self._database.close()
         if self._shared:
             self._shared.database.close()
+
+    def _size_of(self, owner: str) -> int:
+        counts = self.local.counts(None if self.is_pooled and owner == SITE else owner)
+        return sum(sum(by_label.values()) for by_label in counts.values())
 
     def _age_of(self, name: str) -> float:
         try:

@@ -4,7 +4,6 @@ Undo puts a lesson back only if nothing else has been taught about its message s
 """
 
 import time
-from contextlib import suppress
 from typing import NamedTuple
 
 from spamfilter.engine import Engine, Known, Lesson
@@ -14,10 +13,6 @@ from spamfilter.users.owners import EVERYONE, Owner, Scope
 from spamfilter.web.journal import Done, whose
 from spamfilter.web.moving import Mover
 from spamfilter.wording import counted
-
-# Lessons, up to which a model is replayed at once. It then depends on its lessons alone, so undoing
-# brings back every score. A larger one would keep the next key waiting, and is left to the keeper.
-_REPLAYED_AFTER_A_MARK, _REPLAYED_AFTER_UNDO = 200, 2_000
 
 
 class Taught(NamedTuple):
@@ -45,7 +40,6 @@ class Marking:
         else:
             corrects = int(mail.verdict != label)
             teaching.mark(lesson._replace(label=label, corrects=corrects, decided=time.time()))
-            self._replay(owner, _REPLAYED_AFTER_A_MARK)
             text = f"Learned as {label} in {whose(owner, viewer)} model."
         change = _Change(before, teaching.known(mail.identity))
         moved = self._mover.after_mark(mail, label)
@@ -100,14 +94,6 @@ class Marking:
     def _put_back(self, changes: list[_Change]) -> None:
         with self._engine.admin.batch() as batch:
             batch.record([change.before for change in changes])
-        for owner in {change.before.owner for change in changes}:
-            self._replay(owner, _REPLAYED_AFTER_UNDO)
-
-    def _replay(self, owner: Owner, most: int) -> None:
-        is_pooled = self._engine.settings.pool and owner.is_site
-        if sum(self._engine.overview(EVERYONE if is_pooled else owner).by_label().values()) <= most:
-            with suppress(OSError):
-                self._engine.teaching(owner).rebuild()
 
 
 def taught(engine: Engine, mail: Entry) -> Taught | None:

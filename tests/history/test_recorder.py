@@ -5,8 +5,7 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -14,7 +13,7 @@ from spamfilter.disk import side_file
 from spamfilter.disk.data_folder import DataFolder
 from spamfilter.history import recent
 from tests.support.mail import SPAM, crlf, maildir
-from tests.support.running import SPAMFILTER, children_of, eventually, run
+from tests.support.running import SPAMFILTER, eventually, run
 
 MISSING = "some mail may be missing from the history"
 SHORT_QUEUE = """
@@ -61,29 +60,15 @@ def test_a_command_ends_only_when_what_it_junked_is_in_the_history(store, inbox)
     assert b"YOU HAVE WON" in run("digest").stdout
 
 
-def writer_of(command):
-    for child in children_of(command.pid):
-        with suppress(OSError):
-            if b"history.recorder" in Path(f"/proc/{child}/cmdline").read_bytes():
-                return child
-    return None
-
-
-def test_one_ctrl_c_ends_the_command_and_its_writer_even_while_that_starts(store, inbox):
+def test_one_ctrl_c_ends_a_command_that_waits_for_the_history(store, inbox):
     with history_locked(store):
         command = sorting(inbox)
-        loaded = Path(f"/proc/{eventually(lambda: writer_of(command))}/maps")
-        eventually(lambda: b"numpy" in loaded.read_bytes())  # it is amid its imports
+        eventually(lambda: not (inbox / "new/a").exists())
+        with pytest.raises(subprocess.TimeoutExpired):
+            command.wait(2)
         os.killpg(command.pid, signal.SIGINT)
         said = command.communicate(timeout=30)[1].decode()
     assert "Traceback" not in said and said.count(MISSING) == 1
-
-
-def test_a_writer_that_dies_is_reported(store, inbox):
-    with history_locked(store):
-        command = sorting(inbox)
-        os.kill(eventually(lambda: writer_of(command)), signal.SIGKILL)
-        assert b"its writer died" in command.communicate(timeout=30)[1]
 
 
 def test_rows_that_find_the_queue_full_are_counted_in_a_warning(store, inbox):

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from spamfilter import config
 from spamfilter.engine import Engine
 from spamfilter.history.counters import Counters
-from spamfilter.scanning.scanner import Judge
+from spamfilter.scanning.scanner import Scanner
 from spamfilter.scanning.service import Service
 from spamfilter.smtp import data as smtp_data
 from tests.support.mail import HAM, SPAM, crlf, header, note, stored_in, unstamped
@@ -210,8 +210,8 @@ def test_transport_limits_get_a_clear_refusal(store, serve, sink):
 
 
 def test_only_named_clients_may_connect(store):
-    judge = Judge(Engine(config.load({"allow": ["192.0.2.0/24"]})), Counters(), None)
-    service = Service(judge)
+    scanner = Scanner(Engine(config.load({"allow": ["192.0.2.0/24"]})), Counters(), None)
+    service = Service(scanner)
     peers = ["192.0.2.9", "::ffff:192.0.2.9", "::1", "198.51.100.1", "2001:db8::1"]
     assert [service.allows((peer, 1)) for peer in peers] == [True, True, True, False, False]
 

@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -11,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, note, recipe
 from tests.support.programs import need
-from tests.support.running import children_of, counts, eventually, judged, run
+from tests.support.running import counts, eventually, judged, run
 from tests.support.web import MARKUP, ask, sign_in, wait_for_rows
 
 
@@ -160,19 +159,13 @@ def test_a_broken_history_does_not_touch_delivery(site, store, sink):
     eventually(lambda: "cannot write the history" in site.log)
 
 
-def test_a_stuck_recorder_holds_up_no_mail_and_a_dead_one_is_replaced(site, sink):
-    recorders = [pid for worker in site.children() for pid in children_of(worker)]
-    assert recorders
-    for pid in recorders:
-        os.kill(pid, signal.SIGSTOP)
-    try:
-        for _ in range(5):  # more than a pipe holds
-            site.send(crlf(note("line\n" * 50_000)))
+def test_a_locked_history_holds_up_no_mail_and_is_written_once_it_is_free(site, store, sink):
+    with closing(sqlite3.connect(store / "history.sqlite")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        for number in range(5):
+            site.send(crlf(note("line\n" * 50_000, subject=f"Later {number}")))
         assert len(sink.messages) == 9
-    finally:
-        for pid in recorders:
-            os.kill(pid, signal.SIGKILL)
-    eventually(lambda: site.send(crlf(note(subject="Later"))) or b"Later" in run("log").stdout)
+    eventually(lambda: run("log").stdout.count(b"Later") == 5)
 
 
 def test_the_last_mail_before_a_stop_is_in_the_history(site):

@@ -1,0 +1,115 @@
+"""When a model is replayed. This is decided here and nowhere else. No I/O.
+
+A model is a snapshot, with the tail (the ledger's rows since then) learned on top. `state_of` says
+how near that is to what a replay would give:
+
+    state      the model                                        a reader       an update
+    CURRENT    is as good as a replay                           uses it        does nothing
+    LONG_TAIL  is right, but each new reader repeats the tail   uses it        saves it
+    DRIFTED    has the right lessons out of order, or stands    uses it        replays
+               on an older site, or has some that the cap dropped
+    WRONG      lacks lessons, or holds some that were revised   updates it     replays
+    ABSENT     has no snapshot that fits ledger and model       updates it     replays
+
+Some changes call for a replay whatever the state, which the ledger alone cannot show. `Changes`
+collects those while lessons are committed.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from enum import IntEnum
+
+from spamfilter.store.ledger import Mark
+from spamfilter.store.lessons import CHANGES, Lesson, Outcome
+from spamfilter.store.snapshot import Snapshot
+
+BULK = 50  # lessons in one batch
+TINY = 200  # lessons: such a model replays in a moment, and a user's rests mostly on the site's
+LONGEST_TAIL = 256  # rows. More means bulk training, which ends in a replay.
+_LONG_TAIL = 16
+_QUICK_REPLAY = 2_000  # lessons: up to here, any revised lesson causes a replay
+_REVISED_SHARE = 1 / 200  # and beyond that, this share of revised lessons does
+_DRIFT_ROWS, _DRIFT_SHARE = 4, 1 / 5  # of the spam or of the ham, learned since the replay
+_UNPOOLED_SHARE = 1 / 50
+
+
+class State(IntEnum):
+    CURRENT, LONG_TAIL, DRIFTED, WRONG, ABSENT = range(5)
+
+
+@dataclass
+class Loaded:
+    snapshot: Snapshot
+    file: object  # the signature of the file that it came from
+    seen: Mark | None = None  # the ledger, when the tail was last looked for
+    tail: int = 0  # rows learned that the file lacks
+    is_behind: bool = False  # the tail held what only a replay can learn
+    unpooled: tuple[int, int] = (0, 0)  # users' lessons since the replay, and revisions among them
+
+
+def state_of(loaded: Loaded | None, site: Snapshot | None, *, can_unlearn: bool) -> State:
+    """A model that `can_unlearn` does so by learning the opposite, so a large one can wait."""
+    if loaded is None:
+        return State.ABSENT
+    held = loaded.snapshot
+    lessons = sum(held.knowledge.lessons.values())
+    has_old_site = site is not None and site.base != held.base
+    can_wait = can_unlearn and lessons > _QUICK_REPLAY
+    is_too_revised = held.revised > can_wait * lessons * _REVISED_SHARE
+    unpooled, withdrawn = loaded.unpooled
+    is_too_revised |= bool(withdrawn or (unpooled and lessons <= _QUICK_REPLAY))
+    if loaded.is_behind or is_too_revised or (has_old_site and lessons <= TINY):
+        return State.WRONG
+    is_capped = loaded.seen is not None and loaded.seen.epoch != held.mark.epoch
+    spam = held.knowledge.lessons.get("spam", 0)
+    new_spam = spam - held.replayed_spam
+    kinds = (new_spam, spam), (held.provisional - new_spam, lessons - spam)
+    has_grown = any(new > _DRIFT_ROWS + count * _DRIFT_SHARE for new, count in kinds)
+    if has_old_site or is_capped or has_grown or unpooled > lessons * _UNPOOLED_SHARE:
+        return State.DRIFTED
+    return State.LONG_TAIL if loaded.tail >= _LONG_TAIL else State.CURRENT
+
+
+class Changes:
+    """What has been committed since the models were last updated. These are replayed at once:
+
+    after                                  a model of up to    because
+    a forget                               any size            nothing else takes a lesson out
+    a command that taught several, or bulk any size            their order must not matter
+    the last lesson to get newer features  any size            the tail does not show those
+    an undo on the review page             2,000 lessons       every score must be as it was
+    a mark on the review page              200 lessons         so that an undo can bring that about
+
+    A process that has a keeper leaves the first two to it.
+    """
+
+    def __init__(self, refreshed: set[str], *, has_keeper: bool) -> None:
+        """`refreshed` outlasts a batch. It has the owners whose features the watcher renews."""
+        self._has_keeper = has_keeper
+        self._counts = Counter[str]()  # by owner
+        self._largest: dict[str, float] = {}  # the largest model of each that is to be replayed
+        self._refreshed = refreshed
+
+    def note(self, lesson: Lesson, outcome: Outcome, *, is_alone: bool, is_mark: bool) -> None:
+        owner, is_told = lesson.owner, lesson.origin == "told"
+        if outcome == "refreshed" and not is_told:
+            self._refreshed.add(owner)
+        elif outcome in (*CHANGES, "refreshed"):
+            self._counts[owner] += 1
+            is_bulk = self._counts[owner] >= BULK or (is_told and not is_alone)
+            largest = _QUICK_REPLAY if lesson.is_undoing else TINY if is_mark else 0
+            is_due = (is_bulk or not lesson.label) and not self._has_keeper
+            self._largest[owner] = max(self._largest.get(owner, 0), math.inf if is_due else largest)
+
+    def due(self, pool: str | None, *, more_to_come: bool) -> list[tuple[str, float]]:
+        """Each owner to update, and up to how many lessons that update must be a replay.
+
+        `pool` is the owner whom everyone's lessons teach too, if there is one.
+        """
+        due = dict(self._largest)
+        if pool is not None and due:
+            due[pool] = math.inf if math.inf in due.values() else due.get(pool, 0)
+        while self._refreshed and not more_to_come:
+            due[self._refreshed.pop()] = math.inf
+        return sorted(due.items())
