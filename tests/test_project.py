@@ -35,6 +35,7 @@ LAYERS = [
     "web",
     "daemon",
     "server",
+    "setup",
     "cli",
 ]
 BEHIND_THE_ENGINE = {"features", "models", "starter", "policy", "store"}

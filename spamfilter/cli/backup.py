@@ -8,7 +8,7 @@ example:
 import argparse
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import safe
+from spamfilter.wording.terminal import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

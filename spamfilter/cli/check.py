@@ -14,12 +14,12 @@ import sys
 
 from spamfilter.cli import options
 from spamfilter.cli.quick_check import QUIET_STATUS, write_whole
-from spamfilter.cli.terminal import complain, judgement
 from spamfilter.engine import Purpose
 from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.mail import stamp
 from spamfilter.mailboxes import reading
 from spamfilter.verdict import Verdict, unscored
+from spamfilter.wording.terminal import complain, judgement
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +62,7 @@ def _classify(args: argparse.Namespace, raw: bytes) -> Verdict:
 
 
 def _report(args: argparse.Namespace) -> int:
-    from spamfilter.cli import bulk
+    from spamfilter.mailboxes import bulk
 
     named = set(args.paths or ["-"])
     files = reading.files(args.paths or ["-"])

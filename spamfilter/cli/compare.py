@@ -12,19 +12,14 @@ examples:
 
 import argparse
 import json
-import os
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import safe, with_progress
-from spamfilter.engine import Engine
 from spamfilter.errors import InputError
 from spamfilter.evaluation import comparison, corpus
 from spamfilter.evaluation.comparison import Comparison
-from spamfilter.mailboxes import reading
-from spamfilter.mailboxes.folders import INBOX, SENT
-from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.users.owners import seen_by
 from spamfilter.wording import counted
+from spamfilter.wording.terminal import safe, with_progress
 
 _KINDS = {"spam": "where spam ends up", "ham": "good mail", "inbox": "an inbox; read mail counts"}
 _TRUTHS = {False: "good", True: "spam", None: "unjudged"}
@@ -43,7 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        if folders := _folders(engine, args):
+        given = {name: getattr(args, f"{name}_paths") for name in _KINDS}
+        if folders := corpus.sorted_by_people(engine, given):
             samples = corpus.from_folders(engine, folders, max(args.newest, 1))
             shown = with_progress(samples, len(samples), "scoring")
             found = comparison.of_samples(engine, samples, shown)
@@ -58,20 +54,6 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps({**found._asdict(), **errors, "disagreements": differing}))
     else:
         _print(found, args.limit)
-
-
-def _folders(engine: Engine, args: argparse.Namespace) -> dict[str, list[str]] | None:
-    paths = {name: getattr(args, f"{name}_paths") for name in _KINDS}
-    if not any(paths.values()):
-        for folder in Maildirs(engine).current():
-            is_theirs = not args.user or folder.owner == engine.owner
-            if is_theirs and folder.role != SENT and os.path.isdir(folder.name):
-                kind = {INBOX: "inbox", "spam": "spam"}.get(folder.role, "ham")
-                paths[kind] = [*paths[kind], os.fsdecode(folder.name)]
-    inbox = reading.files(paths["inbox"])
-    is_in_maildir = {x: os.path.basename(os.path.dirname(x)) in ("cur", "new") for x in inbox}
-    read = [path for path in inbox if "S" in reading.flags_of(path) or not is_in_maildir[path]]
-    return {"ham": [*read, *paths["ham"]], "spam": paths["spam"]} if any(paths.values()) else None
 
 
 def _print(found: Comparison, limit: int) -> None:

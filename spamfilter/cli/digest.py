@@ -12,13 +12,13 @@ import getpass
 import sys
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import complain
 from spamfilter.engine import Purpose
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import History
 from spamfilter.mailboxes import digest
 from spamfilter.processes import running
 from spamfilter.users.owners import seen_by
+from spamfilter.wording.terminal import complain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

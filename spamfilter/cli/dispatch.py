@@ -8,8 +8,8 @@ from typing import NoReturn
 
 from spamfilter import __version__
 from spamfilter.cli import options
-from spamfilter.cli.terminal import complain
 from spamfilter.errors import SpamfilterError, UsageError, is_shortage
+from spamfilter.wording.terminal import complain
 
 COMMANDS = {
     "init": "set up a maildir, an account at a provider, or a site",

@@ -14,11 +14,11 @@ from dataclasses import replace
 
 from spamfilter import config
 from spamfilter.cli import options
-from spamfilter.cli.terminal import safe, with_progress
 from spamfilter.config.settings import MODELS, Settings
 from spamfilter.errors import InputError, UsageError
 from spamfilter.evaluation import corpus, measures, simulation
 from spamfilter.evaluation.measures import Result
+from spamfilter.wording.terminal import safe, with_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,11 +10,11 @@ import argparse
 import json
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import judgement, safe
 from spamfilter.engine import Purpose
 from spamfilter.errors import TemporaryError
 from spamfilter.mailboxes import reading
 from spamfilter.wording import counted
+from spamfilter.wording.terminal import judgement, safe
 from spamfilter.wording.why import sentence
 
 

@@ -9,7 +9,7 @@ import argparse
 import os
 
 from spamfilter.cli import options
-from spamfilter.cli.teaching import teach_paths
+from spamfilter.mailboxes.training import teach_paths
 from spamfilter.wording import counted
 
 

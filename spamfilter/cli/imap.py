@@ -11,11 +11,11 @@ import argparse
 from contextlib import closing
 
 from spamfilter.cli import options
-from spamfilter.cli.sorting import scanner_of
-from spamfilter.cli.terminal import complain
 from spamfilter.daemon.supervisor import Daemon
 from spamfilter.errors import ConfigError, SpamfilterError
 from spamfilter.mailboxes import accounts
+from spamfilter.scanning.scanner import for_command
+from spamfilter.wording.terminal import complain
 
 _ACCOUNT = """server user password_file password_command token_command tls ca junk ham sent unsure
     rescue daily_mb""".split()
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """One account's trouble stops no other."""
     is_once, errors = args.once or args.dry_run, []
-    with scanner_of(args, dry_run=args.dry_run) as scanner:
+    with for_command(options.engine_of(args), dry_run=args.dry_run) as scanner:
         if not (found := scanner.engine.settings.all_accounts()):
             raise ConfigError("name the account with --server HOST and --login NAME")
         for account in found:

@@ -13,15 +13,13 @@ examples:
 """
 
 import argparse
-import os
-import sys
 from typing import Any
 
 from spamfilter import config
 from spamfilter.cli import options
-from spamfilter.cli.setup import account, files, maildir, site, site_settings, site_unit
-from spamfilter.errors import InputError, UsageError
-from spamfilter.mailboxes import finding
+from spamfilter.errors import UsageError
+from spamfilter.setup import account, maildir, site, site_settings, site_unit
+from spamfilter.setup.request import Request
 
 _SWITCHES = ("pool", "trial", "history", "ignore_domain")
 
@@ -51,24 +49,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    flags = {name: getattr(args, name, None) for name in config.FIELDS}
+    request = Request(args.config or "", flags, args.user, args.maildir, args.units)
+    request.account, request.yes = args.account, args.yes
+    request.apply, request.undo = args.apply, args.undo
     if args.site:
-        return site.run(args)
-    if args.apply or args.undo or any(getattr(args, x) is not None for x in site_settings.FLAGS):
+        return site.run(request)
+    if args.apply or args.undo or any(flags[name] is not None for name in site_settings.FLAGS):
         raise UsageError("that flag is for a mail server; add --site")
     if args.account or args.imap_server or args.imap_user:
-        return account.run(args)
-    found = finding.find(args.maildir)
-    spam, ham = (
-        [*map(os.path.abspath, x)] for x in (args.spam or found.spam, args.ham or found.ham)
-    )
-    found = found._replace(spam=spam, ham=ham)
-    if found.inbox or found.spam or found.ham:
-        return maildir.run(args, found)
-    path = files.config_path(args)
-    has_account = os.path.exists(path) and config.load({"config": path}).all_accounts()
-    if args.maildir or not (has_account or sys.stdin.isatty()):
-        remedy = "give --maildir DIR, or --spam and --ham, or --account for mail at a provider"
-        raise InputError(f"found no maildir; {remedy}")
-    args.account = not has_account
-    print("Found no maildir, so this sets up an account at a provider.")
-    account.run(args)
+        return account.run(request)
+    found = maildir.find(request)
+    return maildir.run(request, found) if found else account.in_place_of_a_maildir(request)

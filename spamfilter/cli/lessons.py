@@ -16,12 +16,12 @@ import time
 from datetime import date, datetime, timedelta
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import coloured, complain, safe
 from spamfilter.engine import Choice, Engine, Listed
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import History
 from spamfilter.users.owners import EVERYONE, seen_by
 from spamfilter.wording import counted
+from spamfilter.wording.terminal import coloured, complain, safe
 
 _ORIGINS = {"told": ["told"], "sorted": ["sorted"], "left": ["left"], "watcher": ["sorted", "left"]}
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()

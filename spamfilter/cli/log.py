@@ -8,23 +8,13 @@ examples:
 
 import argparse
 import json
-import shlex
 import time
-from contextlib import suppress
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import coloured, complain, safe
-from spamfilter.engine import Engine, patterns
-from spamfilter.errors import UsageError
+from spamfilter.history.reasons import why_and_remedy
 from spamfilter.history.recent import Entry, History, Search
 from spamfilter.users.owners import seen_by
-from spamfilter.verdict import Explanation
-from spamfilter.wording.why import sentence
-
-_BEYOND_RULES = {
-    "gtube": "None is needed: that string is for tests, and is always spam.",
-    "forged": "No rule covers mail that fails. Its sender must mend their SPF or DKIM.",
-}
+from spamfilter.wording.terminal import coloured, complain, safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
             text, sender = safe(" ".join(args.text)), safe(args.sender)
             rows = history.recent(Search(text, sender, args.verdict, 0, args.limit, True))
         for mail in reversed(rows):
-            _print(mail, _why(engine, mail) if args.why else {}, args.json)
+            _print(mail, why_and_remedy(engine, mail) if args.why else {}, args.json)
     if not rows:
         complain("no mail in the history matches")
     elif not (args.why or args.json) and any(mail.verdict == "spam" for mail in rows):
@@ -73,30 +63,3 @@ def _print(mail: Entry, why: dict[str, str], as_json: bool) -> None:
     print(f"{when}  {judged}  {safe(f'{mail.sender}  {mail.subject}{to}')}")
     for name, text in why.items():
         print(f"    {name.capitalize() + ':':8}{safe(text)}")
-
-
-def _why(engine: Engine, mail: Entry) -> dict[str, str]:
-    found = History(engine, mail.owner).one(mail.id)
-    weights = found[1] if found else Explanation([], [])
-    why = sentence(mail.verdict, mail.reason, weights, mail.sender, mail.address)
-    if mail.sharers:
-        why += " It was for several people, so the site's model and rules decided."
-    elif mail.model is not None:
-        why += f" It was judged for {mail.owner.shown}"
-        why += ", who had no lessons of their own." if mail.model != mail.owner else "."
-    return {"why": why} | ({"remedy": _remedy(engine, mail)} if mail.verdict == "spam" else {})
-
-
-def _remedy(engine: Engine, mail: Entry) -> str:
-    """It never holds a sender's text that a shell could take for more."""
-    if mail.reason in _BEYOND_RULES:
-        return _BEYOND_RULES[mail.reason]
-    with suppress(UsageError):
-        address, recipients = patterns.of_address(mail.address), mail.recipient.split(", ")
-        is_own = engine.rules(mail.owner).caveats.is_own(address, recipients)
-        if mail.reason == "blocked" or not is_own:
-            whose = [] if mail.owner.is_site else [f"--user={mail.owner}"]
-            return shlex.join(["spamfilter", "senders", *whose, f"--allow={address}"])
-    if mail.reason == "blocked":
-        return "Remove the rule; `spamfilter senders` lists them."
-    return "Move it out of Junk, which teaches it. A rule cannot vouch for this From."

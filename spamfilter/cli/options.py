@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from spamfilter import config
-from spamfilter.config.settings import LISTENERS, Settings
+from spamfilter.config.settings import COMMON, LISTENERS, Settings
 from spamfilter.engine import Engine
 from spamfilter.errors import UsageError
 
-COMMON = ("data_dir", "model", "starter", "meaning", "pool", "trial", "trusted_authserv")
 WATCHER = ("spam", "ham", "inbox", "sent", "settle_days", "learn_guesses")
 THRESHOLDS = ("spam_threshold", "ham_threshold")
 

@@ -17,11 +17,12 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from spamfilter.cli import options, sender_lists
-from spamfilter.cli.terminal import complain, safe
+from spamfilter.cli import options
 from spamfilter.engine import Engine, patterns
 from spamfilter.errors import UsageError
+from spamfilter.mailboxes import sender_lists
 from spamfilter.wording import counted
+from spamfilter.wording.terminal import complain, safe
 
 _ACTIONS = {
     "allow": "their mail is never spam",

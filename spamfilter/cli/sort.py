@@ -12,13 +12,13 @@ import os
 from contextlib import closing
 
 from spamfilter.cli import options
-from spamfilter.cli.sorting import scanner_of
-from spamfilter.cli.terminal import safe
 from spamfilter.errors import InputError
 from spamfilter.mailboxes import finding, patterns
 from spamfilter.mailboxes.sorter import Sorter
 from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.scanning.scanner import for_command
 from spamfilter.wording import counted
+from spamfilter.wording.terminal import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     root = os.path.abspath(args.maildir)
     if not finding.find(root).inbox:
         raise InputError(f"{root} is no maildir, and holds none named INBOX; check the path")
-    with scanner_of(args, dry_run=args.dry_run) as scanner:
+    with for_command(options.engine_of(args), dry_run=args.dry_run) as scanner:
         layout = patterns.layout_of(scanner.engine, root, scanner.engine.owner)
         with closing(Watcher(scanner.engine)) as watcher:
             sorter = Sorter("sort", layout, watcher, scanner, dry_run=args.dry_run)

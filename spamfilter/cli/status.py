@@ -12,9 +12,9 @@ from typing import Any
 
 from spamfilter import wording
 from spamfilter.cli import options
-from spamfilter.cli.terminal import safe
 from spamfilter.processes import running
 from spamfilter.wording import counted
+from spamfilter.wording.terminal import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

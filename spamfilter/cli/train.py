@@ -13,11 +13,11 @@ import argparse
 import os
 
 from spamfilter.cli import options
-from spamfilter.cli.teaching import teach_paths
-from spamfilter.cli.terminal import complain
 from spamfilter.errors import UsageError
 from spamfilter.mailboxes.folders import SENT
+from spamfilter.mailboxes.training import teach_paths
 from spamfilter.wording import counted
+from spamfilter.wording.terminal import complain
 
 _KINDS = {
     "spam": "mail that you do not want",

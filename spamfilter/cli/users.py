@@ -13,13 +13,13 @@ import json
 
 from spamfilter import config
 from spamfilter.cli import options
-from spamfilter.cli.terminal import safe
 from spamfilter.engine import Engine
 from spamfilter.errors import InputError, UsageError
 from spamfilter.history.recent import History
 from spamfilter.processes import running
 from spamfilter.users.owners import EVERYONE, Owner
 from spamfilter.wording import counted
+from spamfilter.wording.terminal import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

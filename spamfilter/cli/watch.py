@@ -10,7 +10,6 @@ import os
 from contextlib import closing
 
 from spamfilter.cli import options
-from spamfilter.cli.terminal import complain
 from spamfilter.daemon.supervisor import Daemon
 from spamfilter.engine import Engine
 from spamfilter.errors import UsageError
@@ -18,6 +17,7 @@ from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
 from spamfilter.processes import logs
 from spamfilter.wording import counted
+from spamfilter.wording.terminal import complain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 MODELS = ("default", "nb-set", "nb-count")
+# The settings that every command takes as flags.
+COMMON = ("data_dir", "model", "starter", "meaning", "pool", "trial", "trusted_authserv")
 LISTENERS = ("listen", "lmtp", "milter", "spamd", "web")  # the settings that each name one
 
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from spamfilter.engine import Engine, Purpose, in_order_of_arrival
 from spamfilter.errors import InputError
 from spamfilter.mailboxes import reading
+from spamfilter.mailboxes.folders import INBOX, SENT
+from spamfilter.mailboxes.patterns import Maildirs
 
 
 class Marks(NamedTuple):
@@ -41,6 +43,23 @@ def from_index(index: str) -> list[Sample]:
             raise InputError(f"{index}, line {number}: there is no file {path}; mend the index")
         samples.append(Sample(words[1], words[0].lower(), path))
     return samples
+
+
+def sorted_by_people(engine: Engine, paths: dict[str, list[str]]) -> dict[str, list[str]] | None:
+    """Paths of spam and of ham, from those of "spam", "ham" and "inbox", or else the settings'.
+
+    In an inbox, only mail that has been read counts as ham.
+    """
+    if not any(paths.values()):
+        for folder in Maildirs(engine).current():
+            is_theirs = engine.owner.is_site or folder.owner == engine.owner
+            if is_theirs and folder.role != SENT and os.path.isdir(folder.name):
+                kind = {INBOX: "inbox", "spam": "spam"}.get(folder.role, "ham")
+                paths = paths | {kind: [*paths[kind], os.fsdecode(folder.name)]}
+    inbox = reading.files(paths["inbox"])
+    is_in_maildir = {x: os.path.basename(os.path.dirname(x)) in ("cur", "new") for x in inbox}
+    read = [path for path in inbox if "S" in reading.flags_of(path) or not is_in_maildir[path]]
+    return {"ham": [*read, *paths["ham"]], "spam": paths["spam"]} if any(paths.values()) else None
 
 
 def from_folders(

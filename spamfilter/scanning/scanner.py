@@ -4,6 +4,8 @@ Trouble with scoring never stops mail: it goes on as Unsure, and the cause goes 
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from spamfilter.engine import Engine, Mail, Purpose, is_always_accepted
@@ -14,6 +16,8 @@ from spamfilter.history.recorder import Recorder
 from spamfilter.processes import logs
 from spamfilter.users.owners import Owner
 from spamfilter.verdict import Envelope, Verdict, unscored
+
+_LAST_ROWS = 120  # seconds that a command waits for the history to be written
 
 
 class Scan(NamedTuple):
@@ -89,3 +93,18 @@ class Scanner:
             fate = scan.via, "moved" if is_in_junk else outcome, verdict.reason, place
             entry = Entry(0, time.time(), scan.owner, b"", "", "", *judged, *fate)
             self.recorder.add(scan.mail, entry._replace(sharers="\n".join(scan.sharers)), envelope)
+
+
+@contextmanager
+def for_command(engine: Engine, *, dry_run: bool) -> Iterator[Scanner]:
+    """For a command that files mail and exits. It closes the engine too."""
+    with engine:
+        logs.set_up(engine.settings.log_format)
+        rows, seconds = Recorder(engine.settings), _LAST_ROWS
+        try:
+            yield Scanner(engine, Counters(), None if dry_run else rows)
+        except KeyboardInterrupt:
+            seconds = 2
+            raise
+        finally:
+            rows.close(seconds)

@@ -1,4 +1,4 @@
-"""Words for people who know nothing of the model. No I/O.
+"""Words for people who know nothing of the model. Only terminal.py does I/O.
 
 why.py says in a sentence why a message got its verdict, and evidence.py names the weights.
 """

@@ -6,14 +6,14 @@ import re
 import shutil
 import sys
 import zipfile
-from argparse import Namespace
 
 import pytest
 
 from spamfilter import config
-from spamfilter.cli.setup import files
 from spamfilter.server import changes
 from spamfilter.server.changes import Journal
+from spamfilter.setup import files
+from spamfilter.setup.request import Request
 from tests.support import manual
 from tests.support.mail import ROOT, SPAM, maildir
 from tests.support.programs import need
@@ -147,7 +147,7 @@ def test_undoing_takes_out_what_we_added_and_keeps_what_was_edited_since(folder,
 @pytest.mark.parametrize("platform", ["darwin", "linux"])
 def test_one_persons_daemon_outlives_their_login(folder, monkeypatch, platform):
     monkeypatch.setenv("HOME", str(folder))
-    args = Namespace(config=config.config_places()[0], data_dir=None, user=None)
+    args = Request(config.config_places()[0], {"data_dir": None})
     monkeypatch.setattr(files.sys, "platform", platform)
     files.write_user_unit(args)
     if platform == "linux":

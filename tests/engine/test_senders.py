@@ -105,8 +105,10 @@ def test_a_rules_verdict_is_a_guess_to_the_watcher(empty_store, folder):
         ),
         (
             "BEGIN:VCARD\nVERSION:3.0\nFN:Zoë\nitem1.EMAIL;TYPE=HOME:a@x.\n example\nEND:VCARD\n"
-            "BEGIN:VCARD\nVERSION:2.1\nEMAIL;INTERNET:b@x.example\nEND:VCARD\n",
-            dict.fromkeys(["a@x.example", "b@x.example"], "allow"),
+            "BEGIN:VCARD\nVERSION:2.1\nEMAIL;INTERNET:b@x.example\nEND:VCARD\n"
+            'BEGIN:VCARD\nemail;LABEL="at: work":c@x.example\nNOTE:EMAIL:no@x.example\n'
+            "EMAIL;ENCODING=QUOTED-PRINTABLE:d=40x.=\nexample\nX-EMAIL:no@x.example\nEND:VCARD\n",
+            dict.fromkeys([f"{name}@x.example" for name in "abcd"], "allow"),
             0,
         ),
     ],

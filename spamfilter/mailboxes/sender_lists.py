@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from email.utils import getaddresses
 
 from spamfilter.engine import patterns
-from spamfilter.errors import InputError, UsageError
+from spamfilter.errors import UsageError
 from spamfilter.mail import decoding
 from spamfilter.mailboxes import reading
 
 Named = Iterator[tuple[str, str | None]]  # a sender as it was written, and the action
 _DIRECTIVE = re.compile(r"\s*(un)?(white|welcome|black|block)list[_-](\w+)\s+(.*)", re.I)
+_EMAIL = re.compile(  # RFC 6350 3.3: a group, the name, parameters, and the value
+    r'^(?:[\w-]++\.)?EMAIL((?:;(?:"[^"\n]*+"|[^":\n])*+)?):((?:=\n|.)*+)', re.I | re.M
+)
 _UNSUPPORTED = "unsupported"
 
 
@@ -19,7 +22,7 @@ def read(path: str, action: str) -> tuple[list[tuple[str, str | None]], list[str
     text = "\n".join(decoding.text(reading.whole(path)).splitlines())
     lines = [re.split(r"(?:^|\s)#", line)[0].strip() for line in text.splitlines()]
     if text.lstrip().upper().startswith("BEGIN:VCARD"):
-        named = _vcards(path, text, action)
+        named = _vcards(text, action)
     elif any(map(_DIRECTIVE.match, lines)):
         named = _spamassassin(lines)
     else:
@@ -35,17 +38,12 @@ def read(path: str, action: str) -> tuple[list[tuple[str, str | None]], list[str
     return rules, problems or ["it names no sender"] * (not rules)
 
 
-def _vcards(path: str, text: str, action: str) -> Named:
-    import vobject  # slow to import
-
-    try:
-        for card in vobject.readComponents(
-            text, transform=False, ignoreUnreadable=True, allowQP=True
-        ):
-            for line in card.contents.get("email", ()):
-                yield line.value, action
-    except (vobject.base.VObjectError, ValueError, LookupError) as error:
-        raise InputError(f"cannot read the vCards in {path}: {error}; export them again") from None
+def _vcards(text: str, action: str) -> Named:
+    """Only their addresses are read. Long lines are folded (RFC 6350 3.2)."""
+    for parameters, value in _EMAIL.findall(re.sub(r"\n[ \t]", "", text)):
+        if "QUOTED-PRINTABLE" in parameters.upper():  # vCard 2.1
+            value = decoding.text(decoding.content(value.encode(), b"quoted-printable"))
+        yield value, action
 
 
 def _spamassassin(lines: list[str]) -> Named:

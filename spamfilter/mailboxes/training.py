@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from spamfilter.cli import bulk
-from spamfilter.cli.terminal import complain, with_progress
 from spamfilter.engine import (
     Engine,
     Lesson,
@@ -19,9 +17,10 @@ from spamfilter.engine import (
 )
 from spamfilter.errors import UsageError
 from spamfilter.mail import wrappers
-from spamfilter.mailboxes import reading
+from spamfilter.mailboxes import bulk, reading
 from spamfilter.mailboxes.folders import SENT
 from spamfilter.mailboxes.reading import Found
+from spamfilter.wording.terminal import complain, with_progress
 
 _BATCH = 500
 

@@ -1,21 +1,20 @@
 """A site's config file. A new site gets all that it needs; one that runs changes only by flags."""
 
-import argparse
 import os
 import socket
 from itertools import count
 
 from spamfilter import config
-from spamfilter.cli.options import COMMON
-from spamfilter.cli.setup import files
-from spamfilter.cli.terminal import safe
-from spamfilter.config.settings import Settings
+from spamfilter.config.settings import COMMON, Settings
 from spamfilter.engine import Engine
 from spamfilter.mailboxes import finding
 from spamfilter.server import for_postfix
 from spamfilter.server.applying import Server
 from spamfilter.server.dovecot import Dovecot, Maildirs
+from spamfilter.setup import files
+from spamfilter.setup.request import Request
 from spamfilter.users.owners import EVERYONE
+from spamfilter.wording.terminal import safe
 
 FLAGS = ("milter", "web", "history", "postfix", "dovecot", "ignore_domain")
 STORE = "/var/lib/spamfilter"
@@ -32,23 +31,23 @@ _OFFERS = {
 Values = dict[str, object]
 
 
-def write(args: argparse.Namespace, server: Server, known: Settings) -> None:
-    names = [name for name in (*COMMON, *FLAGS, "spam", "ham") if getattr(args, name) is not None]
-    checked = config.combine("", b"", {}, {name: getattr(args, name) for name in names})
+def write(request: Request, server: Server, known: Settings) -> None:
+    names = [name for name in (*COMMON, *FLAGS, "spam", "ham") if request.flags[name] is not None]
+    checked = config.combine("", b"", {}, {name: request.flags[name] for name in names})
     given: Values = {name: getattr(checked, name) for name in names}
     layout = server.dovecot.maildirs if server.dovecot else None
-    if args.maildir:
-        inbox = os.path.abspath(args.maildir)
+    if request.maildir:
+        inbox = os.path.abspath(request.maildir)
         layout = layout if layout and layout.inbox == inbox else Maildirs(inbox, f"{inbox}/.")
         given = _folders(layout, server.dovecot) | given
     usual = _usual(server, layout, str(given.get("data_dir") or _store()))
     is_running = known.milter or known.listen or known.lmtp or known.spamd
-    if is_running and args.maildir and usual["ignore_domain"] and known.postfix:
+    if is_running and request.maildir and usual["ignore_domain"] and known.postfix:
         given = {"ignore_domain": True} | given
-    files.set_config(args, given, defaults={} if is_running else usual)
-    now = config.load({"config": args.config})
+    files.set_config(request, given, defaults={} if is_running else usual)
+    now = config.load({"config": request.config})
     if (now.postfix, now.ignore_domain) != (known.postfix, known.ignore_domain):
-        _keep_names(args, now)
+        _keep_names(request, now)
     offers = [x for x in _OFFERS if usual.get(x) and not getattr(now, x) and x not in given]
     if is_running and offers:
         print("A config file that is in use changes only by flags. A new site would have:")
@@ -98,10 +97,10 @@ def _free_address(first: int) -> str:
     return f"127.0.0.1:{port}"
 
 
-def _keep_names(args: argparse.Namespace, settings: Settings) -> None:
+def _keep_names(request: Request, settings: Settings) -> None:
     """Lessons under ada@example.org must not be left behind now that her mailbox is called ada."""
     with Engine(settings) as engine:
         owners = engine.overview(EVERYONE).users()
         renamed = {engine.directory.holder(owner): owner for owner in sorted(owners)}
     if kept := {str(new): str(old) for new, old in renamed.items() if new not in owners}:
-        files.set_config(args, {"aliases": settings.aliases | kept}, defaults={})
+        files.set_config(request, {"aliases": settings.aliases | kept}, defaults={})

@@ -1,6 +1,5 @@
 """Setting up an account at a provider, from flags and a few answers."""
 
-import argparse
 import getpass
 import os
 import re
@@ -10,69 +9,83 @@ from dataclasses import replace
 from functools import partial
 
 from spamfilter import config
-from spamfilter.cli import options
-from spamfilter.cli.setup import files, unattended
-from spamfilter.cli.setup.maildir import report_learning
-from spamfilter.cli.sorting import scanner_of
-from spamfilter.cli.terminal import complain, safe
 from spamfilter.config.settings import Account
-from spamfilter.errors import ConfigError, SpamfilterError, UsageError
+from spamfilter.errors import ConfigError, InputError, SpamfilterError, UsageError
 from spamfilter.mail import providers
 from spamfilter.mailboxes import accounts, survey
 from spamfilter.mailboxes.imap_connection import Connection
 from spamfilter.mailboxes.sorter import Sorter
-from spamfilter.scanning.scanner import Scanner
+from spamfilter.scanning.scanner import Scanner, for_command
+from spamfilter.setup import files, unattended
+from spamfilter.setup.maildir import report_learning
+from spamfilter.setup.request import Request
 from spamfilter.wording import counted
+from spamfilter.wording.terminal import complain, safe
 
 FLAGS = "server user password_file password_command token_command tls ca junk".split()
 _LEARNING = 60  # seconds; the daemon learns the rest
 _LIKE_SPAM = re.compile("spam|junk|phish|scam|fraud|quarant|virus", re.I)
 
 
-def run(args: argparse.Namespace) -> None:
-    args.config = files.config_path(args)
-    account, written = _asked(args), None
+def run(request: Request) -> None:
+    request.config = files.config_path(request)
+    account, written = _asked(request), None
     if not (account.password_file or account.password_command or account.token_command):
         name = re.sub(r"[^\w@.-]", "_", account.name)
-        account = replace(account, password_file=f"{os.path.dirname(args.config)}/{name}.password")
+        account = replace(
+            account, password_file=f"{os.path.dirname(request.config)}/{name}.password"
+        )
         if not os.path.exists(account.password_file):
             written = account.password_file
             files.write(written, _ask("Password, or app password", is_secret=True) + "\n", 0o600)
     try:
-        account = _with_folders(args, account)
+        account = _with_folders(request, account)
     except SpamfilterError:
         if written:
             os.unlink(written)
         raise
-    _add_to_config(args, account)
-    with options.engine_of(args) as engine, accounts.opened(account, engine) as layout:
+    _add_to_config(request, account)
+    with request.engine() as engine, accounts.opened(account, engine) as layout:
         seen = survey.Survey(survey.newest([layout.inbox]))
-    _trust(args, providers.authserv_at(account.server) or seen.provider)
-    files.write_user_unit(args)
-    with scanner_of(args, dry_run=False) as scanner:
+    _trust(request, providers.authserv_at(account.server) or seen.provider)
+    files.write_user_unit(request)
+    with for_command(request.engine(), dry_run=False) as scanner:
         engine = scanner.engine
         if trouble := engine.reader.fetch_meaning():
             complain(trouble)
         with closing(accounts.AccountFilter(account, scanner)) as running:
             running.once(partial(Sorter.learn, seconds=_LEARNING))
         report_learning(engine)
-        _sort(args, account, scanner)
-    print(f"\nTo sort new mail as it comes, leave this running:\n{files.to_keep_running(args)}")
+        _sort(request, account, scanner)
+    print(f"\nTo sort new mail as it comes, leave this running:\n{files.to_keep_running(request)}")
     files.propose(seen.about_authserv(engine.settings))
     if trouble := unattended.trouble(account):
         complain(trouble)
 
 
-def _asked(args: argparse.Namespace) -> Account:
+def in_place_of_a_maildir(request: Request) -> None:
+    path = files.config_path(request)
+    has_account = os.path.exists(path) and config.load({"config": path}).all_accounts()
+    if request.maildir or not (has_account or sys.stdin.isatty()):
+        remedy = "give --maildir DIR, or --spam and --ham, or --account for mail at a provider"
+        raise InputError(f"found no maildir; {remedy}")
+    request.account = not has_account
+    print("Found no maildir, so this sets up an account at a provider.")
+    run(request)
+
+
+def _asked(request: Request) -> Account:
     """The flags first, and then an account that the config file has already."""
-    flags = {f"imap_{name}": getattr(args, f"imap_{name}") for name in FLAGS}
-    if not (args.account or args.imap_user or args.imap_server) and os.path.exists(args.config):
-        return config.load({"config": args.config, **flags}).all_accounts()[0]
+    flags = {f"imap_{name}": request.flags[f"imap_{name}"] for name in FLAGS}
+    if not (
+        request.account or request.flags["imap_user"] or request.flags["imap_server"]
+    ) and os.path.exists(request.config):
+        return config.load({"config": request.config, **flags}).all_accounts()[0]
     flags["imap_user"] = user = flags["imap_user"] or _ask("Your address, or login name")
     usual = flags["imap_server"] or providers.server_for(user)
     flags["imap_server"] = usual or _ask("IMAP server")
     (account,) = config.combine("", b"", os.environ, flags).all_accounts()
-    return replace(account, owner=args.user or "")
+    return replace(account, owner=request.user or "")
 
 
 def _ask(question: str, *, is_secret: bool = False) -> str:
@@ -83,8 +96,8 @@ def _ask(question: str, *, is_secret: bool = False) -> str:
     raise UsageError(f"no answer to {question!r}; see `spamfilter init --help` for the flags")
 
 
-def _with_folders(args: argparse.Namespace, account: Account) -> Account:
-    if known := _in_config(args, account):
+def _with_folders(request: Request, account: Account) -> Account:
+    if known := _in_config(request, account):
         account = replace(account, ham=known.ham)
     with closing(Connection(account)) as connection:
         connection.connect()
@@ -104,9 +117,9 @@ def _with_folders(args: argparse.Namespace, account: Account) -> Account:
     if unfit:
         print(f"Left out, as they may not hold good mail: {safe(', '.join(unfit))}")
     if others and known:
-        print(f"To learn from these too, add them to ham in {safe(args.config)}:")
+        print(f"To learn from these too, add them to ham in {safe(request.config)}:")
         print(f"  {safe(', '.join(others))}")
-    chosen = [] if known else _chosen(others, is_agreed=args.yes)
+    chosen = [] if known else _chosen(others, is_agreed=request.yes)
     return replace(account, ham=(*ham, *chosen))
 
 
@@ -130,40 +143,40 @@ def _chosen(folders: list[str], *, is_agreed: bool) -> list[str]:
     return folders
 
 
-def _in_config(args: argparse.Namespace, account: Account) -> Account | None:
-    if not os.path.exists(args.config):
+def _in_config(request: Request, account: Account) -> Account | None:
+    if not os.path.exists(request.config):
         return None
-    known = config.load({"config": args.config}).all_accounts()
+    known = config.load({"config": request.config}).all_accounts()
     return next((each for each in known if each.name == account.name), None)
 
 
-def _add_to_config(args: argparse.Namespace, account: Account) -> None:
-    if not os.path.exists(args.config):
-        files.write_config(args, args.config, {})
-    if _in_config(args, account):
+def _add_to_config(request: Request, account: Account) -> None:
+    if not os.path.exists(request.config):
+        files.write_config(request, request.config, {})
+    if _in_config(request, account):
         return
     chosen = {name: x for name, x in vars(account).items() if x != getattr(Account(), name)}
     table = "\n[[accounts]]\n" + "".join(f"{k} = {files.toml(x)}\n" for k, x in chosen.items())
-    with open(args.config, "r+b") as file:
+    with open(request.config, "r+b") as file:
         try:
-            config.combine(args.config, file.read() + table.encode(), {}, {})
+            config.combine(request.config, file.read() + table.encode(), {}, {})
         except ConfigError:
             raise ConfigError(
-                f"cannot add the account to {args.config}; see docs/imap.md"
+                f"cannot add the account to {request.config}; see docs/imap.md"
             ) from None
         file.write(table.encode())
-    print(f"Added the account to {safe(args.config)}.")
+    print(f"Added the account to {safe(request.config)}.")
 
 
-def _trust(args: argparse.Namespace, authserv: str | None) -> None:
+def _trust(request: Request, authserv: str | None) -> None:
     """A provider's results are believed by their place, so a forged copy does no harm."""
-    trusted = config.load({"config": args.config}).trusted_authserv
+    trusted = config.load({"config": request.config}).trusted_authserv
     if authserv and authserv not in trusted:
         print("The provider checks who sent each message, and spamfilter will believe it.")
-        files.set_config(args, {"trusted_authserv": [*trusted, authserv]}, {})
+        files.set_config(request, {"trusted_authserv": [*trusted, authserv]}, {})
 
 
-def _sort(args: argparse.Namespace, account: Account, scanner: Scanner) -> None:
+def _sort(request: Request, account: Account, scanner: Scanner) -> None:
     rehearsing = Scanner(scanner.engine, scanner.counters, None)
     with closing(accounts.AccountFilter(account, rehearsing, dry_run=True)) as rehearsal:
         outcomes = rehearsal.once(Sorter.sort).outcomes
@@ -172,6 +185,6 @@ def _sort(args: argparse.Namespace, account: Account, scanner: Scanner) -> None:
     if not count or scanner.engine.settings.trial:
         return
     with suppress(UsageError):
-        if args.yes or _ask("Move them now? [y/N]").lower() in ("y", "yes"):
+        if request.yes or _ask("Move them now? [y/N]").lower() in ("y", "yes"):
             with closing(accounts.AccountFilter(account, scanner)) as running:
                 print(f"Moved {running.once(Sorter.sort).outcomes['moved']:,}.")

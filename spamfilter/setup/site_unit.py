@@ -1,31 +1,31 @@
 """A site's systemd unit, with the least access that works, and starting it."""
 
-import argparse
 import os
 import pwd
 import shutil
 from contextlib import suppress
 
-from spamfilter.cli.setup import files
-from spamfilter.cli.setup.site_settings import STORE
 from spamfilter.config.settings import Settings
 from spamfilter.errors import ConfigError
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.processes import programs
 from spamfilter.server import changes
+from spamfilter.setup import files
+from spamfilter.setup.request import Request
+from spamfilter.setup.site_settings import STORE
 
 UNITS = "/etc/systemd/system"
 _USER = "spamfilter"
 _AS_OWNER = "# The mail's owner, whom the unit keeps from writing it.\n[Service]\nUser="
 
 
-def write(args: argparse.Namespace, settings: Settings, maildirs: Maildirs) -> str:
+def write(request: Request, settings: Settings, maildirs: Maildirs) -> str:
     """Returns the account that the daemon runs as."""
-    unit, account = f"{os.path.abspath(args.units)}/spamfilter.service", _USER
-    files.write(unit, files.unit(args, "spamfilter.service"))
+    unit, account = f"{os.path.abspath(request.units)}/spamfilter.service", _USER
+    files.write(unit, files.unit(request, "spamfilter.service"))
     files.write(f"{unit}.d/site.conf", _for_this_site(settings), replace=True)
     if maildirs:
-        account, anyones = _owner_of_all(settings, maildirs), files.unit(args, "read-mail.conf")
+        account, anyones = _owner_of_all(settings, maildirs), files.unit(request, "read-mail.conf")
         there = changes.read(path := f"{unit}.d/read-mail.conf") or ""
         is_unedited = there == anyones or (there.startswith(_AS_OWNER) and there.count("\n") == 3)
         text = anyones if account == _USER else f"{_AS_OWNER}{account}\n"
@@ -33,9 +33,9 @@ def write(args: argparse.Namespace, settings: Settings, maildirs: Maildirs) -> s
     return account
 
 
-def start(args: argparse.Namespace, settings: Settings, account: str) -> bool:
+def start(request: Request, settings: Settings, account: str) -> bool:
     """False if no systemd reads the unit."""
-    has_systemd = os.path.isdir("/run/systemd/system") and os.path.abspath(args.units) == UNITS
+    has_systemd = os.path.isdir("/run/systemd/system") and os.path.abspath(request.units) == UNITS
     if has_systemd or settings.spamd:  # Dovecot reaches that socket by the group
         try:
             pwd.getpwnam(_USER)

@@ -1,6 +1,5 @@
 """The config file, and the files that keep one person's daemon running."""
 
-import argparse
 import json
 import os
 import plistlib
@@ -11,10 +10,10 @@ from importlib.resources import files
 from pathlib import Path
 
 from spamfilter import config
-from spamfilter.cli.options import COMMON
-from spamfilter.cli.terminal import safe
-from spamfilter.config.settings import Settings
+from spamfilter.config.settings import COMMON, Settings
 from spamfilter.server import changes
+from spamfilter.setup.request import Request
+from spamfilter.wording.terminal import safe
 
 _AGENT = "~/Library/LaunchAgents/spamfilter.plist"
 _BY_LAUNCHD = f"""
@@ -26,15 +25,15 @@ or have systemd see to it, also while you are logged out:
     loginctl enable-linger"""
 
 
-def config_path(args: argparse.Namespace, usual: str | None = None) -> str:
+def config_path(request: Request, usual: str | None = None) -> str:
     places = [usual] if usual else config.config_places()
-    path = args.config or os.environ.get("SPAMFILTER_CONFIG")
+    path = request.config or os.environ.get("SPAMFILTER_CONFIG")
     return os.path.abspath(path or next(filter(os.path.exists, places), places[0]))
 
 
-def write_config(args: argparse.Namespace, path: str, chosen: Mapping[str, object]) -> None:
-    given = config.combine("", b"", {}, {name: getattr(args, name) for name in COMMON})
-    chosen = {**chosen, **{x: getattr(given, x) for x in COMMON if getattr(args, x)}}
+def write_config(request: Request, path: str, chosen: Mapping[str, object]) -> None:
+    given = config.combine("", b"", {}, {name: request.flags[name] for name in COMMON})
+    chosen = {**chosen, **{x: getattr(given, x) for x in COMMON if request.flags[x]}}
     lines = ["# Settings for spamfilter. A line that starts with # shows the default."]
     for name, field in config.FIELDS.items():
         if name != "accounts":
@@ -47,16 +46,16 @@ def write_config(args: argparse.Namespace, path: str, chosen: Mapping[str, objec
 
 
 def set_config(
-    args: argparse.Namespace, values: Mapping[str, object], defaults: Mapping[str, object]
+    request: Request, values: Mapping[str, object], defaults: Mapping[str, object]
 ) -> None:
     """`defaults` are for the settings that the file does not name. Its remarks are kept."""
-    if os.path.exists(args.config):
-        written = _change_config(args.config, values, defaults)
-        path = safe(args.config)
+    if os.path.exists(request.config):
+        written = _change_config(request.config, values, defaults)
+        path = safe(request.config)
         print(f"Changed {path}:" if written else f"Keeping {path} as it is.")
     else:
         written = {name: value for name, value in {**defaults, **values}.items() if value}
-        write_config(args, args.config, written)
+        write_config(request, request.config, written)
     for name, value in written.items():
         print(f"    {name} = {safe(toml(value))}")
 
@@ -106,19 +105,23 @@ def write(path: str, text: str, mode: int = 0o644, *, replace: bool = False) -> 
     print(f"Wrote {safe(path)}.")
 
 
-def command(args: argparse.Namespace, name: str) -> list[str]:
+def command(request: Request, name: str) -> list[str]:
     """How another program must call us to reach the same store."""
     is_script = sys.argv[0].endswith("spamfilter")
     program = [os.path.abspath(sys.argv[0])] if is_script else [sys.executable, "-m", "spamfilter"]
-    flags = [] if args.config in config.config_places() else ["--config", args.config]
-    flags += ["--data-dir", os.path.abspath(args.data_dir)] if args.data_dir else []
-    return [*program, name, *flags, *(["--user", args.user] if args.user else [])]
+    flags = [] if request.config in config.config_places() else ["--config", request.config]
+    flags += (
+        ["--data-dir", os.path.abspath(request.flags["data_dir"])]
+        if request.flags["data_dir"]
+        else []
+    )
+    return [*program, name, *flags, *(["--user", request.user] if request.user else [])]
 
 
-def unit(args: argparse.Namespace, name: str) -> str:
+def unit(request: Request, name: str) -> str:
     """One of the units in the package, which starts this very installation."""
     text = files("spamfilter").joinpath("systemd", name).read_text("utf-8")
-    line = shlex.join(command(args, "serve")).replace("%", "%%").replace("$", "$$")
+    line = shlex.join(command(request, "serve")).replace("%", "%%").replace("$", "$$")
     return text.replace("/usr/bin/env spamfilter serve", line)
 
 
@@ -126,21 +129,21 @@ def user_units() -> Path:
     return Path(config.config_places()[0]).parents[1] / "systemd/user"
 
 
-def write_user_unit(args: argparse.Namespace) -> None:
+def write_user_unit(request: Request) -> None:
     """Beside the usual config file only: with another, this may be a second set-up or a test."""
-    if args.config != config.config_places()[0]:
+    if request.config != config.config_places()[0]:
         return
     if sys.platform == "darwin":
-        write(os.path.expanduser(_AGENT), launch_agent(args))
+        write(os.path.expanduser(_AGENT), launch_agent(request))
     else:
-        write(str(user_units() / "spamfilter.service"), unit(args, "user/spamfilter.service"))
+        write(str(user_units() / "spamfilter.service"), unit(request, "user/spamfilter.service"))
 
 
-def launch_agent(args: argparse.Namespace) -> str:
+def launch_agent(request: Request) -> str:
     """launchd.plist(5)."""
     agent = {
         "Label": "spamfilter",
-        "ProgramArguments": command(args, "serve"),
+        "ProgramArguments": command(request, "serve"),
         "EnvironmentVariables": {"PATH": os.pathsep.join(os.get_exec_path())},
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
@@ -150,9 +153,9 @@ def launch_agent(args: argparse.Namespace) -> str:
     return plistlib.dumps(agent).decode()
 
 
-def to_keep_running(args: argparse.Namespace) -> str:
-    line = f"    {shlex.join(command(args, 'serve'))}"
-    if args.config != config.config_places()[0]:
+def to_keep_running(request: Request) -> str:
+    line = f"    {shlex.join(command(request, 'serve'))}"
+    if request.config != config.config_places()[0]:
         return line
     return line + (_BY_LAUNCHD if sys.platform == "darwin" else _BY_SYSTEMD)
 

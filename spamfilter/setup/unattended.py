@@ -6,11 +6,11 @@ import sys
 from contextlib import suppress
 from importlib.resources import files
 
-from spamfilter.cli.setup.files import user_units
 from spamfilter.config import credentials
 from spamfilter.config.settings import Account
 from spamfilter.errors import SpamfilterError
 from spamfilter.processes import programs
+from spamfilter.setup.files import user_units
 
 _KEPT = ("HOME", "USER", "LOGNAME", "LANG", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
 _NO_KEYS = {"GNUPGHOME": os.devnull}

@@ -1,12 +1,9 @@
 """Setting up a mail server: the config file and unit, and the changes to Postfix and Dovecot."""
 
-import argparse
 import os
 import shlex
 
 from spamfilter import config, wording
-from spamfilter.cli.setup import files, site_settings, site_unit
-from spamfilter.cli.terminal import safe
 from spamfilter.config.settings import Settings
 from spamfilter.disk.data_folder import DataFolder
 from spamfilter.engine import Engine
@@ -17,44 +14,49 @@ from spamfilter.processes import programs, running
 from spamfilter.server import applying, changes
 from spamfilter.server.applying import Server
 from spamfilter.server.dovecot import Dovecot
+from spamfilter.setup import files, site_settings, site_unit
+from spamfilter.setup.request import Request
 from spamfilter.users import postfix
+from spamfilter.wording.terminal import safe
 
 
-def run(args: argparse.Namespace) -> None:
-    args.config = files.config_path(args, config.config_places()[-1])
-    if args.user:
+def run(request: Request) -> None:
+    request.config = files.config_path(request, config.config_places()[-1])
+    if request.user:
         raise UsageError("a site is for all its users; leave out --user")
-    if not os.access(files.nearest(args.config), os.W_OK):
-        raise UsageError(f"cannot write {args.config}; run this as root, or give --config")
-    known = config.load({"config": args.config}) if os.path.exists(args.config) else Settings()
-    journal = changes.Journal(f"{os.path.splitext(args.config)[0]}-changes.json")
-    server = _server(args, known)
-    if args.undo:
+    if not os.access(files.nearest(request.config), os.W_OK):
+        raise UsageError(f"cannot write {request.config}; run this as root, or give --config")
+    known = (
+        config.load({"config": request.config}) if os.path.exists(request.config) else Settings()
+    )
+    journal = changes.Journal(f"{os.path.splitext(request.config)[0]}-changes.json")
+    server = _server(request, known)
+    if request.undo:
         return _undo(server, journal)
-    before = changes.read(args.config)
-    site_settings.write(args, server, known)
-    settings = config.load({"config": args.config})
+    before = changes.read(request.config)
+    site_settings.write(request, server, known)
+    settings = config.load({"config": request.config})
     with Engine(settings) as engine:
         maildirs = Maildirs(engine)
         maildirs.verify()
         seen = survey.Survey(survey.newest(maildirs.current()))
-        account = site_unit.write(args, settings, maildirs)
+        account = site_unit.write(request, settings, maildirs)
     try:
         plan = applying.plan(server, settings, journal)
     except SpamfilterError as error:
-        if args.apply:
-            changes.write({args.config: before})
+        if request.apply:
+            changes.write({request.config: before})
             raise ConfigError(f"{error}. The config file is as it was") from None
         return print(f"\nPostfix and Dovecot cannot be set up yet: {safe(str(error))}.")
     is_changed = _show({**journal.undoing(), **plan.for_dovecot, **plan.for_postfix})
-    if args.apply:
+    if request.apply:
         if not (server.postfix or server.dovecot):
             raise ConfigError(
                 "there is no Postfix or Dovecot to change; see docs/spamd.md for Exim"
             )
-        is_started = site_unit.start(args, settings, account)
+        is_started = site_unit.start(request, settings, account)
         applying.apply(server, plan, journal)
-        _report(args, settings, is_changed, is_started)
+        _report(request, settings, is_changed, is_started)
     else:
         print("\nNothing of Postfix's or Dovecot's was changed." if is_changed else "")
         print("To put all this into effect, run the same command with --apply.")
@@ -62,9 +64,13 @@ def run(args: argparse.Namespace) -> None:
     files.propose(seen.about_trial(settings), seen.about_authserv(settings))
 
 
-def _server(args: argparse.Namespace, known: Settings) -> Server:
+def _server(request: Request, known: Settings) -> Server:
     """One that is named must be there. Otherwise what is missing is left out."""
-    folder, named, dovecot = args.postfix or known.postfix, args.dovecot or known.dovecot, None
+    folder, named, dovecot = (
+        request.flags["postfix"] or known.postfix,
+        request.flags["dovecot"] or known.dovecot,
+        None,
+    )
     try:
         usual = folder or programs.output("postconf", "-h", "config_directory").strip()
         (version,) = postfix.settings_in(usual := os.path.abspath(usual), "mail_version").values()
@@ -92,9 +98,7 @@ def _show(wanted: changes.Files) -> bool:
     return any(differences.values())
 
 
-def _report(
-    args: argparse.Namespace, settings: Settings, is_changed: bool, is_started: bool
-) -> None:
+def _report(request: Request, settings: Settings, is_changed: bool, is_started: bool) -> None:
     if is_changed:
         print(f"\nMade those changes. Each file has a copy that ends in {changes.COPY},")
         print("and `spamfilter init --site --undo` takes them back.")
@@ -106,11 +110,11 @@ def _report(
         print("The daemon is running." + f" Its page is {link}" * bool(link))
     else:
         print("No systemd took the unit. Start the daemon, or restart it, with:")
-        print(f"    {shlex.join(files.command(args, 'serve'))}")
+        print(f"    {shlex.join(files.command(request, 'serve'))}")
     if settings.starter != "none" and settings.model == "default":
         print(f"With no mail to learn from, expect {wording.FIRST_DAY}.")
     print("To prove the whole chain with one user's address:")
-    print(f"    {shlex.join(files.command(args, 'doctor'))} --to ADDRESS")
+    print(f"    {shlex.join(files.command(request, 'doctor'))} --to ADDRESS")
 
 
 def _undo(server: Server, journal: changes.Journal) -> None:

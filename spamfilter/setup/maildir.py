@@ -1,6 +1,5 @@
 """Setting up one person's maildir."""
 
-import argparse
 import os
 import shlex
 from contextlib import closing
@@ -8,17 +7,17 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from spamfilter import wording
-from spamfilter.cli import options
-from spamfilter.cli.setup import files
-from spamfilter.cli.teaching import teach_paths
-from spamfilter.cli.terminal import complain, safe, with_progress
 from spamfilter.engine import Engine
 from spamfilter.evaluation import corpus, measures, simulation
-from spamfilter.mailboxes import delivering, reading, survey
+from spamfilter.mailboxes import delivering, finding, reading, survey
 from spamfilter.mailboxes.finding import Mailbox
 from spamfilter.mailboxes.patterns import Maildirs
+from spamfilter.mailboxes.training import teach_paths
 from spamfilter.mailboxes.watcher import Watcher
+from spamfilter.setup import files
+from spamfilter.setup.request import Request
 from spamfilter.wording import counted
+from spamfilter.wording.terminal import complain, safe, with_progress
 
 _MEASURED = 1_000  # the newest messages of each kind
 _ENOUGH_TO_MEASURE = 20
@@ -51,30 +50,41 @@ To keep learning as you sort your mail, leave this running:
 {watch}"""
 
 
-def run(args: argparse.Namespace, found: Mailbox) -> None:
+def find(request: Request) -> Mailbox | None:
+    """The flags --spam and --ham take the place of the folders that are found."""
+    found = finding.find(request.maildir)
+    spam = [*map(os.path.abspath, request.flags["spam"] or found.spam)]
+    ham = [*map(os.path.abspath, request.flags["ham"] or found.ham)]
+    return found._replace(spam=spam, ham=ham) if found.inbox or spam or ham else None
+
+
+def run(request: Request, found: Mailbox) -> None:
     _, spam, ham, sent = found
     reading.files(spam + ham)
     for name, paths in (("Inbox", [found.inbox]), ("Spam", spam), ("Ham", ham), ("Sent", sent)):
         print(f"{name + ':':7}{safe(', '.join(filter(None, paths)) or 'none found')}")
     junk = spam[0] if spam else f"{found.inbox or '$HOME/Maildir'}/{delivering.JUNK}"
-    args.inbox = [found.inbox] if found.inbox and found.inbox not in spam + ham else []
-    args.spam, args.ham, args.sent = ([*filter(os.path.isdir, x)] for x in (spam, ham, sent))
-    args.config = files.config_path(args)
-    folders = {name: getattr(args, name) for name in ("spam", "ham", "inbox", "sent")}
+    inbox = [found.inbox] if found.inbox and found.inbox not in spam + ham else []
+    roles = {"spam": spam, "ham": ham, "inbox": inbox, "sent": sent}
+    folders = {name: [*filter(os.path.isdir, some)] for name, some in roles.items()}
+    request.flags |= folders
+    request.config = files.config_path(request)
     files.write_config(
-        args, args.config, folders | ({} if spam or not found.inbox else {"spam": [junk]})
+        request, request.config, folders | ({} if spam or not found.inbox else {"spam": [junk]})
     )
-    files.write_user_unit(args)
-    with options.engine_of(args) as engine:
+    files.write_user_unit(request)
+    with request.engine() as engine:
         _learn(engine, spam, ham)
-        _measure(engine, spam, ham, args.inbox)
+        _measure(engine, spam, ham, inbox)
         mboxes = (islice(reading.messages(x), 30) for x in filter(os.path.isfile, ham + spam))
         in_mboxes = (each.raw for each in chain.from_iterable(mboxes))
         seen = survey.Survey(chain(survey.newest(Maildirs(engine).current()), in_mboxes))
-    check, sort = (shlex.join(files.command(args, name)) for name in ("check", "sort"))
+    check, sort = (shlex.join(files.command(request, name)) for name in ("check", "sort"))
     sort += " " + shlex.quote(found.inbox or "MAILDIR")
     junk += "/" * (not os.path.isfile(junk))
-    print(_RECIPES.format(command=check, sort=sort, watch=files.to_keep_running(args), junk=junk))
+    print(
+        _RECIPES.format(command=check, sort=sort, watch=files.to_keep_running(request), junk=junk)
+    )
     files.propose(seen.about_trial(engine.settings), seen.about_authserv(engine.settings))
 
 

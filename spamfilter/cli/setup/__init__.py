@@ -1,1 +1,0 @@
-"""The three things that `init` sets up, and the files that it writes."""

@@ -1,0 +1,1 @@
+"""Setting up a maildir, an account or a site, as `init` does, and checking it for `doctor`."""

@@ -1,0 +1,186 @@
+"""What `doctor` checks, from the config file to the next mail server."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Callable
+from functools import partial
+
+from spamfilter import wording
+from spamfilter.config.addresses import Address
+from spamfilter.daemon import sockets, supervisor
+from spamfilter.disk import side_file
+from spamfilter.engine import Engine, Memory
+from spamfilter.errors import SpamfilterError
+from spamfilter.history import recent
+from spamfilter.mailboxes import accounts, survey
+from spamfilter.mailboxes.folders import Folder
+from spamfilter.mailboxes.patterns import Maildirs
+from spamfilter.processes import running
+from spamfilter.server import chain
+from spamfilter.server.chain import Findings
+from spamfilter.setup import files, unattended
+from spamfilter.smtp.proxy import Proxy
+from spamfilter.smtp.relay import Relay
+from spamfilter.users.owners import EVERYONE
+from spamfilter.wording import counted
+
+
+def findings(open_engine: Callable[[], Engine], address: str | None) -> Findings:
+    """Each is "ok", "note" or "wrong", with its text. Test mail goes to `address`, if given."""
+    try:
+        engine = open_engine()
+    except SpamfilterError as error:
+        yield "wrong", str(error)
+        return
+    with engine:
+        path = engine.settings.config
+        yield "ok", f"the config file {path} is valid" if path else "no config file; using defaults"
+        for check in (
+            _permissions,
+            _store,
+            _files,
+            _meaning,
+            _folders,
+            _accounts,
+            _listeners,
+            _next_hop,
+            partial(_chain, address=address),
+        ):
+            try:
+                yield from check(engine)
+            except (SpamfilterError, OSError) as error:
+                yield "wrong", str(error)
+
+
+def _permissions(engine: Engine) -> Findings:
+    settings, root = engine.settings, engine.settings.data_dir
+    if not os.path.exists(root):
+        yield "note", f"there is no store in {root} yet; `spamfilter init` or `train` makes one"
+        return
+    paths = [root, *(entry.path for entry in os.scandir(root))]
+    if closed := [path for path in paths if not os.access(path, os.R_OK | os.W_OK)]:
+        remedy = f"run as its owner, or join its group and run `chmod -R g+rwX {root}`"
+        yield "wrong", f"this user cannot write {closed[0]}; {remedy}"
+    else:
+        yield "ok", f"this user can read and write {root}"
+    if os.stat(root).st_mode & 0o001 and any(os.stat(p).st_mode & 0o004 for p in paths[1:]):
+        yield "note", f"everyone can read the store; run `chmod -R o= {root}`"
+    secrets = [settings.relay_password_file, settings.tls_key]
+    secrets += [account.password_file for account in settings.all_accounts()]
+    for path in filter(None, secrets):
+        if os.stat(path).st_mode & 0o004:
+            yield "note", f"everyone can read {path}; run `chmod o= {path}`"
+
+
+def _store(engine: Engine) -> Findings:
+    engine.admin.follow()
+    for path in engine.admin.verify():
+        yield "wrong", f"the snapshot {path} was damaged, and is made anew; check the disk"
+    status = engine.judging(engine.owner).status()  # which mends the snapshot, if need be
+    overview = engine.overview(EVERYONE)
+    (users, theirs), total = overview.of_users(), sum(overview.by_label().values())
+    personal = f", {sum(theirs.values()):,} of them from {counted(users, 'user')}" if users else ""
+    yield "ok", f"the ledger {status['ledger']} has {counted(total, 'lesson')}{personal}"
+    if meanwhile := wording.while_learning(status):
+        if users and not (engine.settings.pool or status["user"]):
+            yield "note", "new users start afresh; with pool = true, the others' lessons serve them"
+        flags = " ".join(f"--{kind} PATH" for kind, count in status["needs"].items() if count)
+        yield "note", f"{meanwhile}; run `spamfilter train {flags}`"
+
+
+def _files(engine: Engine) -> Findings:
+    remedies = {Memory.FILE: f"rename it {Memory.DAMAGED}", recent.FILE: "delete it"}
+    for name, remedy in remedies.items():
+        if damage := side_file.damage_in(engine.folder, name):
+            problem = f"{engine.folder.path(name)} is damaged ({damage})"
+            yield "wrong", f"{problem}; {remedy} and restart the daemon, which loses no lesson"
+
+
+def _meaning(engine: Engine) -> Findings:
+    if engine.settings.meaning:
+        engine.reader.verify_meaning()
+        yield "ok", f"the sentence model {engine.settings.meaning} works"
+
+
+def _folders(engine: Engine) -> Findings:
+    if maildirs := Maildirs(engine):
+        yield from (("note", warning) for warning in maildirs.verify())
+        if closed := maildirs.unreadable():
+            yield from (("wrong", problem) for problem in closed)
+            return
+        there = [folder for folder in maildirs.current() if os.path.isdir(folder.name)]
+        yield "ok", f"folders to learn from: {len(there)}"
+        yield from _proposals(engine, there)
+
+
+def _accounts(engine: Engine) -> Findings:
+    for account in engine.settings.all_accounts():
+        try:
+            with accounts.opened(account, engine) as layout:
+                yield "ok", f"the account {account.name} lets us in, and has its folders"
+                yield from _proposals(engine, [layout.inbox])
+            if trouble := unattended.trouble(account):
+                yield "wrong" if unattended.is_enabled() else "note", trouble
+        except SpamfilterError as error:
+            yield "wrong", f"the account {account.name}: {error}"
+
+
+def _proposals(engine: Engine, folders: list[Folder]) -> Findings:
+    found = survey.Survey(survey.newest(folders)).about_authserv(engine.settings)
+    yield from [("note", found)] if found else []
+
+
+def _listeners(engine: Engine) -> Findings:
+    wanted = sockets.configured(engine.settings)
+    supervisor.check_listeners(engine.settings, wanted)
+    found = running.find(engine.folder)
+    live = {kind: Address.parse(at) for kind, at in found["listeners"].items()} if found else {}
+    for kind, address in (wanted | live).items():
+        with socket.socket(socket.AF_UNIX) as probe:
+            try:
+                if address.path:
+                    probe.connect(address.path)
+                else:
+                    socket.create_connection(address[:2], 3).close()
+                answers = True
+            except OSError:
+                answers = False
+        if answers and kind in live:
+            yield "ok", f"--{kind} {address} is listening"
+        elif answers:
+            yield "wrong", f"another program has --{kind} {address}; stop it, or choose another"
+        else:
+            remedy = "send the daemon SIGHUP" if found else "start `spamfilter serve`"
+            yield "wrong" if found else "note", f"nothing listens on --{kind} {address}; {remedy}"
+
+
+def _next_hop(engine: Engine) -> Findings:
+    settings = engine.settings
+    if settings.deliver:
+        place = files.nearest(settings.deliver)
+        if os.path.isdir(place) and os.access(place, os.W_OK):
+            yield "ok", f"mail can be stored in {settings.deliver}"
+        else:
+            yield "wrong", f"cannot store mail in {settings.deliver}; check its path and owner"
+    if route := Proxy(settings).route:
+        relay, address = Relay(route), route.address
+
+        async def greet() -> None:
+            await relay.connect()
+            relay.close()
+
+        asyncio.run(greet())
+        if relay.trouble:
+            yield "wrong", f"the next hop {address} failed: {relay.trouble}; start or mend it"
+        else:
+            yield "ok", f"the next hop {address} answers"
+
+
+def _chain(engine: Engine, address: str | None) -> Findings:
+    if address:
+        yield from chain.prove(engine, address)
+    elif engine.settings.postfix:
+        engine.directory.recipients(["postmaster"])
+        yield "ok", f"the tables of Postfix in {engine.settings.postfix} can be read"
+        yield "note", "no mail was sent; add --to ADDRESS to prove the whole chain"
