@@ -10,7 +10,7 @@ import spamfilter
 from spamfilter import pages
 from spamfilter.cli import main
 
-for name in ("Stemmer", "fast_mail_parser", "webencodings", "hashlib", "tomllib", "platformdirs"):
+for name in ("Stemmer", "webencodings", "hashlib", "tomllib", "platformdirs"):
     importlib.import_module(name)
 for name in ("shutil", "locale", "email.parser", "numpy.ma", "encodings.cp1252", "queue"):
     importlib.import_module(name)

@@ -14,21 +14,19 @@ from contextlib import suppress
 from email.message import Message
 from hashlib import sha256
 from itertools import islice, product
-from typing import Any
 
-from fast_mail_parser import ParseError, parse_email_tree
-
+from spamfilter.store.migrations import mime_1
+from spamfilter.store.migrations.mime_1 import DEEPEST, Part, media_type
 from spamfilter.store.migrations.text_1 import GUESSES, Guess, decode_header, from_base64
 
 _MIB = 1 << 20
-_MOST_PARTS, _DEEPEST, _ATTACHED_BYTES = 1_000, 50, 384 << 10
+_MOST_PARTS, _ATTACHED_BYTES = 1_000, 384 << 10
 _FREE_GUESSES = 3  # texts whose guesses vary apart; any more go with the last of these
 _MOST_HASHED = 64 * _MIB
 _NAMES = (b"from", b"to", b"cc", b"date", b"message-id", b"subject")
 _SPACE = b" \t\r\n\v\f"
 _FIELD = re.compile(rb"\n([!-9;-~]++)[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)")
 _ENVELOPE = re.compile(rb"\A(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n)*")
-_PARAMETER = re.compile(rb';\s*([\w-]+)\s*=\s*(?:"([^"]*)|([^;\s]*))')
 _SUBJECT_TAG = re.compile(
     r"^(?:\s*(?:\*{1,5} ?spam ?\*{1,5}|[\[{(](?:possible |probable |suspected )?spam\??[\]})]"
     r"|\*{1,5} ?spam ?\([\d.]+\) ?\*{1,5}):?)+",
@@ -38,8 +36,6 @@ _MAY_NEST = re.compile(
     rb"content-type\s*+:\s*+(?!text/|image/|audio/|video/|application/"
     rb"|multipart/(?:mixed|alternative|related|signed|report))"
 )
-
-_Part = tuple[str, bytes | None]  # its charset and content; a container has no content
 
 
 def identities(raw: bytes) -> list[bytes]:
@@ -97,12 +93,12 @@ def _split(raw: bytes) -> tuple[dict[bytes, bytes], bytes]:
     return {name.lower(): value for name, value in reversed(found[:2_000])}, body
 
 
-def _parses(fields: dict[bytes, bytes], body: bytes) -> Iterator[list[_Part]]:
+def _parses(fields: dict[bytes, bytes], body: bytes) -> Iterator[list[Part]]:
     content_type = fields.get(b"content-type", b"")
-    is_text = _media_type(content_type.decode("latin-1")).startswith("text/")
+    is_text = media_type(content_type.decode("latin-1")).startswith("text/")
     if is_text and b"content-disposition" not in fields:
         encoding = fields.get(b"content-transfer-encoding", b"").strip().lower()
-        yield [(_charset(content_type), _undo(encoding, body))]
+        yield [(mime_1.charset(content_type.decode("latin-1")), _undo(encoding, body))]
         return
     names = (b"content-type", b"content-transfer-encoding", b"content-disposition")
     head = [b"%s: %s\n" % (name, fields[name]) for name in names if name in fields]
@@ -111,27 +107,13 @@ def _parses(fields: dict[bytes, bytes], body: bytes) -> Iterator[list[_Part]]:
         entity = entity[: nested.start() + _ATTACHED_BYTES]
     if rules := list(islice(re.finditer(rb"\n--", entity), 10 * _MOST_PARTS - 1, 10 * _MOST_PARTS)):
         entity = entity[: rules[0].start()]
-    quick: list[_Part] | None = None
-    lenient: list[_Part] = []
-    with suppress(ParseError):
-        quick = list(islice(_walk(parse_email_tree(entity, mode="lazy"), 0), _MOST_PARTS))
+    quick = list(islice(mime_1.parts(entity), _MOST_PARTS))
+    lenient: list[Part] = []
     with suppress(RecursionError, ValueError, LookupError, TypeError):
         tree = email.message_from_bytes(entity[: _MIB // 4])
         lenient = list(islice(_walk_leniently(tree, 0), _MOST_PARTS))
-    for parts in (lenient,) if quick is None else (quick, lenient):
+    for parts in (quick, lenient):
         yield [*parts, ("", body)] if all(content is None for _, content in parts) else parts
-
-
-def _media_type(content_type: str) -> str:
-    words = content_type.partition(";")[0].lower().split()
-    return words[0] if words and "/" in words[0] else "text/plain"
-
-
-def _charset(content_type: bytes) -> str:
-    found = _PARAMETER.findall(content_type)
-    return next(
-        (str((a or b).decode("latin-1")) for k, a, b in found if k.lower() == b"charset"), ""
-    )
 
 
 def _undo(encoding: bytes, body: bytes) -> bytes:
@@ -145,33 +127,13 @@ def _undo(encoding: bytes, body: bytes) -> bytes:
     return from_base64(encoded) + (b"\n" + footer if footer else b"")
 
 
-def _walk(node: Any, depth: int) -> Iterator[_Part]:
-    def field(of: Any, name: str) -> str:
-        return next((values[0] for key, values in of.headers.items() if key.lower() == name), "")
-
-    media_type = _media_type(node.content_type)
-    if node.children or media_type.startswith("multipart/"):
-        yield "", None if media_type.startswith("multipart/") else b""
-        for child in node.children if depth < _DEEPEST else ():
-            if node.is_message:
-                yield "", field(child, "subject").encode(errors="replace")
-            yield from _walk(child, depth + 1)
-    elif media_type.startswith("text/"):
-        yield _charset(field(node, "content-type").encode()), node.content or b""
-    else:
-        content = b""
-        with suppress(ParseError):
-            content = node.content or b""
-        yield "", content
-
-
-def _walk_leniently(node: Message, depth: int) -> Iterator[_Part]:
-    media_type, children = _media_type(node.get_content_type()), node.get_payload()
+def _walk_leniently(node: Message, depth: int) -> Iterator[Part]:
+    kind, children = media_type(node.get_content_type()), node.get_payload()
     if isinstance(children, list):
-        yield "", None if media_type.startswith("multipart/") else b""
-        for child in children if depth < _DEEPEST else ():
+        yield "", None if kind.startswith("multipart/") else b""
+        for child in children if depth < DEEPEST else ():
             if isinstance(child, Message):
-                if media_type.startswith("message/"):
+                if kind.startswith("message/"):
                     subject = str(child.get("subject", "")).encode(errors="replace")
                     text = decode_header(subject, "", lambda _: GUESSES[0])
                     yield "", text.encode(errors="replace")
