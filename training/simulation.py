@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spamfilter.models import fusion, logistic, terms
+from spamfilter.models import fusion, logistic, margins, terms
 from spamfilter.models.knowledge import Floats, Keys, Knowledge
 from spamfilter.models.terms import Term
 from spamfilter.models.world import Opinion
@@ -81,8 +81,8 @@ def simulate(seen: Mapping[str, list[Seen]], mailbox: Mailbox) -> list[Judged]:
     cut = int(min(max(enough, len(mail) * draw.uniform(0.15, 0.75)), len(mail) * 0.8))
     knowledge = Knowledge(None, sum(wanted.values()))
     lessons = [[n for n in places[x] if n < cut][-wanted[x] :] for x in wanted if wanted[x]]
-    for keys, is_spam, opinion in (mail[n] for n in interleave(lessons)):
-        terms.learn(knowledge, keys, terms.measure(knowledge, keys, opinion), is_spam)
+    for keys, is_spam, _ in (mail[n] for n in interleave(lessons)):
+        terms.learn(knowledge, keys, margins.read(knowledge, keys), is_spam)
     future = mail[cut : cut + _FUTURE]
     sets = {(mailbox.source, x): spread(future, x, n) for x, n in _OWN.items()}
     sets |= {key: draw.sample(_of_kind(key[1], seen[key[0]]), n) for key, n in _STRANGERS.items()}

@@ -20,7 +20,8 @@ _BANDS, _HASHES_A_BAND = 8, 4
 # Bands in common. Of copies with nine tenths of the text, 98% have three and 72% five; of those
 # with seven tenths, 30% and 2%. A stranger's must be nearer: short letters share long disclaimers.
 _NEAR, _NEAR_FOR_ANOTHER = 3, 5
-_ANYONE = np.uint64(1 << 32)  # stands for a sender's key
+_ANYONE = 1 << 32  # stands for a sender's key
+_KEY_MASK = (1 << 64) - 1
 _STARTS = np.linspace(0, 1 << 32, _BANDS * _HASHES_A_BAND, endpoint=False).astype(np.uint32)
 _FACTORS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, _HASHES_A_BAND + 1, dtype=np.uint64)
 _GROUP_MASK = np.uint32((1 << GROUP_BITS) - 1)
@@ -32,34 +33,35 @@ class NearCopy(IntEnum):
 
 
 def note(
-    knowledge: Knowledge, features: Features, sender: Keys, time: float, is_for_anyone: bool
+    knowledge: Knowledge, features: Features, sender: list[int], time: float, is_for_anyone: bool
 ) -> None:
     """`time` is negative for ham."""
     bands = _places(features, sender)[: None if is_for_anyone else _BANDS]
-    held = knowledge.read(_TABLE, bands, base_share=0)
-    knowledge.add(_TABLE, bands, (time - held) * (abs(held) <= abs(time)))
+    table = knowledge.sparse(_TABLE, "u8")
+    held = zip(bands, table.get(bands), strict=True)
+    table.put([band for band, (earlier,) in held if abs(earlier) <= abs(time)], [time])
 
 
-def recall(knowledge: Knowledge, features: Features, sender: Keys) -> NearCopy:
+def recall(knowledge: Knowledge, features: Features, sender: list[int]) -> NearCopy:
     """A user's own lessons come before the site's."""
-    layers = [x for x in (knowledge, knowledge.base) if x and _TABLE.name in x.tables]
-    bands = _places(features, sender) if layers else sender[:0]
-    for layer in layers:
-        held = layer.tables[_TABLE.name].read(bands).ravel().tolist()
+    layers = knowledge.layers(_TABLE)
+    bands = _places(features, sender) if layers else []
+    for table in layers:
+        held = [time for (time,) in table.get(bands)]
         for times, near, of_spam in (
             (held[:_BANDS], _NEAR, NearCopy.OF_SPAM),
             (held[_BANDS:], _NEAR_FOR_ANOTHER, NearCopy.OF_ANOTHERS_SPAM),
         ):
             total = sum(times)  # the majority, or else the later
-            if total and sum(time * total > 0 for time in times) >= near:
+            if total and sum([time * total > 0 for time in times]) >= near:
                 return of_spam if total > 0 else NearCopy(-of_spam)
     return NearCopy.OF_NOTHING
 
 
-def _places(features: Features, sender: Keys) -> Keys:
+def _places(features: Features, sender: list[int]) -> list[int]:
     """Its bands as this sender's, and then as anyone's."""
-    bands = bands_of(features)
-    return np.append(bands + sender.astype(np.uint64).sum(), bands + _ANYONE)
+    bands = bands_of(features).tolist()
+    return [(band + key) & _KEY_MASK for key in (sum(sender), _ANYONE) for band in bands]
 
 
 def bands_of(features: Features) -> Keys:

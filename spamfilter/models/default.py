@@ -6,7 +6,6 @@ the text (padding.py), so that a pitch cannot hide among innocent words.
 Every label but "spam" counts as ham here; categories.py tells those apart.
 """
 
-from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -71,14 +70,22 @@ class DefaultModel(Model):
         self.parameters = f"4 {known.name} {sentence_model}"
 
     def learn(self, knowledge: Knowledge, lesson: Taught) -> None:
-        self._learn(knowledge, lesson)
+        _learn(knowledge, lesson, margins.read(knowledge, lesson.features.keys))
 
-    def replay(self, knowledge: Knowledge, lessons: Iterable[Taught]) -> None:
-        newest = {is_spam: deque[_Before](maxlen=most) for is_spam, most in _NEWEST.items()}
+    def replay(self, knowledge: Knowledge, lessons: Iterable[Taught], spam: int, ham: int) -> None:
+        """Only the newest lessons count in the refit, so only their terms are worked out."""
+        to_come, newest = {True: spam, False: ham}, {True: list[_Before](), False: list[_Before]()}
         for lesson in lessons:
-            newest[lesson.label == "spam"].append(self._learn(knowledge, lesson))
-        if margins.fewer(knowledge) >= fusion.FEWEST:
-            self._refit(knowledge, [*newest[False]], [*newest[True]])
+            is_spam = lesson.label == "spam"
+            to_come[is_spam] -= 1
+            if to_come[is_spam] >= _NEWEST[is_spam]:
+                self.learn(knowledge, lesson)
+            else:
+                found = self._measure(knowledge, lesson.features._replace(vector=b""))
+                newest[is_spam].append(_before(knowledge, lesson, found))
+                _learn(knowledge, lesson, found.reading)
+        if margins.fewer(knowledge) >= fusion.FEWEST and all(newest.values()):
+            self._refit(knowledge, newest[False], newest[True])
 
     def score(self, knowledge: Knowledge, features: Features, subject: str, text: Content) -> Score:
         weights = self._weights(knowledge, terms.counts(knowledge))
@@ -99,7 +106,7 @@ class DefaultModel(Model):
         log_odds = sum(amounts)
         label = "spam" if log_odds > 0 else categories.best(knowledge, features)
         credit = -amounts[Term.CREDIT] - amounts[Term.FAMILIARITY]
-        copy = corrections.recall(knowledge, features, whole.sender)
+        copy = corrections.recall(knowledge, features, whole.reading.sender)
         return Score(log_odds, label, decided, passage, tuple(amounts), credit, copy)
 
     def weights(self, knowledge: Knowledge, score: Score) -> Weights:
@@ -141,27 +148,6 @@ class DefaultModel(Model):
                 weights += layer.fitted["shifts"]
         return fusion.within_limits(weights)
 
-    def _learn(self, knowledge: Knowledge, lesson: Taught) -> _Before:
-        features, label, acted, was_left, is_pooled = lesson
-        found = self._measure(knowledge, features._replace(vector=b""))
-        if found.reading.energy[Group.ROUTE] and not len(found.sender):
-            # An older release noted no conduct. A refit would raise the baseline to make up for it.
-            found.values[Term.CONDUCT] = _USUAL_CONDUCT[label == "spam"]
-        was_left &= not is_pooled  # or the site's allowance for it would be made twice
-        before = _Before(found.values, terms.counts(knowledge), features.vector, was_left)
-        terms.learn(knowledge, features.keys, found, label == "spam")
-        if is_pooled:
-            knowledge.raise_total(f"pooled {'spam' if label == 'spam' else 'ham'} lessons", 1)
-        if acted:
-            # An older release noted no sender. Its rescues can only keep anyone's copy from Junk.
-            was_rescued = not len(found.sender) and found.values[Term.MARGIN_ABOVE] > 0
-            time = acted if label == "spam" else -acted
-            corrections.note(knowledge, features, found.sender, time, time > 0 or was_rescued)
-        if label != "spam":
-            categories.learn(knowledge, features, label)
-        knowledge.count_lesson(label)
-        return before
-
     def _refit(self, knowledge: Knowledge, ham: list[_Before], spam: list[_Before]) -> None:
         values, counts, vectors, _ = zip(*ham, *spam, strict=True)
         rows, is_spam = np.array(values), np.repeat([0.0, 1.0], [len(ham), len(spam)])
@@ -185,6 +171,30 @@ class DefaultModel(Model):
         odds = (rows * (then + shifts)).sum(axis=1)[-len(spam) // 2 :]
         fitted["spam"] = np.percentile(odds, range(1, 100, 2)).tolist()
         knowledge.fitted = fitted | {"shifts": shifts.tolist()}
+
+
+def _before(knowledge: Knowledge, lesson: Taught, found: Measured) -> _Before:
+    if found.reading.energy[Group.ROUTE] and not found.reading.sender:
+        # An older release noted no conduct. A refit would raise the baseline to make up for it.
+        found.values[Term.CONDUCT] = _USUAL_CONDUCT[lesson.label == "spam"]
+    # The site's model has already allowed for pooled mail that was left in place.
+    was_left = lesson.was_left and not lesson.is_pooled
+    return _Before(found.values, terms.counts(knowledge), lesson.features.vector, was_left)
+
+
+def _learn(knowledge: Knowledge, lesson: Taught, reading: margins.Reading) -> None:
+    features, label, acted, _, is_pooled = lesson
+    if acted:
+        # An older release noted no sender. Its rescues can only keep anyone's copy from Junk.
+        was_rescued = not reading.sender and terms.is_called_spam(knowledge, reading)
+        time = acted if label == "spam" else -acted
+        corrections.note(knowledge, features, reading.sender, time, time > 0 or was_rescued)
+    terms.learn(knowledge, features.keys, reading, label == "spam")
+    if is_pooled:
+        knowledge.raise_total(f"pooled {'spam' if label == 'spam' else 'ham'} lessons", 1)
+    if label != "spam":
+        categories.learn(knowledge, features, label)
+    knowledge.count_lesson(label)
 
 
 def _fitted(knowledge: Knowledge, name: str) -> list[float]:

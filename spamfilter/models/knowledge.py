@@ -55,25 +55,48 @@ class DenseTable:
 
 
 class SparseTable:
-    """Rows under sorted keys. Additions gather in a small run, so the large is seldom copied."""
+    """Rows under sorted keys. Additions gather in a small run, so the large one is seldom copied.
+
+    A table is used either through `read` and `add`, or, where a message has only a few keys,
+    through `get` and `put`. For so few, a dictionary is many times quicker than arrays.
+    """
 
     def __init__(self, keys: Keys, cells: Floats) -> None:
         self._runs = [(keys, cells)]
+        self._replaced: dict[int, list[float]] = {}
 
     def read(self, keys: Keys) -> Floats:
-        found = [_find(*run, keys) for run in self._runs]
-        return found[0] if len(found) == 1 else found[0] + found[1]
+        rows = _find(*self._runs[0], keys)
+        if len(self._runs) == 2:
+            rows += _find(*self._runs[1], keys)
+        return rows
 
     def add(self, keys: Keys, amounts: Floats) -> None:
-        keys, first = np.unique(keys, return_index=True)
-        recent = keys, amounts[first].astype(self._runs[0][1].dtype)
+        if not (keys[1:] > keys[:-1]).all():
+            keys, first = np.unique(keys, return_index=True)
+            amounts = amounts[first]
+        recent = keys, amounts.astype(self._runs[0][1].dtype)
         if len(self._runs) == 2:
             recent = _merge(*self._runs.pop(), *recent)
         self._runs.append(recent)
         if len(recent[0]) ** 2 > 2_000 * len(self._runs[0][0]):  # balances the two costs of copying
             self.arrays()
 
+    def get(self, keys: list[int]) -> list[list[float]]:
+        known, cells = self._runs[0]
+        if len(known):
+            rows: list[list[float]] = _find(known, cells, np.array(keys, known.dtype)).tolist()
+        else:
+            rows = [[0.0] * cells.shape[1]] * len(keys)
+        return [*map(self._replaced.get, keys, rows)] if self._replaced else rows
+
+    def put(self, keys: list[int], row: list[float]) -> None:
+        self._replaced.update(dict.fromkeys(keys, row))
+
     def arrays(self) -> Arrays:
+        if replaced := self._replaced:
+            keys, self._replaced = np.array([*replaced], self._runs[0][0].dtype), {}
+            self.add(keys, np.array([*replaced.values()]) - self.read(keys))
         if len(self._runs) == 2:
             self._runs = [_merge(*self._runs[0], *self._runs[1])]
         return {"keys": self._runs[0][0], "cells": self._runs[0][1]}
@@ -97,12 +120,17 @@ def _merge(keys: Keys, cells: Floats, more_keys: Keys, more: Floats) -> tuple[Ke
     if not len(keys):
         return more_keys, more
     places = keys.searchsorted(more_keys)
-    new = keys.take(places, mode="clip") != more_keys
-    keys = np.insert(keys, places[new], more_keys[new])
-    merged = np.insert(_whole_rows(cells), places[new], _whole_rows(more[new]))
-    cells = merged.view(cells.dtype).reshape(len(keys), -1)
-    cells[keys.searchsorted(more_keys[~new])] += more[~new]
-    return keys, cells
+    is_new = keys.take(places, mode="clip") != more_keys
+    places += is_new.cumsum() - is_new  # in the merged run
+    is_old = np.ones(len(keys) + np.count_nonzero(is_new), bool)
+    is_old[places.compress(is_new)] = False
+    all_keys = np.empty(len(is_old), keys.dtype)
+    all_keys[is_old], all_keys[places] = keys, more_keys
+    merged = np.zeros((len(is_old), cells.shape[1]), cells.dtype)
+    rows = _whole_rows(merged)
+    rows[is_old] = _whole_rows(cells)
+    rows.put(places, _whole_rows(merged.take(places, 0) + more))
+    return all_keys, merged
 
 
 class Knowledge:
@@ -140,6 +168,20 @@ class Knowledge:
         if shape.name not in self.tables:
             self.tables[shape.name] = self._new_table(shape, keys)
         self.tables[shape.name].add(keys, amounts)
+
+    def sparse(self, shape: Shape, key_type: str) -> SparseTable:
+        """This layer's own table, for `get` and `put`. It is made if there is none."""
+        if shape.name not in self.tables:
+            self.tables[shape.name] = self._new_table(shape, np.zeros(0, key_type))
+        table = self.tables[shape.name]
+        assert isinstance(table, SparseTable)
+        return table
+
+    def layers(self, shape: Shape) -> list[SparseTable]:
+        """The tables of this shape that exist: a user's, and then the site's."""
+        table = self.tables.get(shape.name)
+        below = self.base.layers(shape) if self.base else []
+        return [table, *below] if isinstance(table, SparseTable) else below
 
     def _new_table(self, shape: Shape, keys: Keys) -> DenseTable | SparseTable:
         if self.base or not shape.key_bits or self._expected < _DENSE_FROM:

@@ -26,6 +26,7 @@ GROUP_WEIGHTS = np.zeros(GROUPS)  # a retired group counts for nothing
 GROUP_WEIGHTS[[Group.OPENING, Group.WORD, Group.SUBJECT, Group.LETTERS]] = 1.6, 1.6, 1.0, 2.0
 GROUP_WEIGHTS[[Group.FIELD, Group.ROUTE, Group.HEADER_SHAPE]] = 0.85, 1.5, 0.7
 GROUP_WEIGHTS[[Group.STRUCTURE, Group.TEXT_SHAPE, Group.LINKS, Group.DISGUISE]] = 0.8, 0.7, 0.5, 0.8
+_SENDER = int(Group.SENDER)  # numpy is slow to take an enum
 _NEWER = slice(Group.LINKS, None)  # the groups that lessons of the first recipe lack
 _SMOOTHING = 0.35  # added to each count
 _MOST_HAMMY = -2.5  # spammers borrow good words, so no feature vouches for more than this
@@ -47,6 +48,7 @@ class Reading(NamedTuple):
     votes: Floats  # Bayes' log ratio, times the scale of the feature's group
     rows: Floats
     energy: Floats  # for each group; 0 for one that is absent
+    sender: list[int]  # one key; none without a From, or in a lesson from an older release
 
     def parts(self) -> Floats:
         """They add up to the margin."""
@@ -88,7 +90,8 @@ def read(knowledge: Knowledge, keys: Keys) -> Reading:
         scales[_NEWER] *= _evenness(knowledge)
     scales /= math.sqrt(max(float((scales * scales) @ energy), _MESSAGE_FLOOR))
     each = scales.take(groups)
-    return Reading(groups, each * sizes, rows[:, _WEIGHT], each * ratios, rows, energy)
+    sender = keys[groups == _SENDER].tolist()
+    return Reading(groups, each * sizes, rows[:, _WEIGHT], each * ratios, rows, energy, sender)
 
 
 def leanings(knowledge: Knowledge, keys: Keys) -> Floats:

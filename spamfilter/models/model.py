@@ -45,8 +45,8 @@ class Model:
     def learn(self, knowledge: Knowledge, lesson: Taught) -> None:
         raise NotImplementedError
 
-    def replay(self, knowledge: Knowledge, lessons: Iterable[Taught]) -> None:
-        """Learn every lesson, from nothing."""
+    def replay(self, knowledge: Knowledge, lessons: Iterable[Taught], spam: int, ham: int) -> None:
+        """Learn every lesson, from nothing. `spam` and `ham` say how many there are."""
         for lesson in lessons:
             self.learn(knowledge, lesson)
 

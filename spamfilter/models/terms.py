@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spamfilter.features.groups import Group
 from spamfilter.models import margins
 from spamfilter.models.knowledge import Floats, Keys, Knowledge, Shape
 from spamfilter.models.margins import Reading
@@ -48,14 +47,12 @@ class Measured(NamedTuple):
     opinion: Opinion
     reading: Reading
     parts: Floats  # of the margin
-    sender: Keys  # one key; none without a From, or in a lesson from an older release
 
 
 def measure(knowledge: Knowledge, keys: Keys, opinion: Opinion) -> Measured:
     """With lessons of one kind only, the margin would only tell how familiar a message is."""
     reading, has_both = margins.read(knowledge, keys), all(counts(knowledge))
     parts = reading.parts() if has_both else np.zeros(len(keys))
-    sender = keys.compress(reading.groups == Group.SENDER)
     wording, conduct, claims = opinion.sums
     strangeness = (reading.unknown() - _STRANGE[0]) / (_STRANGE[1] - _STRANGE[0])
     values = [
@@ -65,10 +62,15 @@ def measure(knowledge: Knowledge, keys: Keys, opinion: Opinion) -> Measured:
         max(claims / _FULL_CLAIM, -1),
         *stretches(float(parts.sum())),
         _junked(knowledge, reading, opinion),
-        _familiarity(knowledge, sender),
+        _familiarity(knowledge, reading.sender),
         -min(max(strangeness, 0), has_both),
     ]
-    return Measured(values, opinion, reading, parts, sender)
+    return Measured(values, opinion, reading, parts)
+
+
+def is_called_spam(knowledge: Knowledge, reading: Reading) -> bool:
+    """Going by the margin alone."""
+    return all(counts(knowledge)) and float(reading.parts().sum()) > _DOUBTFUL[1]
 
 
 def stretches(margin: float) -> list[float]:
@@ -82,10 +84,12 @@ def counts(knowledge: Knowledge) -> tuple[float, float]:
     return knowledge.total("spam lessons", share), knowledge.total("ham lessons", share)
 
 
-def learn(knowledge: Knowledge, keys: Keys, measured: Measured, is_spam: bool) -> None:
-    margins.learn(knowledge, keys, measured.reading, is_spam)
-    if len(measured.sender):
-        knowledge.add(_SENDERS, measured.sender, np.array([[not is_spam, is_spam]], np.float32))
+def learn(knowledge: Knowledge, keys: Keys, reading: Reading, is_spam: bool) -> None:
+    margins.learn(knowledge, keys, reading, is_spam)
+    for key in reading.sender:
+        table = knowledge.sparse(_SENDERS, "u4")
+        ((ham, spam),) = table.get([key])
+        table.put([key], [ham + (not is_spam), spam + is_spam])
 
 
 def _junked(knowledge: Knowledge, reading: Reading, opinion: Opinion) -> float:
@@ -102,7 +106,9 @@ def _junked(knowledge: Knowledge, reading: Reading, opinion: Opinion) -> float:
     return _JUNKED_SCALE * opinion.say * max(leaning, 0)
 
 
-def _familiarity(knowledge: Knowledge, sender: Keys) -> float:
-    for ham, spam in knowledge.read(_SENDERS, sender).tolist():
-        return 0.0 if spam else -min(math.log1p(ham) / _WELL_KNOWN, 1)
-    return 0.0
+def _familiarity(knowledge: Knowledge, sender: list[int]) -> float:
+    ham = spam = 0.0
+    for table in knowledge.layers(_SENDERS) if sender else ():
+        row = table.get(sender)[0]
+        ham, spam = ham + row[0], spam + row[1]
+    return 0.0 if spam or not ham else -min(math.log1p(ham) / _WELL_KNOWN, 1)

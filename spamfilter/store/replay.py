@@ -222,7 +222,8 @@ class Replayer:
         in_order = {at: labels[at] for at in interleave(by_kind)}
         knowledge = Knowledge(site.knowledge if site else None, len(labels))
         knowledge.lessons = dict.fromkeys(sorted({*labels.values()}), 0)  # all are known at once
-        self._model.replay(knowledge, (lesson for lesson, _ in self._lessons(owner, in_order)))
+        lessons = (lesson for lesson, _ in self._lessons(owner, in_order))
+        self._model.replay(knowledge, lessons, spam=len(by_kind[1]), ham=len(by_kind[0]))
         knowledge.lessons = {label: count for label, count in knowledge.lessons.items() if count}
         base, spam = site.base if site else mark.position, knowledge.lessons.get("spam", 0)
         return Snapshot(knowledge, self._parameters, mark, base, 0, spam, mark.position)
