@@ -14,9 +14,17 @@ def main() -> int:
             return status
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no array is worth its threads' slow start
     try:
+        import gc
+
+        gc.disable()  # modules live until the end, so looking among them for garbage is wasted
         from spamfilter.cli import dispatch
 
-        return dispatch.run(arguments, raw)
+        gc.freeze()
+        gc.enable()
+        status = dispatch.run(arguments, raw)
+        if arguments[:1] == ["check"] and status in (0, 1, 2):
+            os._exit(status)  # its output is flushed, and unloading modules would add a tenth
+        return status
     except Exception as error:  # Python would exit with 1, which means ham
         from spamfilter.errors import SHORTAGE, is_shortage
 

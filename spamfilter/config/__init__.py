@@ -6,8 +6,6 @@ from dataclasses import Field, fields
 from ipaddress import ip_network
 from typing import Any
 
-import platformdirs
-
 from spamfilter.config.addresses import Address
 from spamfilter.config.settings import MODELS, Settings
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
@@ -20,6 +18,8 @@ _SWITCH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no
 
 def config_places() -> list[str]:
     """The user's file, then the site's."""
+    import platformdirs  # slow to import
+
     folders = (platformdirs.user_config_dir, platformdirs.site_config_dir)
     places = [os.path.join(folder("spamfilter"), "config.toml") for folder in folders]
     return [*places, "/etc/spamfilter/config.toml"]
@@ -31,6 +31,8 @@ def file_for(settings: Settings) -> str:
 
 
 def data_places() -> list[str]:
+    import platformdirs
+
     folders = (platformdirs.user_data_dir, platformdirs.site_data_dir)
     return [*(folder("spamfilter") for folder in folders), "/var/lib/spamfilter"]
 

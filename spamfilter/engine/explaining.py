@@ -23,11 +23,6 @@ def named(
 
     Beside the `most` strongest features, the sender's conduct is always named.
     """
-    if stemmed:
-        names = extract.stem_names(mail.message, mail.content)
-    else:
-        names = extract.key_names(groups.gather(mail.message, mail.content, files.domains()))
-        names |= extract.key_names(score.passage) if score.passage else {}
     weights, evidence = found.features, [*(found.others | added).items()]
     hashes = score.features.stems if stemmed else score.features.keys
     strongest = (-abs(weights)).argsort(kind="stable")[:most]
@@ -35,6 +30,13 @@ def named(
         is_kept = hashes % (1 << GROUP_BITS) == Group.CONDUCT
         is_kept[strongest] = True
         (strongest,) = is_kept.nonzero()
+    if stemmed:
+        names = extract.stem_names(mail.message, mail.content)
+    else:
+        names = extract.key_names(
+            groups.gather(mail.message, mail.content, files.domains()), hashes[strongest]
+        )
+        names |= extract.key_names(score.passage, hashes[strongest]) if score.passage else {}
     for key, weight in zip(hashes[strongest].tolist(), weights[strongest].tolist(), strict=True):
         group, token = names[key]
         kind = _KINDS.get(group) or group.name.lower().replace("_", " ")

@@ -11,16 +11,16 @@ from contextlib import suppress
 
 from spamfilter.errors import UsageError
 from spamfilter.features import links
-from spamfilter.mail import people
+from spamfilter.mail import people, regexes
 
 LIST = "list:"
 _FORMS = "give ada@example.org, @example.org, @.example.org or list:dev.example.org"
-_DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.){0,20}[a-z0-9_-]{1,63}")
-_LOCAL_PART = re.compile(r"(?=.*\w)[^\s@<>*?,;:\"()\[\]\\]{1,128}")
-_LIST_ID = re.compile(r"[^\s@<>*,;\"]{1,255}")
-_LIST_PREFIX = re.compile(r"list(?:-id)?:\s*", re.I)
-_SCHEME = re.compile(r"(?:mailto|smtp):\s*([^?]*).*", re.I)
-_ALL_BELOW = re.compile(r"(?:\*?@)?\*?\.(?=[^@]*$)")
+_DOMAIN = regexes.lazy(r"(?:[a-z0-9_-]{1,63}\.){0,20}[a-z0-9_-]{1,63}")
+_LOCAL_PART = regexes.lazy(r"(?=.*\w)[^\s@<>*?,;:\"()\[\]\\]{1,128}")
+_LIST_ID = regexes.lazy(r"[^\s@<>*,;\"]{1,255}")
+_LIST_PREFIX = regexes.lazy(r"list(?:-id)?:\s*", re.I)
+_SCHEME = regexes.lazy(r"(?:mailto|smtp):\s*([^?]*).*", re.I)
+_ALL_BELOW = regexes.lazy(r"(?:\*?@)?\*?\.(?=[^@]*$)")
 _MOST_LABELS = 10
 
 

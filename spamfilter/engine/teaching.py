@@ -11,7 +11,7 @@ from spamfilter.engine import sent
 from spamfilter.engine.examining import Mail
 from spamfilter.errors import NotMailError, UsageError
 from spamfilter.features import checks, senders
-from spamfilter.mail import identity
+from spamfilter.mail import identity, regexes
 from spamfilter.store import notes
 from spamfilter.store.lessons import Known, Lesson, Outcome
 from spamfilter.store.schedule import BULK, Changes
@@ -20,7 +20,7 @@ from spamfilter.users.owners import SITE, Owner
 
 MARK = "mark:"  # before a time, the note that a lesson was told on the page then
 _LONGEST_LABEL = 64
-_LIKE_SPAM = re.compile(r"(?!no[nt])(?:.*[\W_])?(?:spam|junk|phish|scam|fraud|trash|bulk)", re.I)
+_LIKE_SPAM = regexes.lazy(r"(?!no[nt])(?:.*[\W_])?(?:spam|junk|phish|scam|fraud|trash|bulk)", re.I)
 _NOTES_A_COUNT = 500
 
 

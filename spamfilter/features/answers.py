@@ -2,17 +2,17 @@
 
 import re
 
-from spamfilter.mail import people
+from spamfilter.mail import people, regexes
 from spamfilter.mail.message import Message
 
 _MOST_ANSWERED, _MOST_QUOTED = 4, 8
-_QUOTED = re.compile(r"message-id:[\s>]*<?([^<>\s]{1,250})", re.I)
+_QUOTED = regexes.lazy(r"message-id:[\s>]*<?([^<>\s]{1,250})", re.I)
 _SEARCHED = 200_000  # characters of a report
 _AUTOMATIC_FIELDS = (b"x-autoreply", b"x-autorespond", b"x-failed-recipients")
-_POSTMASTER = re.compile(rb'(?:^|[\s<"])postmaster@', re.I)
+_POSTMASTER = regexes.lazy(rb'(?:^|[\s<"])postmaster@', re.I)
 _LIST_FIELDS = (b"list-id", b"list-post", b"mailing-list", b"x-mailing-list", b"mail-followup-to")
-_LIST_HOST = re.compile(r"[@.](?:lists?|listserv|mailman|(?:google)?groups)\.")
-_POSTING = re.compile(r"<mailto:([^<>?\s]+@[^<>?\s]+)", re.I)
+_LIST_HOST = regexes.lazy(r"[@.](?:lists?|listserv|mailman|(?:google)?groups)\.")
+_POSTING = regexes.lazy(r"<mailto:([^<>?\s]+@[^<>?\s]+)", re.I)
 
 
 def is_report(message: Message) -> bool:

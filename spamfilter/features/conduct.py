@@ -15,24 +15,24 @@ from typing import NamedTuple
 
 from spamfilter.features import letters, links, words
 from spamfilter.features.domains import LONGEST_BRAND, Domains, Kind
-from spamfilter.mail import people
+from spamfilter.mail import people, regexes
 from spamfilter.mail.message import Message
 
-_RANDOM = re.compile(r"[bcdfgjklmnpqrtvwxz]{5}|[bcdfghjklmnpqrstvwxz]{7}|[a-z]\d+[a-z]+\d+[a-z]")
-_A_DOMAIN = re.compile(r"[\w-]+\.(?:com|net|org|co)\b")
+_RANDOM = regexes.lazy(r"[bcdfgjklmnpqrtvwxz]{5}|[bcdfghjklmnpqrstvwxz]{7}|[a-z]\d+[a-z]+\d+[a-z]")
+_A_DOMAIN = regexes.lazy(r"[\w-]+\.(?:com|net|org|co)\b")
 # Mathematical and enclosed letters, and what cannot be seen between two plain ones.
-_DECORATED = re.compile(
+_DECORATED = regexes.lazy(
     "[\U0001d400-\U0001d7ff\U0001f130-\U0001f149\u24b6-\u24e9]{2}"
     "|[a-z][\u034f\u200b-\u200d\u2060\ufeff]+[a-z]"
 )
-_ADDRESS = re.compile(rb"(?<![\w.+-])[\w.+-]++@[\w-]++\.[\w.-]++")
-_AT_DOMAIN = re.compile(r"@([\w-]{2,30}+\.[\w.]{1,10}\w)")
+_ADDRESS = regexes.lazy(rb"(?<![\w.+-])[\w.+-]++@[\w-]++\.[\w.-]++")
+_AT_DOMAIN = regexes.lazy(r"@([\w-]{2,30}+\.[\w.]{1,10}\w)")
 _OPENED_AS_A_PROGRAM = frozenset("htm html shtml svg js exe iso img rar r00 z ace arj cab".split())
 # RFC 5321 4.4, as Postfix, Sendmail and Exim write it.
-_CLIENT = re.compile(rb"\s*from\s+(\S+)\s+\(([^()]*)")
-_PRIVATE = re.compile(rb"\[(?:10\.|127\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|ipv6:f[cde])")
-_LOGGED_IN = re.compile(rb"with\s+(?:utf8|e)smtps?a\b")  # RFC 3848
-_NUMBERED = re.compile(rb"\d[-.]\d{1,3}[-.]\d{1,3}[-.]\d{1,3}\.[a-z]")
+_CLIENT = regexes.lazy(rb"\s*from\s+(\S+)\s+\(([^()]*)")
+_PRIVATE = regexes.lazy(rb"\[(?:10\.|127\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|ipv6:f[cde])")
+_LOGGED_IN = regexes.lazy(rb"with\s+(?:utf8|e)smtps?a\b")  # RFC 3848
+_NUMBERED = regexes.lazy(rb"\d[-.]\d{1,3}[-.]\d{1,3}[-.]\d{1,3}\.[a-z]")
 _MOST_NAME = 200
 
 

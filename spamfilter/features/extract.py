@@ -1,6 +1,7 @@
 """A message to its hashed features, and those hashes back to names for `explain`."""
 
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,12 +30,20 @@ def extract(
     return Features(grouped, *counted)
 
 
-def key_names(evidence: Evidence) -> dict[int, tuple[Group, bytes]]:
-    names = [(group, token) for group, tokens in evidence.tokens.items() for token in tokens]
-    for group, run in evidence.runs.items():
-        width = RUN_BYTES[group]
-        names += [(group, run[start : start + width]) for start in range(len(run) - width + 1)]
-    return dict(zip(keys_of(evidence).tolist(), names, strict=True))
+def key_names(evidence: Evidence, wanted: NDArray[Any]) -> dict[int, tuple[Group, bytes]]:
+    """The group and text of each wanted key that the evidence has."""
+    keys, names, start = keys_of(evidence), {}, 0
+    wanted = np.sort(np.append(wanted, keys[:1]))  # never empty
+    is_wanted = wanted.take(wanted.searchsorted(keys), mode="clip") == keys
+    sources: dict[Group, bytes | list[bytes]] = {**evidence.tokens, **evidence.runs}
+    for group, source in sources.items():
+        width = RUN_BYTES.get(group, 1)
+        end = start + max(len(source) - width + 1, 0)
+        for at in is_wanted[start:end].nonzero()[0].tolist():
+            text = source[at : at + width] if isinstance(source, bytes) else source[at]
+            names[int(keys[start + at])] = group, text
+        start = end
+    return names
 
 
 def stem_names(message: Message, content: Content) -> dict[int, tuple[Group, bytes]]:

@@ -8,8 +8,10 @@ import re
 import unicodedata
 from functools import cache, lru_cache
 
+from spamfilter.mail import regexes
+
 # Unicode's default ignorable code points, with the blank Braille cell.
-_INVISIBLE = re.compile(
+_INVISIBLE = regexes.lazy(
     "[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f"
     "\u3164\ufe00-\ufe0f\ufeff\uffa0\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
@@ -19,16 +21,16 @@ _LATIN = "A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u024f\u1e00-\u1eff"
 _OTHER = "\u0386-\u0481\u048a-\u0587\u13a0-\u13fd\u2c80-\u2ce4\ua4d0-\ua4f7\uab70-\uabbf"
 _SHAPED = "\u0262\u026a\u0274\u0276\u0280\u028f\u0299\u029c\u029f\u1d00-\u1d22\ua730\ua731\ua7af"
 _SHAPED += "\U0001f150-\U0001f189"  # small capitals; letters in black circles and squares
-_UNUSUAL = re.compile(f"[{_MARKS}{_OTHER}{_SHAPED}]")
-_IS_SHAPED = re.compile(f"[{_SHAPED}]")
-_IS_OTHER = re.compile(f"[{_OTHER}]")
-_IS_MARK = re.compile(f"[{_MARKS}]+")
+_UNUSUAL = regexes.lazy(f"[{_MARKS}{_OTHER}{_SHAPED}]")
+_IS_SHAPED = regexes.lazy(f"[{_SHAPED}]")
+_IS_OTHER = regexes.lazy(f"[{_OTHER}]")
+_IS_MARK = regexes.lazy(f"[{_MARKS}]+")
 _MIXED = f"[A-Za-z][{_OTHER}]|[{_OTHER}][A-Za-z]"
 # What NFKC leaves, but for one tone on a letter that has a mark already, as in Yoruba.
 _STACKED = f"[A-Za-z][{_MARKS}]|[{_LATIN}{_OTHER}](?:[{_MARKS}]{{2}}|[\u0305\u0330-\u036f])"
 _LETTER = f"[{_LATIN}{_OTHER}{_MARKS}]"
-_ODD = re.compile(f"{_MIXED}|{_STACKED}")
-_ODD_WORD = re.compile(f"(?<!{_LETTER})(?={_LETTER}{{0,30}}?(?:{_ODD.pattern})){_LETTER}++")
+_ODD = regexes.lazy(f"{_MIXED}|{_STACKED}")
+_ODD_WORD = regexes.lazy(f"(?<!{_LETTER})(?={_LETTER}{{0,30}}?(?:{_ODD.pattern})){_LETTER}++")
 _MOST_WORDS = 1_000  # that are folded one by one
 _MANY = 3  # a slip of the keyboard is no disguise
 

@@ -5,9 +5,11 @@ from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-_HOST = re.compile(r"(?:https?:)?[/\\]{2}(?:[^/\\?#]*@)?([^/\\?#:\s]+)", re.I)
-_WITHIN = re.compile(r"[=/*?_]https?(?::|%3A|%253A)(?:/|%2F|%252F)[^&]+", re.I)
-_NAMED = re.compile(
+from spamfilter.mail import regexes
+
+_HOST = regexes.lazy(r"(?:https?:)?[/\\]{2}(?:[^/\\?#]*@)?([^/\\?#:\s]+)", re.I)
+_WITHIN = regexes.lazy(r"[=/*?_]https?(?::|%3A|%253A)(?:/|%2F|%252F)[^&]+", re.I)
+_NAMED = regexes.lazy(
     r"\s*(?:https?://|(?=www\.))([\w.-]+\.\w+)|\s*([\w.-]+\.[a-z]{2,})(?:/\S*|\s*)$"
 )
 _MOST_WRAPPERS = 3

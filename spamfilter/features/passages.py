@@ -1,7 +1,6 @@
 """Reading one stretch of a text as if it were the whole, so that padding cannot hide a pitch."""
 
 import math
-import re
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,16 +8,17 @@ from numpy.typing import NDArray
 from spamfilter.features import extract, groups, letters, words
 from spamfilter.features.groups import Evidence, Group
 from spamfilter.features.record import GROUP_BITS, Features
+from spamfilter.mail import regexes
 from spamfilter.mail.content import Content
 
-_QUOTED_LINE = re.compile(r"\n[ \t]*+>.*")
+_QUOTED_LINE = regexes.lazy(r"\n[ \t]*+>.*")
 # In any language: a title between dashes, or a few fields of which the first holds an address.
-_FORWARDED = re.compile(
+_FORWARDED = regexes.lazy(
     r"\n[ \t]*+(?:-{2,}+ ?\w[^\n-]{4,60}+-{2,}"
     r"|\w[\w-]{1,12} ?: [^\n@]{0,80}@.{0,200}(?:\n[\w -]{2,20}: .{0,200}){2})"
 )
 _LOOK_BACK = 3_000  # characters
-_SPACE = re.compile(r"\s")
+_SPACE = regexes.lazy(r"\s")
 _OF_THE_TEXT = np.isin(range(1 << GROUP_BITS), [Group.OPENING, Group.WORD, *groups.RUN_BYTES])
 
 

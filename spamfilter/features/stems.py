@@ -4,7 +4,6 @@ import threading
 from itertools import chain
 
 import numpy as np
-import Stemmer
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
@@ -26,6 +25,8 @@ _thread = threading.local()
 def _stem(word: bytes) -> bytes:
     """A stemmer keeps state, so each thread has its own."""
     if not hasattr(_thread, "stem"):
+        import Stemmer  # scoring with the default model needs none
+
         _thread.stem = Stemmer.Stemmer("english", 0).stemWord
     stem: bytes = _thread.stem(word)
     return stem

@@ -3,17 +3,19 @@
 import re
 import unicodedata
 
+from spamfilter.mail import regexes
+
 _WORD_BYTES = bytes(
     ord(chr(byte).lower()) if chr(byte).isalnum() and byte < 128 else byte if byte > 127 else 32
     for byte in range(256)
 )
 # Written out so, the pattern skips to its first character in one quick scan.
-_BEYOND_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
+_BEYOND_ASCII = regexes.lazy(r"[^\x00-\x7f][^\x00-\x1f!-\x7f]*")  # with the spaces among them
 # Thai and Lao, Myanmar, Khmer, kana, and Han. A pattern here would take milliseconds to compile.
 _UNSPACED = ((0xE00, 0xEFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF),
              (0x3400, 0x9FFF), (0x20000, 0x323AF))  # fmt: skip
 _MARK = "\x01"  # set before each character of those scripts, so that one small pattern finds them
-_UNSPACED_RUN = re.compile(f"(?:{_MARK}.)+")
+_UNSPACED_RUN = regexes.lazy(f"(?:{_MARK}.)+")
 
 
 class _Characters(dict[int, str]):

@@ -19,6 +19,7 @@ from spamfilter.verdict import Envelope, Explanation
 
 Queued = tuple[Mail, Entry, Envelope]
 _MOST_QUEUED_BYTES = 32 << 20
+_A_BURST, _LONGEST_DELAY = 5, 5  # messages in a tenth of a second; and seconds
 _KEPT_EVIDENCE = 16
 _MISSING = "some mail may be missing from the history"
 
@@ -67,7 +68,7 @@ class Recorder:
         while True:
             batch = [self._queue.get()]
             if batch[0]:
-                time.sleep(0.1)  # so that a burst of mail goes first, and shares one commit
+                self._give_way(since=batch[0][1].time)
             while len(batch) < 200 and not self._queue.empty():
                 batch.append(self._queue.get())
             if entries := [entry for entry in batch if entry]:
@@ -82,6 +83,15 @@ class Recorder:
                 logs.warning(_MISSING, reason="too much came at once", rows=rows)
             if None in batch:
                 return engine.close() if engine else None
+
+    def _give_way(self, since: float) -> None:
+        """A row costs about as much as passing its message on, so a burst of mail goes first."""
+        while 0 <= time.time() - since < _LONGEST_DELAY:
+            waiting = self._queue.qsize()
+            time.sleep(0.1)  # which also lets rows share a commit
+            is_filling = self._added - self._taken > _MOST_QUEUED_BYTES / 2
+            if self._queue.qsize() < waiting + _A_BURST or is_filling:
+                return
 
 
 def _write(engine: Engine, entries: list[Queued]) -> None:

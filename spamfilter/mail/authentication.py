@@ -3,15 +3,14 @@
 The authres package refuses fields that large providers write, such as those with no server's name.
 """
 
-import re
 from typing import NamedTuple
 
-from spamfilter.mail import headers, limits
+from spamfilter.mail import headers, limits, regexes
 from spamfilter.mail.message import Message
 
 _MOST_FIELDS = 10
-_RESULT = re.compile(r"\s*([\w-]+)\s*(?:/\s*\d+\s*)?=\s*(\w+)")
-_PROPERTY = re.compile(r"(?<![\w.])(\w++\.[\w-]++)\s*=\s*(\S+)")
+_RESULT = regexes.lazy(r"\s*([\w-]+)\s*(?:/\s*\d+\s*)?=\s*(\w+)")
+_PROPERTY = regexes.lazy(r"(?<![\w.])(\w++\.[\w-]++)\s*=\s*(\S+)")
 
 
 class Result(NamedTuple):

@@ -3,13 +3,13 @@
 import re
 from typing import NamedTuple
 
-from spamfilter.mail import decoding, limits, mime
+from spamfilter.mail import decoding, limits, mime, regexes
 from spamfilter.mail.limits import Budget
 from spamfilter.mail.message import Message
 
-_META_CHARSET = re.compile(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.I)
-_LINK = re.compile(r"https?://[^\s<>\"]{1,2000}")
-_MARKUP = re.compile(
+_META_CHARSET = regexes.lazy(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.I)
+_LINK = regexes.lazy(r"https?://[^\s<>\"]{1,2000}")
+_MARKUP = regexes.lazy(
     r"\s*+(?:<\?xml[^>]*+>\s*+|<!--.{0,500}?-->\s*+){0,5}"
     r"<(?:!doctype (?:html|svg)|html|body|head|svg|meta|script|div|table)\b",
     re.I | re.S,
@@ -18,7 +18,7 @@ _SUFFIXES = dict.fromkeys(("htm", "html", "shtml", "xhtml", "svg"), "html")
 _SUFFIXES |= {"ics": "calendar", "pdf": "pdf", "txt": "plain"}
 _TYPES = dict.fromkeys(("text/html", "image/svg+xml", "application/xhtml+xml"), "html")
 _TYPES |= {"text/calendar": "calendar", "application/ics": "calendar", "application/pdf": "pdf"}
-_SHOWN_OF_AN_EVENT = re.compile(  # RFC 5545 3.1
+_SHOWN_OF_AN_EVENT = regexes.lazy(  # RFC 5545 3.1
     r'^(?:SUMMARY|DESCRIPTION|LOCATION|COMMENT|URL|ATTACH)(?:;(?:"[^"\n]*+"|[^":\n])*+)?:(.*)',
     re.I | re.M,
 )

@@ -5,11 +5,10 @@ charset and no library's parser has a part in them, and tests/mail/identities.js
 change that moves one needs a new format, with the old way kept under store/migrations/.
 """
 
-import re
 import time
 from hashlib import sha256
 
-from spamfilter.mail import headers, limits
+from spamfilter.mail import headers, limits, regexes
 from spamfilter.mail.message import Message
 
 _NAMING_FIELDS = (b"from", b"to", b"cc", b"date", b"message-id", b"subject")
@@ -24,15 +23,15 @@ _SIGNATURES = {
     b"PK\x03\x04": "a zip archive; unpack it first",
     b"%PDF": "a PDF file",
 }
-_DBOX = re.compile(rb"[12] (?:[A-Z][0-9a-f]+ ?)+\n\x01\x02")
-_DOVEADM_FETCH = re.compile(rb"(?:[a-z.-]+: .*\n){0,10}(?:text|hdr|text\.utf8):\n(?![ \t])")
+_DBOX = regexes.lazy(rb"[12] (?:[A-Z][0-9a-f]+ ?)+\n\x01\x02")
+_DOVEADM_FETCH = regexes.lazy(rb"(?:[a-z.-]+: .*\n){0,10}(?:text|hdr|text\.utf8):\n(?![ \t])")
 # Its whole text, which leaves a sender no room for a pitch.
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = regexes.lazy(
     rb"Having a size of [\d.]+[KM]iB, this message is over the MaxSize limit\. Flag it and sync "
     rb"again \(Sync mode \w{1,9}\) to fetch its real contents\."
     rb"(?: The original message is flagged as important\.)?"
 )
-_INTERNAL_DATA = re.compile(
+_INTERNAL_DATA = regexes.lazy(
     rb"This text is part of the internal format of your mail folder, and is not a real message\..*"
 )
 NO_HEADERS = "it has no mail headers"

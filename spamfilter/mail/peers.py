@@ -2,11 +2,12 @@
 
 import re
 
+from spamfilter.mail import regexes
 from spamfilter.mail.message import Message
 
-_YES_OR_NO = re.compile(rb"\s*(?:(yes|true|spam)|no|false|ham|unsure)\b", re.I)
-_RSPAMD_RESULT = re.compile(rb"\s*\w+: (?:(True)|False)")
-_RSPAMD_ACTION = re.compile(rb"\s*(?:(add header|rewrite subject|reject)|\w)")
+_YES_OR_NO = regexes.lazy(rb"\s*(?:(yes|true|spam)|no|false|ham|unsure)\b", re.I)
+_RSPAMD_RESULT = regexes.lazy(rb"\s*\w+: (?:(True)|False)")
+_RSPAMD_ACTION = regexes.lazy(rb"\s*(?:(add header|rewrite subject|reject)|\w)")
 _FIELDS = {
     b"x-bogosity": ("bogofilter", _YES_OR_NO),
     b"x-rspamd-action": ("Rspamd", _RSPAMD_ACTION),
@@ -15,10 +16,10 @@ _FIELDS = {
     b"x-spam-status": ("SpamAssassin", _YES_OR_NO),
     b"x-spam": ("Rspamd", _YES_OR_NO),
     b"x-spam-action": ("Rspamd", _RSPAMD_ACTION),
-    b"x-dspam-result": ("DSPAM", re.compile(rb"\s*(?:(Spam)|\w)")),
-    b"x-ms-exchange-organization-scl": ("Exchange", re.compile(rb"\s*(?:([5-9])|[-\d])")),
+    b"x-dspam-result": ("DSPAM", regexes.lazy(rb"\s*(?:(Spam)|\w)")),
+    b"x-ms-exchange-organization-scl": ("Exchange", regexes.lazy(rb"\s*(?:([5-9])|[-\d])")),
 }
-_TAGGED = re.compile(rb"\s*[*\[{(]+\s*(?:\w+ )?spam\b", re.I)
+_TAGGED = regexes.lazy(rb"\s*[*\[{(]+\s*(?:\w+ )?spam\b", re.I)
 _OURS = b"x-spam-probability"
 
 

@@ -2,11 +2,13 @@
 
 import re
 
-from spamfilter.mail import headers, limits, mime
+from spamfilter.mail import headers, limits, mime, regexes
 from spamfilter.mail.message import parse
 
-_EMLX = re.compile(rb"(\d{1,10}) *\r?\n")  # Apple Mail: a length, the message, and a property list
-_ADDRESS = re.compile(rb"(?:\d{1,3}\.){3}\d{1,3}|(?<=[\[(])(?:[\da-f]{0,4}:){2,8}[\da-f]{0,4}")
+_EMLX = regexes.lazy(
+    rb"(\d{1,10}) *\r?\n"
+)  # Apple Mail: a length, the message, and a property list
+_ADDRESS = regexes.lazy(rb"(?:\d{1,3}\.){3}\d{1,3}|(?<=[\[(])(?:[\da-f]{0,4}:){2,8}[\da-f]{0,4}")
 _COPIED_FIELDS = (b"from", b"date", b"message-id")
 
 

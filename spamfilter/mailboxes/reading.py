@@ -8,19 +8,19 @@ from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 from spamfilter.errors import InputError
-from spamfilter.mail import decoding, headers
+from spamfilter.mail import decoding, headers, regexes
 from spamfilter.mailboxes.names import use_of
 
 MAX_UNPACKED = 128 << 20  # of one message; an mbox may be any size
 _BLOCK = 1 << 15
 COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd")
 # A line in a body may start with "From " too. A separator has a time, or "-", and a header next.
-_SEPARATOR = re.compile(
+_SEPARATOR = regexes.lazy(
     rb"\n(?=From (?:[^\n]{0,300}\d\d?:\d\d[^\n]{0,60}|\S* ?\r?)\n(?:>From .*\n)?[!-9;-~]+:)"
 )
-_MOZILLA_STATUS = re.compile(rb"^X-Mozilla-Status: *([0-9a-f]{4})", re.I | re.M)
-_TAKEOUT = re.compile(rb"(?:\xef\xbb\xbf)?\s*From \d+@xxx ")
-_GMAIL_LABELS = re.compile(rb"^X-Gmail-Labels:(.*(?:\n[ \t].*)*)", re.I | re.M)
+_MOZILLA_STATUS = regexes.lazy(rb"^X-Mozilla-Status: *([0-9a-f]{4})", re.I | re.M)
+_TAKEOUT = regexes.lazy(rb"(?:\xef\xbb\xbf)?\s*From \d+@xxx ")
+_GMAIL_LABELS = regexes.lazy(rb"^X-Gmail-Labels:(.*(?:\n[ \t].*)*)", re.I | re.M)
 _BOOKKEEPING = ("dovecot", "courier", "maildirfolder", "maildirsize", "subscriptions", "Info.plist")
 
 

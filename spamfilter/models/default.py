@@ -66,6 +66,7 @@ class DefaultModel(Model):
     def __init__(self, known: World, sentence_model: str = "") -> None:
         self._world = known
         self._sentence_model = sentence_model
+        self._last_weights: tuple[object, Floats] | None = None
         self.has_starter = known.table is not None
         self.parameters = f"4 {known.name} {sentence_model}"
 
@@ -88,7 +89,7 @@ class DefaultModel(Model):
             self._refit(knowledge, newest[False], newest[True])
 
     def score(self, knowledge: Knowledge, features: Features, subject: str, text: Content) -> Score:
-        weights = self._weights(knowledge, terms.counts(knowledge))
+        weights = self._weights_now(knowledge)
         whole = self._measure(knowledge, features)
         amounts, decided, passage = [*fusion.amounts(weights, whole.values), 0.0], features, None
         if sum(amounts) < _CONDEMNED:
@@ -140,6 +141,13 @@ class DefaultModel(Model):
             found.values[MARGIN] = terms.stretches(margin)
         return found
 
+    def _weights_now(self, knowledge: Knowledge) -> Floats:
+        """They are kept from one message to the next, until a lesson or a refit changes them."""
+        key = terms.counts(knowledge), knowledge.fitted, knowledge.base and knowledge.base.fitted
+        if (last := self._last_weights) is None or last[0] != key:
+            last = self._last_weights = key, self._weights(knowledge, key[0])
+        return last[1]
+
     def _weights(self, knowledge: Knowledge, counts: tuple[float, float]) -> Floats:
         """A user's shifts are added to the site's."""
         weights = fusion.nearness(*counts) @ self._world.weights
@@ -163,7 +171,7 @@ class DefaultModel(Model):
             )
             for keys, sums in self._world.panel.messages()
         ]
-        now = self._weights(knowledge, terms.counts(knowledge))
+        now = self._weights_now(knowledge)
         shifts = fusion.refit(rows, is_spam, then, np.array([x.values for x in panel]), now)
         # Mail that was left in place is learned only if it was not doubted, so it looks too easy.
         shifts[Term.BASELINE] -= _FOR_THE_DOUBTED * sum(each.was_left for each in ham) / len(ham)

@@ -143,7 +143,9 @@ class Knowledge:
         self.tables: dict[str, DenseTable | SparseTable] = {}
 
     def all_lessons(self) -> dict[str, int]:
-        below = self.base.lessons if self.base else {}
+        if not self.base:
+            return dict(sorted(self.lessons.items()))
+        below = self.base.lessons
         labels = sorted({*self.lessons, *below})
         return {label: self.lessons.get(label, 0) + below.get(label, 0) for label in labels}
 

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from itertools import islice
-from statistics import median
+
+import numpy as np
 
 from spamfilter.store.lessons import Live
 from spamfilter.users.owners import SITE
@@ -38,7 +39,7 @@ def pooled(lessons: list[Live], cap: int) -> list[Live]:
     for label in ("spam", "ham"):
         offered = [lesson for lesson in agreed if lesson.label == label]
         counts = sorted(Counter(lesson.owner for lesson in offered).values())
-        usual = median(counts[:-1] or [0])  # whoever teaches most has no say in the bound
+        usual = float(np.median(counts[:-1] or [0]))  # whoever teaches most has no say in the bound
         share = min(max(_TIMES_THE_USUAL * usual, _LEAST_SHARE), _MOST_SHARE)
         given, room = Counter[str](), cap
         for lesson in offered:

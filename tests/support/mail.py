@@ -33,7 +33,8 @@ def shop(text="Your parcel is on its way.", sender="PayPal <service@paypal.com>"
 
 def evidence(raw):
     """Each feature's group and name, by its key."""
-    return extract.key_names(groups.gather(*examined(raw)[:2], files.domains()))
+    evidence = groups.gather(*examined(raw)[:2], files.domains())
+    return extract.key_names(evidence, extract.keys_of(evidence))
 
 
 def examined(raw):
