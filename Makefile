@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Tests spend half of their time waiting for servers.
+WORKERS ?= $(shell $(PYTHON) -c "import os; print(min(2 * os.cpu_count(), 16))")
 BIN = .venv/bin
 
 .PHONY: run test lint man starter
@@ -9,7 +11,7 @@ run: .venv/installed
 # Tests start the command thousands of times, and Python may have been told to keep no bytecode.
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q spamfilter
-	$(BIN)/pytest -n auto --dist worksteal
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""The `meaning` setting, with the real model."""
+"""The `meaning` setting, with the real model. No other test downloads one."""
 
 import sqlite3
 import sys
@@ -14,6 +14,7 @@ from tests.support.mail import DOUBTFUL, SAMPLES, SPAM, header, note
 from tests.support.running import SPAMFILTER, judged, run
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 BOTH = ("--spam", SAMPLES / "Spam", "--ham", SAMPLES / "Ham")
 REWORDED = note("Fortune smiles: a jackpot awaits its lucky owner. Remit a small fee.", "Jackpot")
 
@@ -25,7 +26,9 @@ def meaning_in(raw):
     return dict(evidence).get("meaning: what it says, in any words", 0)
 
 
-def test_vectors_are_stored_with_lessons_and_mail_is_scored_without_them(store, monkeypatch):
+def test_vectors_are_stored_with_lessons_and_mail_is_scored_without_them(
+    store, folder, monkeypatch
+):
     without = judged(DOUBTFUL)
     monkeypatch.setenv("SPAMFILTER_MEANING", MODEL)
     assert judged(DOUBTFUL) == without and not (store / "meaning").exists()
@@ -34,6 +37,10 @@ def test_vectors_are_stored_with_lessons_and_mail_is_scored_without_them(store, 
     if b"cannot fetch" in (said := run("train", *BOTH).stderr):
         pytest.skip(f"the sentence model cannot be fetched: {said}")
     assert b"works" in run("doctor").stdout
+    (own,) = (store / "meaning").glob("*-tokenizer.json")
+    check_languages(own, is_multilingual=False)
+    other = hf_hub_download(MULTILINGUAL, "tokenizer.json", cache_dir=folder)
+    check_languages(other, is_multilingual=True)
     assert meaning_in(REWORDED) > 0.5
     assert (
         meaning_in(note("Приезжай в выходные, мы сварили варенье из яблок и груш", "Варенье")) == 0
@@ -53,16 +60,9 @@ def test_vectors_are_stored_with_lessons_and_mail_is_scored_without_them(store, 
     assert b"fails" in run("doctor", status=78).stdout
 
 
-@pytest.mark.parametrize(
-    ("model", "is_multilingual"),
-    [(MODEL, False), ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", True)],
-)
-def test_a_language_is_skipped_only_by_a_model_that_lacks_it(folder, model, is_multilingual):
-    try:
-        path = hf_hub_download(model, "tokenizer.json", cache_dir=folder)
-    except OSError as error:
-        pytest.skip(f"the tokenizer cannot be fetched: {error}")
-    tokenizer = Tokenizer.from_file(path).compile()
+def check_languages(path, *, is_multilingual):
+    """A language is skipped only by a model that lacks it."""
+    tokenizer = Tokenizer.from_file(str(path)).compile()
     for text in (
         "您好，我们公司可以代开各类发票，价格优惠，欢迎来电咨询。",
         "おめでとうございます。あなたは一億円に当選しました。今すぐ Web で手続きをしてください。",

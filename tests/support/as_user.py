@@ -1,27 +1,15 @@
 """Runs the command as UID:GID:OTHER_GROUP. It loads first, since Python may be in root's home."""
 
-import encodings.idna  # noqa: F401
 import importlib
 import os
-import pkgutil
 import sys
+from pathlib import Path
 
-import spamfilter
-from spamfilter import pages
-from spamfilter.cli import main
-
-for name in ("Stemmer", "webencodings", "hashlib", "tomllib", "platformdirs"):
-    importlib.import_module(name)
-for name in ("shutil", "locale", "email.parser", "numpy.ma", "encodings.cp1252", "queue"):
-    importlib.import_module(name)
-for module in pkgutil.walk_packages(spamfilter.__path__, "spamfilter."):
-    if not module.name.startswith("spamfilter.__main__"):
-        importlib.import_module(module.name)
-
-frame = {"notice": None, "touched": [], "here": "", "back": "", "is_signed_in": False}
-pages.render("problem.html", status=400, problem="", **frame)
+sys.path.append(str(Path(__file__).parents[2]))
+for name in importlib.import_module("tests.support.preloaded").OF_ONE_DAEMON:
+    importlib.import_module(f"spamfilter.{name}")
 user, group, other_group = map(int, sys.argv.pop(1).split(":"))
 os.setgroups([other_group])
 os.setgid(group)
 os.setuid(user)
-sys.exit(main())
+sys.exit(importlib.import_module("spamfilter.cli").main())

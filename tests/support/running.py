@@ -9,25 +9,40 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import pytest
 
+from tests.support.forked import AS_USER, MOST_INPUT, SPAMFILTER, Forked, can_start
+
 GROUP = 61_000
-SPAMFILTER = str(Path(sys.executable).with_name("spamfilter"))
 
 
 def run(*arguments, stdin=b"", status=0, command=(SPAMFILTER,), **options):
     line = [*command, *map(str, arguments)]
-    result = subprocess.run(line, input=stdin, capture_output=True, timeout=120, **options)
+    if can_start(command, options) and len(stdin) <= MOST_INPUT:
+        result = _run_forked(line, stdin, **options)
+    else:
+        result = subprocess.run(line, input=stdin, capture_output=True, timeout=120, **options)
     assert status in (None, result.returncode), (result.returncode, result.stdout, result.stderr)
     assert b"Traceback" not in result.stderr, result.stderr.decode()
     return result
 
 
+def _run_forked(line, stdin, **options):
+    with NamedTemporaryFile() as stdout, NamedTemporaryFile() as stderr:
+        process = Forked(line, stdout.name, stderr.name, stdin, **options)
+        try:
+            status = process.wait(120)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(line, status, stdout.read(), stderr.read())
+
+
 def as_user(user):
     if os.geteuid() != 0:
         pytest.skip("acting as another user needs root")
-    return (sys.executable, Path(__file__).with_name("as_user.py"), f"{user}:{user}:{GROUP}")
+    return (sys.executable, AS_USER, f"{user}:{user}:{GROUP}")
 
 
 def counts(*arguments):
@@ -76,8 +91,12 @@ def children_of(pid):
 class Daemon:
     def __init__(self, log_path, *arguments, command=(SPAMFILTER, "serve"), **options):
         self._log_path = log_path
+        line = [*command, *map(str, arguments)]
         with open(log_path, "wb") as log:
-            self.process = subprocess.Popen([*command, *map(str, arguments)], stderr=log, **options)
+            if can_start(command, options):
+                self.process = Forked(line, os.devnull, log_path, **options)
+            else:
+                self.process = subprocess.Popen(line, stderr=log, **options)
 
     @property
     def log(self):

@@ -1,0 +1,23 @@
+"""Importing this loads what the command would load bit by bit, for forked.py and as_user.py."""
+
+import importlib
+import pkgutil
+
+import spamfilter
+from spamfilter import pages
+from spamfilter.features import links
+
+# These hold a number that is drawn for each daemon, so that it knows its own greeting.
+OF_ONE_DAEMON = """smtp.proxy smtp.session smtp.transaction daemon.jobs daemon.supervisor
+    setup.checks cli.serve cli.watch cli.imap cli.doctor""".split()
+_LIBRARIES = """Stemmer webencodings hashlib tomllib platformdirs shutil locale email.parser queue
+    numpy.ma encodings.cp1252 encodings.idna aiosmtpd.smtp""".split()
+
+for name in _LIBRARIES:
+    importlib.import_module(name)
+for module in pkgutil.walk_packages(spamfilter.__path__, "spamfilter."):
+    if module.name.removeprefix("spamfilter.") not in ("__main__", *OF_ONE_DAEMON):
+        importlib.import_module(module.name)
+links.registered("mail.example.org")
+frame = {"notice": None, "touched": [], "here": "", "back": "", "is_signed_in": False}
+pages.render("problem.html", status=400, problem="", **frame)
