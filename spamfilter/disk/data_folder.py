@@ -36,7 +36,7 @@ class DataFolder:
             like = os.stat(self.root)
             shared = like.st_mode & 0o660
         if isinstance(file, str) and os.path.islink(file):
-            return  # root must not be led to give away a file elsewhere
+            return  # root must not be tricked into changing the owner of a file elsewhere
         with suppress(PermissionError):
             os.chown(file, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
         with suppress(PermissionError):
@@ -55,7 +55,7 @@ class DataFolder:
                 if self.is_durable:
                     os.fsync(descriptor)
             finally:
-                # Before the file has its name: a close ends all SQLite's locks on it in a process.
+                # Close it first: closing a file drops all of this process's SQLite locks on it.
                 os.close(descriptor)
             if replace:
                 os.replace(path, self.path(name))
@@ -69,7 +69,7 @@ class DataFolder:
                 os.unlink(path)
 
     def create(self, name: str) -> str:
-        """The path of a file that is made, empty, if it is not there."""
+        """Return the file's path, creating it empty if it does not exist."""
         if not os.path.exists(self.path(name)):
             with self.draft(name, replace=False):
                 pass
@@ -99,7 +99,7 @@ def sync_folder(path: str) -> None:
 
 
 def signature(path: str) -> tuple[int, int, int] | None:
-    """Changes when the file is changed or replaced. None if it is not there."""
+    """A value that changes when the file is changed or replaced, or None if it is missing."""
     try:
         status = os.stat(path)
     except FileNotFoundError:

@@ -1,7 +1,7 @@
-"""Files of arrays that readers map and need not parse.
+"""Files of arrays that readers can memory-map without parsing.
 
-A file is a magic string, a header's length and checksum, the JSON header, and then the arrays,
-each at a multiple of 64 bytes. The header holds a checksum of each array.
+A file is a magic string, a header's length and checksum, the JSON header, and then the arrays, each
+at a multiple of 64 bytes. The header holds a checksum of each array.
 """
 
 import json
@@ -22,7 +22,7 @@ _START = struct.Struct("<16sQQ")
 class Contents(NamedTuple):
     facts: dict[str, Any]
     arrays: dict[str, NDArray[Any]]
-    checksum: int  # of it all
+    checksum: int  # of the whole file
 
 
 def write(path: str, magic: bytes, facts: object, arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -43,7 +43,7 @@ def write(path: str, magic: bytes, facts: object, arrays: Mapping[str, NDArray[A
 def read(path: str, magic: bytes, *, is_ours: bool = True) -> Contents:
     """Raises ValueError if the file is damaged, or of another kind.
 
-    A file that is not ours is copied: it may be overwritten in place, which would kill a reader.
+    A file that is not ours is copied, since overwriting a mapped file would crash its reader.
     """
     with open(path, "rb", buffering=0) as file:
         data: bytes | mmap.mmap

@@ -1,7 +1,7 @@
-"""The small SQLite files beside the ledger: the watcher's and the history.
+"""The small SQLite files beside the ledger: the watcher's database and the history.
 
-A file's version is the number of steps that it has taken. Opening it takes the rest, in one
-transaction. Format 1 kept no version, so a first step must accept what is there already.
+A file's version is the number of migration steps applied to it. Opening it applies the rest, in one
+transaction. Format 1 kept no version, so a first step must accept tables that already exist.
 """
 
 import os
@@ -19,7 +19,7 @@ _SUFFIXES = ("-wal", "-shm", "-journal", "")
 def connect(
     folder: DataFolder | None, name: str, steps: Sequence[str], seconds: int = 60
 ) -> sqlite3.Connection:
-    """Each step is a script, whose statements are parted by `;` at the end of a line."""
+    """Open and migrate a file. Each step is a script whose statements end a line with `;`."""
     database = sqlite3.connect(folder.create(name) if folder else ":memory:", timeout=seconds)
     try:
         database.execute("PRAGMA secure_delete = ON")
@@ -46,7 +46,7 @@ def is_damage(error: sqlite3.Error) -> bool:
 
 
 def damage_in(folder: DataFolder, name: str) -> str | None:
-    """It reads every page."""
+    """Read every page of the file, and describe the damage if there is any."""
     try:
         if os.path.exists(folder.path(name)):
             with closing(sqlite3.connect(folder.path(name), timeout=60)) as database:
@@ -64,7 +64,7 @@ def delete(folder: DataFolder, name: str, suffixes: Sequence[str] = _SUFFIXES) -
 
 
 def _switch_to_wal(database: sqlite3.Connection, seconds: int) -> None:
-    """For this statement SQLite ignores the timeout, and fails at once if another is writing."""
+    """Turn on WAL, with retries: here SQLite ignores the timeout if another process writes."""
     deadline = time.monotonic() + seconds
     while True:
         try:

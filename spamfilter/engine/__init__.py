@@ -1,4 +1,4 @@
-"""The one door to parsing, features, models, the policy and the store.
+"""The only entry point to parsing, features, models, the policy and the store.
 
 Every front end, and the public `Filter`, scores and teaches through here, so they cannot disagree.
 """

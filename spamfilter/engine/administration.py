@@ -24,7 +24,7 @@ class Administration:
         self._store.note([])
 
     def ledger_id(self) -> str:
-        """It changes with `restore`, and is empty while there is no ledger."""
+        """The ledger's id. It changes with `restore`, and is "" while there is no ledger."""
         return self._store.local.head().mark.id
 
     def tidy(self) -> None:
@@ -32,7 +32,7 @@ class Administration:
         self._store.replayer.tidy(SITE)
 
     def batch(self) -> Batch:
-        """For lessons that come in several commits, or are several owners'."""
+        """Start a batch, for lessons that take several commits or belong to several owners."""
         return Batch(self._store)
 
     def link_holder(self, token: str) -> Owner | None:
@@ -40,10 +40,10 @@ class Administration:
         return Owner(found[0].owner) if found else None
 
     def erase(self, owner: Owner) -> tuple[int, int]:
-        """Returns the number of lessons, and of all else that was kept.
+        """Erase an owner. Returns the numbers of lessons and of other records deleted.
 
-        A watcher teaches under the memory's lock, and first asks when the owner was erased. So in
-        this order none of its lessons can come after the deletion.
+        A watcher teaches under its database's lock, and first checks when the owner was erased. So
+        with the steps in this order, no lesson of the watcher's can follow the deletion.
         """
         now = time.time()
         self._store.note([notes.Note(SITE, notes.erasure_key(owner), str(now), now)])

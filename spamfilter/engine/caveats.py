@@ -1,4 +1,4 @@
-"""Where an owner's rules will not do what they say, and what to do about it, in sentences."""
+"""Warnings that an owner's rules will not do what they say, with what to do about it."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -24,7 +24,7 @@ class Caveats:
         self._owner = owner
 
     def of(self, rules: Actions) -> list[str]:
-        """For rules that were just set."""
+        """The warnings for rules that were just set."""
         found = [*self._about_own(_allowed(rules))]
         found += [
             f"{x} covers no domain below it; for all of those, give @.{x[1:]}."
@@ -38,7 +38,7 @@ class Caveats:
         return found
 
     def unknown(self, rules: Actions) -> list[str]:
-        """What to tell a person where `of` cannot know."""
+        """The warning for allow rules while the owner's own addresses are still unknown."""
         if not _allowed(rules) or self._settings.postfix or self._own.is_known:
             return []
         return [
@@ -48,20 +48,20 @@ class Caveats:
         ]
 
     def for_sender(self, sender: str, pattern: str, action: str) -> list[str]:
-        """Why the rule that covers this sender may yet not decide."""
+        """The reasons why the rule that covers this sender might not apply."""
         own = [people.without_detail(sender), f"@{people.domain_of(sender)}"]
         own = own if pattern[0] == "@" else own[:1]
         covered = self._own.covered_by(own)
         return self.of({next((x for x in own if x in covered), pattern): action})
 
     def is_own(self, address: str, recipients: Iterable[str]) -> bool:
-        """Whether allowing it would do nothing for unconfirmed mail to these recipients."""
+        """Whether the address is the recipients' own, so that allowing it needs authentication."""
         plain = people.without_detail(address)
         to = {people.without_detail(people.canonical(each)) for each in recipients}
         return plain in to or bool(self._own.covered_by([plain]))
 
     def of_stored(self, rules: Actions) -> list[str]:
-        """Releases took some patterns that are now refused."""
+        """Warnings for stored rules that match no mail, which older releases accepted."""
         return [
             f"The rule for {patterns.shown(pattern)} matches no mail: it {fault}. Remove it."
             for pattern in rules
@@ -83,5 +83,5 @@ class Caveats:
 
 
 def _allowed(rules: Actions) -> list[str]:
-    """A list's rule does not rest on From."""
+    """The allowed addresses and domains. Lists are left out, since their rules ignore From."""
     return [pattern for pattern, action in rules.items() if action == "allow" and "@" in pattern]

@@ -1,4 +1,4 @@
-"""`Engine`: one store and its model. All that it does, it does through a few small faces.
+"""`Engine`: one store and its model. It is used through a few small interfaces.
 
 `judging`, `teaching` and `rules` are bound to one owner, and cannot reach another's. `overview`
 reads about one owner or everyone. `admin` is for the store as a whole. `directory` says which owner
@@ -25,7 +25,7 @@ class Engine:
     def __init__(
         self, settings: Settings, user: str | None = None, *, has_keeper: bool = False
     ) -> None:
-        """`user` is the flag `--user`. A keeper replays in the engine's place."""
+        """`user` is the flag `--user`. With `has_keeper`, a separate process does the replays."""
         self.settings = settings
         model = _model_of(settings)
         self._store = Store(settings, model, has_keeper=has_keeper)
@@ -49,7 +49,7 @@ class Engine:
         return Overview(self._store, scope)
 
     def close(self) -> None:
-        """It opens again if it is used again."""
+        """Release the store. The engine reopens it if it is used again."""
         self.reader.close()
         self._store.close()
 

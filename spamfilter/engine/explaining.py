@@ -19,7 +19,7 @@ def named(
     stemmed: bool,
     most: int | None,
 ) -> Explanation:
-    """`added` is what the policy did to the model's score.
+    """Name the weights behind a score. `added` is the policy's adjustments to that score.
 
     Beside the `most` strongest features, the sender's conduct is always named.
     """

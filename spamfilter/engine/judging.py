@@ -24,7 +24,7 @@ Decided = tuple[Verdict, dict[str, float], Score]
 
 
 class Scorer:
-    """The last score is remembered: most of a message's many recipients share one model."""
+    """Scores mail, and caches the last score, since a message's recipients often share a model."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -64,7 +64,7 @@ class Judging:
         return explaining.named(mail, score, weights, added, self._model.reads_stems, most)
 
     def whose_model(self) -> Owner:
-        """Until they have lessons of their own, a person has the site's."""
+        """Whose model judges this owner's mail: the site's, until they have their own lessons."""
         return self._owner if self._store.local.has_rows(self._owner) else SITE
 
     def status(self) -> dict[str, Any]:
@@ -120,7 +120,7 @@ class Judging:
         return decided
 
     def _lessons(self, knowledge: Knowledge) -> dict[str, int]:
-        """With a pool, a user's own are among the site's, and must not count twice."""
+        """Count lessons by label. With a pool, the site's include the user's, which count once."""
         both = knowledge.all_lessons()
         if not (self._settings.pool and knowledge.base):
             return both

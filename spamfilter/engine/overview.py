@@ -23,7 +23,7 @@ class Overview:
         self._only = owners.only(scope)
 
     def by_owner(self) -> dict[Owner, dict[str, int]]:
-        """Live lessons, by label."""
+        """For each owner, the number of lessons with each label."""
         return self._store.local.counts(self._only)
 
     def by_label(self) -> dict[str, int]:
@@ -39,7 +39,7 @@ class Overview:
         return len(users), {"spam": spam, "ham": total - spam}
 
     def users(self) -> set[Owner]:
-        """Those who have lessons, or have set something."""
+        """The users who have lessons, or have set something."""
         return {owner for owner in [*self.by_owner(), *self.preferences()] if not owner.is_site}
 
     def lessons(self, choice: Choice) -> list[Listed]:
@@ -52,7 +52,7 @@ class Overview:
         return [x for x in found if x.identity in identities or (sender and x.sender == sender)]
 
     def marks(self) -> set[tuple[Owner, float]]:
-        """The owner and `decided` of each lesson that was told on the page."""
+        """The owner and `decided` time of each lesson that was given on the review page."""
         return {(Owner(x.owner), x.time) for x in self._notes(MARK)}
 
     def corrections(self, since: float) -> list[float]:
@@ -73,7 +73,7 @@ class Overview:
         return found
 
     def whereabouts(self, messages: Sequence[tuple[Owner, bytes]]) -> list[list[Whereabouts]]:
-        """For each owner and identity, where it is in each mailbox whose folders were looked at."""
+        """For each owner and identity, where the message was last seen in each mailbox."""
         with closing(Memory.if_any(self._store.folder)) as memory:
 
             def places(owner: Owner, identity: bytes) -> list[Whereabouts]:
@@ -82,7 +82,7 @@ class Overview:
             return memory.run(lambda: [places(*each) for each in messages])
 
     def in_state(self, state: str) -> set[tuple[Owner, bytes]]:
-        """The owner and identity of each delivery that is in it."""
+        """The owner and identity of each delivery that is in this state."""
         with closing(Memory.if_any(self._store.folder)) as memory:
             found = memory.run(lambda: memory.in_state(state))
         return {(x.owner, x.identity) for x in found if self._only in (None, x.owner)}

@@ -25,7 +25,7 @@ _DELIVERY_FIELDS = b"delivered-to x-original-to envelope-to x-delivered-to x-app
 
 
 class OwnAddresses:
-    """For one owner, at one moment. Nothing here waits for Postfix."""
+    """One owner's own addresses at one moment. Nothing here waits for Postfix."""
 
     def __init__(self, ledger: Ledger, directory: Directory, owner: Owner) -> None:
         self._ledger = ledger
@@ -43,7 +43,7 @@ class OwnAddresses:
         return {keys[note.key] for note in noted} | self._named.intersection(keys.values())
 
     def claimed(self, message: Message, recipients: Iterable[str], address: str) -> set[str]:
-        """Those of the patterns that cover this message's From, and the recipient too."""
+        """The patterns that cover both this message's From and one of the owner's addresses."""
         theirs = patterns.matching(address)
         to = [each for each in map(people.canonical, recipients) if "@" in each]
         to = to or [each for _, each in people.addresses(message, *_DELIVERY_FIELDS)]
@@ -69,7 +69,7 @@ def _key(pattern: str) -> str:
 
 @lru_cache(maxsize=256)
 def _covering_named(addresses: tuple[str, ...]) -> frozenset[str]:
-    """Kept from one message to the next, since a site may have thousands of aliases."""
+    """The patterns that cover these addresses. Cached: a site may have thousands of aliases."""
     return frozenset(_covering(map(people.canonical, addresses)))
 
 
@@ -83,7 +83,7 @@ def _covering(addresses: Iterable[str]) -> set[str]:
 
 
 def _guessed(message: Message, address: str, delivered_to: list[str]) -> list[str]:
-    """The recipient's address, where nothing but the message can tell."""
+    """Infer the recipient's address from the message, when nothing else gives it."""
     named = [people.without_detail(x) for _, x in people.addresses(message, b"to", b"cc")]
     if delivered_to:  # which may be the mailbox's inner name, such as sam@localhost
         names = {people.without_detail(x).partition("@")[0] for x in delivered_to}

@@ -25,7 +25,7 @@ _MOST_LABELS = 10
 
 
 def pattern_of(text: str) -> str:
-    """What is plainly meant is mended. What could never match is refused, with the cause."""
+    """Normalise a typed pattern. One that could never match is refused, with the reason."""
     plain = text.strip().rstrip(",;")
     plain = plain[1:-1] if plain[:1] == plain[-1:] and plain[:1] in "'\"" else plain
     is_list = _LIST_PREFIX.match(plain)
@@ -38,14 +38,14 @@ def pattern_of(text: str) -> str:
 
 
 def of_address(address: str) -> str:
-    """For the address in a message, whose sender could spell it as a wider pattern."""
+    """The pattern for a message's sender. An address spelled like a wider pattern is refused."""
     if address.startswith(("@", LIST)) or fault_in(address):
         raise UsageError(f"{address[:80]!r} is no address that a rule can hold; teach its mail")
     return address
 
 
 def fault_in(pattern: str) -> str:
-    """Why no mail would match it, and what to give."""
+    """Why no mail could match the pattern, and what to type instead; "" if it is valid."""
     if not pattern.isprintable():
         return "holds an invisible character; type it anew"
     if pattern.startswith(LIST):
@@ -64,7 +64,7 @@ def fault_in(pattern: str) -> str:
 
 
 def matching(address: str, list_id: str = "") -> list[str]:
-    """The patterns that cover a message, the most specific first. Either may be empty."""
+    """The patterns that cover a message, the most specific first. An argument may be empty."""
     local, _, domain = address.rpartition("@")
     labels = domain.strip(".").split(".")
     endings = (".".join(labels[start:]) for start in range(len(labels))[-_MOST_LABELS:])
@@ -75,7 +75,7 @@ def matching(address: str, list_id: str = "") -> list[str]:
 
 
 def shown(pattern: str) -> str:
-    """With an international domain in its own letters."""
+    """The pattern for display, with an international domain in its own letters."""
     if "xn--" not in pattern or pattern.startswith(LIST):
         return pattern
     import idna  # slow to import, and seldom needed

@@ -1,4 +1,4 @@
-"""Turning bytes into `Mail`, as this store and its model need it. It acts for nobody."""
+"""Turning bytes into `Mail`, as this store and its model need it. It is the same for all users."""
 
 import time
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ class Reader:
         return self.parser(purpose).examine([raw])[0]
 
     def examine_apart(self, raws: Sequence[bytes], purpose: Purpose) -> list[Mail]:
-        """In a helper, for one thread at a time. What it cannot read in time has a `problem`."""
+        """Parse in a helper process, one thread at a time. Mail that times out has a `problem`."""
         parser = self.parser(purpose)
         try:
             mails: list[Mail] = self._helper(parser, [raw[: limits.MESSAGE_BYTES] for raw in raws])
@@ -45,7 +45,7 @@ class Reader:
         return mails
 
     def terms(self, text: str) -> set[object]:
-        """The text's words, in a form in which those that the model holds the same are equal."""
+        """The text's words, in a form that is equal for words that the model treats as one."""
         return explaining.terms(text, stemmed=self._reads_stems)
 
     def fetch_meaning(self, seconds: int = 600) -> str | None:
@@ -55,7 +55,7 @@ class Reader:
         from spamfilter.engine import sentences
 
         key = f"meaning:{self._meaning}"
-        try:  # apart, since the libraries start threads and a daemon will fork
+        try:  # in a child process, since the libraries start threads and a daemon will fork
             store = self._store
             pins = notes.find(store.local, [SITE], [key]) or notes.find(store.truth, [SITE], [key])
             pinned = "".join(pin.value or "" for pin in pins)

@@ -1,4 +1,4 @@
-"""What one owner set outright, and the ledger keeps: rules for senders, thresholds and a link."""
+"""One owner's own settings in the ledger: sender rules, thresholds and a sign-in link."""
 
 import os
 import time
@@ -58,18 +58,18 @@ class Rules:
         return dict(sorted(Rule.of(note)[1:] for note in self._starting("rule:")))
 
     def set_senders(self, actions: Iterable[tuple[str, str | None]]) -> int:
-        """An action of None removes the rule. Returns how many changed."""
+        """Set rules, and return how many changed. An action of None removes the rule."""
         wanted = {self.pattern(text, action): action for text, action in actions}
         self._note_aliases([x for x, action in wanted.items() if action == "allow"])
         return self._set({f"rule:{pattern}": action for pattern, action in wanted.items()})
 
     def set_sender(self, text: str, action: str | None) -> tuple[bool, list[str]]:
-        """Whether it changed, and its caveats."""
+        """Set one rule. Returns whether it changed, and any warnings about it."""
         pattern = self.pattern(text, action)
         return bool(self.set_senders([(pattern, action)])), self.caveats.of({pattern: action})
 
     def action(self, pattern: str) -> str | None:
-        """Of this owner's own rule with exactly that pattern."""
+        """The action of this owner's own rule with exactly that pattern, if there is one."""
         found = notes.find(self._store.local, [self._owner], [f"rule:{pattern}"])
         return found[0].value if found else None
 
@@ -78,12 +78,12 @@ class Rules:
         self._set({f"rule:{pattern}": action for pattern, action in actions.items()})
 
     def pattern(self, text: str, action: str | None) -> str:
-        """Releases took some patterns that are now refused, and those can still be removed."""
+        """Normalise a pattern. An invalid one that an older release stored can be removed."""
         given = people.canonical(text)
         return given if action is None and self.action(given) else patterns.pattern_of(text)
 
     def deciding(self, pattern: str) -> Rule | None:
-        """The rule for mail from there, of this owner's and the site's."""
+        """The rule, this owner's or the site's, that would decide mail matching `pattern`."""
         is_list = pattern.startswith(patterns.LIST)
         some, owners = [pattern] if is_list else patterns.matching(pattern), [self._owner, SITE]
         found = notes.find(self._store.local, owners, [f"rule:{each}" for each in some])
@@ -93,7 +93,7 @@ class Rules:
         return thresholds_of(self._store, self._owner)
 
     def set_thresholds(self, spam: float | None, ham: float | None) -> None:
-        """None returns to the setting's."""
+        """Set the user's thresholds. None restores the site's value."""
         values = {"spam": spam, "ham": ham}
         if self._owner.is_site:
             raise UsageError("the site's thresholds are in the config file; name a user")
@@ -104,7 +104,7 @@ class Rules:
         self._set({f"threshold:{k}": str(v) if v else None for k, v in values.items()})
 
     def issue_link(self) -> str:
-        """A new token, in place of any other. Only its hash is kept."""
+        """Issue a sign-in token that replaces any earlier one. Only its hash is stored."""
         token = os.urandom(24).hex()
         self._set({**self._links(), link_key(token): ""})
         return token
@@ -116,7 +116,7 @@ class Rules:
         return dict.fromkeys(note.key for note in self._starting("link:"))
 
     def _note_aliases(self, allowed: list[str]) -> None:
-        """Scoring cannot wait for Postfix, so it is asked now whose these addresses are."""
+        """Record whose aliases these addresses are now, since scoring cannot wait for Postfix."""
         addresses = [x for x in allowed if x.find("@") > 0] if self._settings.postfix else []
         found = [
             note

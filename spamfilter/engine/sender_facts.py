@@ -35,7 +35,7 @@ Found = dict[tuple[str, str], Note]  # by owner and key
 
 
 class SenderLookup:
-    """For one owner and envelope, at one moment."""
+    """Looks up facts about senders, for one owner and envelope at one moment."""
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class SenderLookup:
         if "rule" in self._kinds:
             keys += [f"rule:{pattern}" for some in covering for pattern in some]
         found = self._find(keys)
-        latest = {key: note for (_, key), note in sorted(found.items())}  # a user's over the site's
+        latest = {key: note for (_, key), note in sorted(found.items())}  # the user's note wins
         written_to = max((n.time for n in found.values() if n.key == f"to:{own}"), default=0)
         spam, ham = (latest.get(key) for key in keys[:2])
         known = known._replace(
@@ -87,7 +87,7 @@ class SenderLookup:
             known = self._with_record(known, own)
         if own and "to" in self._kinds and not (written_to or known.rule or known.passes):
             imitates = tuple(self._imitations(sender, own))
-            # Whoever takes over a thread knows its Message-IDs.
+            # A look-alike domain gets no credit for answering: a hijacker knows the Message-IDs.
             known = known._replace(
                 imitates=imitates, answers=0 if _LOOKALIKE in imitates else known.answers
             )
@@ -99,7 +99,7 @@ class SenderLookup:
     def _with_rules(
         self, known: SenderFacts, mail: Mail, sender: senders.Sender, said: list[list[rules.Rule]]
     ) -> SenderFacts:
-        """`said` has the rules about each address in From, with the deciding one first."""
+        """Apply the rules. `said` has those for each From address, the deciding one first."""
         if any(some[0].action == "block" for some in said if some):
             return known._replace(rule="block")
         if any(x.action == "allow" and "@" not in x.pattern for some in said for x in some):
@@ -125,7 +125,7 @@ class SenderLookup:
             named = thread + answers.quoted(mail.message, mail.content.text)
             return known._replace(is_bounce=bool(self._sent(named)))
         when = self._sent(thread)
-        # At the door the top `Received` may be the sender's own, with any time in it.
+        # On arrival the top `Received` may be the sender's own, with any time in it.
         now = (when and not self._envelope.recipients and mail.arrival) or time.time()
         return known._replace(answers=when if now - when < _RECENT else 0)
 

@@ -1,4 +1,4 @@
-"""What is noted of the mail that a user sends, and knowing the answers to it by those notes.
+"""Notes about the mail that a user sends, which are used to recognise answers to it.
 
     to:HASH      an address that the user wrote to; the note's time says when
     sent:HASH    a Message-ID of theirs, with one address that it went to
@@ -29,7 +29,7 @@ _PUBLIC = "public"
 
 
 def notes_of(message: Message, owner: str, when: float, envelope: tuple[str, ...]) -> list[Note]:
-    """None for what a program sent, or what the user only passed on under its sender's name."""
+    """The notes for a sent message. Automatic mail and re-sent mail leave none."""
     if answers.is_automatic(message) or b"resent-from" in message.first:
         return []
     ids = people.message_ids(message.first.get(b"message-id", b""))[:1]
@@ -39,7 +39,7 @@ def notes_of(message: Message, owner: str, when: float, envelope: tuple[str, ...
     values = {
         _key(each): _PUBLIC if is_public else " ".join(map(digest, recipients)) for each in ids
     }
-    # Spam is reported by attaching it, to an address that then earns no trust.
+    # Mail with a message attached may be a spam report, so its recipient earns no trust.
     is_report = any(part.media_type.startswith("message/") for part in message.parts)
     for name, address in () if is_report else written_to:
         domain, *near = senders.neighbours(address)
@@ -54,7 +54,7 @@ def notes_of(message: Message, owner: str, when: float, envelope: tuple[str, ...
 
 
 def keys_in(mail: Mail, *, is_spam: bool) -> tuple[str, ...]:
-    """Good mail tells of the list that it came through, and spam of Message-IDs that leaked."""
+    """The notes that a lesson affects: ham's mailing list, or Message-IDs that spam quotes."""
     message = mail.message
     if not is_spam:
         return tuple(f"list:{digest(address)}" for address in answers.posting_addresses(message))
@@ -63,7 +63,7 @@ def keys_in(mail: Mail, *, is_spam: bool) -> tuple[str, ...]:
 
 
 def notes_of_lessons(ledger: Ledger, lessons: Iterable[Lesson]) -> list[Note]:
-    """What their `keys` add to the ledger's notes."""
+    """The notes to write for these lessons: newly seen lists, and leaked Message-IDs."""
     new = []
     for (owner, key), lesson in {(x.owner, key): x for x in lessons for key in x.keys}.items():
         found = notes.find(ledger, [owner, SITE], [key])

@@ -35,7 +35,7 @@ _UNKNOWN = 0.1  # of the characters of a script without spaces
 def fetch(name: str, folder: DataFolder, pinned: str) -> str:
     """Make sure that the model is here, at the `pinned` commit if any. Returns its commit.
 
-    That is empty for a folder, and for files that were fetched before commits were kept.
+    The commit is empty for a folder, and for files that were fetched before commits were kept.
     """
     if os.path.isabs(name):
         return ""
@@ -63,7 +63,7 @@ def fetch(name: str, folder: DataFolder, pinned: str) -> str:
             for file, path in found.items():
                 with folder.draft(_kept_as(name, file), replace=True) as draft:
                     shutil.copyfile(path, draft)
-    except Exception as error:  # the hub's client has many kinds
+    except Exception as error:  # the hub's client raises many kinds of exception
         cause = "".join(str(error).splitlines()[:1])[:200]
         problem = f"cannot fetch the sentence model {name}{f' at {pinned}' * bool(pinned)}: {cause}"
         raise TemporaryError(f"{problem}; check `meaning` and the network") from None
@@ -71,7 +71,7 @@ def fetch(name: str, folder: DataFolder, pinned: str) -> str:
 
 
 def knows_language(tokenizer: Any, text: str) -> bool:
-    """Going by how the model's tokenizer takes it apart."""
+    """Whether the model knows the text's language, judging by how its tokenizer splits it."""
     said = [word.decode() for word in words.split(text)]
     spaced = [x for x in said if x.isalpha() and (x.isascii() or not words.is_unspaced(x[0]))]
     runs = "" if text.isascii() else "".join(x if words.is_unspaced(x) else " " for x in text)
@@ -87,7 +87,7 @@ def verify(name: str, root: str) -> None:
 
 
 def vector(name: str, root: str, text: str) -> bytes:
-    """Empty if the model is missing or fails, or does not know the language."""
+    """The text's vector; empty if the model is missing, fails, or does not know the language."""
     try:
         return _encoder(name, root).vector(text)
     except ConfigError:
@@ -129,7 +129,7 @@ class _Encoder:
         try:
             self._tokenizer = tokenizers.Tokenizer.from_file(tokenizer).compile()
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        except Exception as error:  # neither library has a base class for its own
+        except Exception as error:  # neither library has a common exception class
             raise self._failure(error) from None
 
     def vector(self, text: str) -> bytes:

@@ -11,7 +11,7 @@ _NEWEST = 5_000  # lessons of each kind
 
 
 def write_starter(store: Store, setting: str, owner: str, path: str) -> int:
-    """The lessons are fitted on top of the starter in use. Returns how many were."""
+    """Fit the lessons on top of the current starter. Returns how many lessons were used."""
     if os.path.lexists(path):
         raise UsageError(f"{path} exists; name a new file")
     folder, name = os.path.split(os.path.abspath(path))

@@ -1,4 +1,4 @@
-"""Filtering one account at a provider, once or for good."""
+"""Filtering one IMAP account, either in a single pass or continuously."""
 
 import json
 import time
@@ -16,11 +16,11 @@ from spamfilter.mailboxes.watcher import Watcher
 from spamfilter.processes import heartbeat, logs
 from spamfilter.scanning.scanner import Scanner
 
-_PAUSE = 60  # seconds between passes; IDLE tells of the inbox sooner, but not of other folders
+_PAUSE = 60  # seconds between passes; IDLE reports new mail sooner, but only in the inbox
 _AFTER_A_FAILURE, _MID_MOVE = 30, 3
 _LONGEST_RETRY = 300
 _RETRY_WHEN_REFUSED = 900  # providers lock an account after many wrong passwords
-_TRIES = 4  # connections, for a single pass
+_TRIES = 4  # connection attempts in a single pass
 
 
 def layout_of(connection: Connection, engine: Engine, *, creates: bool = False) -> Layout:
@@ -67,13 +67,13 @@ class AccountFilter:
         self._kept_budget = ""
 
     def close(self) -> None:
-        with suppress(TemporaryError):  # its cause has been told
+        with suppress(TemporaryError):  # the cause has already been reported
             self._keep_budget()
         self._connection.close()
         self._watcher.close()
 
     def once(self, job: Callable[[Sorter], None] = Sorter.catch_up) -> Sorter:
-        """It connects again a few times, which gets it past a message that hangs up."""
+        """Run `job`, reconnecting a few times in case one message makes the server hang up."""
         for tries_left in reversed(range(_TRIES)):
             try:
                 job(sorter := self._connect())

@@ -18,7 +18,7 @@ def is_pattern(maildir: str) -> bool:
 
 
 def maildir_of(pattern: str, user: str, address: str) -> str | None:
-    """None if the user's name cannot be a folder's. A bare name has the address's domain."""
+    """The user's maildir, or None if the name is unsafe in a path. `address` has the domain."""
     if not is_pattern(pattern):
         return pattern
     local, domain = user.rpartition("@")[0] or user, (user if "@" in user else address)
@@ -53,7 +53,7 @@ def unique_name() -> str:
 
 
 def deliver(maildir: str, pieces: Iterable[bytes], *, is_spam: bool) -> None:
-    """`mailbox.Maildir` would copy the message whole, and does not sync the folder."""
+    """Write the message. `mailbox.Maildir` would copy it whole, and not sync the folder."""
     create(maildir)
     folder = f"{maildir}/{JUNK}" if is_spam else maildir
     name = unique_name()

@@ -1,7 +1,7 @@
-"""A short mail that lists what was junked, for a person who never looks in Junk.
+"""The digest: a short mail that lists what was junked, for a person who never looks in Junk.
 
-It is plain text in 8 bits, so that it can be read as it is where cron mails it. What a sender
-wrote stands only in the body, on indented lines, and in a form that no mail reader makes a link of.
+It is 8-bit plain text, so that it is still readable when cron mails it. Text that a sender wrote
+appears only in the body, on indented lines, and in a form that no mail reader turns into a link.
 """
 
 import email.policy
@@ -20,12 +20,12 @@ from spamfilter.wording import counted, percent, shortened, visible
 
 _LINKING = re.compile(r"(?<=\w)[.:。．](?=[^\W\d]|//)|(?<=\d)\.(?=\d+\.\d)")
 _WIDEST = 70  # characters of a sender's text. A line may have 998 bytes (RFC 5322 2.1.1).
-_LOOKING = 60  # seconds after which no other maildir is looked at
+_LOOKING = 60  # seconds to spend on checking maildirs
 _NOT_BY_US = {"junked": "junked by another filter", "refused": "refused, so it is not in Junk"}
 
 
 def unreviewed(engine: Engine, mails: list[Entry]) -> list[Entry]:
-    """Those that were junked and that nobody has dealt with since, the least sure first.
+    """The junked messages that nobody has dealt with since, the least sure first.
 
     Mail that was marked as good still needs dealing with while it is in Junk.
     """

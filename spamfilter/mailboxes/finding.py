@@ -38,7 +38,7 @@ def find(root: str | None) -> Mailbox:
 
 
 def home_of(folder: str, *, is_inbox: bool) -> str:
-    """The folder that holds its whole mailbox, or nothing for one that stands alone."""
+    """The top folder of the mailbox that `folder` is in, or "" if it belongs to none."""
     above, name = os.path.split(folder)
     root = above if name.startswith(".") and is_maildir(above) else folder
     if _is_named_inbox(root):
@@ -50,7 +50,7 @@ def home_of(folder: str, *, is_inbox: bool) -> str:
 
 
 def other_folders(folder: str) -> list[str]:
-    """The rest of the mailbox that a spam folder is in, but for Trash and what is under spam."""
+    """The other folders in a spam folder's mailbox, except Trash and subfolders of spam."""
     root = home_of(folder, is_inbox=False) or os.path.dirname(folder)
     found: dict[str, list[str]] = {root: []} if is_maildir(root) else {}
     return [
@@ -62,7 +62,7 @@ def other_folders(folder: str) -> list[str]:
 
 
 def top_of(inbox: str) -> str:
-    """The folder that its other folders are in: itself, unless they lie beside an INBOX."""
+    """The folder that holds the mailbox's other folders: the inbox, or the parent of `INBOX`."""
     return os.path.dirname(inbox) if _is_named_inbox(inbox) else inbox
 
 

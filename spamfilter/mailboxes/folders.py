@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from spamfilter.users.owners import Owner
 
-# A folder's role is its label, or one of these, which no label can be.
+# A folder's role is the label that it teaches, or one of these, which are not valid labels.
 INBOX, SENT, UNSURE, ELSEWHERE = "", " sent", " unsure", " elsewhere"
 READERS = "junk"  # the keyword as Thunderbird spells it, which its own filter sets too
 
@@ -13,23 +13,23 @@ READERS = "junk"  # the keyword as Thunderbird spells it, which its own filter s
 class Entry(NamedTuple):
     is_read: bool
     keyword: str = ""  # "spam", READERS or "ham"
-    is_old: bool = False  # it was there before we first looked
-    is_delivered: bool = False  # if it is new to us, a program may have put it straight here
+    is_old: bool = False  # it was already there when the folder was first listed
+    is_delivered: bool = False  # a program may have delivered it straight to this folder
 
 
 class Changes(NamedTuple):
     entries: dict[bytes, Entry]  # new or altered, the newest first
     gone: set[bytes]
-    state: str  # to be given back next time, also after a restart
+    state: str  # pass this to the next call of `changes`, even after a restart
     has_more: bool = False
 
 
 class Fetched(NamedTuple):
     raw: bytes
     size: int
-    stored: float  # the mailbox's time for it
+    stored: float  # the time that the mailbox records for the message
     moved: float | None = None  # when it was put here or marked, if that is known
-    is_synced: bool = False  # `stored` may only be when it was copied
+    is_synced: bool = False  # if so, `stored` may only be the time of the sync
 
 
 class Folder(Protocol):
@@ -39,24 +39,24 @@ class Folder(Protocol):
     reads_unread: bool  # whether old, unread inbox mail is worth fetching
 
     def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
-        """None if nothing changed, or it cannot be reached. They come again until `accept`."""
+        """What changed, or None if nothing did or the folder is down. Repeats until `accept`."""
 
     def accept(self) -> None: ...
 
     def fetch(self, key: bytes, *, is_urgent: bool = False) -> Fetched | None:
-        """None if it has gone, or cannot be read just now. What is urgent has no budget."""
+        """The message, or None if it is gone or unreadable. Urgent fetches ignore the budget."""
 
     def size_of(self, key: bytes) -> int | None:
-        """None where a message cannot grow."""
+        """The message's current size, or None in a folder where messages cannot grow."""
 
     def is_beside(self, name: bytes, role: str) -> bool:
-        """Whether that folder is in the same account or maildir."""
+        """Whether the named folder is in the same account or maildir as this one."""
 
     def strays(self, sizes: set[int], since: float, watched: Collection[bytes]) -> Iterator[bytes]:
-        """Mail of about these sizes that came to the mailbox's other folders, but for Trash."""
+        """Messages of about these sizes that came to the mailbox's other folders, except Trash."""
 
     def move(self, key: bytes, target: "Folder", *, is_copied: bool) -> bool | None:
-        """None if it is half done: then `is_copied`, the next time."""
+        """Whether the move worked. None means copied but not removed: retry with `is_copied`."""
 
 
 def keyword_of(keywords: list[str]) -> str:
@@ -67,5 +67,5 @@ def keyword_of(keywords: list[str]) -> str:
 
 
 def is_near(size: int, sizes: set[int]) -> bool:
-    """A program that syncs mail may add a header of its own."""
+    """Whether `size` is close to one of `sizes`. A sync program may add a header of its own."""
     return not sizes.isdisjoint(range(size - 40, size + 41))

@@ -1,4 +1,4 @@
-"""A folder on an IMAP server, as one to watch and sort.
+"""A folder on an IMAP server, for the watcher and the sorter.
 
 Folders are opened read-only and messages fetched with PEEK, so none is marked read. No request
 grows with the mailbox: a folder is listed once, in steps from its newest end, and after that only
@@ -19,10 +19,10 @@ from spamfilter.mailboxes.imap_connection import Connection
 from spamfilter.processes import logs
 from spamfilter.users.owners import Owner
 
-_STEP = 2_000  # messages listed in one look
-_WATCHED = 100  # without CONDSTORE, the newest in the inbox whose flags are asked for at each look
-_LISTED_AGAIN = 86_400  # and seconds after which all are
-_MOST_DROPS = 2  # of the connection, over one message
+_STEP = 2_000  # messages listed in one pass
+_WATCHED = 100  # without CONDSTORE, the newest inbox messages whose flags each pass fetches
+_LISTED_AGAIN = 86_400  # without CONDSTORE, seconds between full listings
+_MOST_DROPS = 2  # dropped connections that one message may cause
 
 
 @dataclass
@@ -46,9 +46,9 @@ class ImapFolder:
         self.name = (self._prefix + path).encode()
         self.role = role
         self.owner = owner
-        self.next_uid = 0  # at the last look
+        self.next_uid = 0  # the folder's UIDNEXT at the last pass
         self._drops: dict[bytes, int] = {}
-        self._moved_out = 0  # since the last look; those need not be searched for
+        self._moved_out = 0  # messages that we moved since the last pass, and need not search for
 
     def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
         try:
@@ -100,7 +100,7 @@ class ImapFolder:
         return Changes(entries, gone, after, below > 0) if after != state or uids else None
 
     def accept(self) -> None:
-        """Its state is all in what the watcher keeps."""
+        """There is nothing to do: the watcher stores all of this folder's state."""
 
     def size_of(self, key: bytes) -> None:
         return None
@@ -129,7 +129,7 @@ class ImapFolder:
         return name.startswith(self._prefix.encode())
 
     def strays(self, sizes: set[int], since: float, watched: Collection[bytes]) -> Iterator[bytes]:
-        """A message that is moved takes a new UID, so it is among its folder's last."""
+        """Check only the newest mail in each folder, since a moved message gets a new UID."""
         connection = self.connection
         for path in connection.ordinary_folders(self.path):
             try:
@@ -160,7 +160,7 @@ class ImapFolder:
                     client.copy([uid], target.path)
                     is_copied = True
                 client.delete_messages([uid], silent=True)
-                if not client.has_capability("UIDPLUS"):  # EXPUNGE would remove others' mail too
+                if not client.has_capability("UIDPLUS"):  # EXPUNGE would remove other mail too
                     return True
                 client.uid_expunge([uid])
         except IMAPClientAbortError:
@@ -172,13 +172,13 @@ class ImapFolder:
         return True
 
     def _uid(self, key: bytes, *, writable: bool = False) -> int:
-        """It opens the folder. 0 for a key of an earlier UIDVALIDITY."""
+        """Open the folder and return the key's UID, or 0 if UIDVALIDITY has changed since."""
         validity, _, uid = key.partition(b".")
         now = self.connection.open(self.path, writable=writable, may_stay=True)
         return int(uid) if int(validity) == int(now[b"UIDVALIDITY"]) else 0
 
     def _expunged(self, validity: int, end: int, missing: int, known: set[bytes]) -> set[bytes]:
-        """From the newest end, where most mail is moved, until all that are missing are found."""
+        """The keys of removed messages. The search starts at the newest, which move most often."""
         prefix, found = b"%d." % validity, set()
         ours = {int(key[len(prefix) :]) for key in known if key.startswith(prefix)}
         for lowest, there in self.connection.search(end, 1, width=_WATCHED):
@@ -195,7 +195,7 @@ class ImapFolder:
 
 def _state_of(text: str) -> _State | None:
     kept = json.loads(text) if text else {}
-    if "unlisted" in kept:  # an older release counted them
+    if "unlisted" in kept:  # an older release stored a count instead
         kept["below"] = kept["next_uid"] if kept.pop("unlisted") else 0
     return _State(**kept) if kept else None
 

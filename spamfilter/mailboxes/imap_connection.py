@@ -25,7 +25,7 @@ _MARKS = {  # RFC 6154, and Gmail's own
     b"\\all": "all", b"\\drafts": "own", b"\\flagged": "own", b"\\important": "own",
 }  # fmt: skip
 _FETCHED_AT_ONCE = 500  # RFC 7162 4: a command line should stay under 8,192 bytes
-_SEARCHED_AT_ONCE = 50_000  # and imaplib takes no answer of over 1,000,000
+_SEARCHED_AT_ONCE = 50_000  # imaplib refuses a reply of over 1,000,000 bytes
 _PASSING = re.compile(r"\[(?:UNAVAILABLE|INUSE|LIMIT|SERVERBUG|THROTTLED)\]|socket error", re.I)
 
 
@@ -33,15 +33,15 @@ class Connection:
     def __init__(self, account: Account) -> None:
         self.account = account
         self.client: Any = None
-        self.downloaded = (0, 0)  # a day's number, and its bytes
+        self.downloaded = (0, 0)  # the day's number, and the bytes downloaded on that day
         self._open: tuple[str, bool, dict[bytes, Any]] | None = None
         self.has_modseq = False
-        self.folders: dict[str, list[str]] = {}  # and what each step of its path is for
+        self.folders: dict[str, list[str]] = {}  # by path, the use of each of its components
         self._marked: set[str] = set()
-        self._limit = 0  # of the messages that one command may concern
+        self._limit = 0  # the most messages that one command may cover, or 0 for no limit
 
     def connect(self) -> None:
-        """Raises ConfigError only for what waiting cannot mend."""
+        """Connect and log in. Raises ConfigError only for problems that a retry cannot fix."""
         self.close()
         account = self.account
         try:
@@ -84,9 +84,9 @@ class Connection:
     def search(
         self, end: int, first: int, *criteria: object, width: int = _SEARCHED_AT_ONCE
     ) -> Iterator[tuple[int, list[int]]]:
-        """UIDs below `end`, the newest first, a range at a time with its lowest end.
+        """Yield matching UIDs below `end`, newest first, as (lowest UID of a range, its matches).
 
-        A range widens where UIDs are sparse. One that a limit may have cut short is asked again.
+        Ranges widen where UIDs are sparse. A range that a server's limit may have cut is retried.
         """
         most = self._limit or _SEARCHED_AT_ONCE
         width = min(width, most)
@@ -118,7 +118,7 @@ class Connection:
     def _fetch(self, uids: list[int], *items: str) -> dict[int, dict[bytes, Any]]:
         heartbeat.beat()
         found = self.client.fetch(uids, items)
-        # RFC 9586 3.3. IMAPClient does not know these, and imaplib sets them aside.
+        # RFC 9586 3.3. IMAPClient does not know UIDFETCH replies, so take them from imaplib.
         by_uid = self.client._imap.untagged_responses.pop("UIDFETCH", [None])
         return {**found, **parse_fetch_response(by_uid, False)}
 
@@ -130,15 +130,15 @@ class Connection:
         return data
 
     def has_budget(self) -> bool:
-        """Gmail suspends an account that downloads 2,500 MB in a day."""
+        """Whether more may be downloaded today. Gmail suspends an account at 2,500 MB a day."""
         return self._spent() < self.account.daily_mb * 1_000_000
 
     def used_for(self, use: str) -> list[str]:
-        """Those that the server marks come first."""
+        """The folders with this use. Those that the server marks for it come first."""
         return sorted(names.used_for(use, self.folders), key=lambda path: path not in self._marked)
 
     def ordinary_folders(self, *spam: str) -> list[str]:
-        """All but Trash, spam folders and what is under them."""
+        """All folders except Trash, spam folders and their subfolders."""
         self._list()
         under = tuple(f"{path}{parting}" for path in spam for parting in "/.")
         return [
@@ -151,9 +151,9 @@ class Connection:
         return path.upper() == "INBOX" or path in self.folders
 
     def wait(self, seconds: float, uid_next: int) -> None:
-        """Until the inbox changes, or the time is up."""
-        # News that comes with the answer to IDLE lies unheard in a buffer. That is likeliest just
-        # after other mail, so the first wait is short.
+        """Wait until the inbox changes, or the time is up."""
+        # A notification that arrives with the reply to IDLE sits unnoticed in a buffer. That is
+        # likeliest just after other mail, so the first wait is short.
         for pause in (1, seconds - 1):
             if int(self.open("INBOX").get(b"UIDNEXT") or uid_next) != uid_next:
                 return
@@ -167,7 +167,10 @@ class Connection:
         return self.downloaded[1] if self.downloaded[0] == _today() else 0
 
     def _agree(self) -> None:
-        """Yahoo reports HIGHESTMODSEQ without CONDSTORE, and hides old mail until UIDONLY is on."""
+        """Enable the extensions that we use.
+
+        Yahoo reports HIGHESTMODSEQ without CONDSTORE, and hides old mail until UIDONLY is on.
+        """
         offers = b" ".join(self.client.capabilities()).decode("latin-1").upper()
         self._limit = int("".join(re.findall(r"\bMESSAGELIMIT=(\d{1,9})\b", offers)[:1]) or 0)
         self.has_modseq = "CONDSTORE" in offers.split() and not self._limit  # RFC 9738 3.1

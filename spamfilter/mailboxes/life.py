@@ -1,11 +1,11 @@
-"""A message's life: what its moves teach, and when we may move it. No I/O.
+"""A message's life cycle: what its moves teach, and when we may move it. No I/O.
 
-Each delivery, to one account or maildir, is in one state. Front ends report events, and carry out
-the action that the table leaves owing. An event with no row for the state changes nothing.
+Each delivery (one message in one account or maildir) is in one state. Front ends report events, and
+carry out the action that the table gives. An event with no row for the state changes nothing.
 
 The filter learns from what people do. A guess is any program's verdict: ours, another filter's
-header, a provider's filing, a mail reader's automatic keyword. A header can make a message a guess
-or a doubt, which only holds its lesson back. Nothing that a sender writes is a person's act.
+header, a provider's filing, a mail reader's automatic keyword. A header can mark a message as a
+guess or as doubted, which only holds its lesson back. No header counts as a person's decision.
 """
 
 from enum import StrEnum, auto
@@ -14,7 +14,7 @@ from spamfilter.engine import Copy, Delivery, Mail, Origin
 from spamfilter.mailboxes.folders import ELSEWHERE, INBOX, READERS, UNSURE
 from spamfilter.verdict import Verdict
 
-# The first row that fits decides. * is any state, and = the same one.
+# The first matching row applies. * matches any state, and = leaves the state unchanged.
 TABLE = """
     state                         event                              becomes   action
     unknown                       delivered                          arrived   judge
@@ -46,38 +46,38 @@ TABLE = """
 class State(StrEnum):
     UNKNOWN = auto()
     ARRIVED = auto()  # in an inbox, and not yet judged
-    WAITING = auto()  # there, and not to be filed
-    DOUBTED = auto()  # likewise, but the filter did not take it for good mail
-    KEPT = auto()  # read, and left there
-    LEFT = auto()  # likewise, though it was doubted
+    WAITING = auto()  # in an inbox, and not to be filed
+    DOUBTED = auto()  # in an inbox and not to be filed, but we doubt that it is good mail
+    KEPT = auto()  # read, and left in the inbox
+    LEFT = auto()  # read and left in the inbox, but doubted, so it is not learned
     GUESSED = auto()  # a program put it in a spam folder
-    CONCEDED = auto()  # and nobody took it out
+    CONCEDED = auto()  # a program put it in a spam folder, and nobody took it out
     FILING = auto()  # we are moving it. A move that is refused puts the earlier state back.
     FILED = auto()  # we put it where it is, or may have
     JUNKED = auto()  # a person said that it is spam
-    RESCUED = auto()  # or good
-    STRAYED = auto()  # a person took it out of spam, but not to where good mail is
+    RESCUED = auto()  # a person said that it is good mail
+    STRAYED = auto()  # a person moved it from spam to a folder that is not for good mail
 
 
 class Event(StrEnum):
     DELIVERED = auto()  # it is first seen, in an inbox
-    FOUND = auto()  # likewise, but a person has had a say: they read it, or put it there
-    DIVERTED = auto()  # it is first seen, in a spam folder, and a program may have put it there
-    FOUND_IN_SPAM = auto()  # likewise, but it was read before we looked
+    FOUND = auto()  # first seen in an inbox, but a person has already read it or put it there
+    DIVERTED = auto()  # first seen in a spam folder, where a program may have put it
+    FOUND_IN_SPAM = auto()  # the same as DIVERTED, but it had already been read
     UNEXPLAINED = auto()  # it is first seen, where we may have put it
-    CLEARED = auto()  # we judged it, and it stays
-    SUSPECTED = auto()  # likewise, but not as good mail
-    MISPLACED = auto()  # we judged it, or the page was told, that it belongs elsewhere
-    MOVED = auto()  # by us
+    CLEARED = auto()  # we judged it, found no reason to doubt it, and it stays
+    SUSPECTED = auto()  # we judged it and it stays, but we doubt that it is good mail
+    MISPLACED = auto()  # our verdict, or a person on the review page, says to move it
+    MOVED = auto()  # we moved it
     INTO_SPAM = auto()  # it turns up in a spam folder, and was in none
-    INTO_GOOD = auto()  # in a folder of good mail
-    OUT_OF_SPAM = auto()  # in an inbox, and has left the folder of spam or unsure mail
-    SET_ASIDE = auto()  # in any other folder but Trash
-    AUTO_JUNK = auto()  # in a spam folder, as a mail reader's filter puts it there
+    INTO_GOOD = auto()  # it turns up in a folder of good mail
+    OUT_OF_SPAM = auto()  # it turns up in an inbox, having left a folder of spam or unsure mail
+    SET_ASIDE = auto()  # it turns up in any other folder except Trash
+    AUTO_JUNK = auto()  # a mail reader's own filter moved it to a spam folder
     MARKED_SPAM = auto()  # a person changes its keyword
     MARKED_GOOD = auto()
-    STAYED = auto()  # for `settle_days`, and in an inbox it has been read
-    UNDATED = auto()  # it was so before we looked, or before the ledger was replaced
+    STAYED = auto()  # it stayed put for `settle_days` and, if in an inbox, has been read
+    UNDATED = auto()  # its state dates from before we watched, or before a restore
     CUT_SHORT = auto()  # its file was still being written when it was read
 
 
@@ -86,11 +86,11 @@ class Action(StrEnum):
     JUDGE = auto()  # score it as it arrived, if this folder is sorted
     MOVE = auto()
     TEACH = auto()
-    OFFER = auto()  # teach it, unless `train` or `forget` has spoken
-    FORGET = auto()  # likewise, take its lesson back
+    OFFER = auto()  # teach it, unless `train` or `forget` has already decided
+    FORGET = auto()  # take its lesson back, unless `train` or `forget` has already decided
 
 
-# The lesson of each state that has one: its label, unless a folder gave another, and its origin.
+# The label and origin of the lesson that each state teaches. A folder may give another label.
 LESSONS: dict[str, tuple[str, Origin]] = {
     State.JUNKED: ("spam", "sorted"),
     State.RESCUED: ("ham", "sorted"),
@@ -122,9 +122,10 @@ def after(delivery: Delivery, event: Event | None) -> Delivery:
 
 
 def first_sight(role: str, copy: Copy, mail: Mail, *, is_unfiled: bool, is_late: bool) -> Event:
-    """`is_late`: it is older than mail that was here before it, so somebody put it here.
+    """The event for a message that is seen for the first time.
 
-    `is_unfiled`: no rule has had it in Junk, since we sort this inbox or it was delivered here.
+    `is_late`: it is older than mail that was here before it, so somebody put it here. `is_unfiled`:
+    no rule has had it in Junk, since we sort this inbox or it was delivered here.
     """
     was_read = copy.is_old and copy.is_read
     if role == "spam":
@@ -133,20 +134,20 @@ def first_sight(role: str, copy: Copy, mail: Mail, *, is_unfiled: bool, is_late:
         return Event.INTO_SPAM
     if role != INBOX:
         return Event.UNEXPLAINED if role == UNSURE else Event.INTO_GOOD
-    if mail.signed == "spam" and not is_unfiled:  # a rule files those
+    if mail.signed == "spam" and not is_unfiled:  # a rule would have put it in Junk
         return Event.OUT_OF_SPAM
     return Event.FOUND if is_late or (was_read and mail.signed != "spam") else Event.DELIVERED
 
 
 def after_damage(event: Event, role: str, copy: Copy, *, is_known: bool) -> Event:
-    """What was there when the memory was lost may be there by our doing, or have been doubted."""
+    """Distrust an event after the database was lost: we may have filed or doubted that mail."""
     may_be_ours = copy.is_delivered and role not in (INBOX, "ham")
     is_clear = event in (Event.DELIVERED, Event.INTO_SPAM, Event.INTO_GOOD)
     return event if is_clear and not (is_known or may_be_ours) else Event.UNEXPLAINED
 
 
 def of_move(delivery: Delivery, role: str, copy: Copy) -> Event | None:
-    """It has turned up in a folder of this role."""
+    """The event, if any, for a known message that turns up in a folder of this role."""
     if delivery.state == State.FILING:
         return Event.MOVED
     if copy.folder == delivery.folder and delivery.role != ELSEWHERE:
@@ -162,7 +163,7 @@ def of_move(delivery: Delivery, role: str, copy: Copy) -> Event | None:
 
 
 def of_keyword(before: Copy, keyword: str) -> Event | None:
-    """Thunderbird marks all that it classifies, before anyone has read it."""
+    """The event, if any, for a new keyword. On unread mail it may be Thunderbird's own guess."""
     if not keyword or before.keyword is None or not (before.keyword or before.is_read):
         return None
     if before.keyword and (before.keyword == "ham") == (keyword == "ham"):
@@ -171,14 +172,14 @@ def of_keyword(before: Copy, keyword: str) -> Event | None:
 
 
 def is_doubt(verdict: Verdict) -> bool:
-    """With few lessons most good mail is Unsure, and none of it would ever be learned."""
+    """Whether a verdict blocks learning as ham. It is lenient while most good mail is Unsure."""
     if verdict.reason in EARLY:
         return verdict.reason == "starter" and verdict.probability > _EARLY_DOUBT
     return verdict.verdict != "ham"
 
 
 def was_doubted(mail: Mail) -> bool:
-    """By our own stamp."""
+    """Whether our own stamp shows that the message was doubted on arrival."""
     verdict = (mail.signed or "ham").removeprefix("trial ")
     field = b"x-spam-reason" if verdict == mail.signed else b"x-spamfilter-reason"
     return verdict == "spam" or (verdict == "unsure" and mail.message.header(field) not in EARLY)

@@ -1,7 +1,7 @@
-"""Where a message is now.
+"""Finding which folder a message is in now.
 
-The memory has it as of the last look. The watcher and each account look all the time. A maildir
-that we only file mail in has no such process, so it is looked at when somebody asks.
+The watcher's database says where it was at the last check. Watched folders and IMAP accounts are
+checked all the time. A maildir that we only file mail in is checked when somebody asks.
 """
 
 import os
@@ -22,9 +22,9 @@ from spamfilter.mailboxes.sorter import Layout
 from spamfilter.mailboxes.tracking import Tracker
 from spamfilter.users.owners import EVERYONE, Owner
 
-_LOOKING = 0.5  # seconds after which a page begins no other mailbox, and reads no more in one
+_LOOKING = 0.5  # seconds that a web page may spend on checking mailboxes
 _KEPT_LAYOUTS = 20
-_NEIGHBOURS = 10  # files
+_NEIGHBOURS = 10  # files with a nearby time that are read in case of a duplicate
 _NAMED_EARLY = 300  # seconds by which the time in a file's name may precede its row in the history
 
 
@@ -36,7 +36,7 @@ class Sought(NamedTuple):
 
     @classmethod
     def of(cls, engine: Engine, mail: Entry) -> "Sought":
-        """A maildir that is named for no user is the daemon's, whomever its mail is for."""
+        """Where to look for `mail`. A maildir with no `{user}` belongs to the daemon's owner."""
         is_own = mail.door in ("sort", "imap") or delivering.is_pattern(engine.settings.deliver)
         holder = mail.owner if is_own else engine.owner
         owners = [holder] if mail.place else [mail.owner, engine.owner]
@@ -44,13 +44,13 @@ class Sought(NamedTuple):
 
 
 class Mailbox(NamedTuple):
-    """One that has been opened. Use it within `tracker.memory.attend`."""
+    """An open mailbox. Use it within `tracker.memory.run`."""
 
     tracker: Tracker
     layout: Layout
 
     def copies(self, identity: bytes) -> list[Copy]:
-        """One for each time that it was delivered, of those that are still here."""
+        """The message's copies in this mailbox, one for each delivery that is still here."""
         memory, inbox, found = self.tracker.memory, self.layout.inbox, []
         for delivery in memory.deliveries(inbox.owner, [identity]):
             there = [x for x in memory.copies_of(delivery) if x.folder in self.tracker.folders]
@@ -59,10 +59,10 @@ class Mailbox(NamedTuple):
         return found
 
     def find(self, some: Sequence[Sought], seconds: float, *, is_thorough: bool) -> None:
-        """Look, and read what is new to the memory until they are found or the time is up.
+        """List the folders, and read new files until the messages are found or time is up.
 
-        A file's name starts with the time of its delivery or a later one. So those named near the
-        right time come first, and old ones that are named before it only if `is_thorough`. Then
+        A file's name starts with the time of its delivery or a later one. So files named near the
+        right time come first, and old files with earlier names are read only if `is_thorough`. Then
         the nearest few are read in any case, since a message may have come twice.
         """
         self.tracker.notice(self.layout.folders)
@@ -86,7 +86,7 @@ class Mailbox(NamedTuple):
         tracker.search(in_time, lambda: all(self.copies(each.identity) for each in missing))
 
     def _unread(self, some: Sequence[Sought], after: int, lowest: bytes) -> list[Copy]:
-        """The nearest in time first."""
+        """The files that we have not read yet, the nearest in time to `some` first."""
         memory, folders = self.tracker.memory, self.tracker.folders
         received = [name for name, folder in folders.items() if folder.role != SENT]
         unread = [copy for name in received for copy in memory.unidentified(name, after, lowest)]
@@ -97,11 +97,11 @@ class Locator:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._watched = patterns.Maildirs(engine)
-        self._layouts: dict[tuple[str, Owner], Layout] = {}  # they know when a folder has changed
+        self._layouts: dict[tuple[str, Owner], Layout] = {}  # cached to notice changed folders
         self._lock = threading.RLock()
 
     def locate(self, some: Sequence[Sought], seconds: float = _LOOKING) -> list[list[Whereabouts]]:
-        """As `recall`, after a look. Where there is no time for one, the last must do."""
+        """Like `recall`, but check the maildirs first, as far as time allows."""
         deadline = time.monotonic() + seconds
         maildirs = by_mailbox([x for x in some if x.place and not x.place.startswith("imap:")])
         if maildirs and self._lock.acquire(timeout=_LOOKING):
@@ -115,7 +115,7 @@ class Locator:
 
     @contextmanager
     def opened(self, sought: Sought) -> Iterator[Mailbox]:
-        """The mailbox at its `place`."""
+        """Open the account or maildir that `sought.place` names."""
         engine = self.engine
         with self._lock, closing(Tracker(engine)) as tracker:
             for account in engine.settings.all_accounts():
@@ -146,7 +146,7 @@ class Locator:
 
 
 def recall(engine: Engine, some: Sequence[Sought]) -> list[list[Whereabouts]]:
-    """Where each was at the last look: in its `place`, or else in any mailbox of its owners."""
+    """Where each message was last seen: in its `place`, or else in any of its owners' mail."""
     asked = [(owner, each.identity) for each in some for owner in each.owners]
     answers = iter(engine.overview(EVERYONE).whereabouts(asked))
     found = []
@@ -164,7 +164,7 @@ def by_mailbox(some: Sequence[Sought]) -> list[list[Sought]]:
 
 
 def name_of(folder: bytes, role: str) -> str:
-    """As a mail program shows it."""
+    """The folder's name as a mail reader shows it."""
     path = os.fsdecode(folder)
     is_imap = path.startswith("imap:")
     name = path.partition("/")[2] if is_imap else names.decoded(os.path.basename(path).lstrip("."))
@@ -176,6 +176,6 @@ def _is_in(folder: bytes, home: str) -> bool:
 
 
 def _apart(copy: Copy, some: Sequence[Sought]) -> float:
-    """Seconds between the time in its file's name and the nearest of theirs."""
+    """Seconds between the time in a file's name and the nearest arrival among `some`."""
     named = int(copy.key[:10]) if copy.key[:10].isdigit() else 0
     return min(abs(named - each.time) for each in some)

@@ -28,7 +28,7 @@ _DOVECOT_WAIT = 3  # seconds, at the most, for Dovecot to name a new keyword
 
 class Maildir:
     reads_unread = True
-    is_seldom_seen = False  # so the memory may have a file that came and went between two looks
+    is_seldom_seen = False  # if so, another process may have recorded files that we never saw
 
     def __init__(
         self, path: str, role: str, owner: Owner, *, is_delivered_to: bool = False
@@ -41,23 +41,23 @@ class Maildir:
         self._is_delivered_to = is_delivered_to
         self._times: list[int] | None = None
         self._listed: list[int] | None = None
-        self._searched: list[int] | None = None  # the times when `fetch` last had to list it
+        self._searched: list[int] | None = None  # the folder's ctimes at `fetch`'s last listing
         self._files: dict[bytes, bytes] = {}  # unique name to path within the folder
         self._accepted: dict[bytes, bytes] | None = None
-        self._homes: dict[bytes, str] = {}  # of other folders
+        self._homes: dict[bytes, str] = {}  # the top folder of each other folder's mailbox
 
     def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
         times, accepted = self._change_times(), self._accepted if state else None
         if times == self._times and (state or not times):
             return None
-        # Before the listing, or a file that another process has just noted would seem to have gone.
+        # Read these before listing, or a file that another process just noted would seem gone.
         noted = known() if accepted is None or self.is_seldom_seen else accepted.keys()
         try:
             files = self.files()
             if (accepted or {}).keys() - files.keys() or self._change_times() != times:
                 files |= self.files()  # one listing can miss a file that is being renamed
-        except OSError as error:  # missing is not empty, and must not hold up other folders
-            if self._times is not None or times:  # one that was never there is warned of at start
+        except OSError as error:  # a missing folder is not an empty one; go on with the others
+            if self._times is not None or times:  # one that never existed was reported at start
                 _warn(self.name, error)
             self._times = times
             return None
@@ -123,7 +123,7 @@ class Maildir:
                             yield _read(other.name + b"/" + file).raw
 
     def move(self, key: bytes, target: Folder, *, is_copied: bool) -> bool:
-        """Under a new name: mbsync would take the old one's UID for one of the target's."""
+        """Move the file under a new name. mbsync would misread the UID in the old name."""
         place, _, name = os.fsdecode(self._files.get(key, b"")).rpartition("/")
         flags = "".join(flag for flag in reading.flags_of(name) if flag.isupper())
         there = os.fsdecode(target.name)
@@ -134,12 +134,12 @@ class Maildir:
         except OSError as error:
             logs.warning("cannot move", path=os.fsdecode(self._path_of(key)), reason=error.strerror)
             return False
-        with suppress(OSError):  # it is in one folder or the other
+        with suppress(OSError):  # even if this fails, the file is in one folder or the other
             sync_folder(f"{there}/{place or 'new'}")
         return True
 
     def is_synced(self) -> bool | None:
-        """Going by the names of its files, but for those that we put there. None if it has none."""
+        """Whether file names, other than ours, show a sync program. None if there are none."""
         found = None
         for place in (b"/cur", b"/new"):
             with suppress(OSError), os.scandir(self.name + place) as entries:
@@ -173,7 +173,7 @@ class Maildir:
         return times
 
     def _keywords_for(self, letters: set[str]) -> dict[str, str]:
-        """Dovecot puts a new keyword's letter in a file's name before it says what it means.
+        """Wait for Dovecot, which puts a new keyword's letter in a name before defining it.
 
         It holds a lock until both are done. The lock is checked first: if it is gone, the keywords
         that are read after it are complete.
@@ -187,7 +187,7 @@ class Maildir:
             time.sleep(0.01)
 
     def _keywords(self) -> dict[str, str]:
-        """Dovecot numbers keywords from 0, and writes them in names as letters from `a`."""
+        """The keyword for each letter. Dovecot numbers them from 0, and writes 0 as `a`."""
         try:
             with open(self.name + b"/dovecot-keywords", encoding="latin-1") as file:
                 found = re.findall(r"^(\d\d?) (\S+)", file.read(65_536), re.M)
@@ -197,17 +197,17 @@ class Maildir:
 
 
 def _if_settled(times: list[int]) -> list[int] | None:
-    """None while the folder could still change and keep these times."""
+    """The times, or None if they are so recent that a further change might not alter them."""
     return None if 0 <= time.time() - max(times, default=0) / 1e9 <= _CLOCK_STEP else times
 
 
 def _read(path: bytes) -> Fetched:
-    # A user's link must not lead a daemon that serves everyone to another's mail.
+    # Follow no symbolic link: a user could point one at another user's mail.
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         status = os.fstat(file.fileno())
         raw = file.read(min(status.st_size, reading.MAX_UNPACKED))
     name = os.path.basename(path)
-    stored = status.st_ctime if b",FMD5=" in name else status.st_mtime  # OfflineIMAP's may be Date
+    stored = status.st_ctime if b",FMD5=" in name else status.st_mtime  # mtime may come from Date
     return Fetched(reading.unpack(raw), status.st_size, stored, status.st_ctime, _SYNCED in name)
 
 

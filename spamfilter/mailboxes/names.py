@@ -40,12 +40,12 @@ def use_of(name: str) -> str:
 
 
 def uses_of(steps: Sequence[str]) -> list[str]:
-    """Of each step of a path, less those that only hold the rest: INBOX and [Gmail]."""
+    """The use of each component of a path, skipping the containers INBOX and [Gmail]."""
     steps = [x for x in steps[:-1] if not x.startswith("[")] + [*steps[-1:]]
     return [use_of(step) for step in steps if step and step.lower() != "inbox"]
 
 
 def used_for(use: str, folders: Mapping[str, list[str]]) -> list[str]:
-    """Those at the top of a mailbox. Below it, "Spam" may be a topic, and "Junk/Not" good mail."""
+    """Top-level folders with this use. Deeper, "Spam" may be a topic and "Junk/Not" good mail."""
     found = [path for path, uses in folders.items() if uses == [use]]
     return found or (used_for("bulk", folders) if use == "spam" else [])

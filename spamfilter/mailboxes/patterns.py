@@ -18,7 +18,7 @@ from spamfilter.processes import logs
 from spamfilter.users.owners import Owner
 
 _PLACEHOLDER = re.compile(r"\{(user|domain)\}")
-_SEARCH_EVERY = 1.0  # seconds between looks for new users, at the least
+_SEARCH_EVERY = 1.0  # the least number of seconds between searches for new users
 _SYNC_MARKS = (".uidvalidity", ".isyncuidmap.db")  # mbsync keeps one in each folder
 _ACCESS = "run as its owner, or see 'Reading users' mail' in docs/running.md"
 
@@ -59,7 +59,7 @@ class Maildirs:
         return warnings
 
     def unreadable(self) -> list[str]:
-        """A line for each folder that is there, and closed to this user."""
+        """A message for each folder that exists but that this user may not read."""
         closed = {_closed_on_the_way(pattern) for pattern, _ in self._patterns}
         for folder in self._folders.values() if self.current() else ():
             try:
@@ -75,7 +75,7 @@ class Maildirs:
         started, has_inbox = time.monotonic(), bool(self._engine.settings.inbox)
         if started >= self._next_search:
             found = [(pattern, role, [*users_in(pattern)]) for pattern, role in self._patterns]
-            spent = time.monotonic() - started  # without the directory, which may wait for Postfix
+            spent = time.monotonic() - started  # not counting look-ups that may wait for Postfix
             self._folders = {
                 path: self._folders.get(path)
                 or Maildir(path, role, owner, is_delivered_to=has_inbox)
@@ -89,12 +89,12 @@ class Maildirs:
         if not _PLACEHOLDER.search(pattern):
             yield pattern, self._engine.owner
         for path, user in users:
-            with suppress(UsageError):  # a folder whose name is no user's
+            with suppress(UsageError):  # skip a folder whose name is not a valid user name
                 yield path, self._engine.directory.holder(user)
 
 
 def users_in(pattern: str) -> Iterator[tuple[str, str]]:
-    """Each path that fits it, with the name of its user."""
+    """Yield each path that matches the pattern, with the name of its user."""
     pieces = _PLACEHOLDER.split(pattern)
     shape = re.compile("([^/]+)".join(map(re.escape, pieces[::2])))
     for path in glob.glob(_as_glob(pattern)) if pieces[1:] else ():
@@ -104,7 +104,7 @@ def users_in(pattern: str) -> Iterator[tuple[str, str]]:
 
 
 def layout_of(engine: Engine, root: str, owner: Owner, known: Mapping[bytes, str] = {}) -> Layout:
-    """Its folders have the roles that the settings give them, or else `known`, or their names."""
+    """A maildir's folders. Their roles come from the settings, else `known`, else their names."""
     found = finding.find(root)
     inbox = Maildir(found.inbox or root, INBOX, owner)
     home = finding.top_of(inbox.path)
@@ -124,7 +124,7 @@ def layout_of(engine: Engine, root: str, owner: Owner, known: Mapping[bytes, str
 
 
 def _synced(spam: list[Maildir], inbox: Maildir, home: str) -> list[Maildir]:
-    """A sync would remove the server's copy of what we file where it does not look."""
+    """The spam folders that are synced. Filing elsewhere would delete the server's copy."""
     if marks := [x for x in _SYNC_MARKS if os.path.exists(f"{inbox.path}/{x}")]:
         spam = [x for x in spam if any(os.path.exists(f"{x.path}/{mark}") for mark in marks)]
     elif inbox.is_synced():
@@ -143,7 +143,7 @@ def _as_glob(pattern: str) -> str:
 
 
 def _closed_on_the_way(pattern: str) -> str | None:
-    """A folder that cannot be entered hides whatever matches beneath it."""
+    """The first folder on the pattern's path that may not be entered, and so hides matches."""
     steps = pattern.split("/")
     for end in range(2, len(steps) + 1):
         is_listed = end == len(steps) or "{" in steps[end]

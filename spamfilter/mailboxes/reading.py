@@ -1,4 +1,4 @@
-"""A PATH to its messages: a file, a folder, a maildir, an mbox or `-`, compressed or not."""
+"""Reading messages from a file, a folder, a maildir, an mbox or `-`, compressed or not."""
 
 import io
 import os
@@ -11,7 +11,7 @@ from spamfilter.errors import InputError
 from spamfilter.mail import decoding, headers
 from spamfilter.mailboxes.names import use_of
 
-MAX_UNPACKED = 128 << 20  # of one message; an mbox may be any size
+MAX_UNPACKED = 128 << 20  # bytes in one message; an mbox may be any size
 _BLOCK = 1 << 15
 COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd")
 # A line in a body may start with "From " too. A separator has a time, or "-", and a header next.
@@ -37,7 +37,7 @@ class Found(NamedTuple):
 
 
 def files(paths: Iterable[str]) -> list[str]:
-    """The files under `paths`. All are checked first, so a slip of the hand changes nothing."""
+    """The files under `paths`. All paths are checked first, so a typing error changes nothing."""
     found: list[str] = []
     for path in paths:
         try:
@@ -52,7 +52,7 @@ def _unreadable(path: str, error: OSError) -> InputError:
 
 
 def messages(path: str) -> Iterator[Found]:
-    """The messages of one file. Trouble is yielded, so that the rest of a folder goes on."""
+    """Yield a file's messages. Errors are yielded too, so that other files are still read."""
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             in_maildir = path.rpartition("/")[0][-4:] in ("/cur", "/new", "cur", "new")
@@ -69,14 +69,14 @@ def messages(path: str) -> Iterator[Found]:
                 yield Found(path, start, arrival)
             else:
                 yield Found(path, start + stream.read(MAX_UNPACKED - _BLOCK), arrival)
-                while path == "-" and file.read(_BLOCK):  # the program that pipes expects it
+                while path == "-" and file.read(_BLOCK):  # drain the pipe, or its writer would fail
                     pass
     except _read_errors() as error:
         yield Found(path, problem=getattr(error, "strerror", None) or f"it is damaged ({error})")
 
 
 def whole(path: str, already_read: bytes | None = None) -> bytes:
-    """A file that is one message. None of it is ever left out, since it may be passed on."""
+    """Read a file that is one message. It is never truncated, since it may be passed on."""
     raw = already_read
     if raw is None:
         try:
@@ -125,7 +125,7 @@ def _is_folder(path: str) -> bool:
 
 
 def _files_in(folder: str) -> list[str]:
-    """A maildir's other folders are not its mail: `.Junk` lies inside the inbox."""
+    """The message files in a folder. A maildir's subfolders, such as `.Junk`, are left out."""
     maildir = [p for name in ("cur", "new") if os.path.isdir(p := os.path.join(folder, name))]
     found: list[str] = []
     for place in maildir or [folder]:
@@ -159,13 +159,13 @@ def _unpacked(file: io.BufferedReader) -> IO[bytes] | io.BufferedIOBase:
 
 
 def _read_errors() -> tuple[type[Exception], ...]:
-    """What the decompressors that are loaded can raise."""
+    """The exceptions that reading can raise, with the decompressors imported so far."""
     kinds = (("zlib", "error"), ("lzma", "LZMAError"), ("zstandard", "ZstdError"))
     return OSError, EOFError, *(getattr(sys.modules[m], e) for m, e in kinds if m in sys.modules)
 
 
 def _mbox(path: str, start: bytes, stream: IO[bytes] | io.BufferedIOBase) -> Iterator[Found]:
-    """`mailbox.mbox` needs a plain file, and refuses a `From ` line that is not ASCII."""
+    """Split an mbox. `mailbox.mbox` needs a plain file, and `From ` lines that are ASCII."""
     pending = bytearray(start)
     searched = number = 0
     while True:

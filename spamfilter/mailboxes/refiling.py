@@ -1,6 +1,6 @@
-"""Moving messages when a person says on the page that they belong elsewhere, and moving them back.
+"""Moving messages that a person has marked on the review page, and moving them back.
 
-Each mailbox is looked at first, so a message is moved from where it is now.
+Each mailbox is checked first, so a message is moved from where it is now.
 """
 
 import os
@@ -17,14 +17,14 @@ from spamfilter.mailboxes.locating import Locator, Mailbox, Sought
 from spamfilter.processes import logs
 from spamfilter.wording import listed
 
-_LONGEST_SEARCH = 20  # seconds, for a message that has been deleted unseen
+_LONGEST_SEARCH = 20  # seconds to search for a message, which may have been deleted
 _GONE = "it has been deleted, or put in another folder"
 
 
 class Result(NamedTuple):
     problem: str = ""  # completes "It was not moved, since"
     folder: str = ""  # where it is now, by name
-    before: tuple[Delivery, ...] = ()  # each copy that was moved, as it was until then
+    before: tuple[Delivery, ...] = ()  # the earlier state of each copy that was moved
 
 
 def is_misplaced(role: str, label: str) -> bool:
@@ -32,7 +32,7 @@ def is_misplaced(role: str, label: str) -> bool:
 
 
 def refile(locator: Locator, some: Sequence[Sought], label: str) -> dict[Sought, Result]:
-    """To where "spam" or "ham" belongs, unless they are there."""
+    """Move messages to Junk for "spam", or to the inbox for "ham", unless already there."""
 
     def job(mailbox: Mailbox, sought: Sought) -> Result:
         layout, folders = mailbox.layout, mailbox.tracker.folders
@@ -46,7 +46,7 @@ def refile(locator: Locator, some: Sequence[Sought], label: str) -> dict[Sought,
 
 
 def move_back(locator: Locator, moved: dict[Sought, tuple[Delivery, ...]]) -> dict[Sought, Result]:
-    """Each to its folder and state of before, unless a person has moved it since."""
+    """Return each message to its earlier folder and state, unless a person has moved it since."""
 
     def job(mailbox: Mailbox, sought: Sought) -> Result:
         return _together([one(mailbox, sought, before) for before in moved[sought]])
@@ -72,7 +72,7 @@ def move_back(locator: Locator, moved: dict[Sought, tuple[Delivery, ...]]) -> di
 
 
 def movable(engine: Engine, identity: bytes, spot: Whereabouts) -> Sought | None:
-    """The message with its mailbox, if that is one in which this process can move mail."""
+    """The message and its mailbox, or None if this process may not move mail there."""
     path = os.fsdecode(spot.folder)
     if engine.settings.trial:
         return None
@@ -108,7 +108,7 @@ def _move(mailbox: Mailbox, copy: Copy, target: Folder) -> Result:
 
 
 def _together(copies: list[Result]) -> Result:
-    """A message that came twice has been moved only if both copies have."""
+    """Combine the results for a message's copies. The move worked only if all of them moved."""
     moved = tuple(delivery for copy in copies for delivery in copy.before)
     problem = next((copy.problem for copy in copies if copy.problem), "")
     return Result(problem, listed([*dict.fromkeys(copy.folder for copy in copies)]), moved)

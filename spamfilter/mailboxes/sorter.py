@@ -1,6 +1,6 @@
 """Judging mail that is already in a mailbox, and filing it: for IMAP, and for synced maildirs.
 
-life.py says which mail is to be judged. It is never changed, and no move of ours is a lesson.
+life.py says which mail is to be judged. Messages are never altered, and our moves teach nothing.
 """
 
 import math
@@ -30,7 +30,7 @@ class Layout:
     place: str  # names the mailbox in the history
     inbox: Folder
     junk: Folder  # the spam folder that we file in
-    others: list[Folder] = field(default_factory=list)  # only to learn from
+    others: list[Folder] = field(default_factory=list)  # folders that are only learned from
     unsure: Folder | None = None
     categories: dict[str, Folder] = field(default_factory=dict)
     rescues: bool = False
@@ -47,20 +47,20 @@ class Sorter:
     ) -> None:
         self.layout = layout
         self.failures = 0
-        self.outcomes = Counter[str]()  # of the inbox's mail
+        self.outcomes = Counter[str]()  # counted for inbox mail only
         self._via = via
         self._watcher = watcher
         self._scanner = scanner
         self._dry_run = dry_run
         self._held: dict[tuple[bytes, bytes], Mail] = {}
-        self._taught = 0  # the watcher's count, when mail was first held
+        self._taught = 0  # the watcher's count of lessons when mail was first held back
         self._retry_at: dict[tuple[bytes, bytes], float] = {}
         if dry_run:
             watcher.memory.run(watcher.memory.rehearse)
 
     @property
     def _judged(self) -> list[Folder]:
-        """What the provider junked is judged to be rescued, or for the history and the page."""
+        """The folders to score: the inbox, and Junk if it is needed for rescues or history."""
         layout, recorder = self.layout, self._scanner.recorder
         is_shown = self._scanner.engine.settings.trial or (recorder and recorder.is_wanted())
         spam = [x for x in layout.folders if x.role == "spam" and (layout.rescues or is_shown)]
@@ -71,17 +71,17 @@ class Sorter:
             pass
 
     def learn(self, seconds: float) -> None:
-        """Only learning, the newest first, for a while."""
+        """Learn from the folders, newest mail first, for up to `seconds`. Nothing is filed."""
         deadline = time.monotonic() + seconds
         while self.step(judges=False) and time.monotonic() < deadline:
             pass
 
     def sort(self) -> None:
-        """Only judging and filing."""
+        """Score and file new mail, without learning."""
         self.step(learns=False)
 
     def step(self, *, judges: bool = True, learns: bool = True) -> bool:
-        """New mail first, and then some learning. True if there is more to do."""
+        """Score new mail, and then learn a little. Returns True if there is more to do."""
         watcher, memory = self._watcher, self._watcher.memory
         watcher.judged = {folder.name for folder in self._judged if judges}
         learns = learns and not self._dry_run
@@ -107,7 +107,7 @@ class Sorter:
             self._taught = watcher.taught
         elif not is_early and watcher.taught > self._taught + _BULK:
             self._taught = watcher.taught
-            watcher.engine.teaching(self.layout.inbox.owner).rebuild()  # a keeper may lag
+            watcher.engine.teaching(self.layout.inbox.owner).rebuild()  # the keeper may lag
         most = len(self._retry_at) + len(self._held) + (_AT_ONCE if seconds < math.inf else 1 << 30)
         for folder in self._judged:
             for copy in filter(self._is_due, memory.unjudged(folder.name, most)):
@@ -123,7 +123,7 @@ class Sorter:
         return time.monotonic() >= self._retry_at.get(copy[:2], 0)
 
     def _is_early(self) -> bool:
-        """A message is judged once, so in the first seconds of learning only spam is final."""
+        """Whether learning has only just begun. If so, only a spam verdict is final."""
         if not self._watcher.busy:
             return False
         status = self._watcher.engine.judging(self.layout.inbox.owner).status()
@@ -140,9 +140,9 @@ class Sorter:
             return None
         known = engine.teaching(delivery.owner).known(*read[1].identities)
         if known and known.label and (known.label == "spam") == (folder.role == "spam"):
-            return self._leave(delivery, Event.CLEARED)  # it is where its lesson would have it
+            return self._leave(delivery, Event.CLEARED)  # it is already in the right folder
         is_stale = delivery.stored < time.time() - engine.settings.history_days * 86_400
-        is_no_news = is_stale or mail.signed == "spam"  # our own stamp put it there
+        is_no_news = is_stale or mail.signed == "spam"  # our stamp got it filed there
         if folder.role == "spam" and is_no_news and not self.layout.rescues:
             return self._leave(delivery, Event.CLEARED)
         scan = self._scanner.scan(
@@ -191,7 +191,7 @@ class Sorter:
 
 
 def move(tracker: Tracker, copy: Copy, target: Folder) -> bool:
-    """The memory hears of it first, so that a crash cannot make it look like a person's move."""
+    """Move a message. The move is recorded first, so a crash cannot make it look like a user's."""
     memory, source = tracker.memory, tracker.folders[copy.folder]
     with memory.writing():
         if not (before := memory.delivery(copy.delivery)):

@@ -1,4 +1,4 @@
-"""What a sample of someone's mail says of their set-up, for `init` and `doctor` to propose."""
+"""What a sample of someone's mail shows about their set-up, for `init` and `doctor`."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ _HOST = re.compile(r"[a-z0-9][\w.-]{0,253}", re.A)
 
 
 def newest(folders: Iterable[Folder]) -> Iterator[bytes]:
-    """Good mail where there is any, since spam forges more."""
+    """Yield a sample of recent mail. Good mail comes first, since spam has more forged headers."""
     received = [folder for folder in folders if folder.role != SENT]
     for folder in sorted(received, key=lambda folder: folder.role == "spam")[:_FOLDERS]:
         changes = folder.changes("", set)
@@ -31,7 +31,7 @@ class Survey:
         filters = Counter(x for each in messages for x in peers.verdicts(each, with_ours=False))
         usual = (name for name, times in filters.most_common(1) if 10 * times >= len(messages))
         self.peer = next(usual, None)
-        # Only the user's own server is on top in most of their mail, whatever senders write.
+        # Senders can forge reports, but only the user's own server is topmost in most mail.
         tops = [some[0].server for some in self._reports if some]
         self.provider = self._usual(tops, (each.authserv for each in PROVIDERS))
         self.authserv = self.provider or self._usual(tops, filter(_HOST.fullmatch, tops))

@@ -16,9 +16,9 @@ from spamfilter.mailboxes.life import Action, Event, State
 from spamfilter.processes import heartbeat, logs
 
 _GROWING = 120  # seconds for which a new file may still be being written
-_DELIVERING = 5  # between a file's last write and its last renaming, if nobody has moved it
-_OUT_OF_TURN = 300  # by which deliveries may overtake one another
-_LONGEST_MOVE = 2 * 86_400  # between a COPY and the end of its original
+_DELIVERING = 5  # seconds from a file's last write to its last rename, if nobody moved it
+_OUT_OF_TURN = 300  # seconds by which deliveries may overtake one another
+_LONGEST_MOVE = 2 * 86_400  # seconds between a COPY and the removal of its original
 
 
 class Tracker:
@@ -26,9 +26,9 @@ class Tracker:
         self.engine = engine
         self.memory = Memory(engine.folder)
         self.folders: dict[bytes, Folder] = {}
-        self.judged: set[bytes] = set()  # folders whose new mail a sorter judges before all else
-        self.busy: set[bytes] = set()  # and those that may have something due
-        self.awaits_a_move = False  # to be completed
+        self.judged: set[bytes] = set()  # folders whose new mail a sorter scores first
+        self.busy: set[bytes] = set()  # folders that may have work due
+        self.awaits_a_move = False  # a move has begun, and is not yet complete
         self._latest = lru_cache(lambda *of: self.memory.last_stored(*of) - _OUT_OF_TURN)
         self.is_listing = False  # a folder is not yet listed to its end
 
@@ -60,7 +60,7 @@ class Tracker:
             folder.accept()
 
     def read(self, copy: Copy) -> tuple[Copy, Mail] | None:
-        """Fetch one now, and identify it. None if it cannot be had."""
+        """Fetch a copy now, and identify it. Returns None if it cannot be fetched."""
         if fetched := self.folders[copy.folder].fetch(copy.key, is_urgent=True):
             (mail,) = self.engine.reader.examine_apart([fetched.raw], Purpose.TEACH)
             with self.memory.writing():
@@ -74,7 +74,7 @@ class Tracker:
             self.read(copy)
 
     def identify(self, listed: Copy, fetched: Fetched, mail: Mail) -> Copy | None:
-        """None if it has gone meanwhile."""
+        """Link a fetched copy to its delivery. Returns None if the copy has gone meanwhile."""
         memory, folder, now = self.memory, self.folders[listed.folder], time.time()
         if not (copy := memory.at(*listed[:2])):
             return None
@@ -95,7 +95,7 @@ class Tracker:
         return memory.at(*copy[:2])
 
     def report(self, delivery: Delivery, event: Event | None) -> Delivery:
-        """Keep what the event makes of it, and have its copies read again if that is called for."""
+        """Apply the event and save the new state. Copies are queued for reading if need be."""
         copies = self._copies(delivery)
         is_touched = delivery.is_touched or any(copy.is_read or copy.keyword for copy in copies)
         delivery = life.after(delivery._replace(is_touched=is_touched), event)
@@ -119,14 +119,14 @@ class Tracker:
         return bool(counts) and time.time() - copy.staying >= settings.settle_days * 86_400
 
     def follow(self, delivery: Delivery) -> Delivery:
-        """Take it through the moves that its later copies show. The caller reports the result."""
+        """Apply the moves that the delivery's newer copies show. The caller reports the result."""
         for copy in (copies := self._copies(delivery)):
             role = self.folders[copy.folder].role
             event = life.of_move(delivery, role, copy)
             if copy.look <= delivery.look or (copy.folder == delivery.folder and not event):
                 continue
-            # The same message may have been sent twice, so until the original has gone a COPY is no
-            # rescue. Nor is it the end of our own move. Gmail has the inbox's mail in All Mail too.
+            # The same message may have been sent twice, so a COPY is not a rescue, or the end of
+            # our own move, until the original has gone. Gmail shows inbox mail in All Mail too.
             is_held = event in (Event.OUT_OF_SPAM, Event.MOVED)
             is_mirror = not event and copy.folder not in self.judged
             if (is_held or is_mirror) and self._is_there(delivery, copies):
@@ -148,16 +148,16 @@ class Tracker:
         if here or delivery.departed or delivery.folder not in self.folders:
             return bool(here)
         unread = self.memory.unidentified(delivery.folder, after=delivery.look)
-        return any(copy.due <= time.time() for copy in unread)  # we moved it, and one may be it
+        return any(copy.due <= time.time() for copy in unread)  # one may be the copy that we moved
 
     def _copies(self, delivery: Delivery) -> list[Copy]:
-        """Those in folders that are not watched are taken to have gone."""
+        """The delivery's copies in watched folders. Any others are treated as gone."""
         return [copy for copy in self.memory.copies_of(delivery) if copy.folder in self.folders]
 
     def _earlier(self, copy: Copy, mail: Mail) -> Delivery | None:
-        """The delivery that it is a copy of: best, one that has just left where it was."""
+        """The known delivery that this copy belongs to, preferring one that just left a folder."""
         folder, found = self.folders[copy.folder], []
-        # Older releases knew a wrapper by what is inside.
+        # Older releases identified a wrapped message by the message inside.
         views = [mail.wrapper, mail] if mail.wrapper else [mail]
         identities = {each for view in views for each in view.identities}
         receipts = [each for view in views for each in view.receipts]
@@ -203,7 +203,7 @@ class Tracker:
         self.memory.drop(copy)
         if delivery := self.memory.delivery(copy.delivery):
             now = time.time()
-            # A copy that has lain beside it for days was not made by moving it.
+            # A copy that has existed alongside this one for days was not made by moving it.
             lingering = [x.look for x in self._copies(delivery) if x.moved < now - _LONGEST_MOVE]
             delivery = delivery._replace(departed=now, look=max([delivery.look, *lingering]))
             delivery = self.follow(delivery)
@@ -216,7 +216,7 @@ class Tracker:
         if before:
             copy = before._replace(is_read=is_read, keyword=keyword or before.keyword or "")
         else:
-            rank += (look if is_old else -look) << 24  # the new come before what was there
+            rank += (look if is_old else -look) << 24  # new mail is read before old mail
             facts = is_old, is_delivered, is_read, keyword, time.time(), 0
             copy = Copy(folder.name, key, look, rank, *facts)
         if copy == before:

@@ -1,7 +1,7 @@
 """Teaching from folders as they change: carrying out the lessons that life.py calls for.
 
-It reads what is due, the newest first. A lesson is committed before the memory is, so a crash or a
-ledger that is down only means that the message is read again. It changes no mailbox.
+The newest mail is read first. A lesson is committed before the message is recorded as done, so
+after a crash or a ledger failure the message is just read again. No mailbox is changed.
 """
 
 import math
@@ -30,8 +30,8 @@ _BATCH, _HURRIED_BATCH, _BATCH_BYTES = 100, 20, 8 << 20
 _BULK = 50  # this many lessons at once get one line in the log
 _CHORES_EVERY = 60  # seconds, at the most
 _RETRY = 600  # seconds, for a message that could not be fetched
-_SOUGHT = 90  # and until a message is sought once more: a sync may delete before it copies
-_REREAD = 500  # messages in one look, when the recipe has risen
+_SOUGHT = 90  # seconds until we look again for a missing message: a sync may delete, then copy
+_REREAD = 500  # messages to read again in one pass, after the feature recipe has changed
 Record = Callable[[Iterable[Lesson | None]], None]
 
 
@@ -39,7 +39,7 @@ class Watcher(Tracker):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.unreadable = self.taught = 0
-        self._fresh: set[bytes] = set()  # folders known to have nothing of an older recipe
+        self._fresh: set[bytes] = set()  # folders whose lessons all have the current features
         self._refreshed: set[Owner] = set()
         self._next_chores = self._next_expiry = self._next_measuring = 0.0
 
@@ -75,7 +75,7 @@ class Watcher(Tracker):
 
             while self.busy and time.monotonic() < deadline:
                 self.busy &= self.folders.keys()
-                # Old inbox mail waits for all else: it is scored, and bulk lessons cause a replay.
+                # Old inbox mail goes last: it must be scored, and bulk lessons cause a replay.
                 busy = sorted((self.folders[x] for x in self.busy), key=lambda x: x.role != "spam")
                 has_others = any(folder.role != INBOX for folder in busy)
                 for folder in busy:
@@ -116,7 +116,7 @@ class Watcher(Tracker):
             erased = teaching.erased()
             sent = (mail for _, found, mail in read if found.stored > erased)
             teaching.note_sent([note for mail in sent for note in teaching.notes_of_sent(mail)])
-        # Scoring may have to wait for a replay, so it is done with the memory unlocked.
+        # Scoring may have to wait for a replay, so it is done outside the database lock.
         doubts = [folder.role == INBOX and self._is_doubted(x, mail) for x, _, mail in read]
         return record(self._lesson(*x, doubt) for x, doubt in zip(read, doubts, strict=True))
 
@@ -161,7 +161,7 @@ class Watcher(Tracker):
         return lesson._replace(origin=origin, decided=decided, corrects=corrects)
 
     def _recheck(self, record: Record) -> None:
-        """What was seen may not have been the whole story."""
+        """Check again on files that were still being written, and on messages that vanished."""
         if (started := time.monotonic()) >= self._next_measuring:
             growing = [copy for copy in self.memory.growing() if copy.folder in self.folders]
             sizes = ((x, self.folders[x.folder].size_of(x.key) or x.size) for x in growing)
@@ -206,7 +206,7 @@ class Watcher(Tracker):
         return self._forget(delivery, None)
 
     def _forget(self, delivery: Delivery, event: Event | None) -> Lesson | None:
-        """Only the lesson that its own moves gave: no command's, and no later act's."""
+        """Take back a lesson that came from moves, but not one from a command or a later move."""
         delivery = life.after(delivery, event)
         if delivery.owed != Action.FORGET:
             return None
@@ -229,7 +229,7 @@ class Watcher(Tracker):
         with memory.writing():
             memory.set_fact(b"ledger", ledger)
             if before and ledger != before:
-                memory.owe_again(life.LESSONS, Action.OFFER)  # as Event.UNDATED does, for all
+                memory.owe_again(life.LESSONS, Action.OFFER)  # Event.UNDATED, for every delivery
             if not self._next_chores:
                 memory.retry_now()
             for name, folder in self.folders.items():
@@ -242,7 +242,7 @@ class Watcher(Tracker):
         self.busy |= self.folders.keys()
 
     def _reread(self) -> None:
-        """Once all else is done, bring some lessons up to this release's features."""
+        """When nothing else is due, update some lessons to this release's features."""
         for name in self.folders.keys() - self._fresh:
             with self.memory.writing():
                 if self.memory.call_stale(name, self.engine.reader.recipe, life.LESSONS, _REREAD):

@@ -1,1 +1,1 @@
-"""The ledger, which is the truth, and the snapshots, which are a cache of replaying it."""
+"""The ledger, which is the source of truth, and the snapshots, which cache its replay."""

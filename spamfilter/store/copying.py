@@ -11,15 +11,15 @@ _STEP = 2_000  # lessons
 
 
 def mirror_step(source: Ledger, copy: Ledger) -> tuple[bool, set[str]]:
-    """Bring `copy` nearer to the very state of `source`, positions and all, in one commit.
+    """Copy one batch of rows from `source` to `copy`, keeping their positions, in one commit.
 
-    Returns whether it is there, and the owners whose rows were deleted.
+    Returns whether `copy` is now up to date, and the owners whose rows were deleted.
     """
     owners: set[str] = set()
     with source.database.reading() as theirs:
         if head_of(theirs) == copy.head():
             return True, owners
-    # The copy is locked first, so that no other follower can take it past the moment that we read.
+    # Lock the copy first, so that no other process can advance it past the state that we read.
     with copy.database.writing() as ours, source.database.reading() as theirs:
         head, here = head_of(theirs), head_of(ours).mark
         after = here.position if here.leads_to(head.mark) else 0
@@ -39,7 +39,7 @@ def mirror_step(source: Ledger, copy: Ledger) -> tuple[bool, set[str]]:
 
 
 def replace(source: Ledger, target: Ledger) -> None:
-    """Give `target` the lessons of `source`, and a new id, so that no snapshot is taken for its."""
+    """Give `target` the lessons of `source`, and a new id so that old snapshots are rebuilt."""
     with target.database.writing() as ours, source.database.reading() as theirs:
         for table in _TABLES:
             ours(f"DELETE FROM {table}")

@@ -32,14 +32,14 @@ _PUT = (
     "ON CONFLICT (owner, identity) DO UPDATE SET "
 ) + ", ".join(f"{name} = excluded.{name}" for name in _NAMES)
 _BATCH = 200
-_RECORD = 50  # lessons that make up a sender's
-_NEW, _REVISED, _REFRESHED = range(3)  # `revises`
+_RECORD = 50  # how many of a sender's latest lessons are consulted
+_NEW, _REVISED, _REFRESHED = range(3)  # the values of `revises`
 
 
 class Database(Protocol):
     """Raises only SpamfilterError. A database that is not there yet reads as empty."""
 
-    name: str  # for people, so without a password
+    name: str  # for messages to people, so it has no password
 
     def read(self, sql: str, *values: object) -> list[Any]: ...
 
@@ -132,7 +132,7 @@ class Ledger:
                 if outcome == "overruled":
                     continue
                 if known and lesson.label == known.label:
-                    # Nothing new is learned, but an older move must not win against this act.
+                    # The label is unchanged, but record the time, so that an older move cannot win.
                     is_act = lesson.origin != "left" and is_later(lesson, known)
                     kept = lesson if is_act else known
                     origin = "told" if known.origin == "told" else kept.origin
@@ -158,10 +158,10 @@ class Ledger:
         return outcomes
 
     def undoing(self, owner: Owner, identity: bytes) -> Lesson:
-        """What would bring this message's row back to how it is now."""
+        """The lesson that would restore this message's row to its present state."""
         select = f"SELECT {_COLUMNS} FROM spamfilter_lessons WHERE owner = ? AND identity = ?"
         found = self.database.read(select, owner, identity)
-        # With no row, the mark that is left must hold back no later lesson.
+        # If there was no row, the placeholder that undo leaves must not block any later lesson.
         lesson = Lesson(*found[0][2:]) if found else Lesson(owner, identity, None, None, "left", 0)
         return lesson._replace(owner=owner, is_undoing=True)
 
@@ -177,7 +177,7 @@ class Ledger:
         return self.database.read(f"{select} {where}", owner, after, most)
 
     def users_changes(self, after: int) -> tuple[int, int]:
-        """How many of users' lessons came since then, and how many of those revise another."""
+        """How many user lessons come after this position, and how many of them revise another."""
         select = f"SELECT count(*), sum(revises = {_REVISED}) FROM spamfilter_lessons"
         (found,) = self.database.read(f"{select} WHERE +owner > '' AND position > ?", after)
         return found[0], found[1] or 0
@@ -202,19 +202,19 @@ class Ledger:
         return [Listed(at, Owner(x), *rest) for at, x, *rest in self.database.read(sql, *values)]
 
     def from_sender(self, owners: Sequence[str], sender: str) -> list[tuple[str, str, float]]:
-        """The label, checks and time of the latest lessons about each owner's mail from there."""
+        """The label, checks and time of each owner's latest lessons about this sender's mail."""
         select = "SELECT label, checks, decided FROM spamfilter_lessons WHERE sender > ''"
         sql = f"{select} AND sender = ? AND owner = ? ORDER BY decided DESC LIMIT {_RECORD}"
         return [row for owner in owners for row in self.database.read(sql, sender, owner)]
 
     def senders_named(self, owners: Sequence[str], name: str) -> list[str]:
-        """Those whose good mail bore this display name."""
+        """The senders whose good mail had this display name."""
         select = "SELECT sender FROM spamfilter_lessons WHERE name > '' AND name = ?"
         sql = f"{select} AND owner IN (?, ?) AND label != 'spam' LIMIT 5"
         return [sender for (sender,) in self.database.read(sql, name, owners[0], owners[-1])]
 
     def held(self, positions: Sequence[int]) -> Iterator[Held]:
-        """At each position that is still live."""
+        """Yield the lessons at these positions, skipping any that were forgotten or replaced."""
         select = f"SELECT {', '.join(Held._fields)} FROM spamfilter_lessons WHERE label IS NOT NULL"
         for start in range(0, len(positions), _BATCH):
             batch = positions[start : start + _BATCH]
@@ -233,13 +233,13 @@ class Ledger:
         return counts
 
     def corrections(self, since: float, owner: str | None) -> list[float]:
-        """When each lesson was taught that put the filter right: the owner's, or everyone's."""
+        """The time of each lesson that corrected a verdict: the owner's, or everyone's."""
         select = "SELECT decided FROM spamfilter_lessons WHERE corrects = 1 AND decided >= ?"
         rows = self.database.read(f"{select} AND +owner = coalesce(?, owner)", since, owner)
         return [decided for (decided,) in rows]
 
     def drop_oldest(self, owner: str, label: str | None, keep: int) -> None:
-        """With no label, this drops the oldest marks that `forget` left."""
+        """Keep only the newest `keep` lessons of a label. None means the marks of `forget`."""
         mine = "FROM spamfilter_lessons WHERE owner = ? AND coalesce(label, '') = ?"
         newest = f"SELECT position {mine} ORDER BY coalesce(arrival, decided) DESC, position DESC"
         values = (owner, label or "")

@@ -1,4 +1,4 @@
-"""A lesson, and which of two lessons about one message stands."""
+"""A lesson, and the rules for which of two lessons about one message wins."""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
@@ -21,17 +21,17 @@ class Lesson(NamedTuple):
     arrival: float | None
     origin: Origin
     decided: float  # when the person gave the command or moved the message
-    corrects: int = 0  # 1 if the filter had said otherwise
+    corrects: int = 0  # 1 if it corrects the filter's verdict
     recipe: int = RECIPE
     features: bytes = b""
     meaning: str = ""  # the sentence model whose vector is among the features
     sender: str = ""  # a hash of the From address
-    name: str = ""  # and of its display name
+    name: str = ""  # a hash of the display name in From
     checks: str = ""  # what each server said of the sender, as `server=pass`
     taught: float = 0  # when it was recorded
     former: tuple[bytes, ...] = ()  # not stored: the identities that format 1 may have given it
     is_undoing: bool = False  # not stored: it puts back a row exactly as it was
-    keys: tuple[str, ...] = ()  # not stored: of the notes that it bears on; see engine/sent.py
+    keys: tuple[str, ...] = ()  # not stored: the keys of the notes that it affects (engine/sent.py)
 
 
 class Known(NamedTuple):
@@ -55,7 +55,7 @@ class Live(NamedTuple):
 
 
 class Held(NamedTuple):
-    """What models are made of."""
+    """The fields of a lesson that models are built from."""
 
     position: int
     features: bytes
@@ -67,7 +67,7 @@ class Held(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """Which lessons to list. None is any."""
+    """Which lessons to list. A field that is None matches any."""
 
     label: str | None = None
     origins: tuple[str, ...] = ("told", "sorted", "left")
@@ -91,7 +91,7 @@ class Listed(NamedTuple):
 
 
 def weigh(lesson: Lesson, known: Known | None) -> Outcome:
-    """A command always stands, a move if it is the latest act, and mail left in place never."""
+    """Settle a conflict: a command wins, a move wins if later, and mail left in place yields."""
     if lesson.label is None:
         return "forgotten" if known and known.label else "unknown"
     if known is None:
@@ -107,7 +107,7 @@ def weigh(lesson: Lesson, known: Known | None) -> Outcome:
 
 
 def is_later(lesson: Lesson, known: Known) -> bool:
-    """A time that is still to come was read from a wrong clock, and holds nothing back."""
+    """Whether `lesson` is the later. A known time in the future is a clock error, and loses."""
     return lesson.decided > known.decided or known.decided > lesson.taught + _CLOCK_SKEW
 
 
@@ -130,7 +130,7 @@ def in_order_of_arrival(rows: Iterable[tuple[int, bytes, str, float | None]]) ->
 
 
 def interleave(runs: list[list[int]]) -> list[int]:
-    """Each run keeps its order, and is spread evenly over the whole."""
+    """Merge the runs. Each keeps its order, and is spread evenly over the result."""
     if len(runs) == 1:
         return runs[0]
     spread = [

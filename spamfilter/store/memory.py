@@ -1,7 +1,8 @@
-"""What is in which folder, and the state of each delivery. It is kept beside the ledger.
+"""The watcher's database (`Memory`): what is in which folder, and the state of each delivery.
 
-A delivery outlives its copies by a year, since it may only be in a folder that is not watched.
-Things are ordered by the count of looks, never by the clock. mailboxes/life.py has the states.
+A delivery is kept for a year after its last copy goes, since it may be in an unwatched folder.
+Events are ordered by a count of folder checks ("looks"), not by the clock. The states are in
+mailboxes/life.py.
 """
 
 import os
@@ -20,31 +21,31 @@ from spamfilter.users.owners import Owner
 
 FILE = "watcher.sqlite"
 DAMAGED = f"{FILE}.damaged"
-UNREAD, NO_LIFE = 0, -1  # in place of a delivery; the second for sent mail, and what is not mail
-_SORTS = b"sorts:"  # before an inbox's name, the fact that we sort it
+UNREAD, NO_LIFE = 0, -1  # stand-ins for a delivery id; NO_LIFE is sent mail, or not mail
+_SORTS = b"sorts:"  # prefixed to an inbox's name, the key of the fact that we sort it
 _KEPT = 366 * 86_400  # seconds
-_REBUILDING = 7 * 86_400  # after damage, in which a folder that is first seen may not be new
-_PATIENCE = 15  # for a lock
+_REBUILDING = 7 * 86_400  # seconds after damage in which a first-seen folder may not be new
+_PATIENCE = 15  # seconds to wait for a lock
 _FIRST = "ORDER BY rank LIMIT ?2"
 _T = TypeVar("_T")
 
 
 class Copy(NamedTuple):
-    """A file, or a UID."""
+    """One copy of a message in one folder: a maildir file, or an IMAP UID."""
 
     folder: bytes
     key: bytes
-    look: int  # that found it
-    rank: int  # in the order of reading
+    look: int  # the number of the look that found it
+    rank: int  # its place in the order of reading
     is_old: bool  # it was there before we first looked
     is_delivered: bool  # a program may have put it straight here
     is_read: bool
-    keyword: str | None  # the last that it had. Format 1 kept none.
+    keyword: str | None  # its last junk keyword; format 1 kept none
     moved: float  # when it came here, as near as is known
-    due: float  # from when it is to be read, if it is
+    due: float  # when it is due to be read, or 0
     delivery: int = UNREAD
     size: int = 0
-    staying: float = 0  # since when, if it may yet teach by that
+    staying: float = 0  # when its stay began, if it may yet be learned for staying
     growing: float = 0  # until when its file may still be being written
 
 
@@ -55,20 +56,20 @@ class Delivery(NamedTuple):
     owner: Owner
     identity: bytes
     receipt: float | None  # one of `Mail.receipts`. Format 1 kept none.
-    arrival: float  # from when its stay is counted
+    arrival: float  # the time from which `settle_days` is counted
     stored: float  # the mailbox's own time for it
     size: int
     state: str
     owed: str  # the action that is not yet carried out
-    folder: bytes  # where it was last put,
-    role: str  # what that folder is for,
-    look: int  # and when
-    label: str = ""  # that a folder of good mail gave it
+    folder: bytes  # the folder where it was last put
+    role: str  # that folder's role
+    look: int  # the look at which it was put there
+    label: str = ""  # the label that a folder of good mail gave it
     decided: float = 0  # when it came to its state
     is_touched: bool = False  # it has been read, or has had a keyword
-    recipe: str = ""  # of its lesson
+    recipe: str = ""  # the feature recipe of its lesson
     departed: float = 0  # when a copy last went
-    sought: float = 0  # from when to find out what became of it
+    sought: float = 0  # when to search for where it went
 
 
 class Whereabouts(NamedTuple):
@@ -78,14 +79,14 @@ class Whereabouts(NamedTuple):
     folder: bytes
     key: bytes | None
     role: str
-    is_there: bool  # or else it has left that folder, for none that is watched
+    is_there: bool  # False if it has left that folder, and is in no watched one
 
 
 class Memory:
     FILE, DAMAGED = FILE, DAMAGED
 
     def __init__(self, folder: DataFolder | None) -> None:
-        """With no folder, nothing is kept. It is opened by `attend`."""
+        """With no folder, nothing is saved. The file is opened by `run`."""
         self._folder = folder
         self._damaged = folder.path(DAMAGED) if folder else ""
         self._database = side_file.connect(None, FILE, () if folder else STEPS)
@@ -93,7 +94,7 @@ class Memory:
 
     @classmethod
     def if_any(cls, folder: DataFolder) -> "Memory":
-        """It makes no file."""
+        """The database if its file exists, or else an empty one. No file is created."""
         return cls(folder if os.path.exists(folder.path(FILE)) else None)
 
     def close(self) -> None:
@@ -101,7 +102,7 @@ class Memory:
         self._inode = None
 
     def run(self, job: Callable[[], _T], *, may_rebuild: bool = True) -> _T:
-        """All use of the memory is within a job. If the file is damaged, the job begins anew."""
+        """Run `job`, as all access must. If the file is damaged, replace it and start again."""
         if not (folder := self._folder):
             return job()
         inode = os.stat(path := folder.create(FILE)).st_ino
@@ -118,7 +119,7 @@ class Memory:
             logs.warning("rebuilding a damaged file", path=path, reason=error)
         self.close()
         with suppress(FileNotFoundError):
-            if os.stat(path).st_ino == inode:  # or another process has seen to it
+            if os.stat(path).st_ino == inode:  # else another process already replaced it
                 os.utime(path)
                 os.replace(path, folder.path(DAMAGED))
                 side_file.delete(folder, FILE, ("-wal", "-shm"))
@@ -130,15 +131,15 @@ class Memory:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """What is read within it stays true: other processes may work on the same folders."""
+        """A write transaction, since other processes may work on the same folders."""
         with self._database:
             self._database.execute("BEGIN IMMEDIATE")
             yield
 
     def rehearse(self) -> None:
-        """Go on with a copy that is kept nowhere."""
+        """Switch to an in-memory copy, so that a dry run saves nothing."""
         if self._folder and (damage := side_file.damage_in(self._folder, FILE)):
-            error = sqlite3.DatabaseError(damage)  # a copy would only carry it along
+            error = sqlite3.DatabaseError(damage)  # the copy would be damaged too
             error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
             raise error
         with closing(self._database) as kept:
@@ -164,7 +165,7 @@ class Memory:
         return look
 
     def listing(self, folder: bytes, owner: str, role: str) -> str:
-        """How far a folder is known. One that has another owner or role now is listed anew."""
+        """A folder's saved listing state. It is reset if the folder's owner or role changed."""
         found = self._run("SELECT * FROM folders WHERE name = ?", folder).fetchone()
         if not found or (found[1] in (owner, None) and found[2] in (role, None)):
             return str(found[3]) if found else ""
@@ -188,7 +189,7 @@ class Memory:
         return next(iter(self._copies("WHERE folder = ? AND key = ?", folder, key)), None)
 
     def copies_of(self, delivery: Delivery) -> list[Copy]:
-        """The latest last."""
+        """The delivery's copies, the latest last."""
         return self._copies("INDEXED BY belonging WHERE delivery = ? ORDER BY look", delivery.id)
 
     def due(self, folder: bytes, most: int) -> list[Copy]:
@@ -196,14 +197,14 @@ class Memory:
         return self._copies(where, folder, time.time(), most)
 
     def unjudged(self, folder: bytes, most: int) -> list[Copy]:
-        """New mail and unread old mail that we have not read, and then what is still owed."""
+        """Copies to score: new or unread mail not yet fetched, then any owed a verdict or move."""
         where = "INDEXED BY unread WHERE delivery = 0 AND NOT (is_old AND is_read) AND folder = ?"
         owing = "SELECT id FROM deliveries WHERE owed IN ('judge', 'move') AND folder = ?1"
         owed = f"INDEXED BY belonging WHERE delivery IN ({owing}) AND folder = ?1"
         return [x for y in (where, owed) for x in self._copies(f"{y} {_FIRST}", folder, most)]
 
     def unidentified(self, folder: bytes, after: int, lowest: bytes = b"") -> list[Copy]:
-        """Of those that were there before the first look, only the keys from `lowest` on."""
+        """Copies not yet linked to a delivery. Old ones with keys below `lowest` are skipped."""
         where = "INDEXED BY belonging WHERE delivery = 0 AND folder = ? AND look > ?"
         where += " AND (key >= ? OR NOT is_old) ORDER BY rank"
         return self._copies(where, folder, after, lowest)
@@ -217,7 +218,7 @@ class Memory:
     def deliveries(
         self, owner: str, identities: Iterable[bytes], receipts: Sequence[float] = ()
     ) -> list[Delivery]:
-        """The latest few. With `receipts`, only those that have one of them."""
+        """The latest deliveries of these messages. With `receipts`, only those that have one."""
         where = "INDEXED BY named WHERE identity = ? AND owner = ? AND state != 'unknown'"
         where += f" AND coalesce(receipt IN ({_marks(receipts)}), 1)" * bool(receipts)
         where += " ORDER BY look DESC LIMIT 50"
@@ -251,14 +252,14 @@ class Memory:
         self._run(f"UPDATE copies INDEXED BY staying SET due = 1 {where}", folder, if_read, since)
 
     def call_stale(self, folder: bytes, recipe: str, states: Collection[str], most: int) -> bool:
-        """Have some read again whose lessons are of another recipe. False if there are none."""
+        """Queue copies whose lessons have another recipe to be read again. False if none do."""
         joined = "copies CROSS JOIN deliveries ON id = delivery WHERE copies.folder = ? AND NOT due"
         some = f"SELECT key FROM {joined} AND recipe != ? AND state IN ({_marks(states)}) LIMIT ?"
         update = f"UPDATE copies SET due = 1 WHERE folder = ? AND key IN ({some})"
         return self._run(update, folder, folder, recipe, *states, most).rowcount > 0
 
     def owe_again(self, states: Collection[str], action: str) -> None:
-        """Sent mail is read again too."""
+        """Queue `action` for every delivery in these states, and sent mail to be read again."""
         where = f"WHERE state IN ({_marks(states)})"
         self._run(f"UPDATE deliveries SET owed = ? {where}", action, *states)
         owing = f"delivery IN (SELECT id FROM deliveries {where})"
@@ -276,7 +277,7 @@ class Memory:
     def erase(self, owner: str) -> int:
         if os.path.exists(damaged := self._damaged):
             times = (os.path.getmtime(damaged),) * 2
-            os.truncate(damaged, 0)  # it may hold their folders' names too
+            os.truncate(damaged, 0)  # it may hold the user's folder names too
             os.utime(damaged, times)
         with self.writing():
             names = "SELECT name FROM folders WHERE owner = ?"

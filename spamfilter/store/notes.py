@@ -14,7 +14,7 @@ from spamfilter.store.migrations import Query
 _SELECT = "SELECT owner, key, value, time FROM spamfilter_notes"
 _SOME = "SELECT 1 FROM spamfilter_notes WHERE value IS NOT NULL"
 _OF_A_KIND = f"{_SOME} AND key >= ? AND key < ?"
-_MOST_KEYS = 500  # in one question
+_MOST_KEYS = 500  # keys in one query
 _PUT = (
     "INSERT INTO spamfilter_notes VALUES (?, ?, ?, ?, ?) ON CONFLICT (key, owner) DO UPDATE"
     " SET position = excluded.position, value = excluded.value, time = excluded.time"
@@ -29,7 +29,7 @@ class Note(NamedTuple):
 
 
 def erasure_key(owner: str) -> str:
-    """Of the site's note whose time says when someone was erased. Their name is not kept."""
+    """The key of the site's note of when a user was erased. It holds only a hash of the name."""
     return "erased:" + sha256(owner.encode()).hexdigest()
 
 
@@ -59,19 +59,19 @@ def find(ledger: Ledger, owners: Sequence[str], keys: Sequence[str]) -> list[Not
 
 
 def starting(ledger: Ledger, prefix: str, owner: str | None = None) -> list[Note]:
-    """Only a local ledger is asked, so keys are in the order of their bytes."""
+    """The notes whose keys start with `prefix`. This relies on a local ledger's byte order."""
     where = "key >= ? AND key < ? AND value IS NOT NULL AND owner = coalesce(?, owner)"
     values = prefix, prefix + "\U0010ffff", owner
     return [Note(*row) for row in ledger.database.read(f"{_SELECT} WHERE {where}", *values)]
 
 
 def exist(ledger: Ledger) -> bool:
-    """Whether there are any that a person would miss."""
+    """Whether there are any notes that a person would miss."""
     return bool(ledger.database.read(f"{_SOME} AND key NOT LIKE 'meaning:%' LIMIT 1"))
 
 
 def kinds(ledger: Ledger, wanted: Sequence[str]) -> set[str]:
-    """Those of which anyone has a note."""
+    """Which of the `wanted` kinds have at least one note, of any owner."""
     select = "SELECT " + ", ".join([f"EXISTS ({_OF_A_KIND})"] * len(wanted))
     rows = ledger.database.read(select, *(f"{x}{end}" for x in wanted for end in ":;"))
     return {kind for row in rows for kind, is_there in zip(wanted, row, strict=True) if is_there}

@@ -11,14 +11,14 @@ _LEAST_SHARE = 100  # lessons of each kind that any user may give
 _TIMES_THE_USUAL = 1.5
 _MOST_SHARE = 5_000
 _MOST_COMPARED = 20  # users for one message, since pairs of them are counted
-_A_QUARREL = 3  # messages
+_A_QUARREL = 3  # net disagreements at which two users count as being at odds
 
 
 def pooled(lessons: list[Live], cap: int) -> list[Live]:
-    """The site's own, and one lesson for each other message that its users agree on.
+    """The site's own lessons, and one for each other message that its users agree on.
 
-    A user's categories are their own affair, and count as ham. Mail that was only left in place
-    has no say against what anyone did, and gets only the room that their acts leave.
+    A user's categories stay personal, and count as ham. Mail that was only left in place cannot
+    contradict a move or a command, and only fills what those leave of a user's quota.
     """
     own = [lesson for lesson in lessons if lesson.owner == SITE]
     settled = {lesson.identity for lesson in own}
@@ -38,7 +38,7 @@ def pooled(lessons: list[Live], cap: int) -> list[Live]:
     for label in ("spam", "ham"):
         offered = [lesson for lesson in agreed if lesson.label == label]
         counts = sorted(Counter(lesson.owner for lesson in offered).values())
-        usual = median(counts[:-1] or [0])  # whoever teaches most has no say in the bound
+        usual = median(counts[:-1] or [0])  # leave out the user who teaches most
         share = min(max(_TIMES_THE_USUAL * usual, _LEAST_SHARE), _MOST_SHARE)
         given, room = Counter[str](), cap
         for lesson in offered:
@@ -50,7 +50,7 @@ def pooled(lessons: list[Live], cap: int) -> list[Live]:
 
 
 def _contrary(shared: list[list[Live]]) -> set[str]:
-    """Users at odds with several others, and with more than agree. They could veto everything."""
+    """Users whom several more others contradict than agree with. They could veto everything."""
     balance: dict[str, Counter[str]] = defaultdict(Counter)
     for some in shared:
         for one in islice(some, _MOST_COMPARED):

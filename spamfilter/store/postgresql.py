@@ -23,7 +23,7 @@ class PostgresqlDatabase:
     def __init__(self, url: str) -> None:
         try:
             self._options: dict[str, Any] = {**_PATIENCE, **conninfo_to_dict(url)}
-        except (psycopg.Error, ValueError):  # whose text would quote the URL
+        except (psycopg.Error, ValueError):  # their text would quote the URL
             self._options = {}
         # A bare "@" or "/" in a password spills the rest of it into the host, port or database.
         host, port, database = (str(self._options.get(k, "")) for k in ("host", "port", "dbname"))
@@ -90,7 +90,7 @@ class PostgresqlDatabase:
                     migrations.create(self._query, POSTGRESQL)
 
     def _format(self) -> int:
-        """0 while there are no tables. `to_regclass` would not see those made since BEGIN."""
+        """The ledger's format; 0 with no tables. `to_regclass` misses tables made since BEGIN."""
         exists = "SELECT 1 FROM pg_class WHERE relname = ? AND pg_table_is_visible(oid)"
         return format_of(self._query, self.name) if self._query(exists, "spamfilter_ledger") else 0
 

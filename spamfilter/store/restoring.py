@@ -29,7 +29,7 @@ def checked_backup(path: str, own: SqliteDatabase) -> Iterator[Ledger]:
 
 
 def set_aside_if_damaged(database: SqliteDatabase) -> str | None:
-    """A running daemon notices the new file, and changes over."""
+    """Rename a damaged ledger, and return its new path. A running daemon follows the change."""
     try:
         _verify(database)
     except DamageError:

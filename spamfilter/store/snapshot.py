@@ -20,10 +20,10 @@ _MAGIC, _OLDER_MAGIC = b"spamfilter mod 3", (b"spamfilter model", b"spamfilter m
 class Snapshot:
     knowledge: Knowledge
     parameters: str
-    mark: Mark  # the ledger, as far as the knowledge reflects it
+    mark: Mark  # the point in the ledger that the knowledge reflects
     base: int = 0  # the position at which the site's model was replayed
     provisional: int = 0  # lessons added since the replay, out of their order
-    replayed_spam: int = 0  # lessons
+    replayed_spam: int = 0  # the number of spam lessons in the replay
     pooled: int = 0  # the position up to which users' lessons were considered
     revised: int = 0  # lessons replaced or forgotten since, whose traces remain
 
@@ -41,7 +41,7 @@ def write(folder: DataFolder, name: str, snapshot: Snapshot) -> None:
 
 
 def read(path: str) -> Snapshot | None:
-    """None if the file is missing, damaged or not ours. What is learned later stays private."""
+    """Load a snapshot; None if missing, damaged or foreign. Later learning stays in memory."""
     try:
         facts, arrays, _ = mapped.read(path, _MAGIC)
     except (OSError, ValueError):
@@ -65,7 +65,7 @@ def remove(folder: DataFolder, containing: str) -> None:
 
 
 def remove_damaged(folder: DataFolder) -> list[str]:
-    """One that an older release wrote is not damaged, and is replaced when it is needed."""
+    """Delete damaged snapshots, and return their paths. An older release's are left alone."""
     paths = glob.glob(f"{glob.escape(folder.path(FOLDER))}/*.*")
     damaged = []
     for path in (path for path in paths if not path.endswith(".draft") and read(path) is None):

@@ -68,7 +68,7 @@ class SqliteDatabase:
         return self._reader.lock
 
     def can_read_now(self) -> bool:
-        """Whether no other process can make a read wait. Opening the file can."""
+        """Whether a read is sure not to block. Opening the file can block."""
         file = signature(self.name)
         return file is None or (self._reader.is_open_on(file) and self._reader.has_log)
 
@@ -88,7 +88,7 @@ class SqliteDatabase:
         self._writer.close()
 
     def verify(self) -> None:
-        """Read every page."""
+        """Check every page, and raise if any is damaged."""
         for (finding,) in self.read("PRAGMA quick_check(1)"):
             if finding != "ok":
                 raise self.damaged(" ".join(finding.split()))
@@ -122,7 +122,7 @@ class SqliteDatabase:
                 return
             self._create()
         file = signature(self.name) or (0, 0, 0)
-        if not file[1]:  # a ledger appears whole, so an empty one has been cut
+        if not file[1]:  # a ledger is created whole, so an empty file was truncated
             raise self.damaged("it is empty")
         try:
             link.connection, link.file = self._open_shared(), file[:1]
@@ -137,7 +137,7 @@ class SqliteDatabase:
             link.expires = time.monotonic() + 1  # someone else may migrate it
 
     def _create(self) -> None:
-        """SQLite would apply to a new file the log of one that was moved away, and ruin it."""
+        """Create the ledger. A log left by a moved one is set aside, or SQLite would apply it."""
         with self._folder.lock(f"{self._file_name}.lock", wait=True):
             if not os.path.exists(self.name):
                 for suffix in ("-wal", "-shm"):
@@ -213,7 +213,7 @@ class SqliteDatabase:
 
 
 def start_ledger(path: str) -> None:
-    """Make an empty ledger of an empty file, which the caller syncs or throws away."""
+    """Turn an empty file into an empty ledger. The caller syncs it or throws it away."""
     link = _Link()
     with closing(link):
         link.connection = sqlite3.connect(path, isolation_level=None)

@@ -1,7 +1,7 @@
-"""Who a name means. One person has one `Owner`, by whichever address, login or folder they come.
+"""Resolving names to users. A person's addresses, logins and folders all give one `Owner`.
 
-Letter case and `+detail` never count. The setting `aliases` joins names, and so do Postfix's own
-tables where the setting `postfix` names them.
+Letter case and `+detail` are ignored. The setting `aliases` joins names, and so do Postfix's own
+tables if the setting `postfix` is set.
 """
 
 from collections import Counter
@@ -31,14 +31,14 @@ class Directory:
         self.default = self.person(user)
 
     def person(self, name: str | None) -> Owner:
-        """An address that is only another name for one person is that person."""
+        """The owner that a name means. An alias that leads to just one person means them."""
         if not name:
             return self.default
         own, found = self.holder(name), self.recipients([name])
         return found.popitem()[0] if len(found) == 1 and SITE not in found else own
 
     def holder(self, name: str) -> Owner:
-        """Of a login, a maildir or lessons. Forwarding one's mail gives away none of these."""
+        """The owner of a login or a maildir, even if their mail is forwarded to someone else."""
         if not _is_name(name):
             raise UsageError(f"{name[:40]!r} is not a user name; use an address or a login name")
         return self._final(self._aliased(name), self._current())
@@ -56,19 +56,19 @@ class Directory:
         return found
 
     def one_for(self, owners: Collection[Owner]) -> Owner:
-        """A message has one stamp, so mail for several people gets the site's verdict."""
+        """The owner to stamp a message for: its only recipient, or else the site."""
         return next(iter(owners)) if len(owners) == 1 else self.default
 
     def author(self, login: str, sender: str) -> Owner:
-        """Of mail from a client that logged in. Anyone may give any MAIL FROM."""
+        """The owner of mail from a logged-in client. The login decides: MAIL FROM is forgeable."""
         own = self.holder(login)
         is_unjoined = not (self._settings.postfix or login.casefold() in self._settings.aliases)
-        # Answers come to an address, and nothing else here says which one a bare login has.
+        # Replies will come to an address, and only MAIL FROM shows a bare login's address.
         is_namesake = without_detail(sender.casefold()).rpartition("@")[0] == own
         return self.holder(sender) if is_unjoined and is_namesake else own
 
     def addresses(self, owner: Owner) -> tuple[str, ...]:
-        """Those that the settings give for an owner. The site has everyone's aliases."""
+        """An owner's addresses, as the settings give them. The site has everyone's aliases."""
         found = [*self._aliases_by_owner.get(owner, ())]
         for account in self._settings.all_accounts():
             whose = self._plain(account.owner) if account.owner else self.default
@@ -76,7 +76,7 @@ class Directory:
         return tuple(name for name in (owner, *found) if "@" in name)
 
     def account_of_another(self, owner: Owner) -> tuple[str, Owner] | None:
-        """One whose login is this user's name, and for whom its mail is judged instead."""
+        """An IMAP account that logs in with this user's name but has another owner, if any."""
         for account in self._settings.all_accounts():
             if self._plain(account.user) == owner:
                 whose = self.person(account.owner) if account.owner else SITE
@@ -84,7 +84,7 @@ class Directory:
         return None
 
     def aliases_among(self, addresses: Collection[str]) -> dict[str, Owner]:
-        """Those that are another name for just one person."""
+        """The addresses that are an alias of exactly one person, each with that person."""
         reached = self.recipients(addresses).items() if addresses else ()
         times = Counter(address for _, some in reached for address in some)
         return {
@@ -95,7 +95,7 @@ class Directory:
         }
 
     def hosts(self, domain: str) -> bool:
-        """Whether Postfix keeps mail for it."""
+        """Whether Postfix stores mail for this domain."""
         routing = self._current()
         return bool(routing and routing.is_ours(f"postmaster@{domain}"))
 
@@ -108,7 +108,7 @@ class Directory:
         return found
 
     def _plain(self, name: str) -> Owner:
-        """Without asking Postfix."""
+        """Resolve a name by our own settings, without asking Postfix."""
         return self._final(self._aliased(name), None)
 
     def _aliased(self, name: str, *, keeps_detail: bool = False) -> str:

@@ -18,7 +18,7 @@ class Owner(str):
 
     @property
     def user(self) -> str | None:
-        """The person's name. The site is no user."""
+        """The person's name, or None for the site."""
         return None if self.is_site else str(self)
 
     @property
@@ -40,5 +40,5 @@ def only(scope: Scope) -> Owner | None:
 
 
 def seen_by(owner: Owner) -> Scope:
-    """Who acts for the site sees all that is on it, and a person only what is theirs."""
+    """Whose data an owner may see: the site sees everyone's, and a person only their own."""
     return EVERYONE if owner.is_site else owner

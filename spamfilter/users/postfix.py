@@ -16,9 +16,9 @@ from spamfilter.processes import programs
 
 _DOMAINS = ("mydestination", "virtual_mailbox_domains")
 _TABLES = ("virtual_alias_maps", "alias_maps", *_DOMAINS)
-_UNLISTED = ":include:"  # for mailboxes that are too many, or in a file that cannot be read
+_UNLISTED = ":include:"  # stands for mailboxes that are too many or cannot be read
 _WORD = re.compile(r"(?:[^\s,{}]|\{(?:[^{}]|\{[^{}]*\})*\})+")
-_FRESH = 60  # seconds, for a table that is not a file
+_FRESH = 60  # seconds to cache the answers of a table that is not a file
 _PATIENCE = 5
 _DEEPEST, _MOST_MAILBOXES, _MOST_ANSWERS = 10, 1_000, 100_000
 
@@ -30,14 +30,14 @@ def settings_in(folder: str, *names: str, expanded: bool = True) -> dict[str, st
 
 
 def words(value: str) -> list[str]:
-    """Of a list. Only Postfix's own daemons may use its proxy, so a table is asked directly."""
+    """Split a Postfix list. `proxy:` is removed, since only Postfix's daemons may use it."""
     return [word.removeprefix("proxy:") for word in _WORD.findall(value)]
 
 
 def look_up(
     folder: str, tables: list[str], keys: Collection[str], name: str = "tables"
 ) -> dict[str, str]:
-    """Each key that a table has, with the first table's value."""
+    """Look keys up with `postmap`. The first table that has a key gives its value."""
     if not (tables and keys):
         return {}
     flags, lines = ("-c", folder, "-q", "-", *tables), "\n".join([*keys, ""])
@@ -49,7 +49,7 @@ def look_up(
 
 
 class Routing:
-    """As of one moment. It remembers every answer."""
+    """Postfix's routing at one moment. Every answer is cached."""
 
     UNLISTED = _UNLISTED
 
@@ -80,14 +80,14 @@ class Routing:
         }
 
     def is_local(self, address: str) -> bool:
-        """Whether it is an account's on this machine, whatever its domain."""
+        """Whether the address is in `mydestination`, and so belongs to a system account."""
         return self._is_in("mydestination", address)
 
     def is_ours(self, address: str) -> bool:
         return self.is_local(address) or self._is_in("virtual_mailbox_domains", address)
 
     def _expanded(self, starts: dict[str, set[str]], maps: str) -> dict[str, set[str]]:
-        """Each level is one question, however many addresses it has."""
+        """Follow aliases, with one query for each depth however many addresses it has."""
         leads_to: dict[str, list[str]] = {}
         level = set[str]().union(*starts.values())
         for _ in range(_DEEPEST):
@@ -152,7 +152,7 @@ class Routing:
 
 
 def _ends(starts: set[str], leads_to: dict[str, list[str]]) -> set[str]:
-    """An address that leads to itself is delivered to."""
+    """The final addresses that `starts` lead to. An alias of itself is a final address."""
     seen, waiting = set[str](), [*starts]
     while waiting and len(seen) < 2 * _MOST_MAILBOXES:
         if (address := waiting.pop()) not in seen:
@@ -168,12 +168,12 @@ def _included(item: re.Match[str]) -> str:
 
 
 def _addresses_in(text: str) -> list[str]:
-    """Postfix parts them by spaces too."""
+    """Split a list of addresses. Postfix accepts spaces as separators too."""
     return [address for _, address in getaddresses([text])] if {*text} & {*'"<('} else text.split()
 
 
 def _names_in(word: str) -> list[str]:
-    """A name, or those in a file, as Debian's /etc/mailname."""
+    """The name itself or, for a path such as Debian's /etc/mailname, the names in that file."""
     if not word.startswith("/"):
         return [word.casefold()]
     with suppress(OSError), open(word, errors="replace") as file:
