@@ -1,6 +1,6 @@
-"""A score, and what is known of the sender, to a verdict with its reason. No I/O.
+"""Turning a score, and what is known of the sender, into a verdict with a reason. No I/O.
 
-What people said outright comes first, then what they did, and last the model.
+Explicit rules come first, then what people did with their mail, and last the model.
 """
 
 import math
@@ -10,10 +10,10 @@ from spamfilter.config.settings import Settings
 from spamfilter.models import NearCopy, Score
 from spamfilter.verdict import REQUIRED_POINTS, Verdict, by_thresholds, log_odds
 
-_CERTAIN = 9.2  # log odds, for what a person ordered
+_CERTAIN = 9.2  # the log odds given to a verdict that a rule decides
 _TRUST, _IMITATION = -6.0, 1.5
-_JUST = 0.3  # past a threshold, for a correction: people slip, and the model thinks otherwise
-_A_RECORD = 3  # lessons
+_JUST = 0.3  # how far past a threshold a correction puts a score; small, since people make mistakes
+_A_RECORD = 3  # good lessons that passed authentication before a sender counts as known
 _ORDERS = {
     "digest": ("ham", "it is spamfilter's own digest"),
     "exempt": ("ham", "the client or recipient is exempt"),
@@ -42,20 +42,20 @@ class SenderFacts(NamedTuple):
     is_relayed: bool = False
     claims_own_address: bool = False  # it claims the recipient's own address or domain
     is_reply: bool = False  # to the user's message, from an address that it went to
-    is_bounce: bool = False  # or another program's answer to the user's message
+    is_bounce: bool = False  # a bounce or other automatic answer to the user's message
     answers: float = 0  # when the user sent the recent message that it names, whoever it is from
-    written_to: float = 0  # when the user last did
+    written_to: float = 0  # when the user last wrote to the sender
     last_spam: float = 0  # when the sender's mail was last taught as spam
-    passes: int = 0  # among the sender's good mail
+    passes: int = 0  # how many of the sender's good messages passed authentication
     failures: int = 0
-    imitates: tuple[str, ...] = ()  # in words
+    imitates: tuple[str, ...] = ()  # how it imitates a correspondent, in words
     thresholds: tuple[float | None, float | None] = None, None  # the user's, for spam and ham
 
 
 def decide(
     found: Score, lessons: dict[str, int], settings: Settings, known: SenderFacts, has_starter: bool
 ) -> tuple[Verdict, dict[str, float]]:
-    """The verdict, and by name what was added to the model's score."""
+    """The verdict, and the named adjustments that were added to the model's score."""
     score, label = found[:2]
     required = log_odds(known.thresholds[0] or settings.spam_threshold)
     cleared = min(log_odds(known.thresholds[1] or settings.ham_threshold), required)
@@ -106,7 +106,7 @@ def lessons_needed(lessons: dict[str, int], settings: Settings) -> dict[str, int
 
 
 def advice(lessons: dict[str, int], caught: float | None) -> str:
-    """What would help most."""
+    """What the user should teach next to improve the filter most."""
     spam = lessons.get("spam", 0)
     ham = sum(lessons.values()) - spam
     if ham < min(max(spam, 50), 500):
@@ -117,7 +117,7 @@ def advice(lessons: dict[str, int], caught: float | None) -> str:
 
 
 def _copy(found: Score, known: SenderFacts, *, is_trusted: bool) -> NearCopy:
-    """Phishing copies good mail, so a lesson may be about the other of the two."""
+    """The near copy to act on. It is ignored if one of the two may be phishing of the other."""
     if found.copy < NearCopy.OF_NOTHING:
         is_beside_the_point = known.check == "fail" and not (known.failures or known.is_relayed)
     else:
@@ -127,12 +127,12 @@ def _copy(found: Score, known: SenderFacts, *, is_trusted: bool) -> NearCopy:
 
 
 def _checked(credit: float, known: SenderFacts) -> dict[str, float]:
-    """Anyone can claim to be anyone, so the credit for that is small until it is checked."""
+    """Adjust a sender's credit by a trusted server's check: a pass doubles it."""
     if not (credit and known.check):
         return {}
     if known.check == "pass":
         return {"sender: a trusted server confirms who sent it": -credit}
-    # Lists and forwarders break honest mail's signatures, so there it is only taken back.
+    # Lists and forwarders break honest signatures, so for their mail the credit is only cancelled.
     return {"sender: a trusted server denies who sent it": credit * (1 if known.is_relayed else 2)}
 
 
@@ -142,7 +142,7 @@ def _reason(known: SenderFacts) -> str:
     if known.is_exempt or known.has_gtube or known.rule == "block":
         return "exempt" if known.is_exempt else "gtube" if known.has_gtube else "blocked"
     is_confirmed, has_failed = known.check == "pass", known.check == "fail"
-    # Lists break DMARC honestly, and a rule for one does not rest on From.
+    # Lists often break DMARC, and a rule for a list does not depend on From.
     holds = {"allow list": True, "allow": not has_failed, "allow if confirmed": is_confirmed}
     if holds.get(known.rule):
         return "allowed"

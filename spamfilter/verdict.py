@@ -31,11 +31,11 @@ class Verdict:
     score: float  # the log odds of spam
     label: str  # the likeliest label
     points: float = 0.0  # the score on SpamAssassin's scale: 5.0 or more exactly for spam
-    category: str | None = None  # the label, where labels beyond spam and ham exist
+    category: str | None = None  # the label, if any category has been taught
     reason: str = "model"  # docs/learning.md lists them
     signature: str = field(default="", compare=False, repr=False)  # of the message and verdict
     is_trial: bool = field(default=False, compare=False, repr=False)
-    user: str | None = field(default=None, compare=False, repr=False)  # whose it is, if signed
+    user: str | None = field(default=None, compare=False, repr=False)  # set only if signed
 
     @property
     def to_act_on(self) -> str:
@@ -68,14 +68,14 @@ class Verdict:
 
 
 class Explanation(NamedTuple):
-    """Two accounts of a score, in log odds, each with the strongest first."""
+    """A score in log odds, broken down in two ways, each with the strongest item first."""
 
     terms: list[tuple[str, float]]  # a few, in words; none from a textbook model
     evidence: list[tuple[str, float]]  # feature by feature
 
 
 def _escaped(user: str | None) -> str:
-    """As in a URL, and so that it never holds "yes". One too long for a line is left out."""
+    """Escape a name as in a URL, also hiding any "yes". A name too long for a line is dropped."""
     if not user:
         return ""
     name = _UNSAFE.sub(lambda found: f"%{found[0].encode().hex('%')}", user)
@@ -87,7 +87,7 @@ def unscored(is_trial: bool = False) -> Verdict:
 
 
 def by_thresholds(score: float, required: float, cleared: float) -> str:
-    """All three are log odds."""
+    """The verdict for a score, given the spam and ham thresholds. All three are log odds."""
     return "spam" if score >= required else "ham" if score <= cleared else "unsure"
 
 

@@ -18,24 +18,24 @@ _MOST_ROWS = 50_000
 
 
 class Pair(NamedTuple):
-    is_spam: bool | None  # None until a person has shown
+    is_spam: bool | None  # None until a person's handling of it shows which it is
     ours: bool  # whether it was called spam
-    theirs: bool | None  # None where it left no mark
+    theirs: bool | None  # the other filter's verdict, or None if it left no header
     sender: str
     subject: str
     mail: Entry | None = None  # its row, if it is from the history
 
 
 class Errors(NamedTuple):
-    """Of one kind of mail."""
+    """Both filters' mistakes on one kind of mail: spam, or good mail."""
 
     of: int
     ours: int
     theirs: int
-    chance: float  # of so uneven a split, if the two were equally good
+    chance: float  # the p-value: the chance of so uneven a split between equal filters
 
     def likely(self, count: int) -> tuple[int, int]:
-        """The range that as much mail again would give 19 times in 20 (Wilson, 1927)."""
+        """The 95% confidence interval of a count of mistakes (Wilson, 1927)."""
         spread = _Z * math.sqrt(count * (self.of - count) / max(self.of, 1) + _Z**2 / 4)
         scale = self.of / (self.of + _Z**2)
         middle = count + _Z**2 / 2
@@ -61,12 +61,12 @@ class Comparison(NamedTuple):
     missed: Errors
     disagreements: list[Pair]  # the good mail first
     unjudged: int
-    left_out: int  # while too little was learned, or the other filter did not see them
+    left_out: int  # messages that came too early to judge, or that the other filter missed
     advice: str
 
 
 def of_samples(engine: Engine, samples: Sequence[Sample], shown: Iterable[Sample]) -> Comparison:
-    """By a trial's stamps if there are any, and else by a replay of `shown`, the same samples."""
+    """Compare by a trial's stamps, or else by simulating on `shown`, the same samples."""
     verdicts = [sample.marks.trial for sample in samples]
     if not any(verdicts):
         results = simulation.simulate(engine.settings, shown, simulation.Teacher())
@@ -81,14 +81,14 @@ def of_samples(engine: Engine, samples: Sequence[Sample], shown: Iterable[Sample
 
 
 def of_history(engine: Engine, scope: Scope) -> Comparison:
-    """A message is judged once it has a lesson, or has been read and left in the inbox."""
+    """Compare the mail in the history that has a lesson, or was read and left in the inbox."""
     history = History(engine, scope)
     rows = history.recent(Search(limit=_MOST_ROWS)) if history.exists() else []
     pairs, overview = [], engine.overview(scope)
     lessons = overview.lessons(Choice())
     lessons += [] if scope in (EVERYONE, SITE) else engine.overview(SITE).lessons(Choice())
     labels = {(lesson.owner, lesson.identity): lesson.label for lesson in lessons}
-    # What we doubted is not learned by staying. To leave it out would hide our own mistakes.
+    # Doubted mail that stays in the inbox has no lesson. Omitting it would hide our own mistakes.
     left = overview.in_state(State.LEFT)
     for row in (row for row in rows if row.reason != "learning" and row.outcome != "deferred"):
         label = labels.get(key := (row.owner, row.identity)) or labels.get((SITE, row.identity))
@@ -103,7 +103,7 @@ def _said(peers: tuple[tuple[str, bool], ...]) -> bool | None:
 
 
 def _compared(peer: str, pairs: list[Pair], total: int) -> Comparison:
-    # Rspamd, as it comes, marks only spam. Where a filter marks all, unmarked mail escaped it.
+    # Rspamd by default marks only spam. If a filter marks all mail, it never saw unmarked mail.
     marks_all = any(pair.theirs is False for pair in pairs)
     pairs = [
         x._replace(theirs=bool(x.theirs)) for x in pairs if x.theirs is not None or not marks_all
@@ -116,7 +116,7 @@ def _compared(peer: str, pairs: list[Pair], total: int) -> Comparison:
 
 
 def _advice(pairs: list[Pair]) -> str:
-    """Only what holds whichever filter turns out right on the disagreements that are still open."""
+    """Advise only what would hold whichever filter is right about the open disagreements."""
     judged = [x for x in pairs if x.is_spam is not None]
     still_open = [x for x in pairs if x.is_spam is None and x.ours != x.theirs]
     at_best, at_worst = (
@@ -129,7 +129,7 @@ def _advice(pairs: list[Pair]) -> str:
 
 
 def _follows(lost: Errors, missed: Errors) -> str:
-    """Losing good mail weighs most, so any more of that speaks against switching."""
+    """The advice for these counts. Any extra loss of good mail speaks against switching."""
     if lost.ours > lost.theirs:
         return "Keep the old filter for now: spamfilter lost more good mail."
     if not (lost.of and missed.of):
@@ -151,7 +151,7 @@ def _of_both_kinds(pairs: list[Pair]) -> tuple[Errors, Errors]:
 
 
 def _errors(pairs: list[Pair]) -> Errors:
-    """The chance is that of McNemar's exact test, on the mail that only one got wrong."""
+    """Count the mistakes, with McNemar's exact test on the mail that only one filter got wrong."""
     wrong = Counter((pair.ours != pair.is_spam, pair.theirs != pair.is_spam) for pair in pairs)
     ours, theirs, both = wrong[True, False], wrong[False, True], wrong[True, True]
     ways, tail = 1, 0

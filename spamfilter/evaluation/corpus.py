@@ -10,11 +10,11 @@ from spamfilter.mailboxes import reading
 
 
 class Marks(NamedTuple):
-    """What a message in a folder bears."""
+    """What a message's headers say, including each filter's verdict."""
 
     sender: str = ""
     subject: str = ""
-    peers: tuple[tuple[str, bool], ...] = ()  # whether each called it spam
+    peers: tuple[tuple[str, bool], ...] = ()  # each other filter, and whether it said spam
     trial: str = ""  # our verdict, if a trial stamped it
 
 
@@ -46,7 +46,7 @@ def from_index(index: str) -> list[Sample]:
 def from_folders(
     engine: Engine, folders: Mapping[str, Sequence[str]], newest: int | None = None
 ) -> list[Sample]:
-    """A message counts once: scoring a copy of one just learned would flatter the filter."""
+    """Read labelled folders. Copies are dropped, since scoring them would flatter the filter."""
     samples: list[Sample] = []
     rows = {}
     for label, paths in folders.items():

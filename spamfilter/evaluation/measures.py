@@ -40,7 +40,7 @@ class Summary(NamedTuple):
     spam_unsure: int
     roca: float  # the percentage of (spam, ham) pairs that are ranked the wrong way round
     missed_at_01: float  # the percentage of spam missed where 0.1% of ham is lost
-    warm_ham: int  # among the unsure
+    warm_ham: int  # how many of the unsure ham came during the warm-up
     warm_spam: int
 
 
@@ -64,13 +64,13 @@ def after_warm_up(results: Sequence[Result]) -> list[Result]:
 
 
 def scores_of(results: Sequence[Result]) -> tuple[Floats, Floats]:
-    """Those of the ham and of the spam, rising."""
+    """The scores of the ham and of the spam, each in rising order."""
     ham = np.sort([result.score for result in results if not result.is_spam])
     return ham, np.sort([result.score for result in results if result.is_spam])
 
 
 def summarise(results: Sequence[Result]) -> Summary:
-    """There must be both spam and ham."""
+    """Compute the main measures. `results` must include both spam and ham."""
     ham, spam = scores_of(results)
     below = (ham.searchsorted(spam, "left") + ham.searchsorted(spam, "right")) / 2
     verdicts = [(result.is_spam, result.verdict) for result in results]
@@ -116,7 +116,7 @@ def cost(results: Sequence[Result], threshold: float) -> Cost:
 def suggest(results: Sequence[Result]) -> tuple[float, float] | None:
     """The spam_threshold that loses 0.1% of ham, and the ham_threshold that clears 1% of spam.
 
-    None if there are too few messages for such a share to be even one of them.
+    Returns None if there are too few messages for those shares to amount to one message.
     """
     ham, spam = scores_of(_settled(results))
     if len(ham) < _ENOUGH_HAM or len(spam) < _ENOUGH_SPAM:
@@ -127,7 +127,7 @@ def suggest(results: Sequence[Result]) -> tuple[float, float] | None:
 
 
 def shortage(results: Sequence[Result]) -> str:
-    """Why `suggest` has none."""
+    """Why `suggest` returned None, in words."""
     ham, spam = map(len, scores_of(_settled(results)))
     needed = f"that takes {_ENOUGH_HAM:,} ham and {_ENOUGH_SPAM} spam"
     return f"{needed} after the first tenth and the warm-up, and there are {ham:,} and {spam:,}"

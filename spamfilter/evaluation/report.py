@@ -17,9 +17,9 @@ _WIDEST_SCORE = 15
 
 
 def render(runs: Mapping[str, Sequence[Result]], settings: Settings, used: list[str]) -> str:
-    """Thresholds are weighed for the first model. `used` names the options of the run.
+    """The report's HTML. Thresholds are compared for the first model. `used` lists the options.
 
-    The warm-up gave no verdicts, so all but the learning curve leaves it out.
+    The warm-up gave no verdicts, so only the learning curve includes it.
     """
     thresholds = settings.ham_threshold, settings.spam_threshold
     judged = {model: measures.after_warm_up(results) for model, results in runs.items()}
@@ -100,7 +100,7 @@ def _learning(results: Sequence[Result]) -> list[tuple[float, float]]:
 
 
 def _worst(results: Sequence[Result]) -> list[Result]:
-    """Good mail first, since losing it is worse."""
+    """The worst mistakes, with good mail first since losing it matters more."""
     rising = sorted(results, key=lambda result: result.score)
     ham = [result for result in reversed(rising) if not result.is_spam and result.score > 0]
     return ham[:_WORST] + [r for r in rising if r.is_spam and r.score < 0][:_WORST]

@@ -21,7 +21,7 @@ def is_report(message: Message) -> bool:
 
 
 def is_automatic(message: Message) -> bool:
-    """For sent mail, where the postmaster is a person."""
+    """Whether a program wrote this sent message. Here the postmaster counts as a person."""
     is_bulk = message.first.get(b"precedence", b"").strip().lower() in (b"bulk", b"junk")
     return is_bulk or _says_so(message)
 
@@ -47,7 +47,7 @@ def list_id(message: Message) -> str:
 
 
 def is_of_a_list(message: Message, recipients: list[str]) -> bool:
-    """As far as the message itself shows."""
+    """Whether the message itself shows that it involves a mailing list."""
     has_field = not message.first.keys().isdisjoint(_LIST_FIELDS)
     return has_field or any(map(_LIST_HOST.search, recipients))
 

@@ -1,7 +1,7 @@
 """What trusted servers found of a message's sender: "pass", "fail" or nothing.
 
-The topmost result for a method is final. A pass must also be in a field that is believed by its
-place. A failure need not: a sender who writes one harms only themself.
+The topmost result for a method is final. A pass counts only in a field whose position shows that
+the server wrote it. A failure counts anywhere: a sender who writes one harms only themself.
 """
 
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ def outcome(
 
 
 def by_server(some: Sequence[Report], domain: str) -> dict[str, str]:
-    """What a lesson keeps, so that it has a record whichever servers come to be trusted."""
+    """Each server's outcome. A lesson stores all of them, since any may be trusted later."""
     servers = dict.fromkeys(x.server for x in some if x.server[0] != "." and x.server.isprintable())
     found = ((server[-80:], outcome(some, [server], domain)) for server in servers)
     return dict([pair for pair in found if pair[1]][:_MOST_SERVERS])

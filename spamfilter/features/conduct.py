@@ -2,7 +2,7 @@
 
 A **sign** is something that honest senders seldom do, shops and people alike. A **claim** speaks
 for the sender, but anyone can make it. Adding a link or a signature to a message removes no sign.
-Nothing here may stand for a country, or for bulk mail as such. The want of a signature is no sign,
+Nothing here may stand for a country, or for bulk mail as such. A missing signature is no sign,
 since lists and forwarders remove them.
 
 The words below are hashed and stored, so they must not be reworded.
@@ -39,7 +39,7 @@ _MOST_NAME = 200
 class Conduct(NamedTuple):
     signs: list[str]
     claims: list[str]
-    sender: str  # who answers for it: a registered domain, or an address at a free provider
+    sender: str  # the responsible party: a registered domain, or an address at a free provider
 
 
 class _Author(NamedTuple):
@@ -49,7 +49,7 @@ class _Author(NamedTuple):
     kind: Kind
     has_own_name: bool = False  # the display name is the domain's
     signs: tuple[str, ...] = ()
-    signs_of_a_page: tuple[str, ...] = ()  # if it sends one with links, and not as an answer
+    signs_of_a_page: tuple[str, ...] = ()  # apply only to HTML mail with links, not to replies
 
 
 def of(
@@ -211,7 +211,7 @@ def _of_links(foreign: list[str], domains: Domains) -> Iterator[str]:
 
 
 def _of_client(hops: list[bytes]) -> Iterator[str]:
-    """The newest hop from outside is the one that our own server wrote."""
+    """Signs in the newest hop from outside, which is the one that our own server wrote."""
     for hop in map(bytes.lower, hops):
         if (client := _CLIENT.match(hop)) and not _PRIVATE.search(client[0]):
             if _LOGGED_IN.search(hop):

@@ -19,7 +19,7 @@ LONGEST_BRAND = 3  # words
 
 
 class Kind(IntEnum):
-    """These numbers are in starters."""
+    """Starter files store these numbers, so they must not change."""
 
     RARE = 0  # under a top-level domain that few established ones use
     UNKNOWN = 1
@@ -30,7 +30,7 @@ class Kind(IntEnum):
 
 
 class Domains:
-    """An entry is a hash whose lowest bits are a kind. At 61 bits, none can be aimed at."""
+    """An entry is a hash whose lowest bits are a kind. 61 bits are too many to forge a match."""
 
     def __init__(self, entries: NDArray[np.uint64]) -> None:
         self.entries = entries
@@ -42,7 +42,7 @@ class Domains:
         return self._find(b" " + name) is not None
 
     def _kind(self, host: str) -> Kind:
-        """That of its longest listed ending."""
+        """The kind of the host's longest listed suffix."""
         labels = host.encode(errors="replace").split(b".")[-5:]
         for start in range(len(labels)):
             if (found := self._find(b".".join(labels[start:]))) is not None:

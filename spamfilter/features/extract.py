@@ -1,4 +1,4 @@
-"""A message to its hashed features, and those hashes back to names for `explain`."""
+"""Turning a message into hashed features, and those hashes back into names for `explain`."""
 
 from itertools import chain
 
@@ -38,7 +38,7 @@ def key_names(evidence: Evidence) -> dict[int, tuple[Group, bytes]]:
 
 
 def stem_names(message: Message, content: Content) -> dict[int, tuple[Group, bytes]]:
-    """A stem is named by its first word."""
+    """A name for each stem's hash: the first word in the message that has that stem."""
     found = _all_words(message, content)
     return {stems.hash_of(word): (Group.WORD, word) for word in reversed(found)}
 

@@ -32,7 +32,7 @@ class Group(IntEnum):
     DISGUISE = 10
     CONDUCT = 11  # these three are from recipe 3 on
     CLAIM = 12
-    SENDER = 13  # just one, in every message that has a From
+    SENDER = 13  # exactly one feature, in every message that has a From
 
 
 class Evidence(NamedTuple):
@@ -122,7 +122,7 @@ def of_text(subject: str, subject_words: list[bytes], text: str) -> Evidence:
 
 
 def _opening(text: str) -> tuple[str, bool]:
-    """As much as is read, and whether it was disguised. What cannot be seen does not use it up."""
+    """The text that is read, and whether it was disguised. Invisible characters do not count."""
     start = letters.without_invisibles(text[:MOST_TEXT])
     if len(text) > MOST_TEXT and (len(start) < MOST_TEXT or _has_few_words(start)):
         start = letters.without_invisibles(text).lstrip()
@@ -139,7 +139,7 @@ def _has_few_words(text: str) -> bool:
 
 
 def _is_unlike(unshown: str, shown: str) -> bool:
-    """A line such as "please view this as HTML" is too short to count, and links are not words."""
+    """Whether the plain alternative differs from the shown text. Links and stubs are ignored."""
     prose = " ".join(word for word in unshown.split() if "/" not in word)
     said = {word for word in words.split(prose) if len(word) > 3}
     return len(said) >= 40 and len(said.intersection(words.split(shown[:10_000]))) < len(said) / 4
@@ -175,7 +175,7 @@ def _fields(message: Message) -> list[bytes]:
 
 
 def _hops(message: Message) -> list[bytes]:
-    """Hops within one machine say nothing of the sender, and differ by how we are plugged in."""
+    """The Received fields, without local hops, which depend on our set-up and not the sender."""
     received = [value for name, value in message.fields if name == b"received"][:_MOST_HOPS]
     hops = [value[: value.rfind(b";")][: 2 * _FIELD_BYTES] for value in received]
     return [hop for hop in hops if not _is_local(hop)]
@@ -191,7 +191,7 @@ def _route(message: Message, hops: list[bytes]) -> list[bytes]:
 
 
 def _is_local(hop: bytes) -> bool:
-    """A client chooses its HELO name, but cannot keep its real address from standing beside it."""
+    """Whether a hop is local. A client can choose its HELO name, but not the address beside it."""
     if b"127." not in hop and b":1]" not in hop and b":1)" not in hop:
         return False
     addresses = _LITERAL.findall(hop)

@@ -1,4 +1,4 @@
-"""One spelling for text that looks the same, and a note of what was done to disguise it.
+"""Folding look-alike letters to one spelling, and noting whether the text was disguised.
 
 Real words stay as they are. Only a word that mixes scripts, or bears marks that no language stacks,
 is folded. Look-alikes are those of Unicode's UTS 39.
@@ -30,7 +30,7 @@ _LETTER = f"[{_LATIN}{_OTHER}{_MARKS}]"
 _ODD = re.compile(f"{_MIXED}|{_STACKED}")
 _ODD_WORD = re.compile(f"(?<!{_LETTER})(?={_LETTER}{{0,30}}?(?:{_ODD.pattern})){_LETTER}++")
 _MOST_WORDS = 1_000  # that are folded one by one
-_MANY = 3  # a slip of the keyboard is no disguise
+_MANY = 3  # fewer than this may be typing errors, not a disguise
 
 
 def without_invisibles(text: str) -> str:
@@ -63,7 +63,7 @@ def unmasked_visible(text: str) -> tuple[str, bool]:
     odd = set(_ODD_WORD.findall(text, 0, 5_000))
     folded += sum(_folded(word) != word for word in odd)
     if folded >= _MANY and all(ord(c) in _to_latin() for c in set(text) if _IS_OTHER.match(c)):
-        text = text.translate(_to_latin())  # even words that are look-alikes through and through
+        text = text.translate(_to_latin())  # also folds words made wholly of look-alikes
     if _ODD.search(text):
         text = _ODD_WORD.sub(lambda word: _folded(word[0][:200]), text, _MOST_WORDS)
     return text, folded >= _MANY

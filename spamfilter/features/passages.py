@@ -1,4 +1,4 @@
-"""Reading one stretch of a text as if it were the whole, so that padding cannot hide a pitch."""
+"""Reading one stretch of a text as if it were the whole, so that padding cannot hide spam."""
 
 import math
 import re

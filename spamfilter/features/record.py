@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-RECIPE = 3  # rises when a group is added or retired, so that teaching again refreshes a row
+RECIPE = 3  # the feature set's version; raise it when a group is added or retired
 GROUP_BITS = 5  # a key is a 27-bit hash above a 5-bit group number
 _SIZES = struct.Struct("<II")
 

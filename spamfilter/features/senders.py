@@ -19,11 +19,11 @@ class Sender(NamedTuple):
     addresses: tuple[str, ...]  # in From
     name: str
     reports: list[reports.Report]
-    is_relayed: bool  # by a list or a forwarder, which break DMARC honestly
+    is_relayed: bool  # by a list or a forwarder, which can break DMARC for honest mail
 
     @property
     def address(self) -> str:
-        """Empty unless there is just one, since trust goes to one person."""
+        """The From address, or "" if there are several, since trust goes to one person."""
         return people.without_detail(self.addresses[0]) if len(self.addresses) == 1 else ""
 
     @property
@@ -38,13 +38,13 @@ def digest(*texts: str) -> str:
 
 @lru_cache(maxsize=1_024)
 def name_digest(name: str) -> str:
-    """One word, such as "Support" or "Kim", is anyone's."""
+    """The hash of a display name. A single word, such as "Support" or "Kim", gets none."""
     words = letters.normalise(name).casefold().replace(",", " ").split()
     return digest(*sorted(words)) if len(words) > 1 else ""
 
 
 def neighbours(address: str) -> list[str]:
-    """The domain, and it less each letter. Domains a letter apart have one of these in common."""
+    """The domain, and each form of it with a letter removed. Look-alike domains share one."""
     domain = people.domain_of(address)
     length = len(domain.partition(".")[0])
     places = range(min(len(domain), 30)) if length >= _SHORTEST_LOOKALIKE else ()
@@ -64,7 +64,7 @@ def sender_of(message: Message) -> Sender:
 
 
 def written_to(message: Message, envelope: tuple[str, ...] = ()) -> list[tuple[str, str]]:
-    """The names and addresses of those whom it went to, less its author."""
+    """The names and addresses of the message's recipients, without its author."""
     names = {people.canonical(address): "" for address in envelope if "@" in address}
     names |= {address: name for name, address in people.addresses(message, b"to", b"cc", b"bcc")}
     own = {people.without_detail(address) for _, address in people.addresses(message, b"from")}

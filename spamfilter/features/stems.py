@@ -24,7 +24,7 @@ _thread = threading.local()
 
 
 def _stem(word: bytes) -> bytes:
-    """A stemmer keeps state, so each thread has its own."""
+    """Stem a word. A stemmer keeps state, so each thread has its own."""
     if not hasattr(_thread, "stem"):
         _thread.stem = Stemmer.Stemmer("english", 0).stemWord
     stem: bytes = _thread.stem(word)

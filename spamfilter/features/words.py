@@ -1,4 +1,4 @@
-"""Text to words, in any script."""
+"""Splitting text into words, in any script."""
 
 import re
 import unicodedata

@@ -1,1 +1,1 @@
-"""Bytes to text and back. Nothing here does I/O, and no parse is ever written back."""
+"""Reading and stamping messages. Nothing here does I/O, or writes a parsed message back out."""

@@ -1,7 +1,7 @@
 """Letting a library read a stranger's file in a child process that a timer kills.
 
 A few hundred bytes can stand for hours of work or gigabytes, in more ways than a check could list.
-What the child has sent by the time it is killed counts.
+Results that the child sent before it was killed are still used.
 """
 
 import gc

@@ -1,6 +1,6 @@
 """Files that hold a message's real parts: opaque-signed S/MIME, and Outlook's winmail.dat.
 
-They are opened after the identity is taken, so no library has a part in it.
+They are opened after the identity is taken, so the identity depends on no library.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _SIGNED_DATA = bytes.fromhex("06092a864886f70d010702")  # its OID, RFC 5652 5.1
 
 
 def opened(message: Message) -> Message:
-    """Each container is followed by its parts, one deeper, as a multipart is."""
+    """The message with each container's parts inserted after it, one level deeper."""
     found = [part for part in message.parts if _kind(part)]
     if not found:
         return message
@@ -42,7 +42,7 @@ def opened(message: Message) -> Message:
 
 
 def _kind(part: Part) -> str:
-    """By its first bytes, since gateways relabel both. A detached signature holds no message."""
+    """A container's kind, by its first bytes since gateways change the declared type."""
     if not (part.body and part.media_type.startswith("application/")):
         return ""
     if part.media_type == RTF:

@@ -1,4 +1,4 @@
-"""A message's parts to what a person is shown of them, attachments included."""
+"""Turning a message's parts into the text that a person sees, attachments included."""
 
 import re
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class Content(NamedTuple):
     anchors: list[tuple[str, str]]  # where a link leads, and its text
     traits: list[str]  # how the HTML is built
     own: int  # the length of the text before any HTML quotation or attached message
-    attached: int  # and before any attached file
+    attached: int  # the length of the text before any attached file
     unshown: str  # the start of a plain alternative that readers pass over
 
 
@@ -73,7 +73,7 @@ def content_of(message: Message) -> Content:
             texts.append(text)
             length += len(text) + 1
     if pdfs:
-        from spamfilter.mail import pdf  # likewise
+        from spamfilter.mail import pdf  # also a slow import
 
         attached = min(attached, length)
         texts.append(pdf.read(pdfs).strip())
@@ -89,7 +89,7 @@ def _is_container(parts: list[mime.Part], index: int) -> bool:
 
 
 def _opened(part: mime.Part) -> tuple[str, str]:
-    """Its kind and its text. A file opens by its name or first bytes, whatever it claims."""
+    """A part's kind and text. The kind comes from its name or first bytes, not its type."""
     if part.media_type == mime.SUBJECT:
         return "plain", decoding.header_text(part.body)
     is_text = part.media_type.startswith("text/")

@@ -16,7 +16,7 @@ _LABELS = {_PUNCTUATION.sub("", label): label for label in webencodings.LABELS}
 
 
 def text(data: bytes, label: str = "") -> str:
-    """Labels mean what they do in browsers and mail readers. Without one, text is UTF-8."""
+    """Decode text. Charset labels mean what they do in browsers, and the default is UTF-8."""
     return str(webencodings.decode(data, _lookup(label) or webencodings.UTF8)[0])
 
 
@@ -27,7 +27,7 @@ def _lookup(label: str) -> webencodings.Encoding | None:
 
 
 def header_text(value: bytes, label: str = "") -> str:
-    """`label` is for what stands outside encoded words."""
+    """Decode a header. `label` is the charset of any text outside encoded words."""
     return "".join([text(data, charset or label) for data, charset in header_pieces(value)])
 
 
@@ -62,7 +62,7 @@ def content(body: bytes, encoding: bytes) -> bytes:
 
 
 def _base64(data: bytes) -> bytes:
-    """As much as there is. Mail readers go on after padding, and pass over stray characters."""
+    """Decode leniently: mail readers go on after padding, and skip stray characters."""
     runs = filter(None, data.translate(None, _NOT_BASE64).split(b"="))
     return b"".join([binascii.a2b_base64(run + _PADDING[len(run) % 4]) for run in runs])
 

@@ -32,7 +32,7 @@ _TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>")
 _HREF = re.compile(r"""href=["']?(https?://[^\s"'<>]{1,300})""", re.I)
 _ENTITY = re.compile(r"&#?\w{1,8};")
 _MOST_LINKS = 200
-_PAGE = 60  # the work of starting on one
+_PAGE = 60  # the cost of starting on a page, in units of `limits.Budget`
 _USUAL, _UNSEEN = Style(), Style(is_visible=False, opacity=0)
 
 

@@ -1,8 +1,8 @@
-"""Which message this is, when it came, and whether it is mail at all.
+"""A message's identity and arrival time, and whether it is mail at all.
 
-Identities are stored, so they must never move. They are made of bytes by our own code alone: no
-charset and no library's parser has a part in them, and tests/mail/identities.json pins them. A
-change that moves one needs a new format, with the old way kept under store/migrations/.
+Identities are stored, so they must never change. Our own code computes them from bytes, without any
+charset or library parser, and tests/mail/identities.json pins them. A change to any identity needs
+a new format, with the old method kept under store/migrations/.
 """
 
 import re
@@ -26,7 +26,7 @@ _SIGNATURES = {
 }
 _DBOX = re.compile(rb"[12] (?:[A-Z][0-9a-f]+ ?)+\n\x01\x02")
 _DOVEADM_FETCH = re.compile(rb"(?:[a-z.-]+: .*\n){0,10}(?:text|hdr|text\.utf8):\n(?![ \t])")
-# Its whole text, which leaves a sender no room for a pitch.
+# This matches the placeholder's whole text, so a sender cannot add spam to it.
 _PLACEHOLDER = re.compile(
     rb"Having a size of [\d.]+[KM]iB, this message is over the MaxSize limit\. Flag it and sync "
     rb"again \(Sync mode \w{1,9}\) to fetch its real contents\."
@@ -55,13 +55,13 @@ def arrival(message: Message) -> float | None:
 
 
 def receipt(message: Message) -> int:
-    """A sender can send the very same message again, but the last hop numbers and addresses it."""
+    """Tells apart two deliveries of the same message, by the last hop's ID and recipient."""
     fields = (message.first.get(name, b"") for name in _DELIVERY_FIELDS)
     return int.from_bytes(sha256(b":".join(fields).translate(None, _SPACE)).digest()[:6])
 
 
 def date(message: Message) -> float | None:
-    """Only for mail that the user wrote."""
+    """The time in `Date`. Use it only for mail that the user wrote."""
     return _time(message.first.get(b"date", b""))
 
 

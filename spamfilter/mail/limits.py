@@ -9,7 +9,7 @@ MIME_PARTS = 1_000
 TEXT_BYTES = 1 << 20  # of one part, and of all text together once HTML is stripped
 HTML_DEPTH = 400
 PDF_PAGES = 3
-FILES = 5  # PDF files, and likewise containers such as winmail.dat
+FILES = 5  # the most PDF files that are read, and the most containers such as winmail.dat
 FILE_SECONDS, MOST_FILE_SECONDS = 0.025, 0.25  # of processor time: for each 100 KB, and in all
 CONTAINER_SECONDS = 0.15  # at least: the RTF of a short note from Word takes a third of this
 
@@ -24,14 +24,14 @@ class OverBudgetError(Exception):
 class Budget:
     """The work that one message's markup may cost. A unit is about what one plain tag does."""
 
-    LEAST = 8_000  # and what any message of up to 100 KB gets
+    LEAST = 8_000  # the smallest budget, which any message of up to 100 KB gets
 
     def __init__(self, size: int) -> None:
         self.left = self.LEAST * min(max(size, 100_000), TEXT_BYTES) // 100_000
         self.entities = self.left // 2  # to decode, once the rest is spent
 
     def spend(self, work: int) -> None:
-        """It is paid before it is done."""
+        """Charge for work before it is done."""
         self.left -= work
         if self.left < 0:
             raise OverBudgetError

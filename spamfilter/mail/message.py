@@ -1,4 +1,4 @@
-"""A read-only view of a message: the same at the door as in the folder.
+"""A read-only view of a message, which is the same on arrival as later in a folder.
 
 Line ends, a byte order mark, a `From ` line, `>From ` quoting and other filters' subject tags are
 all gone from the view. Parsing never raises.

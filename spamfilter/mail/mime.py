@@ -1,6 +1,6 @@
-"""A body to its parts (RFC 2046). Never raises, and takes time in proportion to size and depth.
+"""Splitting a body into parts (RFC 2046). Never raises; time is linear in size and depth.
 
-The parts go into identities, which must not move when a library is upgraded. That is why this
+The parts go into identities, which must not change when a library is upgraded. That is why this
 parser is our own; see identity.py.
 """
 
@@ -73,7 +73,7 @@ def _with_message_id(part: Part) -> Part:
 
 
 class _Walk:
-    """It passes offsets, so that no level copies the ones within it."""
+    """A walk over the parts. It passes offsets, so that nested parts are not copied."""
 
     def __init__(self) -> None:
         self.parts: list[Part] = []

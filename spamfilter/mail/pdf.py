@@ -20,7 +20,7 @@ _FIRST = (
 
 
 def read(files: list[bytes]) -> str:
-    """Links follow the text of their page."""
+    """The text of the PDF files. Each page's links follow its text."""
     texts = apart.results(_texts(files[: limits.FILES]), sum(map(len, files)))
     return "\n".join(texts).encode(errors="replace").decode().replace("\r\n", "\n")
 

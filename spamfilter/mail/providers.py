@@ -6,7 +6,7 @@ from typing import NamedTuple
 class Provider(NamedTuple):
     server: str  # for IMAP
     domains: str  # of its addresses
-    authserv: str  # under which it writes Authentication-Results
+    authserv: str  # the name under which it writes Authentication-Results
     hosts: str = ""  # a pattern for its own hosts, where they are not all under that name
 
 

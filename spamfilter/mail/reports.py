@@ -32,12 +32,12 @@ class Report(NamedTuple):
 
     server: str
     results: list[Result]
-    above: tuple[bytes, ...]  # the `Received` fields
+    above: tuple[bytes, ...]  # the `Received` fields above it
     has_hop_below: bool
 
 
 def of(message: Message) -> list[Report]:
-    """From the top down. Microsoft's takes the name of the host below it."""
+    """The message's reports from the top down. Microsoft's is named after the host below it."""
     if b"authentication-results" not in message.first:
         return []
     hops = tuple(value for name, value in message.fields if name == b"received")
@@ -65,7 +65,7 @@ def names_in(setting: Sequence[str]) -> list[str]:
 def believed(
     some: Sequence[Report], trusted: Sequence[str], *, hides_hop: bool = False
 ) -> Iterator[Report]:
-    """Those that a trusted server wrote. With `hides_hop`, our own server's hop is not shown."""
+    """The reports that a trusted server wrote. `hides_hop`: our own server's hop is missing."""
     trusted = [name for name in trusted if not (hides_hop and name in _PROVIDERS)]
     theirs = [report for report in some if is_among(report.server, trusted)]
     if not theirs:
@@ -93,7 +93,7 @@ def _is_own(host: str, server: str, trusted: Sequence[str]) -> bool:
 
 
 def _door(fields: Sequence[bytes]) -> str:
-    """The last hop's host, if there Microsoft took in mail that it has held ever since."""
+    """The host at which Microsoft took the mail in, if it has held the mail ever since."""
     if _MICROSOFTS_DOOR.encode() not in fields[-1].lower():
         return ""
     from spamfilter.mail.hops import hop_of

@@ -1,8 +1,8 @@
-"""Knowing our own digest again, which quotes spam and must be neither filed nor learned.
+"""Recognising our own digest, which quotes spam but must be neither filed nor learned.
 
-The seal is its last line, and signs all the text above. It is no header, since cron mails what a
-command prints, headers and all, as the text of a new message; so it signs that form too. Anything
-added to the text breaks it. White space is not signed, since relays change line ends.
+The seal is the digest's last line, and signs all the text above. It is not a header, because cron
+mails a command's output, headers and all, as the text of a new message. It signs that form too.
+Anything added to the text breaks it. White space is not signed, since relays change line ends.
 """
 
 import hmac

@@ -67,12 +67,12 @@ def renamed(block: bytes, is_trial: bool = False) -> bytes:
 
 
 def signature(secret: str, identity: bytes, verdict: str) -> str:
-    """In hexadecimal, which cannot spell "yes"."""
+    """Sign a verdict. The result is hexadecimal, so it cannot spell "yes"."""
     return hmac.digest(secret.encode(), identity + verdict.encode(), "sha256")[:12].hex()
 
 
 def user_in(message: Message) -> str | None:
-    """Whom the topmost stamp is for. The name stands just above the signature, or nowhere."""
+    """The user that the topmost stamp is for. The name counts only just above the signature."""
     from urllib.parse import unquote
 
     for (name, value), (following, _) in pairwise(message.fields):

@@ -33,7 +33,7 @@ ATTRIBUTES = frozenset({*_PRESENTATIONAL, "hidden", "size", "background"})
 class Style(NamedTuple):
     is_visible: bool = True
     opacity: float = 1  # 0 too for what is not drawn at all; no child can undo that
-    is_shown: bool = True  # the `visibility` property, which a child can
+    is_shown: bool = True  # the `visibility` property, which a child can override
     size: float = 16
     colour: Colour | None = (0, 0, 0, 1)  # None where it is not known
     background: Colour | None = (1, 1, 1, 1)

@@ -1,4 +1,4 @@
-"""The parts inside each kind of container. This raises and may never end, so it is run apart."""
+"""Unpacking each kind of container. It may raise or hang, so it runs in a child process."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""Features to log scores. Nothing here does I/O."""
+"""The models, which turn features into log odds. Nothing here does I/O."""
 
 from spamfilter.models.corrections import NearCopy
 from spamfilter.models.default import DefaultModel

@@ -4,7 +4,7 @@ A text is kept as a few MinHash bands (Broder, 1997), and mail that shares sever
 Each band holds the time of the latest such lesson, negative for ham, so order does not matter.
 
 Phishing copies good mail word for word. So good mail vouches only for copies from its own sender,
-and what was said of a sender's own mail comes before what was said of another's.
+and a lesson about a sender's own mail outranks one about another sender's.
 """
 
 from enum import IntEnum
@@ -17,8 +17,8 @@ from spamfilter.models.knowledge import Keys, Knowledge, Shape
 
 _TABLE = Shape("corrections", 1, dtype="<f8")
 _BANDS, _HASHES_A_BAND = 8, 4
-# Bands in common. Of copies with nine tenths of the text, 98% have three and 72% five; of those
-# with seven tenths, 30% and 2%. A stranger's must be nearer: short letters share long disclaimers.
+# Bands that a near copy must share. Of copies with 90% of the text, 98% share three and 72% five;
+# with 70%, 30% and 2% do. Another sender's needs five: short letters share long disclaimers.
 _NEAR, _NEAR_FOR_ANOTHER = 3, 5
 _ANYONE = np.uint64(1 << 32)  # stands for a sender's key
 _STARTS = np.linspace(0, 1 << 32, _BANDS * _HASHES_A_BAND, endpoint=False).astype(np.uint32)
@@ -34,14 +34,14 @@ class NearCopy(IntEnum):
 def note(
     knowledge: Knowledge, features: Features, sender: Keys, time: float, is_for_anyone: bool
 ) -> None:
-    """`time` is negative for ham."""
+    """Record a lesson's time in the message's bands. `time` is negative for ham."""
     bands = _places(features, sender)[: None if is_for_anyone else _BANDS]
     held = knowledge.read(_TABLE, bands, base_share=0)
     knowledge.add(_TABLE, bands, (time - held) * (abs(held) <= abs(time)))
 
 
 def recall(knowledge: Knowledge, features: Features, sender: Keys) -> NearCopy:
-    """A user's own lessons come before the site's."""
+    """What the message is a near copy of. A user's own lessons come before the site's."""
     layers = [x for x in (knowledge, knowledge.base) if x and _TABLE.name in x.tables]
     bands = _places(features, sender) if layers else sender[:0]
     for layer in layers:
@@ -57,14 +57,14 @@ def recall(knowledge: Knowledge, features: Features, sender: Keys) -> NearCopy:
 
 
 def _places(features: Features, sender: Keys) -> Keys:
-    """Its bands as this sender's, and then as anyone's."""
+    """The table keys of the message's bands: first for this sender, and then for any sender."""
     bands = bands_of(features)
     return np.append(bands + sender.astype(np.uint64).sum(), bands + _ANYONE)
 
 
 def bands_of(features: Features) -> Keys:
     text = features.keys.compress(_IS_TEXT.take(features.keys & _GROUP_MASK))
-    if len(text) < len(_STARTS) // 2:  # mail with next to no text is not all one message
+    if len(text) < len(_STARTS) // 2:  # or all mail with almost no text would match
         text = features.keys
     if not len(text):
         return np.zeros(0, np.uint64)

@@ -1,7 +1,7 @@
 """The default model. Its log odds are a few terms (terms.py), each times a weight (fusion.py).
 
-A message is read whole. If that does not condemn it, its most damning passage is read in place of
-the text (padding.py), so that a pitch cannot hide among innocent words.
+A message is read whole. If that does not make it spam, its most spam-like passage is read in place
+of the text (padding.py), so that spam cannot hide among innocent words.
 
 Every label but "spam" counts as ham here; categories.py tells those apart.
 """
@@ -31,11 +31,11 @@ from spamfilter.models.model import Model, Score, Taught, Weights
 from spamfilter.models.terms import MARGIN, Measured, Term
 from spamfilter.models.world import World
 
-_NEWEST = {False: 2_000, True: 500}  # ham and spam, to refit by
+_NEWEST = {False: 2_000, True: 500}  # how many of the newest ham and spam a refit uses
 _USUAL_CONDUCT = {False: 0.3, True: 2.0}  # about the means of the corpora
 _FOR_THE_DOUBTED = 0.75  # log odds
 _CONDEMNED = 3.5  # log odds, just past the usual threshold
-_PASSAGE_KEEPS = 0.3  # of what it has beyond that: it may tip a verdict, but is never sure
+_PASSAGE_KEEPS = 0.3  # the share of a passage's score above _CONDEMNED that is kept
 _MARGIN = "lessons: how it compares with the spam and good mail that were taught"
 _MEANING = "meaning: what it says, in any words"
 _HANDICAP = "caution: it is judged by one passage alone"
@@ -48,7 +48,7 @@ _NAMES = {
     Term.FAMILIARITY: "familiarity: its sender has sent good mail before",
     Term.STRANGENESS: "caution: it is unlike any mail that was taught",
 }
-_OF_THE_WHOLE = Term.BASELINE, Term.JUNKED, Term.FAMILIARITY, Term.STRANGENESS  # of no one feature
+_OF_THE_WHOLE = Term.BASELINE, Term.JUNKED, Term.FAMILIARITY, Term.STRANGENESS  # tied to no feature
 
 
 class _Before(NamedTuple):
@@ -90,7 +90,7 @@ class DefaultModel(Model):
             if found:
                 reread = passages.with_text(features, found)._replace(vector=b"")
                 values = self._measure(knowledge, reread).values
-                # A list's footer is in all its spam, and would seem thoroughly junked by itself.
+                # A list's footer is in all its spam, so as a passage it would look wholly junked.
                 values[Term.JUNKED] = whole.values[Term.JUNKED]
                 by_passage = [*fusion.amounts(weights, values), -handicap]
                 if (excess := sum(by_passage) - _CONDEMNED) > 0:
@@ -103,7 +103,7 @@ class DefaultModel(Model):
         return Score(log_odds, label, decided, passage, tuple(amounts), credit, copy)
 
     def weights(self, knowledge: Knowledge, score: Score) -> Weights:
-        """Each feature has its share of the term that it is part of."""
+        """Split the score among the features, giving each its share of its term."""
         found, amounts = self._measure(knowledge, score.features), score.terms
         margin, opinion = sum(found.values[MARGIN]), found.opinion
         slope = sum(amounts[MARGIN]) / margin if margin else 0
@@ -134,7 +134,7 @@ class DefaultModel(Model):
         return found
 
     def _weights(self, knowledge: Knowledge, counts: tuple[float, float]) -> Floats:
-        """A user's shifts are added to the site's."""
+        """The terms' weights: the starter's, plus the site's shifts and the user's."""
         weights = fusion.nearness(*counts) @ self._world.weights
         for layer in knowledge, knowledge.base:
             if layer and layer.fitted:
@@ -147,7 +147,7 @@ class DefaultModel(Model):
         if found.reading.energy[Group.ROUTE] and not len(found.sender):
             # An older release noted no conduct. A refit would raise the baseline to make up for it.
             found.values[Term.CONDUCT] = _USUAL_CONDUCT[label == "spam"]
-        was_left &= not is_pooled  # or the site's allowance for it would be made twice
+        was_left &= not is_pooled  # the site's model already allows for pooled mail
         before = _Before(found.values, terms.counts(knowledge), features.vector, was_left)
         terms.learn(knowledge, features.keys, found, label == "spam")
         if is_pooled:
@@ -179,7 +179,7 @@ class DefaultModel(Model):
         ]
         now = self._weights(knowledge, terms.counts(knowledge))
         shifts = fusion.refit(rows, is_spam, then, np.array([x.values for x in panel]), now)
-        # Mail that was left in place is learned only if it was not doubted, so it looks too easy.
+        # Mail left in place is learned only if not doubted, so the ham looks easier than it is.
         shifts[Term.BASELINE] -= _FOR_THE_DOUBTED * sum(each.was_left for each in ham) / len(ham)
         # The later half of the spam was judged by a model much like today's.
         odds = (rows * (then + shifts)).sum(axis=1)[-len(spam) // 2 :]
@@ -188,5 +188,5 @@ class DefaultModel(Model):
 
 
 def _fitted(knowledge: Knowledge, name: str) -> list[float]:
-    """A user's own, or else the site's."""
+    """A fitted value from the user's model, or else from the site's."""
     return knowledge.fitted.get(name) or (_fitted(knowledge.base, name) if knowledge.base else [])

@@ -1,9 +1,9 @@
 """The weight of each term (terms.py) in the log odds.
 
 A starter has weights for mailboxes with several numbers of spam and ham lessons, and those in
-between are interpolated. Each replay then fits the mailbox's own shifts from them, to the terms
-that its lessons had before they were learned. A mailbox's good mail is narrow, so the starter's
-panel of other good mail joins in.
+between are interpolated. Each replay then fits shifts to those weights, using the terms that the
+mailbox's lessons had before they were learned. One mailbox's good mail is much alike, so the
+starter's panel of other good mail is included in the fit.
 """
 
 import math
@@ -26,11 +26,11 @@ _IN_DOUBT = 2.0  # log odds, well within Unsure
 class _Limits(NamedTuple):
     floor: float
     ceiling: float
-    stiffness: float  # in a refit
+    stiffness: float  # how strongly a refit holds the weight near its prior
 
 
-# No term may turn its sense about, and none that a sender can claim may grow large. One mailbox's
-# few senders say little of how far to trust the world, so those weights are stiff.
+# No weight may change sign, and none for something that a sender can claim may grow large. One
+# mailbox's few senders say little about how far to trust the starter, so its weights are stiff.
 _LIMITS = {
     Term.BASELINE: _Limits(-3.2, 3.3, 0.7),
     Term.WORDING: _Limits(0, math.inf, 500),
@@ -48,7 +48,7 @@ FLOOR, CEILING, _STIFFNESS = np.array([_LIMITS[term] for term in Term]).T
 
 @lru_cache(maxsize=256)
 def nearness(spam: float, ham: float) -> Floats:
-    """How far a mailbox with so many lessons takes after each pair of knots. They add up to 1."""
+    """The interpolation weight of each pair of knots, for so many lessons. They sum to 1."""
     return np.outer(_hats(spam, SPAM_KNOTS), _hats(ham, HAM_KNOTS)).ravel()
 
 
@@ -58,7 +58,7 @@ def within_limits(weights: Floats) -> Floats:
 
 
 def amounts(weights: Floats, values: list[float]) -> list[float]:
-    """What each term adds to the log odds. Strangeness casts doubt, but acquits nothing."""
+    """What each term adds to the log odds. Strangeness can turn spam to Unsure, never to ham."""
     found: list[float] = (weights * values).tolist()
     others = sum(found) - found[Term.STRANGENESS]
     found[Term.STRANGENESS] = max(found[Term.STRANGENESS], min(_IN_DOUBT - others, 0))
@@ -66,7 +66,7 @@ def amounts(weights: Floats, values: list[float]) -> list[float]:
 
 
 def refit(lessons: Floats, is_spam: Floats, then: Floats, panel: Floats, now: Floats) -> Floats:
-    """The shifts. `then` has the weights of each lesson's time, and `now` those for the panel."""
+    """Fit the shifts. `then` has the weights at each lesson's time, and `now` the panel's."""
     spam = int(is_spam.sum())
     ham = len(lessons) - spam
     shares = np.append(

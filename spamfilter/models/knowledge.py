@@ -1,7 +1,7 @@
 """What a model has learned: named totals, and named tables of rows of numbers.
 
-Learning only ever adds. So a user's knowledge holds just their own additions, and reading it adds
-the site's beneath.
+Learning only ever adds. So a user's knowledge holds just their own additions, and the site's values
+are added when it is read.
 """
 
 from typing import Any, NamedTuple
@@ -80,7 +80,7 @@ class SparseTable:
 
 
 def _whole_rows(cells: Floats) -> NDArray[np.void]:
-    """Moving rows as single items is several times quicker than two-dimensional indexing."""
+    """View each row as one item, which moves several times quicker than with 2-D indexing."""
     return cells.view(f"V{cells.shape[1] * cells.itemsize}").reshape(-1)
 
 
@@ -111,7 +111,7 @@ class Knowledge:
         self.base = base
         self.lessons: dict[str, int] = {}  # by label
         self.totals: dict[str, float] = {}
-        self.fitted: dict[str, list[float]] = {}  # by the last replay; this does not add
+        self.fitted: dict[str, list[float]] = {}  # set by the last replay; not additive
         self.tables: dict[str, DenseTable | SparseTable] = {}
 
     def all_lessons(self) -> dict[str, int]:

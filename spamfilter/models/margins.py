@@ -29,9 +29,9 @@ GROUP_WEIGHTS[[Group.STRUCTURE, Group.TEXT_SHAPE, Group.LINKS, Group.DISGUISE]] 
 _NEWER = slice(Group.LINKS, None)  # the groups that lessons of the first recipe lack
 _SMOOTHING = 0.35  # added to each count
 _MOST_HAMMY = -2.5  # spammers borrow good words, so no feature vouches for more than this
-_LEAST_SIZE = 0.5  # gives a new feature a share, so that a lesson can teach it
+_LEAST_SIZE = 0.5  # gives an unseen feature a share, so that a lesson can teach it
 _GROUP_FLOOR = 30.0  # keeps a group with little to say from being scaled up to a full vote
-_MESSAGE_FLOOR = 0.3  # and likewise a message with little in it
+_MESSAGE_FLOOR = 0.3  # does the same for a message with few features
 _GROUP_POWER = 0.75  # above one half, a long group counts for less than a short one
 _BAYES_IN_LEARNING, _BAYES_IN_SCORING = 1.0, 1.3  # counts mislead less on mail unlike the lessons
 _LARGEST_STEP = 0.55
@@ -49,7 +49,7 @@ class Reading(NamedTuple):
     energy: Floats  # for each group; 0 for one that is absent
 
     def parts(self) -> Floats:
-        """They add up to the margin."""
+        """Each feature's contribution to the margin."""
         return self.shares * (self.weights + _BAYES_IN_SCORING * self.votes)
 
     def unknown(self) -> float:
@@ -58,7 +58,7 @@ class Reading(NamedTuple):
         return 1 - known / max(len(self.rows), 1)
 
     def in_spam(self) -> Floats:
-        """How many spam lessons had each."""
+        """For each feature, the number of spam lessons that had it."""
         return self.rows[:, _SPAM]
 
 
@@ -97,21 +97,21 @@ def leanings(knowledge: Knowledge, keys: Keys) -> Floats:
 
 
 def site_share(knowledge: Knowledge) -> float:
-    """A user's own lessons come to outweigh the site's, once they have taught both kinds."""
+    """The weight of the site's model, which falls as a user teaches both spam and ham."""
     if knowledge.base is None:
         return 1
     return _SITE_HALVED_AT / (_SITE_HALVED_AT + fewer(knowledge))
 
 
 def fewer(knowledge: Knowledge) -> float:
-    """Its own lessons of the scarcer kind. Pooled mail that was only left sets nobody apart."""
+    """The user's lessons of the scarcer kind, not counting pooled mail that was left in place."""
     own = knowledge.totals.get
     spam = own("spam lessons", 0) - own("pooled spam lessons", 0)
     return min(spam, own("ham lessons", 0) - own("pooled ham lessons", 0))
 
 
 def _ratios(knowledge: Knowledge, rows: Floats) -> Floats:
-    """Both kinds are scaled to the same number of features, as in multinomial Naive Bayes."""
+    """Log ratios, with both kinds scaled to the same number of features (multinomial Bayes)."""
     share = site_share(knowledge)
     ham, spam = knowledge.total("ham features", share), knowledge.total("spam features", share)
     balance = math.sqrt((ham + 1) / (spam + 1))
@@ -122,7 +122,7 @@ def _ratios(knowledge: Knowledge, rows: Floats) -> Floats:
 
 
 def _evenness(knowledge: Knowledge) -> float:
-    """Newer groups count only as far as both kinds have them, or having them would be a sign."""
+    """Scale down newer groups if mostly one kind of lesson has them: that would leak the label."""
     newer = [
         1 - knowledge.total(f"older {kind} lessons") / max(knowledge.total(f"{kind} lessons"), 1)
         for kind in ("ham", "spam")

@@ -13,25 +13,25 @@ from spamfilter.models.knowledge import Floats
 
 FEWEST = 5  # lessons of each kind
 _RIDGE = 1.0
-_WEIGHT, _AT_LESSONS, _FADING = 1.5, 50, 0.5  # words catch up as lessons grow
+_WEIGHT, _AT_LESSONS, _FADING = 1.5, 50, 0.5  # word features catch up as lessons grow
 
 
 def tag(name: str) -> bytes:
-    """Vectors of two models cannot be compared, so each starts with this."""
+    """A prefix that marks a vector's model, since vectors of two models cannot be compared."""
     return xxh3_64_digest(name.encode())
 
 
 def fit(
     name: str, vectors: Sequence[bytes], is_spam: Floats, margins: Floats
 ) -> tuple[list[float], Floats]:
-    """What `shift` needs, or nothing; and the held-out margins, blended."""
+    """Returns the fit for `shift`, empty with too few vectors, and blended held-out margins."""
     has = np.array([vector[:8] == tag(name) for vector in vectors])
     signs = 2 * is_spam[has] - 1
     counts = (signs > 0).sum(), (signs < 0).sum()
     if min(counts) < FEWEST:
         return [], margins
     rows = np.array([_row(vector) for vector, is_ours in zip(vectors, has, strict=True) if is_ours])
-    shares = np.where(signs > 0, 1 / counts[0], 1 / counts[1]) * min(counts)  # both kinds alike
+    shares = np.where(signs > 0, 1 / counts[0], 1 / counts[1]) * min(counts)  # equal weight
     penalty = np.diag([_RIDGE] * (rows.shape[1] - 1) + [1e-3])
     spread = np.linalg.solve((rows.T * shares) @ rows + penalty, rows.T * shares)
     weights, leverage = spread @ signs, np.einsum("ij,ji->i", rows, spread)
@@ -51,7 +51,7 @@ def shift(name: str, fitted: list[float], vector: bytes, margin: float) -> float
 
 
 def _blended(margins: Floats, own: Floats, weight: float) -> Floats:
-    """On the scale of the words' margins, whose weight it shares."""
+    """Blend the vector's margin into the words' margin, keeping the words' scale."""
     return (margins + weight * own) / (1 + weight / 2)
 
 

@@ -13,15 +13,15 @@ from spamfilter.models.knowledge import Floats, Knowledge
 class Taught(NamedTuple):
     features: Features
     label: str
-    acted: float = 0  # when its owner said so; 0 if they only left it in place, or it is another's
-    was_left: bool = False  # in place, by whoever's it is
-    is_pooled: bool = False  # it was left in place, and the site's model has such mail too
+    acted: float = 0  # when its owner decided; 0 if it was only left in place, or is another's
+    was_left: bool = False  # it was only left in place
+    is_pooled: bool = False  # it was left in place, and is in the site's model too
 
 
 class Score(NamedTuple):
     log_odds: float  # of spam
     label: str  # the likeliest
-    features: Features  # those that decided
+    features: Features  # the features that were scored
     passage: Evidence | None = None  # if one stretch of the text stood in for the whole
     terms: tuple[float, ...] = ()  # in the order of `Term`, and then the passage's handicap
     credit: float = 0  # taken off the log odds for who the sender claims to be
@@ -29,7 +29,7 @@ class Score(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """The log odds are the sum of the terms, and also of the features and the others."""
+    """A score, split two ways: by term, and by feature plus `others`."""
 
     features: Floats
     others: dict[str, float]
@@ -39,7 +39,7 @@ class Weights(NamedTuple):
 class Model:
     name: str
     parameters: str  # a snapshot made with other parameters is rebuilt
-    reads_stems: bool  # as against the keys of the feature groups
+    reads_stems: bool  # whether it reads word stems instead of the feature groups' keys
     has_starter = False
 
     def learn(self, knowledge: Knowledge, lesson: Taught) -> None:

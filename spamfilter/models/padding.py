@@ -1,8 +1,8 @@
-"""Finding the pitch in a padded message, and how far to distrust it.
+"""Finding the spam text in a message that is padded with innocent text, and scoring it warily.
 
-Any long text has a worst passage, and people quote spam. So a passage is looked for only where the
-envelope (all but the text) is suspect, and must do better than a whole message to count.
-Suspicion and handicaps are in log odds; leanings are sums of words' log ratios.
+Any long text has a worst passage, and people quote spam. So a passage is sought only if the
+envelope (all but the text) is suspect, and a handicap is taken off the passage's score. Suspicion
+and handicaps are in log odds; leanings are sums of words' log ratios.
 """
 
 import math
@@ -22,8 +22,8 @@ _ENVELOPE = np.zeros(margins.GROUPS)  # from each group's part of the margin to 
 _ENVELOPE[[Group.FIELD, Group.ROUTE, Group.HEADER_SHAPE, Group.SUBJECT]] = 5, 5, 5, 7.5
 _OF_THE_SENDER = Term.CONDUCT, Term.CREDIT, Term.FAMILIARITY
 _SUSPECT, _PLAINLY_SUSPECT = 0.2, 4.0
-_FOR_AN_ATTACHMENT = 9.0  # it is there to be opened
-_TOLL = 0.05  # for each word, so that unknown ones do not stretch a passage
+_FOR_AN_ATTACHMENT = 9.0  # added suspicion, since an attachment is meant to be opened
+_TOLL = 0.05  # the cost of each word, so that unknown words do not stretch a passage
 _LEAST_LEANING, _A_PITCH = 6.0, 37.0
 _SOMEWHAT_GOOD, _PLAINLY_GOOD = -15.0, -240.0
 _LEAST_PADDING = 20  # words
@@ -39,7 +39,7 @@ def worst_passage(
     subject: str,
     content: Content,
 ) -> tuple[Evidence | None, float]:
-    """The run of words that leans furthest to spam, if it leaves much out; and its handicap.
+    """The most spam-like run of words and its handicap, or None if it is nearly all the text.
 
     `amounts` are what each term of the whole message adds to its log odds.
     """
@@ -64,11 +64,11 @@ def worst_passage(
         return None, 0
 
     handicap = max(_HANDICAP - _RELIEF * suspicion, _LEAST_HANDICAP)
-    # Good mail often ends in a line or two of advertising, which leans less than a pitch does.
+    # Good mail often ends in a line or two of advertising, which leans less than real spam.
     handicap += _FOR_A_SCRAP * max(1 - float(gains[end]) / _A_PITCH, 0) * padding / len(leanings)
     around = float(leanings[:start].sum() + leanings[end:].sum())
     handicap += _AMONG_NEUTRAL_WORDS * min(max(1 - around / _PLAINLY_GOOD, 0), 1)
-    if fewer := min(terms.counts(knowledge)):  # a few lessons lean at random, and somewhere far
+    if fewer := min(terms.counts(knowledge)):  # with few lessons, leanings are noisy
         handicap += _FOR_ONE_LESSON / math.sqrt(fewer)
     return text.evidence(start, end), handicap
 

@@ -1,6 +1,6 @@
 """The few numbers that a verdict is made of. fusion.py gives each its weight.
 
-Each is positive where it speaks of spam, and can be had from a lesson's keys alone.
+Each is positive where it suggests spam, and can be computed from a lesson's keys alone.
 """
 
 import math
@@ -21,7 +21,7 @@ _WELL_KNOWN = 2.0  # the logarithm of a number of good lessons
 _RAREST = 0.002  # the share of good mail that an unknown word is taken to be in
 _PRIOR_LESSONS = 50
 _JUNKED_SCALE = 4  # to about the size of the other terms
-_DOUBTFUL = -0.35, 0.27  # margins; in between, the world has more of a say
+_DOUBTFUL = -0.35, 0.27  # between these two margins, the starter counts for more
 _STRANGE = 0.35, 0.6  # shares of features that no lesson had, from familiar to wholly strange
 
 
@@ -29,15 +29,15 @@ class Term(IntEnum):
     """Starters and snapshots hold weights in this order."""
 
     BASELINE = 0
-    WORDING = 1  # the world's
+    WORDING = 1  # from the starter
     CONDUCT = 2
     CREDIT = 3  # from -1 to 0
-    MARGIN_BELOW = 4  # the mailbox's, in three stretches that add up to it
+    MARGIN_BELOW = 4  # the lessons' margin, split into three ranges that sum to it
     MARGIN_BETWEEN = 5
     MARGIN_ABOVE = 6
     JUNKED = 7
     FAMILIARITY = 8  # from -1 to 0
-    STRANGENESS = 9  # likewise: being unlike every lesson is a reason for doubt, not suspicion
+    STRANGENESS = 9  # from -1 to 0: unfamiliar mail lowers the score instead of raising it
 
 
 MARGIN = slice(Term.MARGIN_BELOW, Term.MARGIN_ABOVE + 1)
@@ -47,12 +47,12 @@ class Measured(NamedTuple):
     values: list[float]  # by term
     opinion: Opinion
     reading: Reading
-    parts: Floats  # of the margin
+    parts: Floats  # each feature's contribution to the margin
     sender: Keys  # one key; none without a From, or in a lesson from an older release
 
 
 def measure(knowledge: Knowledge, keys: Keys, opinion: Opinion) -> Measured:
-    """With lessons of one kind only, the margin would only tell how familiar a message is."""
+    """Compute the terms. The margin is 0 until there are lessons of both kinds."""
     reading, has_both = margins.read(knowledge, keys), all(counts(knowledge))
     parts = reading.parts() if has_both else np.zeros(len(keys))
     sender = keys.compress(reading.groups == Group.SENDER)
@@ -77,7 +77,7 @@ def stretches(margin: float) -> list[float]:
 
 
 def counts(knowledge: Knowledge) -> tuple[float, float]:
-    """Of spam and of ham. The site's lessons count as far as a user's leave them a say."""
+    """The numbers of spam and ham lessons. The site's are scaled by `margins.site_share`."""
     share = margins.site_share(knowledge)
     return knowledge.total("spam lessons", share), knowledge.total("ham lessons", share)
 
@@ -89,7 +89,7 @@ def learn(knowledge: Knowledge, keys: Keys, measured: Measured, is_spam: bool) -
 
 
 def _junked(knowledge: Knowledge, reading: Reading, opinion: Opinion) -> float:
-    """How much commoner its words are in this mailbox's spam than in the world's good mail.
+    """How much commoner its words are in this mailbox's spam than in the starter's good mail.
 
     The margin needs lessons of both kinds, and most people only ever press Junk.
     """

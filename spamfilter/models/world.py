@@ -1,7 +1,7 @@
-"""What is known of mail in general: a weight for each word, sign of conduct and claim.
+"""The starter's knowledge of mail in general: a weight for each word, sign and claim.
 
-Nearly all the public mail in some languages is spam. So the wording counts only as far as its
-words are those of known good mail, and says nothing of a text in another language.
+Nearly all the public mail in some languages is spam. So wording counts only to the extent that a
+text's words occur in known good mail, and counts for nothing in another language.
 """
 
 import math
@@ -22,7 +22,7 @@ WORD, SIGN, CLAIM = 1, 2, 3
 _KINDS = TEXT * WORD + SIGNS * SIGN + CLAIMS * CLAIM
 WEIGHT, IN_GOOD_MAIL = range(2)  # the table's columns; the second is a share of good messages
 USUAL = np.array([0, 0, 1.0, -1.0])  # the weight of each kind; the table holds what it adds to that
-_UNDERSTOOD = 0.55, 0.75  # shares of words known in good mail: from no say, to a full one
+_UNDERSTOOD = 0.55, 0.75  # share of known words at which wording starts to count, and counts fully
 FEW_WORDS = 20
 _SCATTER = np.uint32(0x9E3779B1)
 
@@ -36,16 +36,16 @@ class Opinion(NamedTuple):
     in_good_mail: Floats
     sums: list[float]  # of the parts of each kind
     words: int
-    say: float  # from 0, in an unknown language, to 1
+    say: float  # how much wording counts: from 0, in an unknown language, to 1
 
 
 class Panel(NamedTuple):
     """Good mail of many kinds, as keys. A key that few senders had is only counted, by group."""
 
     keys: Keys
-    ends: Keys  # of each message's keys
+    ends: Keys  # where each message's keys end
     rare: Keys
-    sums: Floats  # of each one's opinion, by a table that was fitted without its source
+    sums: Floats  # each message's `Opinion.sums`, from a table fitted without its source
 
     def messages(self) -> Iterator[tuple[Keys, list[float]]]:
         for keys, rare, sums in zip(np.split(self.keys, self.ends), *self[2:], strict=False):
@@ -55,7 +55,7 @@ class Panel(NamedTuple):
 
 
 class World(NamedTuple):
-    name: str  # it differs if anything else does
+    name: str  # changes whenever any other field does
     table: SparseTable | None
     panel: Panel
     weights: Floats  # of the terms, by the numbers of lessons: see fusion.py

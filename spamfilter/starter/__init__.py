@@ -1,1 +1,1 @@
-"""What is known of the world before any lesson: its files, and how they are fitted."""
+"""The starter, which is what is known of mail before any lesson: its files and their fitting."""

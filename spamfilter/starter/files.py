@@ -22,12 +22,12 @@ _FORMAT = 1
 
 class Starter(NamedTuple):
     world: World
-    alone: Floats  # the weights of the terms where the world has no say
+    alone: Floats  # the weights of the terms with `starter = "none"`
     notice: str  # credit and licences
 
 
 def world(setting: str) -> World:
-    """With "none", nothing is known of mail in general but how far to trust lessons."""
+    """Load the starter. With "none", only the panel and the weights for lessons are kept."""
     found = read(setting)
     if setting != "none":
         return found.world

@@ -1,6 +1,6 @@
-"""Fitting what is known of the world (models/world.py) to labelled mail. No I/O.
+"""Fitting a starter's general knowledge (models/world.py) to labelled mail. No I/O.
 
-A feature is kept only if several senders' mail has it, so the result tells nothing of any one.
+A feature is kept only if several senders' mail has it, so the result reveals no single sender's.
 """
 
 import math
@@ -18,7 +18,7 @@ from spamfilter.models.knowledge import Floats, Keys, SparseTable
 from spamfilter.models.world import GROUPS, IN_GOOD_MAIL, WEIGHT
 
 FEWEST_SENDERS = 3
-_LEAST_UNDERSTOOD = 0.6  # of a spam's words; with fewer, it would only teach its language
+_LEAST_UNDERSTOOD = 0.6  # the share of a spam's words that must be known, or it is skipped
 _TEXT_STIFFNESS, _CONDUCT_STIFFNESS = 1e-4, 4e-3
 _STEPS = 60
 _NOTHING = SparseTable(np.zeros(0, np.uint32), np.zeros((0, 2), np.float32))
@@ -33,7 +33,7 @@ class Example(NamedTuple):
 
 
 def fit(examples: Sequence[Example], base: SparseTable | None = None) -> SparseTable:
-    """The base's weights are the prior, so it keeps what the examples are silent on."""
+    """Fit a table. `base` is the prior, so features that the examples lack keep its weights."""
     shares = _shares(examples)
     table = SparseTable(*(array.copy() for array in (base or _NOTHING).arrays().values()))
     texts = [_hashes(each.keys, world.TEXT) for each in examples]
@@ -88,7 +88,7 @@ def _count_good(table: SparseTable, examples: Sequence[Example], shares: Floats)
 
 
 def _shares(examples: Sequence[Example]) -> Floats:
-    """A busy sender counts by the root of their mail, and a source by the root of its senders."""
+    """Each example's weight. Square roots keep a busy sender or large source from dominating."""
     by_sender = Counter(each[1:] for each in examples)
     shares = [by_sender[each[1:]] ** -0.5 if each.sender else 0.5 for each in examples]
     sizes: dict[tuple[bool, str], float] = {}
@@ -117,7 +117,7 @@ def _fit_text(table: SparseTable, examples: Sequence[Example], shares: Floats) -
     columns = hashes.searchsorted(flat)
     is_kept = hashes.take(columns, mode="clip") == flat
     rows, columns = rows[is_kept], columns[is_kept]
-    # A step that is short enough for each word: common words bend the loss most.
+    # Each word gets its own step size, since the loss curves most sharply for common words.
     lengths = np.bincount(rows, minlength=len(texts))
     bends = np.bincount(columns, (shares * scales**2 * lengths)[rows], len(hashes)) / 4
     steps = 1 / (bends + _TEXT_STIFFNESS)
@@ -132,7 +132,7 @@ def _fit_text(table: SparseTable, examples: Sequence[Example], shares: Floats) -
 
 
 def _fit_conduct(table: SparseTable, examples: Sequence[Example], shares: Floats) -> None:
-    """No sign may speak for a sender, and no claim against one."""
+    """Fit conduct. A sign may count only against a sender, and a claim only for them."""
     if len({each.is_spam for each in examples}) < 2:
         return
     signs, claims = (

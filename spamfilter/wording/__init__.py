@@ -20,24 +20,24 @@ def listed(items: list[str]) -> str:
 
 
 def shortened(text: str, most: int) -> str:
-    """In the middle, since the end of an address or a domain says whose it is."""
+    """Cut out the middle of a long text, since the end of an address says whose it is."""
     half = most // 2
     return text if len(text) <= most else f"{text[:half]}…{text[-half:]}"
 
 
 def percent(probability: float) -> str:
-    """Rounded down, so that mail just short of a threshold is not shown as reaching it."""
+    """A percentage, rounded down so that mail just below a threshold does not seem to reach it."""
     whole = int(100 * probability)
     return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{whole}%"
 
 
 def visible(text: str) -> str:
-    """Without control characters, and those that change the direction of text."""
+    """Replace control characters, and characters that change the direction of text."""
     return re.sub(_DISGUISING, lambda found: " " if found[0].isspace() else "\ufffd", text)
 
 
 def while_learning(status: Mapping[str, Any]) -> str:
-    """What happens until there are enough lessons, or nothing once there are."""
+    """What happens until there are enough lessons, in words; "" once there are enough."""
     needs = " and ".join(f"{count} more {kind}" for kind, count in status["needs"].items() if count)
     if needs and status["starter"]:
         return f"the starter decides most until the filter has learned {needs}"

@@ -9,7 +9,7 @@ _AS_A_WHOLE = {
     "text shape": "its capitals and punctuation",
     "header shape": "how its mail program lays out headers",
 }
-_TERMS = {  # the others are plain as the model names them
+_TERMS = {  # plainer names for some terms; the others keep the model's names
     "baseline": "the starting point of all mail",
     "lessons": "its likeness to earlier spam and good mail",
     "familiarity": "earlier good mail from its sender's domain",
@@ -32,7 +32,7 @@ _STRUCTURE = {
 
 
 def rows(evidence: Weighed, score: float, most: int) -> list[tuple[str, float]]:
-    """The strongest first, to two places, with one for the rest so that they add up."""
+    """The strongest features, to two decimals, and a last row that makes them sum to `score`."""
     merged: dict[str, float] = {}
     for name, weight in evidence:
         merged[_plain(name)] = merged.get(_plain(name), 0) + weight
@@ -43,7 +43,7 @@ def rows(evidence: Weighed, score: float, most: int) -> list[tuple[str, float]]:
 
 
 def terms(found: Weighed, score: float) -> list[tuple[str, float]]:
-    """To two places. The strongest takes the rounding, so that they add up."""
+    """The terms, to two decimals. The strongest absorbs the rounding, so they sum to `score`."""
     shown = [(_plain(name), round(weight, 2)) for name, weight in found]
     rest = round(score, 2) - sum(weight for _, weight in shown[1:])
     return [(text, round(rest, 2)) for text, _ in shown[:1]] + [x for x in shown[1:] if x[1]]

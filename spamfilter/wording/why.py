@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from spamfilter.verdict import Explanation
 from spamfilter.wording import listed, shortened
 
-Clause = tuple[float, str]  # its weight, above 0 for spam
+Clause = tuple[float, str]  # a weight, which is above 0 for spam, and the text
 _DECISIVE = {
     "digest": "it is spamfilter's own list of junked mail",
     "exempt": "the settings exempt its recipient, or the server that sent it, from filtering",
@@ -24,7 +24,7 @@ _DECISIVE = {
     "learning": "too little mail has been marked as spam or good to judge it",
     "error": "something went wrong while it was being judged",
 }
-# By the name of a term: where it speaks for good mail, and where for spam.
+# For each term, its clause when it favours good mail, and its clause when it favours spam.
 _SIDES = {
     "familiarity": ("good mail has come from its sender's domain before", ""),
     "credit": ("its signature or its links match its sender's domain", ""),
@@ -52,7 +52,7 @@ _FALSE_NAMES = {
     "it is a web page, under a name that is not its domain's",
     "it is a web page, under a name that starts with a brand from elsewhere",
 }
-_SIGNS = {  # the others are plain as features/conduct.py has them
+_SIGNS = {  # plainer words for some signs; the others keep those of features/conduct.py
     "its address looks random": "its sender's address looks random",
     "its name is in decorated letters": "its sender's name is in decorated letters",
     "its name runs into its address": "its sender's name and address are oddly run together",
@@ -77,7 +77,7 @@ _SIGNS = {  # the others are plain as features/conduct.py has them
     "the host that sent it greeted with no domain": "it came from a server that gave no full name",
 }
 _WORTH_SAYING = 0.2  # in log odds, and as a share of the strongest clause
-_STRONG = 1.0  # log odds, from which it is worth saying beside any other
+_STRONG = 1.0  # log odds; a clause this strong is worth saying beside any other
 _WIDEST = 48  # characters of a name that is quoted whole
 
 
@@ -107,7 +107,7 @@ def _weighed(verdict: str, clauses: list[Clause]) -> str:
 
 
 def _strongest(clauses: list[Clause]) -> list[str]:
-    """Two at the most. What is said of the sender comes first, as it does in `clauses`."""
+    """The two strongest clauses at most, in their original order, which has the sender first."""
     first, second, *_ = sorted([*(weight for weight, _ in clauses), 0, 0], reverse=True)
     least = max(_WORTH_SAYING, min(_WORTH_SAYING * first, _STRONG), second)
     return [text for weight, text in clauses if weight >= least][:2]
@@ -125,7 +125,7 @@ def _clauses(why: Explanation, sender: str, address: str) -> Iterator[Clause]:
         yield sums["conduct"], _conduct(signs, sender, address)
     if not why.terms:  # a textbook model has only words
         sums["lessons"] = sum(weight for name, weight in why.evidence if name.startswith("word"))
-    # Where the two agree, one clause stands for both. People know their own mail best.
+    # If the two terms agree, one clause covers both. Prefer the one about the user's own mail.
     if sums["lessons"] * sums["wording"] > 0:
         is_own = abs(sums["lessons"]) > abs(sums["wording"]) / 2
         sums["lessons" if is_own else "wording"] += sums.pop("wording" if is_own else "lessons")
@@ -137,7 +137,7 @@ def _clauses(why: Explanation, sender: str, address: str) -> Iterator[Clause]:
 
 
 def _of_kind(why: Explanation, side: float, kind: str) -> list[str]:
-    """The features on one side, the strongest first."""
+    """The features of this kind that favour `side`, the strongest first."""
     found = (name.partition(": ") for name, weight in why.evidence if weight * side > 0)
     return [text for found_kind, _, text in found if found_kind == kind]
 
