@@ -19,7 +19,7 @@ _SWITCH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no
 
 
 def config_places() -> list[str]:
-    """The user's file, then the site's."""
+    """The paths to try for a config file: the user's first, and then the site's."""
     folders = (platformdirs.user_config_dir, platformdirs.site_config_dir)
     places = [os.path.join(folder("spamfilter"), "config.toml") for folder in folders]
     return [*places, "/etc/spamfilter/config.toml"]
@@ -78,7 +78,7 @@ def combine(
 
 
 def _data_dir() -> str:
-    """The user's own store if there is one, else the site's if it is open to them."""
+    """The user's own store if there is one, or else the site's if they have access to it."""
     own, *sites = data_places()
     if os.path.exists(os.path.join(own, LEDGER_NAME)):
         return own
@@ -196,7 +196,7 @@ def _number(kind: str, value: Any) -> float:
 
 
 def probability(text: str) -> float:
-    """As `97%`, `0.97` or `0,97`. The text of its ValueError follows the name of the setting."""
+    """Parse `97%`, `0.97` or `0,97`. A ValueError's text is worded to follow a setting's name."""
     digits, sign, rest = text.replace(",", ".").partition("%")
     try:
         number = -1 if rest.strip() else float(digits.strip() + "e-2" * bool(sign))

@@ -9,7 +9,7 @@ from typing import Any
 
 from spamfilter.errors import ConfigError, TemporaryError
 
-_PATIENCE = 30  # seconds, for a command
+_PATIENCE = 30  # seconds that a password command may take
 
 
 def read_secret(path: str) -> str:
@@ -42,9 +42,9 @@ def server_tls(certificate: str, key: str) -> ssl.SSLContext:
 
 
 def output_of(command: str, environment: Mapping[str, str] | None = None) -> str:
-    """The first line that it prints. The command is the user's own, and nothing is put into it.
+    """Run the user's own command, unaltered, and return the first line that it prints.
 
-    With an `environment`, it is run as a systemd unit would run it: at home, and with no terminal.
+    With an `environment`, it runs as under systemd: in the home folder, and with no terminal.
     """
     is_attended = os.isatty(0) and not environment  # then it may ask for a passphrase
     seconds = _PATIENCE * (4 if is_attended else 1)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 MODELS = ("default", "nb-set", "nb-count")
-LISTENERS = ("listen", "lmtp", "milter", "spamd", "web")  # the settings that each name one
+LISTENERS = ("listen", "lmtp", "milter", "spamd", "web")  # the settings that name a listener
 
 
 def _setting(default: Any, kind: str | type, doc: str) -> Any:
-    """A tuple as the default makes it a list. A dataclass of settings as the kind, a table."""
+    """Declare a setting. A tuple default makes it a list, and a dataclass `kind` a TOML table."""
     metadata = {"kind": kind, "doc": doc}
     if isinstance(default, dict):
         return field(default_factory=dict, metadata=metadata)
@@ -44,7 +44,7 @@ class Account:
 
     @property
     def place(self) -> str:
-        """Its name in the history, and the start of its folders' names in the memory."""
+        """The account's name in the history, and the prefix of its folders in watcher.sqlite."""
         return f"imap:{self.name}"
 
 
@@ -59,17 +59,17 @@ class Settings:
     starter: str = _setting("", "STARTER", "a file in place of the shipped starter, or none")
     spam_threshold: float = _setting(0.97, "P", "mail at or above this probability is spam")
     ham_threshold: float = _setting(0.2, "P", "mail at or below this probability is ham")
-    min_lessons: int = _setting(10, "N", "spam, and ham, to learn before they decide")
+    min_lessons: int = _setting(10, "N", "spam and ham lessons needed, of each kind")
     max_lessons: int = _setting(50_000, "N", "lessons kept for each user and label")
     aliases: dict[str, str] = _setting({}, "NAMES", "addresses, and the users that they mean")
     postfix: str = _setting("", "DIR", "Postfix's config folder, whose aliases then count too")
-    ignore_domain: bool = _setting(False, "SWITCH", "users are known by what stands before the @")
+    ignore_domain: bool = _setting(False, "SWITCH", "identify users by the part before the @")
     meaning: str = _setting("", "SENTENCES", "a sentence model: its Hugging Face name, or a folder")
     pool: bool = _setting(False, "SWITCH", "users' lessons teach the site's model too")
     trial: bool = _setting(False, "SWITCH", "add only X-Spamfilter-* headers, and act on nothing")
     trusted_authserv: tuple[str, ...] = _setting((), "HOST", "whose Authentication-Results count")
     exempt_clients: tuple[str, ...] = _setting((), "NETWORK", "clients whose mail is never spam")
-    exempt_recipients: tuple[str, ...] = _setting((), "NAME", "addresses or @domains, likewise")
+    exempt_recipients: tuple[str, ...] = _setting((), "NAME", "addresses or @domains to exempt")
 
     listen: str = _setting("", "ADDRESS", "receive SMTP here")
     lmtp: str = _setting("", "ADDRESS", "receive LMTP here")
@@ -83,11 +83,11 @@ class Settings:
     reject_threshold: float | None = _setting(None, "P", "refuse spam at or above this probability")
     hostname: str = _setting("", "NAME", "our name in SMTP, if not the machine's")
     tls_cert: str = _setting("", "FILE", "offer STARTTLS with this PEM certificate")
-    tls_key: str = _setting("", "FILE", "its key, if that is in a file of its own")
+    tls_key: str = _setting("", "FILE", "the certificate's key, if it is in a separate file")
     relay_tls: str = _setting("none", "TLS", "none, starttls or tls; the certificate is verified")
     relay_ca: str = _setting("", "FILE", "trust these certificates, in place of the system's")
     relay_user: str = _setting("", "NAME", "log in to the next hop with this name")
-    relay_password_file: str = _setting("", "FILE", "and with the password in this file")
+    relay_password_file: str = _setting("", "FILE", "a file with the next hop's password")
     relay_timeout: int = _setting(600, "N", "seconds to wait for the next hop")
     spamd_teach: bool = _setting(False, "SWITCH", "let spamc -L teach over TCP too")
     socket_mode: str = _setting("660", "MODE", "permissions of unix: listeners")
@@ -112,8 +112,8 @@ class Settings:
     imap_server: str = _setting("", "NAME", "the IMAP server, as HOST or HOST:PORT")
     imap_user: str = _setting("", "NAME", "the name to log in with")
     imap_password_file: str = _setting("", "FILE", "a file that holds the password")
-    imap_password_command: str = _setting("", "COMMAND", "or a command that prints it")
-    imap_token_command: str = _setting("", "COMMAND", "or one that prints an XOAUTH2 token")
+    imap_password_command: str = _setting("", "COMMAND", "a command that prints the password")
+    imap_token_command: str = _setting("", "COMMAND", "a command that prints an XOAUTH2 token")
     imap_tls: str = _setting("tls", "TLS", "tls, starttls, or none for a server on loopback")
     imap_ca: str = _setting("", "FILE", "trust these certificates, in place of the system's")
     imap_junk: str = _setting("", "NAME", "the spam folder, if the server does not mark one")
@@ -121,7 +121,7 @@ class Settings:
     imap_sent: str = _setting("", "NAME", "the folder of sent mail, if the server marks none")
     imap_unsure: str = _setting("", "NAME", "move unsure mail to this folder")
     imap_categories: dict[str, str] = _setting({}, "PLACES", "categories, and a folder for each")
-    imap_rescue: bool = _setting(False, "SWITCH", "move surely good mail out of the spam folder")
+    imap_rescue: bool = _setting(False, "SWITCH", "move clearly good mail out of the spam folder")
     imap_daily_mb: int = _setting(1_000, "N", "megabytes a day to download for learning")
     accounts: tuple[Account, ...] = _setting((), Account, "IMAP accounts; in the file only")
 

@@ -39,7 +39,7 @@ class Handoff:
                     return
                 user, *context = (await reader.readexactly(int(context_size))).split(b"\0")
                 raw = await reader.readexactly(int(size))
-            is_for_another = not (user or self._service.engine.owner.is_site)  # `serve --user`
+            is_for_another = not (user or self._service.engine.owner.is_site)  # with `serve --user`
             if version != __version__ or is_for_another or not self._agrees(context):
                 return
             if raw.startswith(reading.COMPRESSED) or stamp.has_too_many_headers(raw):

@@ -79,7 +79,7 @@ class Conversation:
         return self._header_bytes > limits.HEADER_BYTES
 
     def receive(self, command: bytes, data: bytes) -> bytes:
-        """The reply to anything but the end of a message. Macros and aborts get none."""
+        """The reply to any command except the end of a message. Macros and aborts get none."""
         if command == _NEGOTIATE:
             return self._negotiate(data)
         if command == _MACROS:
@@ -109,7 +109,7 @@ class Conversation:
         return b"" if self._options & _NO_REPLY_TO.get(command, 0) else _CONTINUE
 
     def keep(self, data: bytes) -> None:
-        """As much as is scored; the MTA keeps the message itself."""
+        """Keep only as much of the message as is scored; the MTA keeps all of it."""
         self.message += data[: max(limits.MESSAGE_BYTES - len(self.message), 0)]
 
     def changes(self, verdict: Verdict, *, on_top: bool = False) -> bytes:
@@ -203,7 +203,7 @@ class Milter:
         return conversation.changes(scan.verdict, on_top=self._was_checked(scan.mail))
 
     def _was_checked(self, mail: Mail | Exception) -> bool:
-        """OpenDKIM writes at the very top. Above our stamp, its result would be lost to lessons."""
+        """Whether a trusted result is on top. Left above our stamp, lessons would lose it."""
         trusted = reports.names_in(self._service.settings.trusted_authserv)
         found = reports.of(mail.message) if trusted and isinstance(mail, Mail) else []
         return any(not report.above for report in reports.believed(found, trusted, hides_hop=True))

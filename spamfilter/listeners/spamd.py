@@ -1,4 +1,4 @@
-"""SpamAssassin's spamd protocol, for spamc and Exim. One request a connection."""
+"""SpamAssassin's spamd protocol, for spamc and Exim. Each connection carries one request."""
 
 import asyncio
 import os
@@ -25,7 +25,7 @@ _REPORTED_FEATURES = 10
 
 
 class RequestError(Exception):
-    """The client erred. The arguments are a sysexits code and a line for the client."""
+    """A bad request. The arguments are a sysexits code and a line for the client."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class Spamd:
         is_spam = verdict.to_act_on == "spam"
         points = 0 if verdict.is_trial else verdict.points
         head = f"SPAMD/1.1 0 EX_OK\r\nSpam: {is_spam} ; {points:.1f} / {REQUIRED_POINTS}\r\n"
-        # It speaks version 1.2, which has no length, and would take one as part of the report.
+        # Exim speaks version 1.2, and would take a length header as part of the report.
         is_exim = request.command == "REPORT" and request.version == "1.2"
         if request.command != "CHECK" and not is_exim:
             head += f"Content-length: {sum(map(len, body))}\r\n"
@@ -167,7 +167,7 @@ class Spamd:
         return ["".join(f"{line}\n" for line in lines if "yes" not in line.lower()).encode()]
 
     async def _tell(self, request: Request, user: str | None) -> bytes:
-        """`remote` means reporting to outside services, which we never do."""
+        """Handle TELL. `remote` means reporting to outside services, which we never do."""
         label = request.fields.get("message-class")
         sets, removes = ("local" in request.fields.get(name, "") for name in ("set", "remove"))
         if sets and (removes or label not in ("spam", "ham")):

@@ -32,7 +32,7 @@ class Chart:
 def bars(
     title: str, caption: str, names: Sequence[str], series: Mapping[str, Sequence[int]]
 ) -> Chart:
-    """Stacked. Each series is named by its CSS class."""
+    """A stacked bar chart. Each series is named by its CSS class."""
     ticks = _round_steps(max(map(sum, zip(*series.values(), strict=True))))
     slot = (RIGHT - LEFT) / len(names)
     every = math.ceil(len(names) / 6)
@@ -57,7 +57,7 @@ def score_spread(
     thresholds: tuple[float, float],
     widest: int,
 ) -> Chart:
-    """`counts` has a score rounded down, a kind and a count. `thresholds` are the two settings."""
+    """A histogram of scores. Each of `counts` is a score rounded down, a kind and a count."""
     series = {kind: [0] * (2 * widest) for kind in kinds}
     for step, kind, count in counts:
         series[kind][min(max(step, -widest), widest - 1) + widest] += count
@@ -85,7 +85,7 @@ def lines(
     x_limit: int | None = None,
     dots: Sequence[tuple[float, float, str]] = (),
 ) -> Chart:
-    """Percentages on a log scale, against counts up to `x_limit` or else against percentages."""
+    """A line chart of percentages on a log scale, against counts (to `x_limit`) or percentages."""
     decades = [(step / 4, f"{10.0 ** (step - 2):g}%") for step in range(5)]
     steps = _round_steps(x_limit or 1)
     along = [(step / steps[-1], f"{step:,}") for step in steps] if x_limit else decades

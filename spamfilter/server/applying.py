@@ -17,7 +17,7 @@ _RELOADING = 4  # seconds
 
 
 class Server(NamedTuple):
-    postfix: str  # its config folder, or nothing if there is none
+    postfix: str  # Postfix's config folder, or "" if there is no Postfix
     dovecot: Dovecot | None
 
     def reload_postfix(self) -> None:
@@ -33,7 +33,7 @@ class Plan(NamedTuple):
     for_dovecot: dict[str, str]
     for_postfix: dict[str, str]
     handover: Handover | None
-    lmtp: str  # the socket for that
+    lmtp: str  # the path of Dovecot's LMTP socket
     warnings: list[str]
 
 
@@ -49,7 +49,7 @@ def plan(server: Server, settings: Settings, journal: Journal) -> Plan:
 
 
 def apply(server: Server, wanted: Plan, journal: Journal) -> None:
-    """Dovecot is ready before Postfix relies on it. If anything fails, all is put back."""
+    """Change Dovecot first, since Postfix relies on it. If anything fails, restore all files."""
     files = journal.recording(wanted.for_dovecot | wanted.for_postfix)
     later: Files = {path: files.pop(path) for path in wanted.for_postfix}
     later |= {path: files.pop(path) for path, text in [*files.items()] if text is None}
@@ -58,7 +58,7 @@ def apply(server: Server, wanted: Plan, journal: Journal) -> None:
         if server.dovecot:
             server.dovecot.run("doveconf", "-n")
             for script in (path for path in wanted.for_dovecot if path.endswith(".sieve")):
-                server.dovecot.run("sievec", script)  # the mail's owner could not save the result
+                server.dovecot.run("sievec", script)  # the mail user cannot save it compiled
             server.reload_dovecot()
             if wanted.handover:
                 _try_lmtp(wanted.lmtp, wanted.handover)
@@ -71,7 +71,7 @@ def apply(server: Server, wanted: Plan, journal: Journal) -> None:
 
 
 def undo(server: Server, journal: Journal) -> Files:
-    """Postfix lets go of Dovecot first. Returns the files."""
+    """Undo the changes, Postfix first so that it stops using Dovecot. Returns the files."""
     files = journal.undoing()
     if files:
         changes.write({x: text for x, text in files.items() if x.endswith("/main.cf")})
@@ -83,7 +83,7 @@ def undo(server: Server, journal: Journal) -> Files:
 
 
 def _try_lmtp(socket: str, handover: Handover) -> None:
-    """Mail for an address that Postfix takes, and Dovecot does not, would bounce."""
+    """Check that Dovecot accepts the addresses that Postfix will hand it, or mail would bounce."""
     addresses = [key if "@" in key else f"{key}@localhost" for key in handover.keys]
     addresses += [addresses[0].replace("@", f"{each}detail@") for each in handover.delimiter]
     deadline = time.monotonic() + _RELOADING

@@ -1,4 +1,4 @@
-"""Proving the whole chain with real mail: stamped, filed, and learned from when it is moved.
+"""An end-to-end test with real mail: that it is stamped, filed, and learned when it is moved.
 
 The messages go in by SMTP, as from outside. Dovecot's own IMAP process then finds and moves them,
 as for a mail reader. Afterwards they are deleted, and their lessons are forgotten.
@@ -39,7 +39,7 @@ def prove(engine: Engine, address: str) -> Findings:
     owners = [*engine.directory.recipients([address])]
     if "@" not in address or len(owners) != 1 or owners[0].is_site:
         raise UsageError(f"{address} is not one person's address; give one such as ada@example.org")
-    engine.admin.ledger_id()  # no mail is sent unless the store can be read
+    engine.admin.ledger_id()  # fails before any mail is sent if the store cannot be read
     dovecot = Dovecot(engine.settings.dovecot)
     names = [owners[0], address, owners[0].partition("@")[0]]
     with session.opened(dovecot, names) as mailbox:
@@ -118,7 +118,7 @@ class _Test:
         wanted, before = [], sum(overview.by_label().values())
         for kind, (folder, uid, mail) in found.items():
             if folder == "INBOX" and kind == "spam":
-                continue  # in Junk, it would look as if it had been filed
+                continue  # moving it to Junk would hide that it was not filed
             self._mailbox.move(folder, uid, self._junk if folder == "INBOX" else "INBOX")
             wanted.append((mail.identities, "spam" if folder == "INBOX" else "ham"))
 
@@ -141,7 +141,7 @@ class _Test:
         return self._engine.settings.trial
 
     def _send(self, server: Address, address: str, kind: str) -> bool:
-        """False if it was refused as spam. With no sender, it cannot bounce to anyone."""
+        """Send a test message, with no sender so it cannot bounce. False if refused as spam."""
         fields = {"From": f"postmaster@{address.rpartition('@')[2]}", "To": address}
         fields |= {"Subject": "Test from spamfilter doctor", "Date": formatdate(localtime=True)}
         fields |= {"Message-ID": f"<{self._ids[kind]}>", "Auto-Submitted": "auto-generated"}
@@ -166,7 +166,7 @@ class _Test:
 
 
 def _local_server(postfix: str) -> Address:
-    """The port for mail from outside, or else Postfix's first."""
+    """The address of Postfix's port 25, or else of its first TCP service."""
     lines = programs.output("postconf", "-c", postfix, "-M").splitlines() if postfix else []
     services = [x[0] for x in map(str.split, lines) if x[1] == "inet" and x[7] != "dnsblog"]
     pairs = [name.removesuffix("smtp").rpartition(":") for name in services]

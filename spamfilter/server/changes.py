@@ -38,7 +38,7 @@ def difference(path: str, wanted: str | None) -> list[str]:
 
 
 def write(files: Files) -> Files:
-    """Each appears whole, with the owner and mode that it had. Returns how they were."""
+    """Write each file atomically, keeping its owner and mode. Returns the old contents."""
     were = {path: read(path) for path in files}
     try:
         for path, text in files.items():
@@ -81,7 +81,7 @@ class Journal:
         return {path: self.without_ours(path) for path in self._entries}
 
     def recording(self, wanted: dict[str, str]) -> Files:
-        """All to be written for these changes: copies first, then the journal, then the files."""
+        """The files to write for these changes, in order: backups, the journal, then the rest."""
         before = {path: self.without_ours(path) for path in wanted}
         entries = {x: _Entry(before[x], text) for x, text in wanted.items() if text != before[x]}
         copies = {x + COPY: entry.before for x, entry in entries.items() if x not in self._entries}
@@ -102,7 +102,7 @@ def _name(line: str) -> str:
 
 
 def _less(line: str, ours: str, was: str) -> str:
-    """A list that has been edited, without the items that we added to it."""
+    """Remove the items that we added from a list that the administrator has since edited."""
     items, kept = (postfix.words(x.partition("=")[2]) for x in (ours, was))
     for item in (re.escape(item) for item in items if item not in kept):
         line = re.sub(rf"(?<==)[ \t]*{item}[,\s]+(?=\S)|[,\s]*{item}(?![^,\s])", " ", line, count=1)
@@ -124,7 +124,7 @@ def _write(path: str, text: str | None) -> None:
         os.chmod(folder, 0o755)
     with DataFolder(folder).draft(name, replace=True) as draft:
         Path(draft).write_bytes(os.fsencode(text))
-        try:  # a copy holds the same secrets as its original, and the journal those of them all
+        try:  # a backup holds its original's secrets, and the journal holds those of every file
             like = os.stat(path.removesuffix(COPY))
             os.chmod(draft, like.st_mode & 0o777)
             os.chown(draft, like.st_uid, like.st_gid)

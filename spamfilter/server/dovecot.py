@@ -9,22 +9,22 @@ from typing import NamedTuple
 from spamfilter.mailboxes.patterns import users_in
 from spamfilter.processes import programs
 
-_SAMPLE = 30  # users
+_SAMPLE = 30  # users whose mail location is examined
 _VARIABLE = re.compile(r"%L?([undh])|%\{([\w |]+)\}")
 _MEANINGS = {"u": "user", "n": "username", "d": "domain", "h": "home"}
 
 
 class Setting(NamedTuple):
-    within: tuple[str, ...]  # the headings of its blocks
+    within: tuple[str, ...]  # the headings of the blocks that enclose it
     name: str
     value: str
 
 
 class Maildirs(NamedTuple):
-    """With `{user}` and `{domain}` in place of each user's."""
+    """The paths of users' maildirs, as patterns with `{user}` and `{domain}`."""
 
     inbox: str
-    before_a_name: str  # in the path of any other folder
+    before_a_name: str  # what precedes a folder's name in its path
 
     def folder(self, name: str) -> str:
         from imapclient import imap_utf7
@@ -35,13 +35,13 @@ class Maildirs(NamedTuple):
         return [path for path, _ in users_in(self.inbox)]
 
     def names(self) -> list[str]:
-        """Of the users who have one."""
+        """The names of the users who have a maildir."""
         return [name for _, name in users_in(self.inbox)]
 
 
 class Dovecot:
     def __init__(self, config: str = "") -> None:
-        """With no file, it takes the one that Dovecot was built to use."""
+        """Read Dovecot's settings from `config`, or else from its default config file."""
         flags = ["-c", config] if config else []
         first, *lines = programs.output("doveconf", *flags, "-n").split("\n")
         self.version, _, path = first.removeprefix("# ").partition(": ")
@@ -65,43 +65,43 @@ class Dovecot:
         return programs.output(program, "-c", self.config, *arguments)
 
     def program(self, name: str) -> str:
-        """The path of one of its own."""
+        """The path of one of Dovecot's own programs."""
         return f"{self.run('doveconf', '-h', 'libexec_dir').strip()}/{name}"
 
     def ask(self, *arguments: str) -> list[str]:
-        """`doveadm`, which has no answer while Dovecot is down, or to anyone but root."""
+        """Run `doveadm`. The result is empty if Dovecot is down, or if we are not root."""
         return programs.run("doveadm", "-c", self.config, *arguments).stdout.splitlines()
 
     @cached_property
     def namespace(self) -> str:
-        """The heading of the inbox's."""
+        """The heading of the namespace block that holds the inbox."""
         found = (x.within[0] for x in self.settings if x[1:] == ("inbox", "yes") and x.within)
         return next(found, "namespace inbox")
 
     def marked(self, use: str) -> list[str]:
-        """The folders with this attribute of RFC 6154, or else the one that is named so."""
+        """The folders with this RFC 6154 attribute, or else the folder with that name."""
         blocks = (x.within for x in self.settings if x.name == "special_use" and use in x.value)
         found = [x[-1].removeprefix("mailbox ") for x in blocks if x[0] == self.namespace]
         return [*map(_unquoted, found)] or [use]
 
     @property
     def prefix(self) -> str:
-        """Of its folders' names."""
+        """The prefix of folder names in the inbox's namespace."""
         return self.value("prefix", self.namespace)
 
     @property
     def junk(self) -> str:
-        """Its name in IMAP and Sieve."""
+        """The Junk folder's full name, as IMAP and Sieve use it."""
         return self.prefix + self.marked("Junk")[0]
 
     @cached_property
     def users(self) -> list[str]:
-        """Not every kind of user database can list them."""
+        """Dovecot's users. Some kinds of user database cannot list them."""
         return [name for name in self.ask("user", "*") if name != "nobody"]
 
     @cached_property
     def maildirs(self) -> Maildirs | None:
-        """None unless the mail is in maildirs that are not encrypted, and all named alike."""
+        """The maildirs' layout, or None unless mail is in unencrypted maildirs of one pattern."""
         if any("mail_crypt" in x.name + x.value for x in self.settings):
             return None
         given = (x.value for x in self.settings if x.within and x.within[0].startswith("userdb"))
@@ -112,7 +112,7 @@ class Dovecot:
         return max(filter(None, usual), key=lambda x: (bool(x.found()), layouts[x]), default=None)
 
     def _fields(self, user: str) -> dict[str, str]:
-        """What its user database says of them, with variables in place of their name."""
+        """A user's fields in the user database, with their name replaced by variables."""
         local, _, domain = user.partition("@")
         names = {domain: "%d", local: "%n", user: "%u" if domain else "%n"}
         pairs = (line.partition("\t") for line in self.ask("user", user))
@@ -141,7 +141,7 @@ class Dovecot:
 
 
 def _expanded(path: str, home: str) -> str:
-    """A variable that no pattern can stand for is left as it is."""
+    """Turn Dovecot's variables into `{user}` and `{domain}`. Others are left as they are."""
 
     def meaning(found: re.Match[str]) -> str:
         steps = [x.strip() for x in (found[2] or _MEANINGS[found[1]]).split("|")]

@@ -22,7 +22,7 @@ _TEACH = "spamfilter-teach"
 def wanted(
     dovecot: Dovecot, journal: Journal, settings: Settings, handover: Handover | None, lmtp: str
 ) -> dict[str, str]:
-    """`lmtp` is the socket for the handover."""
+    """The text of each file, by path. `lmtp` is the socket by which Postfix hands over mail."""
     if not programs.find("sievec"):
         raise ConfigError("Dovecot has no Sieve to file spam with; install dovecot-sieve")
     folder = f"{os.path.dirname(dovecot.config)}/spamfilter"
@@ -61,13 +61,13 @@ def _plugin(dovecot: Dovecot, protocol: str, name: str) -> list[str]:
 
 
 def _free(dovecot: Dovecot, folder: str, *names: str) -> bool:
-    """Whether a numbered setting of version 2.3 is unused, but by us."""
+    """Whether these numbered settings of version 2.3 are unused, or used only by us."""
     values = [dovecot.value(name, "plugin") for name in names]
     return not any(values) or any(f"{folder}/" in value for value in values)
 
 
 def _filing(dovecot: Dovecot, folder: str) -> list[str]:
-    # A folder that nobody is subscribed to would hide whatever is wrongly put in it.
+    # Subscribe users to Junk, or they would not see mail that is wrongly filed there.
     junk = _block(
         f'mailbox "{dovecot.marked("Junk")[0]}"', "auto = subscribe", r"special_use = \Junk"
     )

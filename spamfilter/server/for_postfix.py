@@ -45,12 +45,12 @@ def has_virtual_users(folder: str) -> bool:
 
 
 def plan(folder: str, journal: Journal, settings: Settings, dovecot: Dovecot | None) -> Plan:
-    """It starts from main.cf as it would be without us, so it can be made again at any time."""
+    """Plan the changes. It starts from main.cf without our edits, so it can be run again."""
     with tempfile.TemporaryDirectory() as draft:
         main = Path(draft, "main.cf")
         original = journal.without_ours(f"{folder}/main.cf") or ""
         main.write_bytes(os.fsencode(original.replace("$config_directory", folder)))
-        os.utime(main, (0, 0))  # Postfix waits for a new file to settle
+        os.utime(main, (0, 0))  # or Postfix would wait for so new a file to settle
         shutil.copy2(f"{folder}/master.cf", draft)
         now = postfix.settings_in(draft, *_READ, expanded=False)
         values, warnings = _milter(now, settings.milter, draft) if settings.milter else ({}, [])
@@ -59,7 +59,7 @@ def plan(folder: str, journal: Journal, settings: Settings, dovecot: Dovecot | N
             maps, found = _delivery(now, draft, folder, journal, settings, dovecot)
             values |= maps
         main.write_bytes(os.fsencode(original))
-        for setting in map(" = ".join, values.items()):  # at once, their order would vary
+        for setting in map(" = ".join, values.items()):  # one at a time, for a fixed order
             os.utime(main, (0, 0))
             programs.output("postconf", "-c", draft, "-e", setting)
         files = found.files | {f"{folder}/main.cf": os.fsdecode(main.read_bytes())}
@@ -82,10 +82,10 @@ def _milter(now: dict[str, str], setting: str, folder: str) -> tuple[dict[str, s
     ]
     if any(name in now["smtpd_milters"] for name in (ours, f"localhost:{address.port}")):
         return {}, warnings
-    # It goes last, to see what the others found. Theirs is the default action that main.cf names.
+    # Ours goes last, to see the other milters' results. They keep main.cf's default action.
     entry = f"{{ {ours}, default_action=accept }}"
     values = {"smtpd_milters": ", ".join(filter(None, [now["smtpd_milters"], entry]))}
-    if "$smtpd_milters" in now["non_smtpd_milters"]:  # mail from this machine is not judged
+    if "$smtpd_milters" in now["non_smtpd_milters"]:  # we do not score local mail
         own = now["non_smtpd_milters"].replace("$smtpd_milters", now["smtpd_milters"])
         values["non_smtpd_milters"] = own
     return values, warnings
@@ -99,7 +99,7 @@ def _delivery(
     settings: Settings,
     dovecot: Dovecot,
 ) -> tuple[dict[str, str], Plan]:
-    """The parameters for main.cf, and the rest."""
+    """Plan how mail reaches Sieve. Returns the main.cf parameters, and the rest of the plan."""
     if has_virtual_users(draft):
         if (agent := now["virtual_transport"]).partition(":")[0] == "virtual":
             found = handover.of_virtual_users(draft, dovecot, settings.ignore_domain)

@@ -1,7 +1,7 @@
 """Which mailboxes Postfix, where it stores mail itself, can safely hand to Dovecot and its Sieve.
 
-Only one that Dovecot would store in the very same place is. Catch-alls, other names for a mailbox,
-accounts with a command of their own and whatever else Postfix knows stay with Postfix.
+A mailbox is handed over only if Dovecot would store its mail in the same place. Catch-alls,
+aliases, accounts with a command of their own and whatever else Postfix knows stay with Postfix.
 """
 
 import os
@@ -19,9 +19,9 @@ _READ = """virtual_mailbox_maps virtual_mailbox_base transport_maps mailbox_tran
 
 
 class Handover(NamedTuple):
-    keys: list[str]  # as Postfix's table needs them
+    keys: list[str]  # the mailboxes, spelled as keys of a Postfix table
     left: list[str]
-    is_bare: bool  # Dovecot knows them without a domain
+    is_bare: bool  # whether Dovecot's user names have no domain
     delimiter: str
 
 

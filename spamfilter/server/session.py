@@ -34,7 +34,7 @@ class Mailbox:
         return None
 
     def move(self, folder: str, uid: int, target: str) -> None:
-        """As a person does, who has read it."""
+        """Mark a message as read and move it, as a person would."""
         self._imap.select(_quoted(folder))
         self._uid("STORE", str(uid), "+FLAGS", r"(\Seen)")
         self._imap.create(_quoted(target))
@@ -54,7 +54,7 @@ class Mailbox:
 
 @contextmanager
 def opened(dovecot: Dovecot, names: list[str]) -> Iterator[Mailbox]:
-    """Dovecot may know the user by any of the names."""
+    """Open the mailbox of the first of `names` that Dovecot knows."""
     known = (x for x in names if any(line.startswith("uid") for line in dovecot.ask("user", x)))
     if (name := next(known, None)) is None:
         remedy = "check the address, start Dovecot, and run this as root"

@@ -25,7 +25,7 @@ class Decoder:
         self.size = 0
         self.has_too_many_headers = False
         self._max_size = max_size
-        self._pending = bytearray(b"\r\n")  # the end of the DATA line, so every line has one before
+        self._pending = bytearray(b"\r\n")  # so that the first line also follows a line end
         self._searched = 0
         self._pieces: list[bytes] = []
 
@@ -69,7 +69,7 @@ class Decoder:
             self.has_too_many_headers = True
             self.discard()
         if is_first and not blank and not self.is_complete and not self.is_too_big:
-            self._searched = len(self._pending)  # the headers are mended in one piece
+            self._searched = len(self._pending)  # the headers are repaired in one piece
             return
         data = bytes(self._pending[:length])
         del self._pending[:length]
@@ -92,7 +92,7 @@ class Decoder:
 def _mend_headers(block: bytes) -> bytes:
     """A bare CR or LF among CRLF lines becomes a space, as it must not start a header.
 
-    Where most lines end in a bare LF and no CR strays, LF is the sender's line end, and stays.
+    If most lines end in a bare LF and there is no stray CR, LF is kept as the sender's line end.
     """
     if _has_only_crlf(block):
         return block
@@ -106,7 +106,7 @@ def _mend_headers(block: bytes) -> bytes:
 
 
 def _has_only_crlf(data: bytes) -> bool:
-    """Replacing single bytes is several times quicker than counting them, or than a pattern."""
+    """Whether all line ends are CRLF. Replacing bytes is quicker than counting or a regex."""
     return data.replace(b"\r", b"").replace(b"\n", b"\r\n") == data
 
 

@@ -1,4 +1,4 @@
-"""What the proxy's sessions need of where mail goes: another server, or maildirs."""
+"""The types that the proxy's sessions share with a next hop: another server, or maildirs."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

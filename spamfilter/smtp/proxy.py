@@ -1,4 +1,4 @@
-"""What all of the proxy's sessions share. Making it reads the files that the settings name.
+"""The state that the proxy's sessions share. Creating it reads the files that the settings name.
 
 A connection to the next hop is kept for a moment after its client leaves. The next client is then
 spared a connection, a greeting, and perhaps TLS and a login.
@@ -16,8 +16,8 @@ from spamfilter.scanning.service import Service
 from spamfilter.smtp.maildirs import MaildirDelivery
 from spamfilter.smtp.relay import Relay, Route
 
-# Each has `start`, `add_recipient` for each, and then its way of taking the message, or `reset`.
-# None of these raises: trouble is a 4xx reply.
+# Call `start`, then `add_recipient` for each recipient, and then hand over the message or `reset`.
+# None of these raises: trouble becomes a 4xx reply.
 Delivery = Relay | MaildirDelivery
 MARK = os.urandom(4).hex()  # made before the workers fork, so they share it
 _KEPT = 2  # seconds, as in Postfix's connection cache: each holds a process at the next hop

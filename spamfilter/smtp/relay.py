@@ -20,7 +20,7 @@ from spamfilter.smtp.next_hop import Party, Pieces, Reply
 
 _CONNECT_TIMEOUT = 30
 _ASKING_TIMEOUT = 5
-_LIFETIME = 300  # seconds of reuse, so that a change of address or settings at the next hop is met
+_LIFETIME = 300  # seconds of reuse, so that a next hop's new address or settings take effect
 _REPLY_LINE = re.compile(rb"([2-5]\d\d)(?:([ -])(.*?))?\r?\n", re.S)  # RFC 5321 4.2
 _MOST_REPLY_LINES = 100
 # Parameters that we offer, and the extension that each belongs to.
@@ -37,11 +37,11 @@ class Route:
     tls: ssl.SSLContext | None = None
     starttls: bool = False
     login: tuple[str, str] | None = None
-    last_offers: dict[str, list[str]] = field(default_factory=dict)  # of any connection
+    last_offers: dict[str, list[str]] = field(default_factory=dict)  # from the latest connection
 
 
 class RelayError(Exception):
-    """The next hop did something that leaves the connection of no use."""
+    """The next hop did something that makes the connection unusable."""
 
 
 _TROUBLE = (OSError, EOFError, ValueError, RelayError, asyncio.LimitOverrunError)
@@ -57,32 +57,32 @@ class Relay:
         self._offers: dict[str, list[str]] = {}
         self._recipients = 0
         self._is_in_data = False
-        self._is_at_rest = False  # the last thing on the connection was a message, and it was taken
+        self._is_at_rest = False  # the connection's last exchange was an accepted message
         self._opened = 0.0
 
     @property
     def is_reusable(self) -> bool:
-        """Whether another client could use the connection, with nothing of this one's left over."""
+        """Whether another client can use the connection, with no state left from this one."""
         return self._is_at_rest and time.monotonic() - self._opened < _LIFETIME
 
     async def connect(self) -> bool:
         return await self._guarded(self._connect()) is not None
 
     async def offers_dsn(self) -> bool:
-        """As the next hop last said. The first client to ask has it connected a moment early."""
+        """Whether the next hop last offered DSN. The first client to ask connects to find out."""
         if not self._route.last_offers and not self._link:
             try:
                 async with asyncio.timeout(_ASKING_TIMEOUT):
                     await self._connect()
                 self._is_at_rest = True
-            except _TROUBLE:  # MAIL will meet the same, and report it
+            except _TROUBLE:  # MAIL will hit the same error, and report it
                 self.close()
         return "DSN" in self._route.last_offers
 
     async def start(self, sender: Party, client: dict[str, str]) -> Reply:
         """`client` holds XFORWARD attributes, in xtext."""
         self._recipients = 0
-        if self._link:  # kept from the last message; since then it may have met a server's limit
+        if self._link:  # kept from the last message; it may since have reached a server's limit
             try:
                 reply = await self._start(sender, client)
                 if reply.is_ok:
@@ -182,7 +182,7 @@ class Relay:
         return await self._envelope("MAIL FROM", sender)
 
     async def _envelope(self, command: str, path: Party) -> Reply:
-        """Parameters go as written. Those not offered are dropped only if they are refused.
+        """Send MAIL or RCPT. Parameters that were not offered are dropped only if refused.
 
         RFC 5321 4.1.1.11 says 555 for that; older servers give the other codes.
         """
@@ -245,7 +245,7 @@ class Relay:
 
 
 def _expect(reply: Reply, what: str) -> Reply:
-    """A refusal of the session is our trouble, not the message's, so it is never passed on."""
+    """Check a reply. A refused session is not the message's fault, so it is not passed on."""
     if not reply.is_ok:
         raise RelayError(f"{what} got {reply.code} {reply.text.decode('latin-1')}")
     return reply

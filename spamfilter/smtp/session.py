@@ -117,7 +117,7 @@ class Session(SMTP):
         self._service.set_busy(self, False)
 
     def _stop_idle_timer(self) -> None:
-        """The wait for the next hop has a limit of its own."""
+        """Stop the idle timer. The wait for the next hop has its own limit."""
         self._idle_since = math.inf
 
     async def _answer(self, *replies: Reply) -> None:
@@ -248,7 +248,7 @@ class Session(SMTP):
         return peer[0] if isinstance(peer, tuple) else "127.0.0.1"
 
     def _trace(self) -> str:
-        """RFC 5321 4.4."""
+        """Our `Received` field, up to its date (RFC 5321 4.4)."""
         assert self.session is not None
         host = self._peer()
         literal = f"[IPv6:{host}]" if ":" in host else f"[{host}]"
@@ -259,7 +259,7 @@ class Session(SMTP):
 
 
 def _party(prefix: str, arg: str | None) -> Party | None:
-    """RFC 5321 4.1.2, but a path without brackets is taken too, as other servers do."""
+    """Parse a path (RFC 5321 4.1.2). Like other servers, we accept one without brackets."""
     if not arg or arg[: len(prefix)].upper() != prefix or _CONTROL.search(arg):
         return None
     parts = _PATH.fullmatch(arg, len(prefix))

@@ -60,7 +60,7 @@ class Transaction:
         return await self._relay(self.delivery, head, stamped)
 
     async def _deliver(self, last: MaildirDelivery, head: bytes, stamped: Stamping) -> list[Reply]:
-        """Each person gets their own verdict. One reply cannot refuse only some of them."""
+        """Store a copy for each person, with their verdict. One reply cannot refuse only some."""
         mailboxes, replies = last.mailboxes, dict[str, list[Reply]]()
         scans = await self._scan(head, [(x.addresses, owner) for owner, x in mailboxes.items()])
         is_unwanted = all(map(self.service.scanner.rejects, scans))
@@ -74,7 +74,7 @@ class Transaction:
         return [worst_of(replies[recipient.address]) for recipient in self.recipients]
 
     async def _relay(self, relay: Relay, head: bytes, stamped: Stamping) -> list[Reply]:
-        """Only LMTP can answer for recipients apart, so only there can their stamps differ."""
+        """Relay the message. Stamps can differ only over LMTP, which answers each recipient."""
         addresses = [recipient.address for recipient in self.recipients]
         groups = [[address] for address in addresses] if self.is_lmtp else [addresses]
         scans = await self._scan(head, [(group, None) for group in groups])
@@ -143,5 +143,5 @@ def _date(second: int) -> str:
 
 
 def worst_of(replies: list[Reply]) -> Reply:
-    """The one reply for SMTP. Trying again may make a duplicate, but never loses a copy."""
+    """Pick SMTP's single reply. A retry may make a duplicate, but never loses a copy."""
     return min(replies, key=lambda reply: (reply.is_ok, reply.code // 100))

@@ -38,12 +38,12 @@ _VIEWER: "web.RequestKey[Scope]" = web.RequestKey("viewer")
 
 
 def viewer(request: web.Request) -> Scope:
-    """What the client may see: a user their own, and the administrator everyone's."""
+    """Whose mail the client may see: a user sees their own, and the administrator all."""
     return request[_VIEWER]
 
 
 def user(request: web.Request) -> str | None:
-    """The user whose link this is. The administrator is none."""
+    """The user who signed in with a link, or None for the administrator."""
     own = only(viewer(request))
     return None if own is None else own.user
 
@@ -53,7 +53,7 @@ def is_signed_in(request: web.Request) -> bool:
 
 
 def owner(request: web.Request, engine: Engine, name: str | None = None) -> Owner:
-    """Whom a request is about. The administrator may name anyone, and a user only themselves."""
+    """The owner that a request is about. Only the administrator may name someone else."""
     if (own := viewer(request)) is EVERYONE:
         return engine.directory.person(name)
     if name and name != own and engine.directory.person(name) != own:
@@ -62,13 +62,13 @@ def owner(request: web.Request, engine: Engine, name: str | None = None) -> Owne
 
 
 def own_page(address: str) -> str:
-    """Where a browser may be sent: there, if that is one of our pages."""
+    """A safe redirect target: `address` if it is one of our pages, or else "/"."""
     return quote(address, "/?#&=%+") if _PAGE.fullmatch(address) else "/"
 
 
 def guard(service: Service, token: str) -> Middleware:
     names = {"localhost", *(name.lower() for name in service.settings.web_hosts)}
-    # Browsers share cookies between the ports of a host, so each store has a name of its own.
+    # Browsers share cookies between a host's ports, so each store has its own cookie name.
     cookie = f"{_COOKIE}-{sha256(token.encode()).hexdigest()[:8]}"
 
     def holder(given: str) -> Scope | None:
@@ -77,7 +77,7 @@ def guard(service: Service, token: str) -> Middleware:
         return service.engine.admin.link_holder(given.strip()) if given else None
 
     def sign_in(request: web.Request) -> web.Response:
-        given = request.query["token"].strip().rpartition("token=")[2]  # a whole link will do
+        given = request.query["token"].strip().rpartition("token=")[2]  # a whole link is fine too
         if holder(given) is None:
             raise web.HTTPUnauthorized(text="That token is wrong, or has been revoked.")
         place = own_page(str(request.rel_url.without_query_params("token")))

@@ -72,7 +72,7 @@ class Api:
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def health(self, _: web.Request) -> web.Response:
-        """Whether mail is being scored. It is even while a shared ledger or next hop is down."""
+        """Report whether mail can be scored. A shared ledger or next hop may still be down."""
         if self._service.counters.seconds_since_serving() > _SILENCE:
             return web.Response(status=503, text="no worker is running\n")
         judging, reader = self._engine.judging(self._engine.owner), self._engine.reader

@@ -1,6 +1,6 @@
 """What each viewer did on the page: the notice that reports it, and how to undo it.
 
-It is kept in memory, so a restart ends it. Actions are carried out one at a time.
+It is kept in memory, so a restart clears it. Actions are carried out one at a time.
 """
 
 import os
@@ -14,12 +14,12 @@ from spamfilter.errors import UsageError
 from spamfilter.history.recent import Entry
 from spamfilter.users.owners import Owner, Scope
 
-_REMEMBERED = 50  # actions of each viewer
+_REMEMBERED = 50  # actions that each viewer can undo
 _SHOWN_FOR = 900  # seconds
 
 
 class Offer(NamedTuple):
-    """A further step, which the notice has a button for."""
+    """A follow-up action, which the notice shows as a button."""
 
     title: str
     take: "Callable[[], Done]"
@@ -29,7 +29,7 @@ class Offer(NamedTuple):
 class Done:
     text: str
     mail: Entry | None = None
-    undo: Callable[[], str] | None = None  # it returns what it did. None if nothing was changed.
+    undo: Callable[[], str] | None = None  # returns a report; None if nothing was changed
     offer: Offer | None = None
     is_undoing: bool = False
     key: str = field(default_factory=lambda: os.urandom(8).hex())
@@ -42,7 +42,7 @@ class Notice(NamedTuple):
 
     @property
     def has_shortcut(self) -> bool:
-        """After an action that changed nothing, `u` must not reach back to another message."""
+        """Whether `u` may undo. After an action with no effect, it must not hit another message."""
         latest, earlier = self
         is_same = latest.mail is not None and earlier is not None and latest.mail == earlier.mail
         return latest is earlier or latest.is_undoing or is_same
@@ -84,7 +84,7 @@ class Journal:
             self._undoable[viewer] = [each for each in undoable if each is not done]
 
     def accept(self, viewer: Scope, key: str) -> None:
-        """Take the step that an action offered."""
+        """Carry out the follow-up that an action offered."""
         with self._lock:
             recent = [*self._undoable.get(viewer, ()), self._latest.get(viewer)]
             if not (offer := next((x.offer for x in recent if x and x.key == key), None)):

@@ -15,8 +15,8 @@ from spamfilter.web.journal import Done, whose
 from spamfilter.web.moving import Mover
 from spamfilter.wording import counted
 
-# Lessons, up to which a model is replayed at once. It then depends on its lessons alone, so undoing
-# brings back every score. A larger one would keep the next key waiting, and is left to the keeper.
+# A model with at most this many lessons is replayed at once, so that undoing restores every score
+# exactly. Replaying a larger one would delay the next key press, so the keeper does that.
 _REPLAYED_AFTER_A_MARK, _REPLAYED_AFTER_UNDO = 200, 2_000
 
 
@@ -40,7 +40,7 @@ class Marking:
         teaching = self._engine.teaching(owner)
         before = teaching.undoing(mail.identity)
         agrees = before.label and (before.label == "spam") == (label == "spam")
-        if is_known := agrees and before.origin != "left":  # that was only a weak lesson
+        if is_known := agrees and before.origin != "left":  # "left" is only a weak lesson
             text = f"Already learned as {before.label} in {whose(owner, viewer)} model."
         else:
             corrects = int(mail.verdict != label)
@@ -118,7 +118,7 @@ def taught(engine: Engine, mail: Entry) -> Taught | None:
 
 
 def learner(engine: Engine, mail: Entry, viewer: Scope) -> Owner:
-    """A user teaches their own model; the administrator, the one that has a say in it."""
+    """Whose model a mark teaches: the user's own or, for the administrator, the one in use."""
     if viewer is not EVERYONE:
         return viewer
     if found := taught(engine, mail):

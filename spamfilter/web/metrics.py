@@ -28,7 +28,7 @@ class Collector:
         name = "spamfilter_scoring_seconds"
         yield core.HistogramMetricFamily(name, "Time to score a message", buckets, total("seconds"))
 
-        # No token is asked here, and the names of people's categories are private.
+        # This route needs no token, so it must not show the names of people's categories.
         overview = self._engine.overview(EVERYONE)
         by_label = overview.by_label()
         spam = by_label.pop("spam")

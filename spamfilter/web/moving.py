@@ -1,4 +1,4 @@
-"""Moving mail for the page, and saying what became of it. Each sentence follows from a result."""
+"""Moving mail for the review page, and reporting in a sentence what happened to it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Mover:
         self._locator = locator
 
     def after_mark(self, mail: Entry, label: str) -> Done:
-        """Mail is moved at once where we file it. Anywhere else that takes another press."""
+        """Move a marked message if we file that mailbox. Elsewhere, only offer to move it."""
         if mail.outcome in ("refused", "deferred"):
             is_final = mail.outcome == "refused"
             again = "; ask its sender to send it again" if is_final else "; its sender will retry"
@@ -34,11 +34,11 @@ class Mover:
         return self.leave([sought], label, mail)
 
     def leave(self, some: Sequence[Sought], label: str, mail: Entry | None = None) -> Done:
-        """Say where they stay, and offer to move those that the label puts elsewhere."""
+        """Say where the messages are, and offer to move those that are in the wrong folder."""
         said, movable = [], []
         try:
             located = self._locator.locate(some)
-        except TemporaryError:  # the lesson stands, and must be reported
+        except TemporaryError:  # the lesson was taught, and must still be reported
             located = [[] for _ in some]
         for sought, places in zip(some, located, strict=True):
             there = [each for each in places if each.is_there]
@@ -77,7 +77,7 @@ def _report(results: dict[Sought, refiling.Result], moved: str) -> str:
 
 
 def _summary(sentences: list[str]) -> str:
-    """Of one sentence for each message."""
+    """Combine one sentence for each message into a summary, counting those that repeat."""
     if len(sentences) == 1:
         return f"{sentences[0]}."
     said = []

@@ -88,7 +88,7 @@ class Review:
             self._journal.undo(viewer(request), form.get("undo", ""))
 
     def _find(self, request: web.Request, name: str | None) -> tuple[Entry, Explanation, Lesson]:
-        """Rows are numbered anew once the history is deleted, so the page names the message too."""
+        """Find a history row. Its number may have been reused, so `name` is checked too."""
         found = History(self._engine, viewer(request)).one(int(request.match_info["id"]))
         if not found or name not in (None, found[0].name):
             raise web.HTTPNotFound(text="That message is no longer in the history.")

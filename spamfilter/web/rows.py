@@ -12,7 +12,7 @@ from spamfilter.web import access, marking, views
 from spamfilter.web.journal import whose
 from spamfilter.wording import listed
 
-# What became of it when it came. That is all there is to say of mail whose folders are not seen.
+# What happened to a message on arrival. This is shown where we cannot see its folders.
 _ON_ARRIVAL = {
     "moved": "Was filed in Junk",
     "junked": "Was found in Junk",
@@ -39,7 +39,7 @@ _REASONS = {
 
 class Row(NamedTuple):
     mail: Entry
-    facts: list[str]  # where it is, first
+    facts: list[str]  # the first says where the message is
     taught: str  # "spam", "ham" or nothing
     learner: str  # whose model its buttons teach
     rule: str  # "allow", "block" or nothing, for its sender from now on
@@ -51,7 +51,7 @@ class Rows:
         self._engine = locator.engine
 
     def of(self, request: web.Request, **lists: Sequence[Entry]) -> dict[str, list[Row]]:
-        """Rows for each list. `touched` has that of the notice, which may have left its list."""
+        """The rows for each list. The extra list `touched` has the message in the notice."""
         notice = request.app[views.JOURNAL].notice(access.viewer(request))
         lists["touched"] = [notice.latest.mail] if notice and notice.latest.mail else []
         mails = [*dict.fromkeys(mail for some in lists.values() for mail in some)]
@@ -62,7 +62,7 @@ class Rows:
     def _row(self, request: web.Request, mail: Entry, places: list[Whereabouts]) -> Row:
         engine, viewer = self._engine, access.viewer(request)
         on_arrival = _ON_ARRIVAL.get(mail.outcome, "Was delivered" if mail.place else "Passed on")
-        is_delivered = mail.outcome not in ("refused", "deferred")  # or that is another attempt
+        is_delivered = mail.outcome not in ("refused", "deferred")  # else any copy is from a retry
         facts, kind = [(is_delivered and where(places)) or on_arrival], ""
         if mail.place.startswith("imap:") and len(engine.settings.all_accounts()) > 1:
             facts.append(f"account {mail.place.removeprefix('imap:')}")
@@ -81,7 +81,7 @@ class Rows:
 
 
 def where(places: list[Whereabouts]) -> str:
-    """Nothing if it is not known."""
+    """Where the message is, in words, or "" if that is not known."""
     if names := sorted({name_of(each.folder, each.role) for each in places if each.is_there}):
         return f"In {listed(names)}"
     return "Deleted, or in another folder" if places else ""

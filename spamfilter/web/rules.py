@@ -28,7 +28,7 @@ class Rules:
         ]
 
     def _rules(self, request: web.Request) -> Values:
-        """The site's rules hold for every user, but where their own come first."""
+        """The rules to list. The site's rules apply to a user too, unless their own override."""
         engine, text = self._engine, request.query.get("q", "").strip().casefold()
         owner = access.owner(request, engine, request.query.get("user", "").strip())
         listed = engine.overview(seen_by(owner)).rules()
@@ -73,10 +73,10 @@ def change(
     viewer: Scope,
     mail: Entry | None = None,
 ) -> Done:
-    """A block drops `+detail`, which a sender can change with every message."""
+    """Set or remove a rule. A block drops `+detail`, which a sender can change at will."""
     rules, wanted = engine.rules(owner), {pattern: action}
     if action == "block" and not pattern.startswith(patterns.LIST):
-        wanted = {pattern: None}  # being more specific, a rule with the detail would come first
+        wanted = {pattern: None}  # remove any rule with the detail, since it would take priority
         wanted[pattern := without_detail(pattern)] = action
     before = {each: rules.action(each) for each in wanted}
     theirs, shown = f"{whose(owner, viewer)} rules", patterns.shown(pattern)

@@ -17,11 +17,11 @@ from spamfilter.web.views import Values
 NAMES = ("spam_threshold", "ham_threshold")
 _DAYS = 30
 _LISTED = 10  # messages that would have crossed the line, each way
-Thresholds = dict[str, float]  # by name; one that is left out is the site's
+Thresholds = dict[str, float]  # by setting name; a missing one means the site's value
 
 
 def read(engine: Engine, typed: Mapping[str, str]) -> tuple[Thresholds, dict[str, str]]:
-    """The values, and what is wrong with each field."""
+    """Parse the typed thresholds. Returns the values, and an error for each invalid field."""
     values, faults = {}, {}
     for name in (name for name in NAMES if typed.get(name, "").strip()):
         try:
@@ -40,7 +40,7 @@ def read(engine: Engine, typed: Mapping[str, str]) -> tuple[Thresholds, dict[str
 
 
 def shown(engine: Engine, owner: Owner, query: Mapping[str, str]) -> Values:
-    """The fields as they are saved, or as the query has them, with a preview."""
+    """The form's values: the saved thresholds, or those in the query with their preview."""
     typed = {name: _percent(value) for name, value in engine.rules(owner).thresholds().items()}
     is_asked = any(name in query for name in NAMES)
     typed = {name: (query if is_asked else typed).get(name, "") for name in NAMES}
@@ -71,7 +71,7 @@ def change(engine: Engine, owner: Owner, values: Thresholds, viewer: Scope) -> D
 
 
 def _preview(engine: Engine, owner: Owner, values: Thresholds) -> Values:
-    """Mail that a rule or a correction decided is left out, since it would fare the same."""
+    """How recent mail would be judged. Mail decided by a rule or correction is left out."""
     history, days = History(engine, seen_by(owner)), min(engine.settings.history_days, _DAYS)
 
     @cache

@@ -31,7 +31,7 @@ def page(template: str, values: Callable[[web.Request], Values]) -> Handler:
 
 
 def form(act: Callable[[web.Request, Form], str | None]) -> Handler:
-    """`act` may name another page to go to."""
+    """Make a POST handler that runs `act` and redirects. `act` may return where to go."""
 
     async def post(request: web.Request) -> web.Response:
         fields = {name: str(value) for name, value in (await posted(request)).items()}
@@ -45,7 +45,7 @@ async def posted(request: web.Request) -> Mapping[str, object]:
     try:
         fields = await request.post()
         "".join(x for pair in fields.items() for x in pair if isinstance(x, str)).encode()
-    except (ValueError, LookupError, AssertionError):  # its syntax, or its character set
+    except (ValueError, LookupError, AssertionError):  # bad syntax, or a bad character set
         raise UsageError("The form is malformed; send it again from the page.") from None
     return fields
 

@@ -45,7 +45,7 @@ class Why:
         if not raw:
             raise UsageError("There was nothing to explain; paste a message or choose a file.")
         mail = await self._service.examine(raw, Purpose.SCORE)
-        if mail.problem == identity.NO_HEADERS:  # its first line may only look like one
+        if mail.problem == identity.NO_HEADERS:  # plain text whose first line is like a header
             mail = await self._service.examine(_AS_TEXT + raw, Purpose.SCORE)
         if mail.problem:
             raise UsageError(f"That is not a mail message: {mail.problem}.")
