@@ -23,7 +23,7 @@ _thread = threading.local()
 
 
 def _stem(word: bytes) -> bytes:
-    """A stemmer keeps state, so each thread has its own."""
+    """Stem a word. A stemmer keeps state, so each thread has its own."""
     if not hasattr(_thread, "stem"):
         import Stemmer  # scoring with the default model needs none
 

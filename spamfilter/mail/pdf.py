@@ -21,7 +21,7 @@ _FIRST = (
 
 
 def read(files: list[bytes]) -> str:
-    """Links follow the text of their page."""
+    """The text of the PDF files. Each page's links follow its text."""
     texts = helper.within(limits.seconds_for(sum(map(len, files))), _texts(files[: limits.FILES]))
     return "\n".join(texts).encode(errors="replace").decode().replace("\r\n", "\n")
 

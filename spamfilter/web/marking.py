@@ -35,7 +35,7 @@ class Marking:
         teaching = self._engine.teaching(owner)
         before = teaching.undoing(mail.identity)
         agrees = before.label and (before.label == "spam") == (label == "spam")
-        if is_known := agrees and before.origin != "left":  # that was only a weak lesson
+        if is_known := agrees and before.origin != "left":  # "left" is only a weak lesson
             text = f"Already learned as {before.label} in {whose(owner, viewer)} model."
         else:
             corrects = int(mail.verdict != label)
@@ -104,7 +104,7 @@ def taught(engine: Engine, mail: Entry) -> Taught | None:
 
 
 def learner(engine: Engine, mail: Entry, viewer: Scope) -> Owner:
-    """A user teaches their own model; the administrator, the one that has a say in it."""
+    """Whose model a mark teaches: the user's own or, for the administrator, the one in use."""
     if viewer is not EVERYONE:
         return viewer
     if found := taught(engine, mail):
