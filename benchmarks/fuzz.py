@@ -1,10 +1,13 @@
 """Coverage-guided fuzzing of the parsers that are our own. Not part of CI.
 
 pip install atheris
-python -m benchmarks.fuzz -max_total_time=300 -timeout=1 EMPTY_FOLDER sample_mail
+python -m benchmarks.fuzz -max_total_time=300 -timeout=1 EMPTY_FOLDER sample_mail [FOLDER...]
+
+Further folders may hold mail, vCards, PDF files, winmail.dat files and signed S/MIME to start from.
 """
 
 import asyncio
+import base64
 import io
 import sys
 from contextlib import suppress
@@ -12,13 +15,16 @@ from contextlib import suppress
 import atheris
 
 with atheris.instrument_imports(include=["spamfilter"]):
+    from spamfilter.engine import patterns
     from spamfilter.engine.examining import MailParser, Purpose
+    from spamfilter.errors import UsageError
     from spamfilter.features import answers, checks, senders
     from spamfilter.listeners import milter, spamd
-    from spamfilter.mail import html, stamp, wrappers  # noqa: F401
-    from spamfilter.mailboxes import reading
+    from spamfilter.mail import hops, html, pdf, stamp, unpacking, wrappers  # noqa: F401
+    from spamfilter.mailboxes import reading, sender_lists
     from spamfilter.smtp import data as smtp_data
     from spamfilter.smtp import session
+    from spamfilter.store.migrations import identity_1  # noqa: F401
     from spamfilter.verdict import unscored
 
 LOOP = asyncio.new_event_loop()
@@ -38,6 +44,23 @@ def mail(data):
     block, rest = stamp.pieces(data, unscored().headers)
     assert data.endswith(rest) and len(block) + len(rest) > len(data)
     list(reading._mbox("", data, io.BytesIO()))
+
+
+def attached_file(data):
+    """The libraries read these in a helper, out of the fuzzer's sight, so start from real ones."""
+    if data.startswith((b"%PDF", b"\x78\x9f\x3e\x22", b"\x30\x80", b"\x30\x82")):
+        head = b"Content-Type: application/octet-stream\nContent-Transfer-Encoding: base64\n\n"
+        MailParser(Purpose.TEACH).examine([head + base64.encodebytes(data)])
+
+
+def lists_of_senders(data):
+    text = data.decode(errors="replace")
+    for sender, _ in [
+        *sender_lists._vcards(text, ""),
+        *sender_lists._plain(text.split("\n")[:5], ""),
+    ]:
+        with suppress(UsageError):
+            patterns.pattern_of(sender)
 
 
 def smtp_text(data):
@@ -64,6 +87,8 @@ async def requests(data):
 
 def try_input(data):
     mail(data)
+    attached_file(data)
+    lists_of_senders(data)
     smtp_text(data)
     LOOP.run_until_complete(requests(data))
 

@@ -165,12 +165,7 @@ class DefaultModel(Model):
             fitted["meaning"], sums = meaning.fit(self._sentence_model, vectors, is_spam, sums)
             rows[:, MARGIN] = [*map(terms.stretches, sums.tolist())]
         then = np.array([self._weights(knowledge, each) for each in counts])
-        panel = [
-            terms.measure(
-                knowledge, keys, world.opinion(self._world.table, keys)._replace(sums=sums)
-            )
-            for keys, sums in self._world.panel.messages()
-        ]
+        panel = [terms.measure(knowledge, *each) for each in world.panel_of(self._world)]
         now = self._weights_now(knowledge)
         shifts = fusion.refit(rows, is_spam, then, np.array([x.values for x in panel]), now)
         # Mail left in place is learned only if not doubted, so the ham looks easier than it is.

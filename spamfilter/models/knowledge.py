@@ -16,6 +16,7 @@ Arrays = dict[str, NDArray[Any]]
 # A lesson brings some fifty features never seen before. Exact keys cost little for a small model;
 # for a large one, an array with this many rows is quicker and loses next to nothing.
 _DENSE_FROM, _ROWS_A_LESSON, _MOST_BITS = 4_000, 150, 22
+_MOST_REPLACED = 200_000  # rows in a dictionary, where each takes six times the room
 
 
 class Shape(NamedTuple):
@@ -92,6 +93,8 @@ class SparseTable:
 
     def put(self, keys: list[int], row: list[float]) -> None:
         self._replaced.update(dict.fromkeys(keys, row))
+        if len(self._replaced) > _MOST_REPLACED:
+            self.arrays()
 
     def arrays(self) -> Arrays:
         if replaced := self._replaced:

@@ -25,6 +25,7 @@ USUAL = np.array([0, 0, 1.0, -1.0])  # the weight of each kind; the table holds 
 _UNDERSTOOD = 0.55, 0.75  # share of known words at which wording starts to count, and counts fully
 FEW_WORDS = 20
 _SCATTER = np.uint32(0x9E3779B1)
+_last_panel: dict[str, list[tuple[Keys, "Opinion"]]] = {}  # by the name of its world
 
 
 class Opinion(NamedTuple):
@@ -80,3 +81,15 @@ def opinion(table: SparseTable | None, keys: Keys) -> Opinion:
     parts = rows[:, WEIGHT] * factors.take(kinds) + USUAL.take(kinds)
     sums = np.bincount(kinds, parts, len(USUAL)).tolist()[1:]
     return Opinion(places, kinds, parts, in_good_mail, sums, words, say)
+
+
+def panel_of(known: World) -> list[tuple[Keys, Opinion]]:
+    """The keys and opinion of each message in the panel. Every replay needs the same ones."""
+    if (found := _last_panel.get(known.name)) is None:
+        found = [
+            (keys, opinion(known.table, keys)._replace(sums=sums))
+            for keys, sums in known.panel.messages()
+        ]
+        _last_panel.clear()
+        _last_panel[known.name] = found
+    return found
