@@ -157,6 +157,8 @@ class DefaultModel(Model):
         return fusion.within_limits(weights)
 
     def _refit(self, knowledge: Knowledge, ham: list[_Before], spam: list[_Before]) -> None:
+        for table in knowledge.tables.values():
+            table.arrays()  # which merges its runs, so that the panel is looked up in one
         values, counts, vectors, _ = zip(*ham, *spam, strict=True)
         rows, is_spam = np.array(values), np.repeat([0.0, 1.0], [len(ham), len(spam)])
         fitted = {}
