@@ -1,4 +1,4 @@
-"""Errors that a user can mend. Each message is one line that names the cause and the remedy."""
+"""Errors that a user can fix. Each message is one line that names the cause and the remedy."""
 
 import errno
 import os

@@ -18,7 +18,7 @@ def add_common(parser: argparse.ArgumentParser) -> None:
     completes_paths(group.add_argument("--config", metavar="FILE", help="the config file"))
     add_settings(group, *COMMON)
     if any(not action.option_strings for action in parser._actions):
-        # A list would swallow the paths after it. Names may be parted by commas instead.
+        # A list would swallow the paths after it. Several names can be separated by commas.
         parser._option_string_actions["--trusted-authserv"].nargs = 1
     group.add_argument("--user", metavar="NAME", help="use this person's model, not the site's")
 

@@ -12,7 +12,7 @@ from spamfilter.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It has only the common ones."""
+    """This command takes only the flags that every command has."""
 
 
 def run(args: argparse.Namespace) -> None:

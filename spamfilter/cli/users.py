@@ -57,7 +57,7 @@ def _probability(text: str) -> float:
 
 
 def _named(engine: Engine, name: str) -> Owner:
-    """A name that is listed means that entry, though its mail may go to someone else by now."""
+    """A name that `users` lists means that user, even if an alias now leads elsewhere."""
     listed = Owner(name.casefold())
     return listed if listed in engine.overview(EVERYONE).users() else engine.directory.holder(name)
 

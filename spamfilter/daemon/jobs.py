@@ -83,7 +83,7 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
 
 
 def account(settings: Settings, user: str | None, counters: Counters, which: Account) -> None:
-    """A signal just ends it, as it does the keeper."""
+    """Filter one IMAP account. A signal may end this at any point without harm."""
     with Engine(settings, user, has_keeper=True) as engine:
         scanner = Scanner(engine, counters, Recorder(settings))
         accounts.AccountFilter(which, scanner).for_good()
@@ -97,7 +97,7 @@ def _on(*signals: int) -> asyncio.Event:
 
 
 def page(settings: Settings, user: str | None, counters: Counters, listeners: Listeners) -> None:
-    from spamfilter.web import app  # a worker is spared its size
+    from spamfilter.web import app  # imported here to keep the workers small
 
     async def serve(service: Service) -> None:
         await service.start()
@@ -110,7 +110,7 @@ def page(settings: Settings, user: str | None, counters: Counters, listeners: Li
 
 
 def keeper(settings: Settings, user: str | None) -> None:
-    """A signal just ends it: all that it does is safe to cut short."""
+    """Do the daemon's slow work. A signal may end this at any point without harm."""
     os.nice(5)
     with Engine(settings, user) as engine, closing(_Keeper(engine)) as chores:
         rounds = [chores.follow, chores.tidy, chores.watch, chores.expire, chores.fetch]
@@ -162,7 +162,7 @@ class _Keeper:
         self._engine.admin.update_model()
 
     def fetch(self) -> None:
-        """The sentence model, if the start could not get it in time."""
+        """Download the sentence model, if that was not finished when the daemon started."""
         if time.monotonic() >= self._next_fetch:
             self._engine.reader.fetch_meaning()
             self._next_fetch = time.monotonic() + _FETCH_EVERY

@@ -55,7 +55,7 @@ def _open_unix(path: str, mode: int) -> socket.socket:
 
 
 def turn_away(listener: socket.socket, refusal: bytes) -> None:
-    """Answer those who are waiting, or they would until their own time ran out."""
+    """Refuse the waiting clients, which would otherwise wait until they time out."""
     listener.setblocking(False)
     with suppress(OSError):
         for _ in range(1_024):

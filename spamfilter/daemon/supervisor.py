@@ -38,7 +38,7 @@ class Daemon:
         self._counters = Counters()
         self._children = Children(self._counters)
         self._listeners: jobs.Listeners = {}
-        self._served = 0.0  # when a worker last did
+        self._served = 0.0  # when a worker last showed that it was serving
         self._inherited: dict[str, socket.socket] | None = None
         self._opened: dict[Address, socket.socket] = {}
         self._claim = ExitStack()
@@ -99,7 +99,7 @@ class Daemon:
         sockets.notify_systemd("READY=1")
 
     def _answer_for_the_workers(self) -> None:
-        """If none can be started, clients are told to try again."""
+        """While no worker can be started, tell clients to try again."""
         self._served = max(self._served, time.monotonic() - self._counters.seconds_since_serving())
         if not self._children.has("worker") and time.monotonic() > self._served + _UNSERVED:
             for kind in self._listeners.keys() & jobs.REFUSALS.keys():
@@ -157,7 +157,7 @@ class Daemon:
                 return
             self._claimed = folder.root
         address = Address(path=folder.path(SOCKET_NAME))
-        with suppress(SpamfilterError):  # the path may be too long for a socket; `check` manages
+        with suppress(SpamfilterError):  # if the path is too long for a socket, `check` works alone
             listeners["check"] = self._open("data-dir", address, 0o600)
             folder.adopt(address.path)
 

@@ -14,7 +14,7 @@ from spamfilter.users.owners import SITE, Owner
 
 
 class Purpose(IntEnum):
-    """Each needs all that the one before does. Only TEACH looks inside a wrapper."""
+    """Why mail is parsed. Each purpose adds to the one before; only TEACH opens wrappers."""
 
     SCORE, STAMP, RECORD, TEACH = range(4)
 
@@ -25,7 +25,7 @@ class MailParser(NamedTuple):
     purpose: Purpose
     reads_stems: bool = False
     began_in_format_1: bool = False
-    secret: str = ""  # that signs our stamps
+    secret: str = ""  # the key that signs our stamps
     meaning: tuple[str, str] | None = None  # the sentence model, and the data folder
 
     def examine(self, raws: Sequence[bytes]) -> "list[Mail]":
@@ -45,7 +45,7 @@ class Mail(NamedTuple):
 
     @property
     def unteachable(self) -> str | None:
-        """Why it can be no lesson."""
+        """Why this cannot be taught, if it cannot."""
         if self.is_digest:
             return "it is spamfilter's own digest, which is never learned"
         return self.problem and f"not a mail message: {self.problem}"
@@ -78,7 +78,7 @@ class Mail(NamedTuple):
 
     @property
     def address(self) -> str:
-        """In From, if there is just one."""
+        """The address in From, if there is just one."""
         found = {address for _, address in people.addresses(self.message, b"from")}
         return found.pop() if len(found) == 1 else ""
 

@@ -31,7 +31,7 @@ class Teaching:
         self._owner = owner
 
     def lesson(self, mail: Mail, label: str | None, arrival: float | None = None) -> Lesson:
-        """What teaching it would record; with no label, its retraction. Touches no store.
+        """The lesson to record, or with no label, one that forgets. Touches no store.
 
         `arrival` counts only where there is no `Received` field, since copying a folder resets it.
         """
@@ -61,12 +61,12 @@ class Teaching:
         return "known" if outcome == "refreshed" else outcome
 
     def record(self, lessons: Sequence[Lesson]) -> list[Outcome]:
-        """As this owner's, whomever they were made for."""
+        """Record the lessons as this owner's, even if they were made for another."""
         with Batch(self._store) as batch:
             return batch.record([lesson._replace(owner=self._owner) for lesson in lessons])
 
     def mark(self, lesson: Lesson) -> None:
-        """Record it, and note that it was told on the page."""
+        """Record the lesson, and note that it was given on the review page."""
         with Batch(self._store) as batch:
             batch.record([lesson._replace(owner=self._owner)], is_mark=True)
         self._keep([notes.Note(self._owner, f"{MARK}{lesson.decided}", "", lesson.decided)])

@@ -46,15 +46,15 @@ class Counters:
         self._column("serving")[self.row] = time.monotonic()
 
     def seconds_since_serving(self) -> float:
-        """Of any worker."""
+        """Seconds since any worker last showed that it was serving."""
         return time.monotonic() - max(self._column("serving"))
 
     def set_scoring(self, mark: int) -> None:
-        """A number for the message in hand, or 0. One that stops a worker is known again by it."""
+        """Note the hash of the message being scored, or 0, to recognise one that kills a worker."""
         self._cells[self.row * len(_NAMES) + _COLUMN["scoring"]] = mark
 
     def retire(self, row: int) -> None:
-        """Its process has ended."""
+        """Clear the row of a process that has ended, and remember the message that it was on."""
         if mark := self._column("scoring")[row]:
             stuck = self._column("stuck")[:_REMEMBERED]
             for place in reversed(range(1, _REMEMBERED)):

@@ -69,7 +69,7 @@ class Entry(NamedTuple):
     reason: str = "model"
     place: str = ""  # the maildir or account where we filed it
     recipient: str = ""
-    model: Owner | None = None  # whose scored it. Not known of mail that format 1 recorded.
+    model: Owner | None = None  # whose model scored it; unknown in rows from format 1
     peer: str = ""  # "spam" or "ham", if another filter had said so
     address: str = ""  # of the sender, as it was parsed
     sharers: str = ""  # its recipients, one on a line, if the one verdict served several
@@ -82,7 +82,7 @@ class Entry(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Of its message. An `id` is used again once the history has been deleted."""
+        """A name for the message. `id` will not do: ids restart when the history is deleted."""
         return self.identity.hex()[:12]
 
     @property
@@ -120,7 +120,7 @@ class History:
         return os.path.exists(self._path)
 
     def demand(self) -> bool:
-        """Whether there is one yet. Raises if none is kept."""
+        """Whether a history exists yet. Raises if the settings keep none."""
         settings = self._engine.settings
         if not (self.exists() or settings.history or settings.web):
             remedy = "set history = true in the config file, or serve with --web"
@@ -145,7 +145,7 @@ class History:
             )
 
     def erase(self) -> int:
-        """One person's rows, those that they share included, or else the whole file."""
+        """Delete one person's rows, shared ones included; or for everyone, the whole file."""
         if self._only is None:
             side_file.delete(self._engine.folder, FILE)
         if not self.exists():
@@ -195,7 +195,7 @@ class History:
             return {entry.identity: entry for entry in map(Entry.stored, chain.from_iterable(rows))}
 
     def identities(self, text: str) -> set[bytes]:
-        """Of the mail that a search for these words finds."""
+        """The identities of the messages that a search for these words finds."""
         where, values = self._matching(Search(text))
         return {row[0] for row in self._query(f"SELECT identity FROM mail WHERE {where}", *values)}
 

@@ -90,7 +90,7 @@ class _Crew(Generic[T]):
 
 
 def _sources(files: list[str]) -> Iterator[tuple[str | Found, int]]:
-    """A small file is read by the process that works on it. An mbox is dealt out from here."""
+    """A helper reads a small file itself. A large one, such as an mbox, is split up here."""
     for path in files:
         size = _BATCH_BYTES
         if len(files) >= 4 * _CHUNK and path != "-":

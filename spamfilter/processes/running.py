@@ -76,7 +76,7 @@ def page_address(daemon: dict[str, Any] | None) -> str | None:
 
 
 def public_address(folder: DataFolder, settings: Settings) -> str | None:
-    """Of the page, for a link that is given to somebody."""
+    """The review page's address, for a link that is given to a user."""
     if settings.web_hosts:
         return f"https://{settings.web_hosts[0]}"
     return page_address(find(folder)) or page_address({"listeners": {"web": settings.web}})

@@ -29,7 +29,7 @@ def started(count: int) -> ThreadPoolExecutor:
 
 
 class SerialThread:
-    """One thread, which takes jobs in turn. While one holds it up, all fail at once."""
+    """One thread that runs jobs in turn. While a job is stuck in it, new jobs fail at once."""
 
     def __init__(self) -> None:
         self._pool = started(1)

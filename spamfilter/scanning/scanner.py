@@ -73,7 +73,7 @@ class Scanner:
         return not (settings.trial or any(is_accepted))
 
     def report(self, scan: Scan, outcome: str, place: str = "", **more: object) -> None:
-        """The one log line of a message, its count and its row. `place` is where we filed it."""
+        """Log the message, count it and add it to the history. `place` is where we filed it."""
         verdict, envelope = scan.verdict, scan.envelope
         facts = {"door": scan.via, "verdict": verdict.verdict, "score": round(verdict.score, 2)}
         facts |= {"reason": verdict.reason}
@@ -82,7 +82,7 @@ class Scanner:
         message_id = scan.mail.message_id if isinstance(scan.mail, Mail) else ""
         known = {"user": scan.owner.user, "message_id": message_id, "queue_id": envelope.queue_id}
         logs.info(outcome, **facts, **more, **{name: x for name, x in known.items() if x})
-        if not isinstance(scan.mail, Mail) or scan.via == "web":  # a program's question is not mail
+        if not isinstance(scan.mail, Mail) or scan.via == "web":  # an HTTP query is not a delivery
             return
         if outcome != "deferred":  # its retry will count
             self.counters.count_verdict(verdict.verdict, scan.seconds)

@@ -32,7 +32,7 @@ _T = TypeVar("_T")
 _INLINE_BYTES = 16_384  # reading this much takes about as long as handing it to a helper and back
 _INLINE_TAGS = 300
 _HELPERS = 3
-_THREADS = _HELPERS + 4  # to wait for them, and for the disk
+_THREADS = _HELPERS + 4  # to wait for the helpers, and for the disk
 _STUCK = 65  # seconds on one job, by which SQLite would have given up waiting
 _GRACE = 60  # seconds that a stop waits for messages under way
 
@@ -67,7 +67,7 @@ class Service:
             await asyncio.sleep(0.2)
 
     async def scan(self, via: str, raw: bytes, *envelopes: Envelope) -> list[Scan]:
-        """A case for each envelope. The message is read once."""
+        """Score the message for each envelope. It is parsed only once."""
         # Yielding before and after puts the scoring of messages that came together back to back,
         # while the processor's caches are warm.
         await asyncio.sleep(0)
@@ -102,18 +102,18 @@ class Service:
             return []
 
     async def read(self, job: Callable[[], _T], mark: int = 0) -> _T:
-        """For a job that reads the store."""
+        """Run a job that reads the store: here if it need not wait for a lock, else in a thread."""
         with self.engine.admin.without_waiting() as can_read_now, self._scoring(mark):
             if can_read_now:
                 return job()
         return await self._store_thread.run(job)
 
     async def ask(self, job: Callable[[], _T]) -> _T:
-        """For one that asks the directory, which may have to run Postfix's programs."""
+        """Run a job that looks up users, in a thread if that may run Postfix's programs."""
         return await self._postfix_thread.run(job) if self.settings.postfix else job()
 
     async def examine(self, raw: bytes, purpose: Purpose, mark: int = 0) -> Mail:
-        """What may take long is left to a helper. For the rest, the supervisor is the deadline."""
+        """Parse large mail in a helper. If small mail hangs the worker, the supervisor kills it."""
         if mark and self.counters.was_stuck_on(mark):
             raise TemporaryError("this message stopped a worker before; report it")
         parser = await self.read(partial(self.engine.reader.parser, purpose))
@@ -158,7 +158,7 @@ class Service:
             task.add_done_callback(self._chores.discard)
 
     def hold(self, connection: object, size: int) -> bool:
-        """Whether it may have this much mail in memory. Small mail always may, as may one alone."""
+        """Whether the connection may hold so many bytes. Small mail may, and so may a lone one."""
         self._held_in_all += size - self._held.pop(connection, 0)
         if size:
             self._held[connection] = size
@@ -208,7 +208,7 @@ class Service:
             self.set_busy(connection, False)
 
     def guarded(self, handler: Handler, refusal: bytes) -> Handler:
-        """Add admission and clean-up to a stream handler. Its trouble ends its connection alone."""
+        """Add admission and clean-up to a stream handler. An error ends only its own connection."""
 
         async def handle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             try:
@@ -256,7 +256,7 @@ class Service:
 
 
 class _Complaints:
-    """With no descriptor to be had, asyncio would log a thousand tracebacks a second."""
+    """When file descriptors run out, asyncio would log a thousand tracebacks a second."""
 
     def __init__(self) -> None:
         self._quiet_until = 0.0
@@ -271,5 +271,5 @@ class _Complaints:
 
 
 def _may_have_files(raw: bytes) -> bool:
-    """PDF files and containers take a process of their own, which must not be waited for here."""
+    """Attached files are read by a helper, and the event loop must not wait for one."""
     return b"PDF" in raw or b"JVBER" in raw or b"application/" in raw.lower()

@@ -75,7 +75,7 @@ def in_place_of_a_maildir(request: Request) -> None:
 
 
 def _asked(request: Request) -> Account:
-    """The flags first, and then an account that the config file has already."""
+    """The account that the flags and answers describe, or else the config file's first."""
     flags = {f"imap_{name}": request.flags[f"imap_{name}"] for name in FLAGS}
     if not (
         request.account or request.flags["imap_user"] or request.flags["imap_server"]
@@ -169,7 +169,7 @@ def _add_to_config(request: Request, account: Account) -> None:
 
 
 def _trust(request: Request, authserv: str | None) -> None:
-    """A provider's results are believed by their place, so a forged copy does no harm."""
+    """Trust the provider's header. Its position is checked, so a forged copy does no harm."""
     trusted = config.load({"config": request.config}).trusted_authserv
     if authserv and authserv not in trusted:
         print("The provider checks who sent each message, and spamfilter will believe it.")

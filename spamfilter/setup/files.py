@@ -130,7 +130,7 @@ def user_units() -> Path:
 
 
 def write_user_unit(request: Request) -> None:
-    """Beside the usual config file only: with another, this may be a second set-up or a test."""
+    """Write a unit only for the usual config file. Another may be a second set-up or a test."""
     if request.config != config.config_places()[0]:
         return
     if sys.platform == "darwin":

@@ -65,7 +65,7 @@ def run(request: Request) -> None:
 
 
 def _server(request: Request, known: Settings) -> Server:
-    """One that is named must be there. Otherwise what is missing is left out."""
+    """Find Postfix and Dovecot. A missing one is an error only if a flag or setting names it."""
     folder, named, dovecot = (
         request.flags["postfix"] or known.postfix,
         request.flags["dovecot"] or known.dovecot,

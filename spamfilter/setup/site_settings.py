@@ -77,7 +77,7 @@ def _usual(server: Server, layout: Maildirs | None, store: str) -> Values:
 
 
 def _folders(layout: Maildirs, dovecot: Dovecot | None) -> Values:
-    """Those that Dovecot marks, and any that people's mail readers have made for the same use."""
+    """The folders to watch: those that Dovecot marks, and those that mail readers have made."""
     found: dict[str, list[str]] = {"inbox": [layout.inbox], "ham": []}
     for role, use in (("spam", "Junk"), ("sent", "Sent")):
         found[role] = [*map(layout.folder, dovecot.marked(use) if dovecot else [use])]

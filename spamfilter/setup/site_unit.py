@@ -70,7 +70,7 @@ def _for_this_site(settings: Settings) -> str:
 
 
 def _owner_of_all(settings: Settings, maildirs: Maildirs) -> str:
-    """Where one account owns everyone's mail, as with virtual users, it is enough to be that."""
+    """The account to run as. If one owns all mail, as with virtual users, it is that one."""
     folders = [folder for folder in maildirs.current() if os.path.isdir(folder.name)]
     tops = filter(os.path.isdir, (os.path.dirname(x.partition("{")[0]) for x in settings.inbox))
     owners = {os.stat(path).st_uid for path in [x.name for x in folders] or tops}

@@ -22,7 +22,7 @@ def is_enabled() -> bool:
 
 
 def trouble(account: Account) -> str | None:
-    """For a command that works here and now."""
+    """Why the account's command, which works in this shell, would fail in a unit."""
     command = account.token_command or account.password_command
     if not command:
         return None
@@ -50,7 +50,7 @@ def trouble(account: Account) -> str | None:
 
 
 def _path() -> str:
-    """That of the unit that `init` wrote, or would write. For launchd it writes the shell's."""
+    """The PATH of the unit that `init` wrote or would write. launchd gets the shell's."""
     if sys.platform == "darwin":
         return os.pathsep.join(os.get_exec_path())
     unit = files("spamfilter").joinpath("systemd/user/spamfilter.service").read_text("utf-8")

@@ -53,7 +53,7 @@ class Replayer:
 
     @contextmanager
     def knowledge(self, owner: str) -> Iterator[tuple[Knowledge, bool]]:
-        """The owner's over the site's, and whether both were at hand. It holds still meanwhile."""
+        """Yield the owner's model on top of the site's, and whether both could be loaded."""
         with self.reading:
             mark = self._ledger.head().mark
             found = site = self._for_reading(SITE, mark, None)
@@ -97,7 +97,7 @@ class Replayer:
         self._write(owner, site, replay=replay, wait=wait)
 
     def newest(self, owner: str, most: int) -> Iterator[tuple[Taught, str]]:
-        """So many of each kind that the owner's model is made of, with hashes of their senders."""
+        """The newest `most` spam and ham lessons in the owner's model, with their senders."""
         _, labels, by_kind = self._live(owner)
         return self._lessons(owner, {at: labels[at] for some in by_kind for at in some[-most:]})
 
@@ -161,7 +161,7 @@ class Replayer:
                 self._helping.start()
 
     def _write(self, owner: str, site: Snapshot | None, *, replay: bool, wait: bool) -> None:
-        """Works on knowledge of its own, so that scoring goes on meanwhile."""
+        """Write a snapshot. This works on its own copy of the model, so scoring goes on."""
         with self.writing(wait=wait) as held:
             if not held:
                 return

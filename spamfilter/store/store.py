@@ -26,7 +26,7 @@ from spamfilter.store.sqlite import SqliteDatabase, start_ledger
 from spamfilter.users.owners import SITE
 
 _COPY_NAME = "ledger-copy.sqlite"  # apart from LEDGER_NAME, which following must never overwrite
-_FOLLOWED = "followed"  # its mtime is when the copy was last known to be level
+_FOLLOWED = "followed"  # its mtime is when the copy was last known to be up to date
 _UNREACHABLE = "unreachable"
 _FRESH, _RETRY = 1.0, 10.0  # seconds
 
@@ -83,7 +83,7 @@ class Store:
         return changed
 
     def follow(self, seconds: float = math.inf) -> None:
-        """It stops between two steps once the time is up, and goes on from there the next time."""
+        """Copy the shared ledger. When the time is up it stops, and resumes on the next call."""
         deadline = time.monotonic() + seconds
         while self._url and time.monotonic() < deadline:
             is_level, owners = copying.mirror_step(self.truth, self.local)
@@ -118,7 +118,7 @@ class Store:
             self._follower.start()
 
     def lag(self) -> float:
-        """Seconds since this host was last known to be level with the shared ledger."""
+        """Seconds since this host was last known to be up to date with the shared ledger."""
         return self._age_of(_FOLLOWED) if self._url else 0.0
 
     def apply(self, changes: Changes, *, more_to_come: bool = False) -> None:
