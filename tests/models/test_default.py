@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from spamfilter import Filter
 from spamfilter.config.settings import MODELS, Settings
-from spamfilter.models import NearCopy, Score
+from spamfilter.models import DefaultModel, NearCopy, Score, Taught
 from spamfilter.models.knowledge import Knowledge, Shape
 from spamfilter.policy import SenderFacts, decide
-from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, header, note
+from spamfilter.starter import files
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, examined, header, note
 
 
 @pytest.fixture
@@ -89,3 +90,15 @@ def test_a_long_run_of_spam_lessons_does_not_drag_good_mail_along(spamfilter):
         raw = f"From: {sender}\nSubject: {subject}\n\n{' '.join(text)}\n".encode()
         spamfilter.learn(raw, "spam", user="kim")
     assert spamfilter.classify(HAM, user="kim").verdict == "ham"
+
+
+def test_a_rescue_with_no_sender_speaks_for_anyones_copy_and_other_good_mail_does_not():
+    model, known = DefaultModel(files.world("")), Knowledge()
+    for label in ("spam", "ham"):
+        for path in sorted(SAMPLES.glob(f"{label.title()}/cur/*")):
+            model.learn(known, Taught(examined(path.read_bytes()).features, label))
+    for raw, expected in (SPAM, NearCopy.OF_ANOTHERS_HAM), (HAM, NearCopy.OF_NOTHING):
+        mail = examined(raw)
+        keys = mail.features.keys[mail.features.keys % 32 < 11]  # as an older release had them
+        model.learn(known, Taught(mail.features._replace(keys=keys), "ham", acted=1))
+        assert model.score(known, mail.features, mail.subject, mail.content).copy is expected

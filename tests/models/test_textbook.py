@@ -53,3 +53,10 @@ def test_nb_count_agrees_with_scikit_learn_on_three_labels(empty_store):
     unseen = vectors.transform(texts[50:])
     assert [v.probability for v in verdicts] == pytest.approx(peer.predict_proba(unseen)[:, 2])
     assert [v.label for v in verdicts] == list(peer.predict(unseen))
+
+
+@pytest.mark.parametrize("model", ["nb-set", "nb-count"])
+def test_categories_are_told_apart_before_any_spam_is_taught(empty_store, model):
+    with taught(model, [("receipts", "invoice total"), ("ham", "lunch loan")]) as spamfilter:
+        verdict = spamfilter.classify(note("invoice", ""))
+    assert (verdict.label, verdict.score) == ("receipts", 0)

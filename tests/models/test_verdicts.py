@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from spamfilter import Filter
+from spamfilter import Filter, policy
 from spamfilter.features.groups import Group
 from spamfilter.features.record import unpack
 from tests.support.mail import HAM, SPAM, note, page
@@ -76,3 +76,16 @@ def test_good_mail_that_an_older_release_stored_vouches_for_no_phish(store):
     run("rebuild")
     assert judged(phish)["reason"] == "model"
     assert judged(SPAM)["verdict"] == "unsure"
+
+
+@pytest.mark.parametrize(
+    ("spam", "ham", "caught", "advice"),
+    [
+        (400, 300, 0.95, "more good"),
+        (100, 900, 0.95, "more spam"),
+        (400, 900, 0.8, "more spam"),
+        (400, 900, 0.95, "correcting"),
+    ],
+)
+def test_the_advice_names_what_is_scarcest(spam, ham, caught, advice):
+    assert advice in policy.advice({"spam": spam, "ham": ham}, caught)

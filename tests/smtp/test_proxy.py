@@ -110,6 +110,7 @@ def test_data_is_the_same_however_it_is_cut(pieces, size):
         ({b"DATA": b"554 No"}, [250, 250, 354, 554]),
         ({b".": b"452 Full"}, [250, 250, 354, 452]),
         ({b".": b"554 No"}, [250, 250, 354, 554]),
+        ({b".": b"354 More"}, [250, 250, 354, 451]),
         ({b".": None}, [250, 250, 354, 451]),
     ],
 )
@@ -125,6 +126,11 @@ def test_the_sender_learns_the_truth_and_can_go_on(proxy, sink, replies, expecte
         client.rset()
         client.sendmail("a@example.org", ["b@example.net"], crlf(HAM))
     assert len(sink.messages) == 1
+
+
+def test_mail_before_a_greeting_is_refused_and_not_passed_on(proxy, sink):
+    assert codes(proxy.talk(b"MAIL FROM:<a@example.org>\r\nQUIT\r\n")) == [220, 503, 221]
+    assert sink.commands == []
 
 
 def test_a_refused_recipient_is_reported_to_the_sender(proxy, sink):
