@@ -106,7 +106,7 @@ def test_marking_moves_mail_that_we_filed_and_undo_moves_it_back(store, folder, 
         daemon.send(crlf(SPAM))
     wait_for_rows(1)
     visitor, filed = administrator(daemon), stored_in(junk)
-    assert "In Junk" in visitor.get("/")[1]
+    eventually(lambda: "In Junk" in visitor.get("/")[1])  # once the watcher has looked
     assert "Moved to the inbox" in visitor.post("/mail/1", label="ham")
     undo = visitor.undo
     visitor.post("/mail/1", label="ham")  # the second half of a double click
