@@ -11,7 +11,7 @@ def main() -> int:
 
         status, raw = quick_check.attempt(arguments[1:])
         if status is not None:
-            return status
+            os._exit(status)  # nothing is buffered, and Python's own exit would add a tenth
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no array is worth its threads' slow start
     try:
         import gc
@@ -23,7 +23,7 @@ def main() -> int:
         gc.enable()
         status = dispatch.run(arguments, raw)
         if arguments[:1] == ["check"] and status in (0, 1, 2):
-            os._exit(status)  # its output is flushed, and unloading modules would add a tenth
+            os._exit(status)  # as above; `run` has flushed the output
         return status
     except Exception as error:  # Python would exit with 1, which means ham
         from spamfilter.errors import SHORTAGE, is_shortage
