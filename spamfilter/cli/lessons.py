@@ -24,6 +24,7 @@ from spamfilter.wording import counted
 from spamfilter.wording.terminal import coloured, complain, safe
 
 _ORIGINS = {"told": ["told"], "sorted": ["sorted"], "left": ["left"], "watcher": ["sorted", "left"]}
+_SHOWN = 50
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 _SECONDS = {"m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
@@ -35,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--label", dest="only_label", metavar="NAME", help="only with this label")
     doc = "only these; watcher is sorted and left"
     parser.add_argument("--origin", nargs="+", action="extend", choices=_ORIGINS, help=doc)
-    doc = "only the newest N (default: list 50, and forget all)"
+    doc = f"only the newest N (default: list {_SHOWN}, and forget all)"
     parser.add_argument("--limit", type=int, metavar="N", help=doc)
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each lesson")
     parser.add_argument("--forget", action="store_true", help="take the chosen lessons back")
@@ -51,7 +52,9 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("--limit must be 1 or more")
     origins = {x for name in args.origin or _ORIGINS for x in _ORIGINS[name]}
     with options.engine_of(args) as engine:
-        choice = Choice(args.only_label, (*origins,), limit=args.limit or Choice().limit)
+        is_cut = not (args.json or args.forget or args.limit)
+        limit = _SHOWN + 1 if is_cut else args.limit or Choice().limit
+        choice = Choice(args.only_label, (*origins,), limit=limit)
         choice = choice._replace(since=_moment(args.since, 0), until=_moment(args.until, 1e18))
         found = engine.overview(seen_by(engine.owner)).lessons(choice)
         if args.forget and not args.dry_run:
@@ -59,14 +62,12 @@ def run(args: argparse.Namespace) -> None:
                 batch.record([lesson.retraction(time.time()) for lesson in found])
             print(f"Forgot {counted(len(found), 'lesson')}.")
             return
-        shown = found if args.json or args.forget or args.limit else found[:50]
+        shown = found[:_SHOWN] if is_cut else found
         _list(engine, shown[::-1], args.json)
     if args.forget and not args.json:
         print(f"Would forget {counted(len(found), 'lesson')}.")
     elif len(shown) < len(found) or not found:
-        complain(
-            f"{len(shown)} of {len(found):,} are shown; see --limit" if found else "none match"
-        )
+        complain(f"only the newest {_SHOWN} are shown; see --limit" if found else "none match")
 
 
 def _list(engine: Engine, lessons: list[Listed], as_json: bool) -> None:

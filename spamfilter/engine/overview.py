@@ -34,7 +34,8 @@ class Overview:
 
     def of_users(self) -> tuple[int, dict[str, int]]:
         """How many users have lessons, and how many of each kind. Their categories are private."""
-        users = [counts for owner, counts in self.by_owner().items() if not owner.is_site]
+        by_user = self._store.local.users_counts()
+        users = [counts for owner, counts in by_user.items() if self._only in (None, owner)]
         spam, total = (sum(x.get("spam", 0) for x in users), sum(sum(x.values()) for x in users))
         return len(users), {"spam": spam, "ham": total - spam}
 

@@ -225,8 +225,14 @@ class Ledger:
 
     def counts(self, owner: str | None = None) -> dict[Owner, dict[str, int]]:
         """Live lessons by owner and label."""
+        return self._counts("") if owner is None else self._counts("AND owner = ?", owner)
+
+    def users_counts(self) -> dict[Owner, dict[str, int]]:
+        """The same for every owner but the site."""
+        return self._counts("AND owner > ''")
+
+    def _counts(self, only: str, *values: str) -> dict[Owner, dict[str, int]]:
         select = "SELECT owner, label, count(*) FROM spamfilter_lessons WHERE label IS NOT NULL"
-        only, values = ("", ()) if owner is None else ("AND owner = ?", (owner,))
         counts: dict[Owner, dict[str, int]] = {}
         for name, label, count in self.database.read(f"{select} {only} GROUP BY 1, 2", *values):
             counts.setdefault(Owner(name), {})[label] = count

@@ -108,3 +108,11 @@ def test_what_the_watcher_taught_is_listed_and_forgotten_for_good(store, folder)
     assert counts("--user", "kim")["spam"] == 1
     run(*chosen, "--forget"), run(*watch)
     assert (counts("--user", "kim")["spam"], counts()["spam"]) == (0, 32)
+
+
+def test_only_the_newest_fifty_lessons_are_listed_unless_more_are_asked_for(store):
+    some, every = run("lessons"), run("lessons", "--limit", "64")
+    assert (every.stdout.count(b"\n"), every.stderr) == (64, b"")
+    assert some.stdout.splitlines() == every.stdout.splitlines()[-50:]
+    assert b"only the newest 50 are shown; see --limit" in some.stderr
+    assert run("lessons", "--label", "spam").stderr == b""
