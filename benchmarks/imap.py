@@ -8,7 +8,7 @@ from itertools import count, cycle, islice
 from pathlib import Path
 
 from benchmarks.common import SPAMFILTER, lessons_in, load, row
-from spamfilter.engine.sender_facts import _GTUBE
+from spamfilter.engine import GTUBE
 from tests.support.mail import SPAM
 from tests.support.programs import Dovecot
 from tests.support.provider import Provider
@@ -53,7 +53,7 @@ def measure(dovecot, proxy, args):
         "--password-command",
         "echo secret",
     ]
-    spam = SPAM + _GTUBE.encode()
+    spam = SPAM + GTUBE.encode()
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as daemon:
         try:
             started, known, times = time.monotonic(), -1, []

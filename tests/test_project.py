@@ -92,3 +92,10 @@ def test_the_python_example_runs_on_the_whole_public_api(store, folder):
     (folder / "msg.eml").write_bytes(SPAM)
     example = recipe("docs/python.md", "The Python API", "import")
     assert run("-c", example, command=[sys.executable], cwd=folder).stdout.startswith(b"spam 0.99")
+
+
+def test_every_benchmark_can_be_imported():
+    """CI runs few of them, so a rename in the source would otherwise break one unnoticed."""
+    names = {path.stem for path in ROOT.glob("benchmarks/*.py")} - {"fuzz"}  # it needs atheris
+    imports = ", ".join(f"benchmarks.{name}" for name in sorted(names))
+    assert run("-c", f"import {imports}", command=[sys.executable], cwd=ROOT).stderr == b""
