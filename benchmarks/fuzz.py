@@ -17,7 +17,7 @@ import atheris
 with atheris.instrument_imports(include=["spamfilter"]):
     from spamfilter.engine import patterns
     from spamfilter.engine.examining import MailParser, Purpose
-    from spamfilter.errors import UsageError
+    from spamfilter.errors import InputError, UsageError
     from spamfilter.features import answers, checks, senders
     from spamfilter.listeners import milter, spamd
     from spamfilter.mail import hops, html, pdf, stamp, unpacking, wrappers  # noqa: F401
@@ -55,10 +55,10 @@ def attached_file(data):
 
 def lists_of_senders(data):
     text = data.decode(errors="replace")
-    for sender, _ in [
-        *sender_lists._vcards(text, ""),
-        *sender_lists._plain(text.split("\n")[:5], ""),
-    ]:
+    named = [*sender_lists._plain(text.split("\n")[:5], "")]
+    with suppress(InputError):
+        named += sender_lists._vcards("", text, "")
+    for sender, _ in named:
         with suppress(UsageError):
             patterns.pattern_of(sender)
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from email.utils import getaddresses
 
 from spamfilter.engine import patterns
-from spamfilter.errors import UsageError
+from spamfilter.errors import InputError, UsageError
 from spamfilter.mail import decoding
 from spamfilter.mailboxes import reading
 
 Named = Iterator[tuple[str, str | None]]  # a sender as it was written, and the action
 _DIRECTIVE = re.compile(r"\s*(un)?(white|welcome|black|block)list[_-](\w+)\s+(.*)", re.I)
-_EMAIL = re.compile(  # RFC 6350 3.3: a group, the name, parameters, and the value
-    r'^(?:[\w-]++\.)?EMAIL((?:;(?:"[^"\n]*+"|[^":\n])*+)?):((?:=\n|.)*+)', re.I | re.M
+_PROPERTY = re.compile(  # of a vCard (RFC 6350 3.3): a group, the name, parameters, and the value
+    r'(?:[\w-]++\.)?([\w-]++)((?:;(?:"[^"]*+"|[^":])*+)?):(.*)'
 )
 _UNSUPPORTED = "unsupported"
 
@@ -22,7 +22,7 @@ def read(path: str, action: str) -> tuple[list[tuple[str, str | None]], list[str
     text = "\n".join(decoding.text(reading.whole(path)).splitlines())
     lines = [re.split(r"(?:^|\s)#", line)[0].strip() for line in text.splitlines()]
     if text.lstrip().upper().startswith("BEGIN:VCARD"):
-        named = _vcards(text, action)
+        named = _vcards(path, text, action)
     elif any(map(_DIRECTIVE.match, lines)):
         named = _spamassassin(lines)
     else:
@@ -38,12 +38,28 @@ def read(path: str, action: str) -> tuple[list[tuple[str, str | None]], list[str
     return rules, problems or ["it names no sender"] * (not rules)
 
 
-def _vcards(text: str, action: str) -> Named:
-    """Only their addresses are read. Long lines are folded (RFC 6350 3.2)."""
-    for parameters, value in _EMAIL.findall(re.sub(r"\n[ \t]", "", text)):
-        if "QUOTED-PRINTABLE" in parameters.upper():  # vCard 2.1
-            value = decoding.text(decoding.content(value.encode(), b"quoted-printable"))
-        yield value, action
+def _vcards(path: str, text: str, action: str) -> Named:
+    """Only their addresses are read. A card inside another is an assistant's, and is left out."""
+    depth = 0
+    for name, value in _properties(text):
+        depth += (name == "BEGIN") - (name == "END")
+        if name == "EMAIL" and depth == 1:
+            yield re.sub(r"\\(.)", lambda x: " " if x[1] in "nN" else x[1], value), action
+    if depth:
+        raise InputError(f"cannot read the vCards in {path}: one is cut short; export them again")
+
+
+def _properties(text: str) -> Iterator[tuple[str, str]]:
+    """Long lines are folded (RFC 6350 3.2), or in vCard 2.1 wrapped as quoted-printable."""
+    lines = iter(re.sub(r"\n[ \t]", "", text).split("\n"))
+    for found in filter(None, (_PROPERTY.match(line.lstrip("\ufeff")) for line in lines)):
+        name, parameters, value = found.groups()
+        if "QUOTED-PRINTABLE" in parameters.upper():
+            pieces = [value]
+            while pieces[-1].endswith("="):
+                pieces.append(next(lines, ""))
+            value = decoding.text(decoding.content("\n".join(pieces).encode(), b"quoted-printable"))
+        yield name.upper(), value
 
 
 def _spamassassin(lines: list[str]) -> Named:

@@ -107,8 +107,11 @@ def test_a_rules_verdict_is_a_guess_to_the_watcher(empty_store, folder):
             "BEGIN:VCARD\nVERSION:3.0\nFN:Zoë\nitem1.EMAIL;TYPE=HOME:a@x.\n example\nEND:VCARD\n"
             "BEGIN:VCARD\nVERSION:2.1\nEMAIL;INTERNET:b@x.example\nEND:VCARD\n"
             'BEGIN:VCARD\nemail;LABEL="at: work":c@x.example\nNOTE:EMAIL:no@x.example\n'
-            "EMAIL;ENCODING=QUOTED-PRINTABLE:d=40x.=\nexample\nX-EMAIL:no@x.example\nEND:VCARD\n",
-            dict.fromkeys([f"{name}@x.example" for name in "abcd"], "allow"),
+            "EMAIL;ENCODING=QUOTED-PRINTABLE:d=40x.=\nexample\nX-EMAIL:no@x.example\nEND:VCARD\n"
+            "BEGIN:VCARD\nNOTE;QUOTED-PRINTABLE:her boss=0D=0A=\nEmail: no@x.example\n"
+            "AGENT:\nBEGIN:VCARD\nEMAIL:no@x.example\nEND:VCARD\n"
+            "KEY;ENCODING=b:YQ==\nEMAIL:e@x.example\\n\nEND:VCARD\n",
+            dict.fromkeys([f"{name}@x.example" for name in "abcde"], "allow"),
             0,
         ),
     ],
@@ -119,6 +122,15 @@ def test_other_programs_lists_are_imported(empty_store, folder, text, rules, ski
     assert run("senders", "--import", folder / "list").stderr.count(b"skipped") == skipped
     with Filter() as spamfilter:
         assert spamfilter.rules() == rules
+
+
+def test_vcards_that_are_cut_short_make_no_rule(empty_store, folder):
+    (folder / "list").write_text(
+        "BEGIN:VCARD\nEMAIL:a@x.example\nEND:VCARD\nBEGIN:VCARD\nEMAIL:b@x.co"
+    )
+    assert b"cut short" in run("senders", "--import", folder / "list", status=66).stderr
+    with Filter() as spamfilter:
+        assert spamfilter.rules() == {}
 
 
 def test_an_allowed_sender_must_not_fail_and_must_pass_to_claim_the_recipients_domain(spamfilter):
