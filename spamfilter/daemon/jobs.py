@@ -83,10 +83,17 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
 
 
 def account(settings: Settings, user: str | None, counters: Counters, which: Account) -> None:
-    """Filter one IMAP account. A signal may end this at any point without harm."""
+    """Filter one IMAP account. It can stop at any point, once its history is written."""
+    recorder = Recorder(settings)
+
+    def stop(*_: object) -> None:
+        recorder.close()
+        os._exit(0)
+
+    for number in (signal.SIGTERM, RETIRE):
+        signal.signal(number, stop)
     with Engine(settings, user, has_keeper=True) as engine:
-        scanner = Scanner(engine, counters, Recorder(settings))
-        accounts.AccountFilter(which, scanner).for_good()
+        accounts.AccountFilter(which, Scanner(engine, counters, recorder)).run_forever()
 
 
 def _on(*signals: int) -> asyncio.Event:
@@ -113,12 +120,18 @@ def keeper(settings: Settings, user: str | None) -> None:
     """Do the daemon's slow work. A signal may end this at any point without harm."""
     os.nice(5)
     with Engine(settings, user) as engine, closing(_Keeper(engine)) as chores:
-        rounds = [chores.follow, chores.tidy, chores.watch, chores.expire, chores.fetch]
+        rounds = {
+            "follow the shared ledger": chores.follow,
+            "update the model": engine.admin.update_model,
+            "watch the folders": chores.watch,
+            "expire the history": chores.expire,
+            "download the sentence model": chores.fetch,
+        }
         while True:
             started = time.process_time()
-            for chore in rounds:
+            for name, chore in rounds.items():
                 heartbeat.beat()
-                chores.attempt(chore)
+                chores.attempt(name, chore)
             # With thousands of folders a round takes a while, so the pause grows with it.
             time.sleep(min(max(_TICK, 10 * (time.process_time() - started)), _LONGEST_TICK))
 
@@ -136,8 +149,8 @@ class _Keeper:
         if self._watcher:
             self._watcher.close()
 
-    def attempt(self, chore: Callable[[], None]) -> None:
-        name, started = chore.__name__, time.monotonic()
+    def attempt(self, name: str, chore: Callable[[], object]) -> None:
+        started = time.monotonic()
         if started < self._retry_at.get(name, 0):
             return
         try:
@@ -157,9 +170,6 @@ class _Keeper:
         if self._maildirs:
             self._watcher = self._watcher or Watcher(self._engine)
             self._watcher.look(self._maildirs.current())
-
-    def tidy(self) -> None:
-        self._engine.admin.update_model()
 
     def fetch(self) -> None:
         """Download the sentence model, if that was not finished when the daemon started."""

@@ -7,6 +7,7 @@ message and writes its row. When the queue is full, rows are dropped.
 import queue
 import threading
 import time
+from importlib import import_module
 
 from spamfilter.config.settings import Settings
 from spamfilter.disk.data_folder import DataFolder
@@ -21,6 +22,9 @@ Queued = tuple[Mail, Entry, Envelope]
 _MOST_QUEUED_BYTES = 32 << 20
 _A_BURST, _LONGEST_DELAY = 5, 5  # messages in a tenth of a second; and seconds
 _KEPT_EVIDENCE = 16
+# A helper that is forked while the thread is importing a module would wait for it for ever. So the
+# modules that explaining a message imports on demand are imported before the thread starts.
+_ON_DEMAND = "email.utils", "idna", "publicsuffixlist", "spamfilter.mail.hops"
 _MISSING = "some mail may be missing from the history"
 
 
@@ -31,6 +35,8 @@ class Recorder:
         self._added = self._taken = 0  # bytes; each count is changed by one thread only
         self._dropped = self._reported = 0  # rows, again with one thread for each
         self._wanted = False, 0.0  # and until when that holds
+        for name in _ON_DEMAND:
+            import_module(name)
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 

@@ -87,7 +87,7 @@ class AccountFilter:
 
         return sorter
 
-    def for_good(self) -> None:
+    def run_forever(self) -> None:
         retry = 1
         while True:
             try:

@@ -16,7 +16,8 @@ class Child:
     def __init__(self, run: Callable[[], None]) -> None:
         """Fork, and call `run` in the new process. Raises OSError if there can be none."""
         self._status: int | None = None
-        with warnings.catch_warnings(action="ignore"):  # no child takes another thread's lock
+        # Python warns if there are threads. A child must not need a lock that one of them may hold.
+        with warnings.catch_warnings(action="ignore"):
             self.pid = os.fork()
         if not self.pid:
             try:

@@ -98,7 +98,7 @@ class Service:
         try:
             return [*await self.ask(partial(self.engine.directory.recipients, envelope.recipients))]
         except SpamfilterError as error:
-            logs.warning("cannot tell whose mail it is, so the site judges", reason=error)
+            logs.warning("cannot tell whose mail it is, so the site's model is used", reason=error)
             return []
 
     async def read(self, job: Callable[[], _T], mark: int = 0) -> _T:

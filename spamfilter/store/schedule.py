@@ -6,8 +6,9 @@ how near that is to what a replay would give:
     state      the model                                        a reader       an update
     CURRENT    is as good as a replay                           uses it        does nothing
     LONG_TAIL  is right, but each new reader repeats the tail   uses it        saves it
-    DRIFTED    has the right lessons out of order, or stands    uses it        replays
-               on an older site, or has some that the cap dropped
+    DRIFTED    learned its lessons out of order, or has some    uses it        replays
+               that `max_lessons` has dropped since, or is a
+               user's and builds on an older model of the site
     WRONG      lacks lessons, or holds some that were revised   updates it     replays
     ABSENT     has no snapshot that fits ledger and model       updates it     replays
 
@@ -79,7 +80,7 @@ class Changes:
     a command that taught several, or bulk any size            their order must not matter
     the last lesson to get newer features  any size            the tail does not show those
     an undo on the review page             2,000 lessons       every score must be as it was
-    a mark on the review page              200 lessons         so that an undo can bring that about
+    a mark on the review page              200 lessons         an undo must restore a replayed model
 
     A process that has a keeper leaves the first two to it.
     """

@@ -94,6 +94,19 @@ def test_it_hears_of_new_mail_and_comes_back_after_a_dropped_connection(provider
         assert daemon.stop() == 0
 
 
+def test_a_daemon_that_is_stopped_in_a_burst_writes_the_accounts_history_first(provider, folder):
+    client = provider.client()
+    for number in range(150):
+        client.append("INBOX", crlf(SPAM.replace(b"Subject:", b"Subject: %d" % number)))
+    daemon = Daemon(folder / "serve.log", "--history")
+    try:
+        eventually(lambda: daemon.log.count("door=imap") >= 30)
+    finally:
+        assert daemon.stop() == 0
+    rows = run("log", "--json", "--limit", 200).stdout.count(b"\n")
+    assert rows >= daemon.log.count("door=imap") - 1  # the signal may come between the two
+
+
 def test_logging_in(provider, folder):
     starttls = ["--server", f"127.0.0.1:{provider.plain_port}", "--tls", "starttls"]
     run("imap", "--once", *starttls, "--password-command", "echo secret")
