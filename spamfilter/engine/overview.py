@@ -10,7 +10,7 @@ from spamfilter.features import senders
 from spamfilter.mail import people
 from spamfilter.store import notes
 from spamfilter.store.lessons import Choice, Listed
-from spamfilter.store.memory import Memory, Whereabouts
+from spamfilter.store.memory import Memory, Tally, Whereabouts
 from spamfilter.store.store import Store
 from spamfilter.users import owners
 from spamfilter.users.owners import Owner, Scope
@@ -87,6 +87,10 @@ class Overview:
         with closing(Memory.if_any(self._store.folder)) as memory:
             found = memory.run(lambda: memory.in_state(state))
         return {(x.owner, x.identity) for x in found if self._only in (None, x.owner)}
+
+    def tally(self, role: str, states: Sequence[str]) -> list[Tally]:
+        with closing(Memory.if_any(self._store.folder)) as memory:
+            return memory.run(lambda: memory.tally(self._only, role, states))
 
     def _notes(self, prefix: str) -> list[notes.Note]:
         return notes.starting(self._store.local, prefix, self._only)

@@ -12,7 +12,6 @@ from enum import StrEnum, auto
 
 from spamfilter.engine import Copy, Delivery, Mail, Origin
 from spamfilter.mailboxes.folders import ELSEWHERE, INBOX, READERS, UNSURE
-from spamfilter.verdict import Verdict
 
 # The first matching row applies. * matches any state, and = leaves the state unchanged.
 TABLE = """
@@ -34,7 +33,7 @@ TABLE = """
     *                             auto_junk                          guessed   nothing
     junked conceded               set_aside                          strayed   forget
 
-    arrived waiting               stayed                             kept      teach
+    arrived waiting left          stayed                             kept      teach
     doubted                       stayed                             left      nothing
     guessed                       stayed                             conceded  teach
 
@@ -49,7 +48,7 @@ class State(StrEnum):
     WAITING = auto()  # in an inbox, and not to be filed
     DOUBTED = auto()  # in an inbox and not to be filed, but we doubt that it is good mail
     KEPT = auto()  # read, and left in the inbox
-    LEFT = auto()  # read and left in the inbox, but doubted, so it is not learned
+    LEFT = auto()  # read and left in the inbox, but doubted, so it must stay longer to be learned
     GUESSED = auto()  # a program put it in a spam folder
     CONCEDED = auto()  # a program put it in a spam folder, and nobody took it out
     FILING = auto()  # we are moving it. A move that is refused puts the earlier state back.
@@ -76,7 +75,7 @@ class Event(StrEnum):
     AUTO_JUNK = auto()  # a mail reader's own filter moved it to a spam folder
     MARKED_SPAM = auto()  # a person changes its keyword
     MARKED_GOOD = auto()
-    STAYED = auto()  # it stayed put for `settle_days` and, if in an inbox, has been read
+    STAYED = auto()  # it stayed put for long enough and, if in an inbox, has been read
     UNDATED = auto()  # its state dates from before we watched, or before a restore
     CUT_SHORT = auto()  # its file was still being written when it was read
 
@@ -98,7 +97,7 @@ LESSONS: dict[str, tuple[str, Origin]] = {
     State.KEPT: ("ham", "left"),
 }
 EARLY = ("starter", "learning")  # the reasons of verdicts while lessons are few
-_EARLY_DOUBT = 0.8
+DAYS_OF_DOUBT = 21  # beyond `settle_days`; people get round to junking spam within some weeks
 _SET_APART = ("spam", UNSURE, ELSEWHERE)
 _RULES = {
     (state, Event(event)): (state if becomes == "=" else State(becomes), Action(action))
@@ -171,15 +170,23 @@ def of_keyword(before: Copy, keyword: str) -> Event | None:
     return Event.MARKED_GOOD if keyword == "ham" else Event.MARKED_SPAM
 
 
-def is_doubt(verdict: Verdict) -> bool:
-    """Whether a verdict blocks learning as ham. It is lenient while most good mail is Unsure."""
-    if verdict.reason in EARLY:
-        return verdict.reason == "starter" and verdict.probability > _EARLY_DOUBT
-    return verdict.verdict != "ham"
+def stay_begins(delivery: Delivery) -> float:
+    """The time from which `settle_days` are counted."""
+    return delivery.arrival + (DAYS_OF_DOUBT * 86_400 if delivery.state == State.LEFT else 0)
+
+
+def contradicts(role: str, keyword: str | None) -> bool:
+    """Whether a mail reader shows the message as the opposite of what its folder would teach."""
+    return keyword == "ham" if role == "spam" else keyword in ("spam", READERS)
+
+
+def is_doubt(verdict: str, reason: str) -> bool:
+    """Whether a verdict puts off learning the message as ham."""
+    return verdict != "ham" and reason != "learning"
 
 
 def was_doubted(mail: Mail) -> bool:
     """Whether our own stamp shows that the message was doubted on arrival."""
     verdict = (mail.signed or "ham").removeprefix("trial ")
     field = b"x-spam-reason" if verdict == mail.signed else b"x-spamfilter-reason"
-    return verdict == "spam" or (verdict == "unsure" and mail.message.header(field) not in EARLY)
+    return is_doubt(verdict, mail.message.header(field))

@@ -153,7 +153,8 @@ class Sorter:
         if target and (self._dry_run or engine.settings.trial):
             target, outcome = None, "would move"
         if not target:
-            self._leave(delivery, Event.SUSPECTED if life.is_doubt(scan.verdict) else Event.CLEARED)
+            is_doubted = life.is_doubt(scan.verdict.verdict, scan.verdict.reason)
+            self._leave(delivery, Event.SUSPECTED if is_doubted else Event.CLEARED)
         elif not move(watcher, copy, target):
             return self._put_off(copy)
         self._retry_at.pop(copy[:2], None)

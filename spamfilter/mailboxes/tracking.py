@@ -103,8 +103,8 @@ class Tracker:
         may_stay = life.accepts(delivery, Event.STAYED) and delivery.role in (INBOX, "spam")
         for copy in copies:
             is_staying = may_stay and self.folders[copy.folder].role == delivery.role
-            is_staying &= (delivery.role, copy.keyword) != ("spam", "ham")
-            now = copy._replace(staying=delivery.arrival * is_staying)
+            is_staying &= not life.contradicts(delivery.role, copy.keyword)
+            now = copy._replace(staying=life.stay_begins(delivery) if is_staying else 0)
             is_due = delivery.owed in (Action.TEACH, Action.OFFER) or self.has_stayed(now, delivery)
             if (now := now._replace(due=is_due)) != copy:
                 self.memory.put(now)

@@ -72,7 +72,7 @@ class Watcher(Tracker):
 
             while self.busy and time.monotonic() < deadline:
                 self.busy &= self.folders.keys()
-                # Old inbox mail goes last: it must be scored, and bulk lessons cause a replay.
+                # Old inbox mail goes last: some must be scored, and bulk lessons cause a replay.
                 busy = sorted((self.folders[x] for x in self.busy), key=lambda x: x.role != "spam")
                 has_others = any(folder.role != INBOX for folder in busy)
                 for folder in busy:
@@ -120,12 +120,14 @@ class Watcher(Tracker):
         return record(self._lesson(*x, doubt) for x, doubt in zip(read, doubts, strict=True))
 
     def _is_doubted(self, copy: Copy, mail: Mail) -> bool:
-        if not (copy.staying and copy.is_read):
+        """Old mail is learned whatever we think of it, since what we dislike teaches the most."""
+        days = self.engine.settings.settle_days + life.DAYS_OF_DOUBT
+        if not (copy.is_read and copy.staying > time.time() - days * 86_400):
             return False
-        owner = self.folders[copy.folder].owner
-        if copy.keyword not in (None, "", "ham") or life.was_doubted(mail.as_arrived):
+        if life.was_doubted(mail.as_arrived):
             return True
-        return life.is_doubt(self.engine.judging(owner).classify(mail.as_arrived))
+        found = self.engine.judging(self.folders[copy.folder].owner).classify(mail.as_arrived)
+        return life.is_doubt(found.verdict, found.reason)
 
     def _lesson(self, read: Copy, fetched: Fetched, mail: Mail, is_doubted: bool) -> Lesson | None:
         if not (copy := self.memory.at(*read[:2])):

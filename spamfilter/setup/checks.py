@@ -13,7 +13,7 @@ from spamfilter.disk import side_file
 from spamfilter.engine import Engine, Memory
 from spamfilter.errors import SpamfilterError
 from spamfilter.history import recent
-from spamfilter.mailboxes import accounts, survey
+from spamfilter.mailboxes import accounts, survey, unlearned
 from spamfilter.mailboxes.folders import Folder
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.processes import running
@@ -43,6 +43,7 @@ def findings(open_engine: Callable[[], Engine], address: str | None) -> Findings
             _meaning,
             _folders,
             _accounts,
+            _unlearned,
             _listeners,
             _next_hop,
             partial(_chain, address=address),
@@ -124,6 +125,11 @@ def _accounts(engine: Engine) -> Findings:
                 yield "wrong" if unattended.is_enabled() else "note", trouble
         except SpamfilterError as error:
             yield "wrong", f"the account {account.name}: {error}"
+
+
+def _unlearned(engine: Engine) -> Findings:
+    if waiting := unlearned.in_words(unlearned.counts(engine), engine.settings.settle_days):
+        yield "note", waiting
 
 
 def _proposals(engine: Engine, folders: list[Folder]) -> Findings:

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from spamfilter import wording
 from spamfilter.engine import Engine
 from spamfilter.evaluation import corpus, measures, simulation
-from spamfilter.mailboxes import delivering, finding, reading, survey
+from spamfilter.mailboxes import delivering, finding, reading, survey, unlearned
 from spamfilter.mailboxes.finding import Mailbox
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.training import teach_paths
@@ -91,6 +91,8 @@ def run(request: Request, found: Mailbox) -> None:
 def report_learning(engine: Engine) -> None:
     status = engine.judging(engine.owner).status()
     print(f"Learned {status['messages']['spam']:,} spam and {status['messages']['ham']:,} ham.")
+    if waiting := unlearned.in_words(unlearned.counts(engine), engine.settings.settle_days):
+        print(f"{waiting}.")
     if meanwhile := wording.while_learning(status):
         print(f"For now, {meanwhile}.")
         if status["starter"]:

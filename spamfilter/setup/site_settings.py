@@ -27,6 +27,7 @@ _OFFERS = {
     "postfix": "--postfix {}, so that its aliases count",
     "web": "--web {}, for the review page",
     "inbox": "--maildir '{}', to learn from moves",
+    "ham": "--maildir '{}', to learn from Archive too",
 }
 Values = dict[str, object]
 
@@ -52,7 +53,7 @@ def write(request: Request, server: Server, known: Settings) -> None:
     if is_running and offers:
         print("A config file that is in use changes only by flags. A new site would have:")
         for name in offers:
-            value = layout.inbox if layout and name == "inbox" else usual[name]
+            value = layout.inbox if layout and name in ("inbox", "ham") else usual[name]
             print(f"    {safe(_OFFERS[name].format(value))}")
 
 
@@ -78,15 +79,15 @@ def _usual(server: Server, layout: Maildirs | None, store: str) -> Values:
 
 def _folders(layout: Maildirs, dovecot: Dovecot | None) -> Values:
     """The folders to watch: those that Dovecot marks, and those that mail readers have made."""
-    found: dict[str, list[str]] = {"inbox": [layout.inbox], "ham": []}
-    for role, use in (("spam", "Junk"), ("sent", "Sent")):
+    found: dict[str, list[str]] = {"inbox": [layout.inbox]}
+    for role, use in (("spam", "Junk"), ("ham", "Archive"), ("sent", "Sent")):
         found[role] = [*map(layout.folder, dovecot.marked(use) if dovecot else [use])]
     for inbox in filter(os.path.isdir, layout.found()[:_SAMPLE]):
         mailbox = finding.find(inbox)
         for role in ("spam", "ham", "sent"):
             paths = (os.path.relpath(path, inbox) for path in getattr(mailbox, role))
             found[role] += (os.path.normpath(f"{layout.inbox}/{path}") for path in paths)
-    return {role: (*dict.fromkeys(paths),) for role, paths in found.items() if paths}
+    return {role: (*dict.fromkeys(paths),) for role, paths in found.items()}
 
 
 def _free_address(first: int) -> str:

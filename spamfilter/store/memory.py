@@ -82,6 +82,13 @@ class Whereabouts(NamedTuple):
     is_there: bool  # False if it has left that folder, and is in no watched one
 
 
+class Tally(NamedTuple):
+    state: str | None  # None for a copy that has not been fetched
+    is_read: bool
+    keyword: str | None
+    copies: int
+
+
 class Memory:
     FILE, DAMAGED = FILE, DAMAGED
 
@@ -226,6 +233,14 @@ class Memory:
 
     def in_state(self, state: str) -> list[Delivery]:
         return self._deliveries("WHERE state = ?", state)
+
+    def tally(self, owner: str | None, role: str, states: Collection[str]) -> list[Tally]:
+        """Count the copies in folders of this role that are in these states, or have none yet."""
+        joined = "folders JOIN copies ON copies.folder = name LEFT JOIN deliveries ON id = delivery"
+        where = "folders.owner = coalesce(?, folders.owner) AND folders.role = ?"
+        where += f" AND (delivery = {UNREAD} OR state IN ({_marks(states)}))"
+        select = f"SELECT state, is_read, keyword, count(*) FROM {joined} WHERE {where}"
+        return [Tally(*x) for x in self._run(f"{select} GROUP BY 1, 2, 3", owner, role, *states)]
 
     def sought(self) -> list[Delivery]:
         return self._deliveries("INDEXED BY sought WHERE sought AND sought <= ?", time.time())

@@ -101,4 +101,12 @@ CREATE INDEX owing ON deliveries (folder) WHERE owed IN ('judge', 'move');
 CREATE INDEX sought ON deliveries (sought) WHERE sought;
 CREATE INDEX departed ON deliveries (departed) WHERE departed
 """
-STEPS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
+# Doubted mail was left out for good. Now its stay begins three weeks after it arrived.
+_FORMAT_4 = """
+UPDATE copies SET staying = 21 * 86400 + (SELECT arrival FROM deliveries WHERE id = delivery)
+    WHERE coalesce(keyword, '') IN ('', 'ham') AND EXISTS (SELECT 1 FROM deliveries
+    WHERE id = delivery AND state = 'left' AND deliveries.folder = copies.folder);
+UPDATE copies SET staying = 0
+    WHERE keyword IN ('spam', 'junk') AND folder IN (SELECT name FROM folders WHERE role = '')
+"""
+STEPS = [_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4]

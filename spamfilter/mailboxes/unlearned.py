@@ -1,0 +1,40 @@
+"""How much inbox mail the watcher has not learned, and why, for `init`, `status` and `doctor`."""
+
+from collections import Counter
+
+from spamfilter.engine import Engine
+from spamfilter.mailboxes import life
+from spamfilter.mailboxes.folders import INBOX
+from spamfilter.mailboxes.life import State
+from spamfilter.users.owners import seen_by
+from spamfilter.wording import counted
+
+_WAITING = State.ARRIVED, State.WAITING, State.DOUBTED, State.LEFT
+
+
+def counts(engine: Engine) -> dict[str, int]:
+    found = Counter(dict.fromkeys(["unread", "recent", "doubted", "marked", "queued"], 0))
+    overview = engine.overview(seen_by(engine.owner))
+    for state, is_read, keyword, count in overview.tally(INBOX, _WAITING):
+        if life.contradicts(INBOX, keyword):
+            found["marked"] += count
+        elif not is_read:
+            found["unread"] += count
+        elif state is None:
+            found["queued"] += count
+        else:
+            found["doubted" if state in (State.DOUBTED, State.LEFT) else "recent"] += count
+    return dict(found)
+
+
+def in_words(found: dict[str, int], settle_days: float) -> str:
+    """Empty if all of it is learned."""
+    reasons = {
+        "unread": "unread",
+        "recent": f"not yet {settle_days:g} days old",
+        "doubted": f"doubted, and not yet {settle_days + life.DAYS_OF_DOUBT:g} days old",
+        "marked": "marked as junk in a mail reader",
+        "queued": "still to be fetched by the watcher",
+    }
+    why = "; ".join(f"{count:,} {reasons[name]}" for name, count in found.items() if count)
+    return why and f"{counted(sum(found.values()), 'inbox message')} not learned: {why}"
