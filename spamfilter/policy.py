@@ -105,17 +105,6 @@ def lessons_needed(lessons: dict[str, int], settings: Settings) -> dict[str, int
     return {kind: max(settings.min_lessons - count, 0) for kind, count in have.items()}
 
 
-def advice(lessons: dict[str, int], caught: float | None) -> str:
-    """What the user should teach next to improve the filter most."""
-    spam = lessons.get("spam", 0)
-    ham = sum(lessons.values()) - spam
-    if ham < min(max(spam, 50), 500):
-        return "teach more good mail, of every kind that you get"
-    if spam < 300 or (caught or 1) < 0.9:
-        return "teach more spam, recent spam above all"
-    return "go on correcting its mistakes"
-
-
 def _copy(found: Score, known: SenderFacts, *, is_trusted: bool) -> NearCopy:
     """The near copy to act on. It is ignored if one of the two may be phishing of the other."""
     if found.copy < NearCopy.OF_NOTHING:

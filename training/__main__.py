@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from itertools import product
 from pathlib import Path
 
 # With several threads, sums come out in another order each time.
@@ -9,8 +10,8 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from spamfilter.mail import limits
 from spamfilter.starter import files
-from training import corpora
-from training.build import NOTHING, WITHOUT, Builder
+from training import corpora, written
+from training.build import NOTHING, PANEL, WITHOUT, starters
 
 
 def main() -> None:
@@ -21,22 +22,28 @@ def main() -> None:
         action="store_true",
         help="write FOLDER/starters: for each source, a starter that never saw it",
     )
+    parser.add_argument(
+        "--pairs",
+        action="store_true",
+        help="with --left-out, also one without each mailbox and each set of strangers",
+    )
     args = parser.parse_args()
-    needed = [*corpora.SOURCES, "turkish", "domains"]
-    if missing := [x for x in needed if x != "household" and not (args.root / x).is_dir()]:
+    needed = {*corpora.SOURCES, *PANEL, "domains"} - written.FILES.keys()
+    if missing := sorted(name for name in needed if not (args.root / name).is_dir()):
         parser.error(f"{args.root} lacks {', '.join(missing)}; docs/starter.md names the corpora")
     # A starter must come out the same on a slow or busy machine, so no file's time runs out.
     limits.FILE_SECONDS = limits.MOST_FILE_SECONDS = 4
-    notice_file = Path(files.SHIPPED).with_name("NOTICE")
-    notice, builder = notice_file.read_text(encoding="utf-8"), Builder(args.root)
+    notice = Path(files.SHIPPED).with_name("NOTICE").read_text(encoding="utf-8")
     if not args.left_out:
         files.write_domains(files.DOMAINS, corpora.lists(args.root))
-        return files.write(files.SHIPPED, builder.starters([NOTHING], notice)[NOTHING])
+        return files.write(files.SHIPPED, starters(args.root, [NOTHING], notice)[NOTHING])
     (args.root / "starters").mkdir(exist_ok=True)
     sets = WITHOUT | {"all": NOTHING}
-    starters = builder.starters(sets.values(), notice)
+    for pair in product(corpora.MAILBOXES, corpora.REAL_STRANGERS) if args.pairs else ():
+        sets["-".join(pair)] = corpora.family(*pair)
+    built = starters(args.root, sets.values(), notice)
     for name, without in sets.items():
-        files.write(str(args.root / "starters" / name), starters[without])
+        files.write(str(args.root / "starters" / name), built[without])
 
 
 if __name__ == "__main__":

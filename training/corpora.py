@@ -13,7 +13,7 @@ from spamfilter.features import domains
 from spamfilter.features.extract import extract
 from spamfilter.features.record import Features
 from spamfilter.mail import containers, people
-from spamfilter.mail.content import Content, content_of
+from spamfilter.mail.content import content_of
 from spamfilter.mail.message import parse
 from spamfilter.models import corrections, world
 from spamfilter.models.knowledge import SparseTable
@@ -22,16 +22,15 @@ from training import written
 
 MAILBOXES = ("drivers", "nvdimm", "spamassassin", "enron1", "enron2")  # these have both labels
 SPAM = ("traps", "fraud")
-GOOD = ("people", "household", "receipts", "newsletters", "20news")
+GOOD = ("people", "household", "receipts", "newsletters", "campaigns", "mailings", "20news")
 SOURCES = (*MAILBOXES, *SPAM, *GOOD)
 STRANGERS = frozenset({"receipts", "newsletters"})
+REAL_STRANGERS = ("mailings", "receipts", "newsletters", "campaigns", "people")
 _SAME_CAMPAIGN, _SAME_MESSAGE = 2, 3  # bands in common
 
 
 class Mail(NamedTuple):
     features: Features
-    subject: str
-    content: Content
     is_spam: bool
     sender: str
     bands: list[int]
@@ -54,9 +53,9 @@ def lists(root: Path) -> domains.Domains:
 
 def labelled(root: Path, name: str) -> list[tuple[str, bytes]]:
     if name == "household":
-        return [("ham", raw) for raw in written.messages(written.HOUSEHOLD)]
-    if name == "languages":
-        return [("ham", raw) for raw in written.messages(written.LANGUAGES, ())]
+        return [("ham", raw) for raw in written.messages(written.FILES[name])]
+    if name in ("abroad", "languages"):
+        return [("ham", raw) for raw in written.messages(written.FILES[name], ())]
     if name == "20news":
         return [("ham", path.read_bytes()) for path in sorted(root.glob("20news/*/*/*"))[::6]]
     return [(each.label, each.read()) for each in from_index(str(root / name / "full/index"))]
@@ -68,7 +67,7 @@ def examined(root: Path, label: str, raw: bytes) -> Mail:
     features = extract(message, content, lists(root), keys=True, stemmed=False)
     sender = "".join(address for _, address in people.addresses(message, b"from")[:1])
     bands = corrections.bands_of(features).tolist()
-    return Mail(features, message.header(b"subject"), content, label == "spam", sender, bands)
+    return Mail(features, label == "spam", sender, bands)
 
 
 def read(root: Path, name: str) -> list[Mail]:

@@ -7,8 +7,7 @@ from email.message import EmailMessage
 from email.utils import formataddr, parseaddr
 from pathlib import Path
 
-HOUSEHOLD = Path(__file__).with_name("household.txt")
-LANGUAGES = Path(__file__).with_name("languages.txt")  # a check, and never fitted to
+FILES = {x: Path(__file__).with_name(f"{x}.txt") for x in ("household", "abroad", "languages")}
 _RECIPIENT = "sam@okafor-home.net"
 _PROVIDERS = {"gmail.com": "google.com", "hotmail.com": "outlook.com", "aol.com": "yahoo.com"}
 _FOOTERS = (

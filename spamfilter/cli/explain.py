@@ -13,7 +13,7 @@ from spamfilter.cli import options
 from spamfilter.engine import Purpose
 from spamfilter.errors import TemporaryError
 from spamfilter.mailboxes import reading
-from spamfilter.wording import counted
+from spamfilter.wording import counted, standing
 from spamfilter.wording.terminal import judgement, safe
 from spamfilter.wording.why import sentence
 
@@ -34,16 +34,20 @@ def run(args: argparse.Namespace) -> None:
         owner = engine.owner if args.user or stamped_for is None else stamped_for
         judging = engine.judging(owner)
         verdict, why = judging.classify(mail), judging.explain(mail)
+        good = judging.held_out().ham
     terms, evidence = why
     stamped = mail.signed and mail.signed.removeprefix("trial ")
     if args.json:
         features = [{"feature": name, "weight": weight} for name, weight in evidence]
         summary = [{"term": name, "weight": weight} for name, weight in terms]
-        facts = {**verdict.as_json(), "user": owner.user, "stamped": stamped}
+        facts: dict[str, object] = {**verdict.as_json(), "user": owner.user, "stamped": stamped}
+        facts["good_mail"] = {"scored": len(good), "as_high": sum(x >= verdict.score for x in good)}
         print(json.dumps({**facts, "terms": summary, "features": features}))
         return
     print(judgement(verdict))
     print(safe(sentence(verdict.verdict, verdict.reason, why, mail.sender, mail.address)))
+    if terms:  # a textbook model holds no lessons out
+        print(standing(verdict.score, good))
     if stamped_for == owner and owner.is_site:
         print(f"This is for the site: it was stamped {stamped}, and the stamp names no user.")
         if stamped != verdict.verdict:

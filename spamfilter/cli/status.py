@@ -1,4 +1,5 @@
-"""With the review page on, it also prints the link to that.
+"""With a history it reports the last 30 days, and otherwise goes by the newest
+lessons. With the review page on, it also prints the link to that.
 
 examples:
   spamfilter status
@@ -12,6 +13,8 @@ from typing import Any
 
 from spamfilter import wording
 from spamfilter.cli import options
+from spamfilter.evaluation import outlook
+from spamfilter.mailboxes import unlearned
 from spamfilter.processes import running
 from spamfilter.wording import counted
 from spamfilter.wording.terminal import safe
@@ -26,13 +29,12 @@ def run(args: argparse.Namespace) -> None:
         status = engine.judging(engine.owner).status()
         daemon = status["daemon"] = running.find(engine.folder)
         page = running.page_link(engine.folder, daemon)
+        found, waiting = outlook.of(engine, engine.owner), unlearned.counts(engine)
         is_behind = engine.admin.lag() > 5
     if args.json:
-        print(json.dumps(status))
+        print(json.dumps(status | found.as_json() | {"unlearned": waiting}))
         return
-    meanwhile, caught = wording.while_learning(status), status["expected_catch"]
-    expected = wording.FIRST_DAY if meanwhile and status["starter"] else ""
-    expected = expected if caught is None else wording.catch(caught)
+    meanwhile = wording.while_learning(status)
     is_apart = "users" in status and status["users"]["count"] > 0 and not status["pool"]
     lines = {
         "Store": status["data_dir"],
@@ -42,17 +44,25 @@ def run(args: argparse.Namespace) -> None:
         "Starter": status["starter"] or "none",
         "User": status["user"],
         **_learned(status),
+        "Waiting": unlearned.in_words(waiting, engine.settings.settle_days),
         "Needs": meanwhile and "for a user with no lessons, " * is_apart + meanwhile,
-        "Expect": expected and f"{expected}; good mail is seldom lost",
-        "To do": "set pool = true" if is_apart and meanwhile else status["advice"],
+        "Lately" if found.lately else "Expect": outlook.in_words(found),
+        "Choices": [*map(_effect, found.thresholds)],
+        "To do": "set pool = true" if is_apart and meanwhile else found.advice,
         "Trial": engine.settings.trial and "on; no verdict is acted on",
         "Daemon": f"running as process {daemon['pid']}" if daemon else "not running",
         "Listens": daemon and ", ".join(f"--{d} {at}" for d, at in daemon["listeners"].items()),
         "Page": page,
     }
     for name, text in lines.items():
-        if text:
-            print(f"{name + ':':9}{safe(text)}")
+        for number, line in enumerate(text if isinstance(text, list) else filter(None, [text])):
+            print(f"{'' if number else name + ':':9}{safe(line)}")
+
+
+def _effect(effect: outlook.Effect) -> str:
+    setting = f"spam_threshold = {effect.spam_threshold}{' (now)' if effect.is_in_force else ''}"
+    caught, lost = f"{effect.caught:,} of {effect.spam:,}", f"{effect.lost:,} of {effect.ham:,}"
+    return f"{setting:28} catches {caught} spam, and loses {lost} good"
 
 
 def _learned(status: dict[str, Any]) -> dict[str, str]:

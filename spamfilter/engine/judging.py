@@ -10,14 +10,13 @@ from spamfilter.config.settings import Settings
 from spamfilter.engine import explaining, sender_facts
 from spamfilter.engine.examining import Mail
 from spamfilter.engine.overview import Overview
-from spamfilter.engine.rules import thresholds_of
 from spamfilter.mail import stamp
-from spamfilter.models import Model, Score
+from spamfilter.models import HeldOut, Model, Score
 from spamfilter.models.knowledge import Knowledge
 from spamfilter.store.store import Store
 from spamfilter.users.directory import Directory
 from spamfilter.users.owners import EVERYONE, SITE, Owner
-from spamfilter.verdict import Envelope, Explanation, Verdict, log_odds
+from spamfilter.verdict import Envelope, Explanation, Verdict
 
 _BARE = Envelope()
 Decided = tuple[Verdict, dict[str, float], Score]
@@ -33,7 +32,7 @@ class Scorer:
     def score(self, knowledge: Knowledge, mail: Mail) -> Score:
         question = knowledge, sum(knowledge.all_lessons().values())
         if not (self._last and self._last[0] is mail and self._last[1] == question):
-            score = self.model.score(knowledge, mail.features, mail.subject, mail.content)
+            score = self.model.score(knowledge, mail.features, mail.message, mail.content)
             self._last = mail, question, score
         return self._last[2]
 
@@ -69,13 +68,6 @@ class Judging:
 
     def status(self) -> dict[str, Any]:
         settings, owner = self._settings, self._owner
-        with self._store.replayer.knowledge(owner) as (knowledge, _):
-            both = self._lessons(knowledge)
-            threshold = thresholds_of(self._store, owner).get("spam_threshold")
-            required = log_odds(threshold or settings.spam_threshold)
-            caught = self._model.expected_catch(knowledge, required)
-        needs = policy.lessons_needed(both, settings)
-        caught = None if any(needs.values()) else caught
         return {
             "data_dir": settings.data_dir,
             "ledger": self._store.truth.database.name,
@@ -85,10 +77,20 @@ class Judging:
             "user": owner.user,
             "pool": settings.pool,
             **self._learned(),
-            "needs": needs,
-            "expected_catch": caught,
-            "advice": policy.advice(both, caught),
+            "needs": policy.lessons_needed(self.lessons(), settings),
         }
+
+    def lessons(self) -> dict[str, int]:
+        """By label, those in the model that judges this owner's mail."""
+        with self._store.replayer.knowledge(self._owner) as (knowledge, _):
+            return self._lessons(knowledge)
+
+    def held_out(self) -> HeldOut:
+        """A pool has learned its users' lessons already, so only the site's are held out there."""
+        with self._store.replayer.knowledge(self._owner) as (knowledge, _):
+            own = self._model.held_out(knowledge)
+            site = self._model.held_out(knowledge.base) if knowledge.base else own
+        return site if self._settings.pool or len(site.ham) > len(own.ham) else own
 
     def _learned(self) -> dict[str, Any]:
         own = Overview(self._store, self._owner).by_label()

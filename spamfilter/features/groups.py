@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from spamfilter.features import conduct, letters, links, words
 from spamfilter.features.domains import Domains
-from spamfilter.mail import authentication
+from spamfilter.mail import authentication, people
 from spamfilter.mail.content import Content
 from spamfilter.mail.message import Message
 
@@ -119,6 +119,17 @@ def of_text(subject: str, subject_words: list[bytes], text: str) -> Evidence:
     start = start[:_MOST_LETTERS]
     tokens = {Group.OPENING: all_words[:_OPENING_WORDS], Group.WORD: all_words[_OPENING_WORDS:]}
     return Evidence(tokens, {Group.LETTERS: start, Group.TEXT_SHAPE: _shape(start)})
+
+
+def of_writers(message: Message) -> Evidence:
+    """The part of the field group that is the addresses in From and Reply-To."""
+    tokens = [
+        token
+        for name in (b"from", b"reply-to")
+        for _, address in people.in_field(message.first.get(name, b"")[:_FIELD_BYTES])[:1]
+        for token in _field_tokens(name, address.encode(errors="replace"))
+    ]
+    return Evidence({Group.FIELD: tokens}, {})
 
 
 def _opening(text: str) -> tuple[str, bool]:

@@ -106,6 +106,7 @@ class Search(NamedTuple):
 
 _MINE = "+owner = coalesce(?, owner)"
 _RECENT = f"time >= ? AND {_MINE}"
+_WEIGHED = "reason IN ('model', 'starter', 'correspondent', 'answer', 'known')"
 _SHARED = "instr(char(10) || sharers || char(10), char(10) || ? || char(10))"
 _SELECT = f"SELECT {', '.join(Entry._fields)} FROM mail"
 
@@ -201,10 +202,14 @@ class History:
 
     def weighed(self, since: float) -> list[tuple[int, Owner, str, float]]:
         """The id, owner, verdict and score of each message that thresholds decided."""
-        reasons = "'model', 'starter', 'correspondent', 'answer', 'known'"
-        where = f"{_RECENT} AND reason IN ({reasons}) AND outcome != 'deferred'"
+        where = f"{_RECENT} AND {_WEIGHED} AND outcome != 'deferred'"
         sql = f"SELECT id, owner, verdict, score FROM mail WHERE {where}"
         return self._query(sql, max(since, self._oldest()), self._only)
+
+    def judged(self, since: float) -> list[tuple[Owner, bytes, str, float, bool]]:
+        """Each message's owner, identity, verdict and score, and whether thresholds decided."""
+        select = f"SELECT owner, identity, verdict, score, {_WEIGHED} FROM mail"
+        return self._query(f"{select} WHERE {_RECENT} AND outcome != 'deferred'", since, self._only)
 
     def numbered(self, numbers: Sequence[int]) -> list[Entry]:
         where = f"id IN ({', '.join('?' * len(numbers))}) AND {_RECENT} ORDER BY id DESC"

@@ -2,7 +2,16 @@
 
 from spamfilter.models.corrections import NearCopy
 from spamfilter.models.default import DefaultModel
-from spamfilter.models.model import Model, Score, Taught, Weights
+from spamfilter.models.model import HeldOut, Model, Score, Taught, Weights
 from spamfilter.models.textbook import TextbookModel
 
-__all__ = ["DefaultModel", "Model", "NearCopy", "Score", "Taught", "TextbookModel", "Weights"]
+__all__ = [
+    "DefaultModel",
+    "HeldOut",
+    "Model",
+    "NearCopy",
+    "Score",
+    "Taught",
+    "TextbookModel",
+    "Weights",
+]

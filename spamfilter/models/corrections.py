@@ -1,7 +1,9 @@
 """Remembering what a person said of a message, so that its near copies get the same verdict.
 
-A text is kept as a few MinHash bands (Broder, 1997), and mail that shares several is a near copy.
-Each band holds the time of the latest such lesson, negative for ham, so order does not matter.
+A near copy differs in only a few words, however many it shares. So a disclaimer, a footer or a
+form's template makes no copy. The words that differ are counted from odd sketches (Mitzenmacher et
+al., 2014), in which shared words cancel out. A sketch is filed under a few MinHash bands (Broder,
+1997), with the time of its lesson, negative for ham. The latest stays, so order does not matter.
 
 Phishing copies good mail word for word. So good mail vouches only for copies from its own sender,
 and a lesson about a sender's own mail outranks one about another sender's.
@@ -13,18 +15,24 @@ import numpy as np
 
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS, Features
+from spamfilter.models import margins
 from spamfilter.models.knowledge import Keys, Knowledge, Shape
 
-_TABLE = Shape("corrections", 1, dtype="<f8")
+_TABLE = Shape("corrections", 3, dtype="<f8")
 _BANDS, _HASHES_A_BAND = 8, 4
-# Bands that a near copy must share. Of copies with 90% of the text, 98% share three and 72% five;
-# with 70%, 30% and 2% do. Another sender's needs five: short letters share long disclaimers.
-_NEAR, _NEAR_FOR_ANOTHER = 3, 5
+_FEW_WORDS, _FEW_FOR_ANOTHER = 10, 5  # by which a copy may differ; another sender's has less room
+_SHORTEST = 16  # keys; with fewer, all mail with almost no text would match, so every key counts
+_TELLING = 1.0  # a word's leaning to spam; a footer that good mail has too leans less
+_BITS = 2.0 ** np.arange(52)  # a sketch is two floats of so many bits
 _ANYONE = 1 << 32  # stands for a sender's key
 _KEY_MASK = (1 << 64) - 1
 _STARTS = np.linspace(0, 1 << 32, _BANDS * _HASHES_A_BAND, endpoint=False).astype(np.uint32)
 _FACTORS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, _HASHES_A_BAND + 1, dtype=np.uint64)
 _GROUP_MASK = np.uint32((1 << GROUP_BITS) - 1)
+_WORD, _NEWER = (
+    int(Group.WORD),
+    int(Group.LINKS),
+)  # an older release's lessons lack the newer groups
 _IS_TEXT = np.isin(range(1 << GROUP_BITS), [Group.OPENING, Group.WORD, Group.LETTERS])
 
 
@@ -39,23 +47,50 @@ def note(
     bands = _places(features, sender)[: None if is_for_anyone else _BANDS]
     table = knowledge.sparse(_TABLE, "u8")
     held = zip(bands, table.get(bands), strict=True)
-    table.put([band for band, (earlier,) in held if abs(earlier) <= abs(time)], [time])
+    older = [band for band, (earlier, _, _) in held if abs(earlier) <= abs(time)]
+    table.put(older, [time, *_sketch(features.keys)])
 
 
-def recall(knowledge: Knowledge, features: Features, sender: list[int]) -> NearCopy:
+def recall(
+    knowledge: Knowledge, features: Features, sender: list[int], *, is_new_writer: bool = False
+) -> NearCopy:
     """What the message is a near copy of. A user's own lessons come before the site's."""
     layers = knowledge.layers(_TABLE)
     bands = _places(features, sender) if layers else []
     for table in layers:
-        held = [time for (time,) in table.get(bands)]
-        for times, near, of_spam in (
-            (held[:_BANDS], _NEAR, NearCopy.OF_SPAM),
-            (held[_BANDS:], _NEAR_FOR_ANOTHER, NearCopy.OF_ANOTHERS_SPAM),
+        held = table.get(bands)
+        if not any(time for time, _, _ in held):
+            continue
+        low, high = map(int, _sketch(features.keys))
+        # What it shares with a spam must tell more than the words that differ.
+        telling = int((margins.leanings(knowledge, _words(features.keys)) > _TELLING).sum())
+        telling = min(telling, _FEW_FOR_ANOTHER) if is_new_writer else telling
+        for rows, most, of_spam in (
+            (held[:_BANDS], _FEW_WORDS, NearCopy.OF_SPAM),
+            (held[_BANDS:], _FEW_FOR_ANOTHER, NearCopy.OF_ANOTHERS_SPAM),
         ):
-            total = sum(times)  # the majority, or else the later
-            if total and sum([time * total > 0 for time in times]) >= near:
-                return of_spam if total > 0 else NearCopy(-of_spam)
+            times = [
+                time
+                for time, its_low, its_high in rows
+                if (low ^ int(its_low)).bit_count() + (high ^ int(its_high)).bit_count()
+                <= (min(most, telling) if time > 0 else most)
+            ]
+            if latest := max(times, key=abs, default=0):
+                return of_spam if latest > 0 else NearCopy(-of_spam)
     return NearCopy.OF_NOTHING
+
+
+def _words(keys: Keys) -> Keys:
+    groups = keys & _GROUP_MASK
+    words = keys.compress(groups <= _WORD)
+    return words if len(words) >= _SHORTEST else keys.compress(groups < _NEWER)
+
+
+def _sketch(keys: Keys) -> list[float]:
+    """Each word flips one bit."""
+    flips = np.bincount((_words(keys) >> GROUP_BITS) % (2 * len(_BITS)), minlength=2 * len(_BITS))
+    sketch: list[float] = ((flips & 1).reshape(2, -1) @ _BITS).tolist()
+    return sketch
 
 
 def _places(features: Features, sender: list[int]) -> list[int]:
@@ -66,7 +101,7 @@ def _places(features: Features, sender: list[int]) -> list[int]:
 
 def bands_of(features: Features) -> Keys:
     text = features.keys.compress(_IS_TEXT.take(features.keys & _GROUP_MASK))
-    if len(text) < len(_STARTS) // 2:  # or all mail with almost no text would match
+    if len(text) < _SHORTEST:
         text = features.keys
     if not len(text):
         return np.zeros(0, np.uint64)

@@ -1,62 +1,68 @@
-"""The default model. Its log odds are a few terms (terms.py), each times a weight (fusion.py).
+"""The default model: the learner's margin plus the starter's opinion, against a threshold that the
+mailbox's own good mail sets (threshold.py).
 
-A message is read whole. If that does not make it spam, its most spam-like passage is read in place
-of the text (padding.py), so that spam cannot hide among innocent words.
+A message is read whole, less any boilerplate (boilerplate.py). If that does not make it spam, its
+most spam-like passage is read in place of the text (padding.py), so that spam cannot hide among
+innocent words.
 
 Every label but "spam" counts as ham here; categories.py tells those apart.
 """
 
+from collections import deque
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from spamfilter.features import passages
-from spamfilter.features.groups import Group
 from spamfilter.features.record import Features
 from spamfilter.mail.content import Content
+from spamfilter.mail.message import Message
 from spamfilter.models import (
+    boilerplate,
     categories,
     corrections,
-    fusion,
     margins,
     meaning,
     padding,
-    terms,
+    threshold,
     world,
 )
-from spamfilter.models.knowledge import Floats, Knowledge
-from spamfilter.models.model import Model, Score, Taught, Weights
-from spamfilter.models.terms import MARGIN, Measured, Term
-from spamfilter.models.world import World
+from spamfilter.models.knowledge import Knowledge
+from spamfilter.models.margins import Reading
+from spamfilter.models.model import HeldOut, Model, Score, Taught, Terms, Weights
+from spamfilter.models.threshold import Scale
+from spamfilter.models.world import Opinion, World
 
-_NEWEST = {False: 2_000, True: 500}  # how many of the newest ham and spam a refit uses
-_USUAL_CONDUCT = {False: 0.3, True: 2.0}  # about the means of the corpora
-_FOR_THE_DOUBTED = 0.75  # log odds
-_CONDEMNED = 3.5  # log odds, just past the usual threshold
-_PASSAGE_KEEPS = 0.3  # the share of a passage's score above _CONDEMNED that is kept
-_MARGIN = "lessons: how it compares with the spam and good mail that were taught"
-_MEANING = "meaning: what it says, in any words"
-_HANDICAP = "caution: it is judged by one passage alone"
+_OUTGROWN = 1.2  # times the lessons of either kind that a threshold was fitted with
+_PASSAGE_KEEPS = 0.3  # of its lead over the threshold, so that such a verdict is never sure
+_LOOKED_LIKE_SPAM = 0.27  # a margin; good mail that was taught with more was a rescue
 _NAMES = {
-    Term.BASELINE: "baseline: where any message starts, with so many lessons",
-    Term.WORDING: "wording: its words, going by mail in general",
-    Term.CONDUCT: "conduct: how its sender behaves",
-    Term.CREDIT: "credit: it claims an established or consistent sender",
-    Term.JUNKED: "junked: how far its words are those of the spam that was taught",
-    Term.FAMILIARITY: "familiarity: its sender has sent good mail before",
-    Term.STRANGENESS: "caution: it is unlike any mail that was taught",
+    "baseline": "baseline: where any message starts, with so many lessons",
+    "lessons": "lessons: how it compares with the spam and good mail that were taught",
+    "meaning": "meaning: what it says, in any words",
+    "familiarity": "familiarity: its sender has sent good mail before",
+    "wording": "wording: its words, going by mail in general",
+    "conduct": "conduct: how its sender behaves",
+    "credit": "credit: it claims an established or consistent sender",
+    "caution": "caution: it is judged by one passage alone",
 }
-_OF_THE_WHOLE = Term.BASELINE, Term.JUNKED, Term.FAMILIARITY, Term.STRANGENESS  # tied to no feature
+_NOVELTY = "novelty: how unlike it is to the good mail that was taught"
+_USUAL = "lessons: the allowance for what good mail usually scores"
 
 
-class _Before(NamedTuple):
-    """A lesson, as it looked just before it was learned."""
+class _Fit(NamedTuple):
+    spam: float  # the lessons that there were
+    ham: float
+    starter_weight: float
+    usual_margin: float  # most good mail has less, so `explain` counts from here
+    unsure_from: float
+    spam_from: float
 
-    values: list[float]
-    counts: tuple[float, float]
-    vector: bytes
-    was_left: bool
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.unsure_from, self.spam_from)
 
 
 class DefaultModel(Model):
@@ -66,135 +72,147 @@ class DefaultModel(Model):
     def __init__(self, known: World, sentence_model: str = "") -> None:
         self._world = known
         self._sentence_model = sentence_model
-        self._last_weights: tuple[object, Floats] | None = None
         self.has_starter = known.table is not None
-        self.parameters = f"4 {known.name} {sentence_model}"
+        self.parameters = f"5 {known.name} {sentence_model}"
 
     def learn(self, knowledge: Knowledge, lesson: Taught) -> None:
         _learn(knowledge, lesson, margins.read(knowledge, lesson.features.keys))
 
     def replay(self, knowledge: Knowledge, lessons: Iterable[Taught], spam: int, ham: int) -> None:
-        """Only the newest lessons count in the refit, so only their terms are worked out."""
-        to_come, newest = {True: spam, False: ham}, {True: list[_Before](), False: list[_Before]()}
-        for lesson in lessons:
-            is_spam = lesson.label == "spam"
+        """The panel is mixed in, and the newest lessons are scored before they are learned."""
+        panel = list(islice(self._world.panel.taught(), margins.from_panel(spam, ham)))
+        to_come = {True: spam, False: ham}
+        held = {kind: min(count // 2, threshold.MOST_HELD_OUT) for kind, count in to_come.items()}
+        opinions: dict[bool, list[float]] = {True: [], False: []}
+        before = {kind: deque[meaning.Before](maxlen=meaning.NEWEST[kind]) for kind in to_come}
+        familiarities: dict[bool, list[float]] = {True: [], False: []}
+        for number, lesson in enumerate(lessons):
+            first, end = (len(panel) * each // (spam + ham) for each in (number, number + 1))
+            for keys in panel[first:end]:
+                margins.learn_from_panel(knowledge, keys)
+            is_spam, keys = lesson.label == "spam", lesson.features.keys
+            reading = margins.read(knowledge, keys)
             to_come[is_spam] -= 1
-            if to_come[is_spam] >= _NEWEST[is_spam]:
-                self.learn(knowledge, lesson)
-            else:
-                found = self._measure(knowledge, lesson.features._replace(vector=b""))
-                newest[is_spam].append(_before(knowledge, lesson, found))
-                _learn(knowledge, lesson, found.reading)
-        if margins.fewer(knowledge) >= fusion.FEWEST and all(newest.values()):
-            self._refit(knowledge, newest[False], newest[True])
+            if to_come[is_spam] < meaning.NEWEST[is_spam]:
+                before[is_spam].append((reading.margin(), lesson.features.vector))
+            if to_come[is_spam] < held[is_spam]:
+                opinions[is_spam].append(sum(world.opinion(self._world.table, keys).sums))
+                familiarities[is_spam].append(reading.familiarity)
+            _learn(knowledge, lesson, reading)
+        fitted, blended = meaning.fit(self._sentence_model, before[False], before[True])
+        knowledge.fitted = {"meaning": fitted}
+        for is_spam, kind in (False, "ham"), (True, "spam"):
+            own = blended[is_spam][len(blended[is_spam]) - len(opinions[is_spam]) :]
+            knowledge.fitted[f"{kind} margins"] = (own + familiarities[is_spam]).round(3).tolist()
+            knowledge.fitted[f"{kind} opinions"] = np.round(opinions[is_spam], 2).tolist()
+        for table in knowledge.tables.values():
+            table.arrays()  # which merges its runs, so that the strangers are looked up in one
+        self._fit(knowledge)
 
-    def score(self, knowledge: Knowledge, features: Features, subject: str, text: Content) -> Score:
-        weights = self._weights_now(knowledge)
-        whole = self._measure(knowledge, features)
-        amounts, decided, passage = [*fusion.amounts(weights, whole.values), 0.0], features, None
-        if sum(amounts) < _CONDEMNED:
-            table = self._world.table
-            found, handicap = padding.worst_passage(knowledge, table, whole, amounts, subject, text)
+    def score(
+        self, knowledge: Knowledge, features: Features, message: Message, text: Content
+    ) -> Score:
+        fit, table = self._fit(knowledge), self._world.table
+        reading, opinion = self._read(knowledge, features)
+        decided = boilerplate.removed(knowledge, features, message, text, reading.junked)
+        if is_new_writer := decided is not features:
+            reading, opinion = self._read(knowledge, decided)
+        terms = self._terms(knowledge, fit, reading, opinion, features.vector)
+        passage, line = None, fit.scale.log_odds(fit.spam_from)
+        if sum(terms) < line:
+            found, handicap = padding.worst_passage(
+                knowledge, table, reading, opinion, message, text
+            )
             if found:
-                reread = passages.with_text(features, found)._replace(vector=b"")
-                values = self._measure(knowledge, reread).values
-                # A list's footer is in all its spam, so as a passage it would look wholly junked.
-                values[Term.JUNKED] = whole.values[Term.JUNKED]
-                by_passage = [*fusion.amounts(weights, values), -handicap]
-                if (excess := sum(by_passage) - _CONDEMNED) > 0:
-                    by_passage[-1] -= excess * (1 - _PASSAGE_KEEPS)
-                    amounts, decided, passage = by_passage, reread, found
-        log_odds = sum(amounts)
+                part = passages.with_text(features, found)._replace(vector=b"")
+                part = boilerplate.removed(knowledge, part, message, text, reading.junked)
+                by_passage = self._terms(knowledge, fit, *self._read(knowledge, part), b"")
+                needed = max(fit.spam_from, threshold.plain_spam(fit.starter_weight)) + handicap
+                if (lead := sum(by_passage) - fit.scale.log_odds(needed)) > 0:
+                    caution = line + lead * _PASSAGE_KEEPS - sum(by_passage)
+                    terms, decided, passage = by_passage._replace(caution=caution), part, found
+        log_odds = sum(terms)
         label = "spam" if log_odds > 0 else categories.best(knowledge, features)
-        credit = -amounts[Term.CREDIT] - amounts[Term.FAMILIARITY]
-        copy = corrections.recall(knowledge, features, whole.reading.sender)
-        return Score(log_odds, label, decided, passage, tuple(amounts), credit, copy)
+        copy = corrections.recall(knowledge, features, reading.sender, is_new_writer=is_new_writer)
+        credit = -terms.credit - terms.familiarity
+        return Score(log_odds, label, decided, passage, terms, credit, copy)
 
     def weights(self, knowledge: Knowledge, score: Score) -> Weights:
-        """Split the score among the features, giving each its share of its term."""
-        found, amounts = self._measure(knowledge, score.features), score.terms
-        margin, opinion = sum(found.values[MARGIN]), found.opinion
-        slope = sum(amounts[MARGIN]) / margin if margin else 0
-        parts = slope * found.parts
-        by_meaning = {_MEANING: slope * (margin - float(found.parts.sum()))}
-        worlds = zip(amounts[Term.WORDING :], opinion.sums, strict=False)
-        factors = np.array([0, *(amount / total if total else 0 for amount, total in worlds)])
-        parts[opinion.places] += opinion.parts * factors.take(opinion.kinds)
-        others = {_HANDICAP: amounts[-1], **by_meaning}
-        named = {name: amounts[term] for term, name in _NAMES.items()}
-        return Weights(
-            parts,
-            others | {_NAMES[term]: amounts[term] for term in _OF_THE_WHOLE},
-            others | named | {_MARGIN: slope * float(found.parts.sum())},
+        assert score.terms
+        fit, (reading, opinion) = self._fit(knowledge), self._read(knowledge, score.features)
+        parts, slope = reading.parts(), fit.scale.slope
+        parts[opinion.places] += fit.starter_weight * opinion.parts
+        names = _NAMES if fit.spam else _NAMES | {"lessons": _NOVELTY}
+        terms = {names[term]: amount for term, amount in score.terms._asdict().items()}
+        others = {
+            names[x]: terms[names[x]] for x in ("baseline", "meaning", "familiarity", "caution")
+        }
+        return Weights(slope * parts, others | {_USUAL: -slope * fit.usual_margin}, terms)
+
+    def held_out(self, knowledge: Knowledge) -> HeldOut:
+        fit = self._fit(knowledge)
+        scores = (_held_out(knowledge, kind, fit.starter_weight) for kind in ("ham", "spam"))
+        return HeldOut(*([*map(fit.scale.log_odds, some)] for some in scores))
+
+    def _read(self, knowledge: Knowledge, features: Features) -> tuple[Reading, Opinion]:
+        keys = features.keys
+        return margins.read(knowledge, keys), world.opinion(self._world.table, keys)
+
+    def _terms(
+        self, knowledge: Knowledge, fit: _Fit, reading: Reading, opinion: Opinion, vector: bytes
+    ) -> Terms:
+        scale, margin, shift = fit.scale, reading.margin(), 0.0
+        if vector:
+            shift = meaning.shift(self._sentence_model, _meaning(knowledge), vector, margin)
+        slope = scale.slope
+        of_lessons = margin - fit.usual_margin, shift, reading.familiarity
+        return Terms(
+            scale.log_odds(fit.usual_margin),
+            *[slope * amount for amount in of_lessons],
+            *[slope * fit.starter_weight * amount for amount in opinion.sums],
         )
 
-    def expected_catch(self, knowledge: Knowledge, log_odds: float) -> float | None:
-        odds = _fitted(knowledge, "spam")
-        return sum(each >= log_odds for each in odds) / len(odds) if odds else None
-
-    def _measure(self, knowledge: Knowledge, features: Features) -> Measured:
-        keys = features.keys
-        found = terms.measure(knowledge, keys, world.opinion(self._world.table, keys))
-        if features.vector:
-            fitted, margin = _fitted(knowledge, "meaning"), sum(found.values[MARGIN])
-            margin += meaning.shift(self._sentence_model, fitted, features.vector, margin)
-            found.values[MARGIN] = terms.stretches(margin)
-        return found
-
-    def _weights_now(self, knowledge: Knowledge) -> Floats:
-        """The weights are kept for the next message, until a lesson or a refit changes them."""
-        key = terms.counts(knowledge), knowledge.fitted, knowledge.base and knowledge.base.fitted
-        if (last := self._last_weights) is None or last[0] != key:
-            last = self._last_weights = key, self._weights(knowledge, key[0])
-        return last[1]
-
-    def _weights(self, knowledge: Knowledge, counts: tuple[float, float]) -> Floats:
-        """The terms' weights: the starter's, plus the site's shifts and the user's."""
-        weights = fusion.nearness(*counts) @ self._world.weights
-        for layer in knowledge, knowledge.base:
-            if layer and layer.fitted:
-                weights += layer.fitted["shifts"]
-        return fusion.within_limits(weights)
-
-    def _refit(self, knowledge: Knowledge, ham: list[_Before], spam: list[_Before]) -> None:
-        for table in knowledge.tables.values():
-            table.arrays()  # which merges its runs, so that the panel is looked up in one
-        values, counts, vectors, _ = zip(*ham, *spam, strict=True)
-        rows, is_spam = np.array(values), np.repeat([0.0, 1.0], [len(ham), len(spam)])
-        fitted = {}
-        if self._sentence_model:
-            sums = rows[:, MARGIN].sum(axis=1)
-            fitted["meaning"], sums = meaning.fit(self._sentence_model, vectors, is_spam, sums)
-            rows[:, MARGIN] = [*map(terms.stretches, sums.tolist())]
-        then = np.array([self._weights(knowledge, each) for each in counts])
-        panel = [terms.measure(knowledge, *each) for each in world.panel_of(self._world)]
-        now = self._weights_now(knowledge)
-        shifts = fusion.refit(rows, is_spam, then, np.array([x.values for x in panel]), now)
-        # Mail left in place is learned only if not doubted, so the ham looks easier than it is.
-        shifts[Term.BASELINE] -= _FOR_THE_DOUBTED * sum(each.was_left for each in ham) / len(ham)
-        # The later half of the spam was judged by a model much like today's.
-        odds = (rows * (then + shifts)).sum(axis=1)[-len(spam) // 2 :]
-        fitted["spam"] = np.percentile(odds, range(1, 100, 2)).tolist()
-        knowledge.fitted = fitted | {"shifts": shifts.tolist()}
+    def _fit(self, knowledge: Knowledge) -> _Fit:
+        """The threshold, fitted again if later lessons, or a site's, have outgrown it."""
+        spam, ham = margins.counts(knowledge)
+        if stored := knowledge.fitted.get("threshold"):
+            fit = _Fit(*stored)
+            if _is_near(spam, fit.spam) and _is_near(ham, fit.ham):
+                return fit
+        panel, weight = self._world.panel, threshold.starter_weight(spam, ham)
+        of_strangers = np.zeros(len(panel.opinions))
+        if spam or ham:
+            of_strangers += [margins.read(knowledge, keys).margin() for keys in panel.strangers()]
+        samples = [
+            _held_out(layer, "ham", weight) for layer in (knowledge, knowledge.base) if layer
+        ]
+        scale = threshold.fit(
+            (of_strangers + weight * panel.opinions).tolist(), samples, weight, spam
+        )
+        if not (spam or ham or self.has_starter):  # every score is 0, which should be even odds
+            scale = threshold.IDENTITY
+        fit = _Fit(spam, ham, weight, threshold.tail(of_strangers.tolist())[0], *scale)
+        knowledge.fitted["threshold"] = list(fit)
+        return fit
 
 
-def _before(knowledge: Knowledge, lesson: Taught, found: Measured) -> _Before:
-    if found.reading.energy[Group.ROUTE] and not found.reading.sender:
-        # An older release noted no conduct. A refit would raise the baseline to make up for it.
-        found.values[Term.CONDUCT] = _USUAL_CONDUCT[lesson.label == "spam"]
-    # The site's model has already allowed for pooled mail that was left in place.
-    was_left = lesson.was_left and not lesson.is_pooled
-    return _Before(found.values, terms.counts(knowledge), lesson.features.vector, was_left)
+def _is_near(count: float, other: float) -> bool:
+    return count <= other * _OUTGROWN and other <= count * _OUTGROWN
 
 
-def _learn(knowledge: Knowledge, lesson: Taught, reading: margins.Reading) -> None:
-    features, label, acted, _, is_pooled = lesson
+def _held_out(layer: Knowledge, kind: str, starter_weight: float) -> list[float]:
+    both = (layer.fitted.get(f"{kind} {part}", []) for part in ("margins", "opinions"))
+    return [margin + starter_weight * opinion for margin, opinion in zip(*both, strict=True)]
+
+
+def _learn(knowledge: Knowledge, lesson: Taught, reading: Reading) -> None:
+    features, label, acted, is_pooled = lesson
     if acted:
         # An older release noted no sender. Its rescues can only keep anyone's copy from Junk.
-        was_rescued = not reading.sender and terms.is_called_spam(knowledge, reading)
+        was_rescued = not reading.sender and reading.margin() > _LOOKED_LIKE_SPAM
         time = acted if label == "spam" else -acted
         corrections.note(knowledge, features, reading.sender, time, time > 0 or was_rescued)
-    terms.learn(knowledge, features.keys, reading, label == "spam")
+    margins.learn(knowledge, features.keys, reading, label == "spam")
     if is_pooled:
         knowledge.raise_total(f"pooled {'spam' if label == 'spam' else 'ham'} lessons", 1)
     if label != "spam":
@@ -202,6 +220,6 @@ def _learn(knowledge: Knowledge, lesson: Taught, reading: margins.Reading) -> No
     knowledge.count_lesson(label)
 
 
-def _fitted(knowledge: Knowledge, name: str) -> list[float]:
-    """A fitted value from the user's model, or else from the site's."""
-    return knowledge.fitted.get(name) or (_fitted(knowledge.base, name) if knowledge.base else [])
+def _meaning(knowledge: Knowledge) -> list[float]:
+    """The sentence model's fit from the user's lessons, or else from the site's."""
+    return knowledge.fitted.get("meaning") or (_meaning(knowledge.base) if knowledge.base else [])

@@ -11,6 +11,8 @@ from xxhash import xxh3_64_digest
 
 from spamfilter.models.knowledge import Floats
 
+Before = tuple[float, bytes]  # a lesson's margin before it was learned, and its vector
+NEWEST = {False: 2_000, True: 1_000}  # how many of the newest ham and spam are fitted to
 FEWEST = 5  # lessons of each kind
 _RIDGE = 1.0
 _WEIGHT, _AT_LESSONS, _FADING = 1.5, 50, 0.5  # word features catch up as lessons grow
@@ -22,14 +24,18 @@ def tag(name: str) -> bytes:
 
 
 def fit(
-    name: str, vectors: Sequence[bytes], is_spam: Floats, margins: Floats
-) -> tuple[list[float], Floats]:
+    name: str, ham: Sequence[Before], spam: Sequence[Before]
+) -> tuple[list[float], list[Floats]]:
     """Returns the fit for `shift`, empty with too few vectors, and blended held-out margins."""
-    has = np.array([vector[:8] == tag(name) for vector in vectors])
+    margins = np.array([margin for margin, _ in (*ham, *spam)])
+    vectors = [vector for _, vector in (*ham, *spam)]
+    is_spam = np.arange(len(vectors)) >= len(ham)
+    ours = tag(name)
+    has = np.array([vector[:8] == ours for vector in vectors], bool)
     signs = 2 * is_spam[has] - 1
     counts = (signs > 0).sum(), (signs < 0).sum()
     if min(counts) < FEWEST:
-        return [], margins
+        return [], np.split(margins, [len(ham)])
     rows = np.array([_row(vector) for vector, is_ours in zip(vectors, has, strict=True) if is_ours])
     shares = np.where(signs > 0, 1 / counts[0], 1 / counts[1]) * min(counts)  # equal weight
     penalty = np.diag([_RIDGE] * (rows.shape[1] - 1) + [1e-3])
@@ -40,7 +46,7 @@ def fit(
     weight = _WEIGHT * min(_AT_LESSONS / len(vectors), 1) ** _FADING * has.mean()
     blended = margins.copy()
     blended[has] = _blended(margins[has], held_out, weight)
-    return [float(weight), *weights.tolist()], blended
+    return [float(weight), *weights.tolist()], np.split(blended, [len(ham)])
 
 
 def shift(name: str, fitted: list[float], vector: bytes, margin: float) -> float:

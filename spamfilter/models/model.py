@@ -6,6 +6,7 @@ from typing import NamedTuple
 from spamfilter.features.groups import Evidence
 from spamfilter.features.record import Features
 from spamfilter.mail.content import Content
+from spamfilter.mail.message import Message
 from spamfilter.models.corrections import NearCopy
 from spamfilter.models.knowledge import Floats, Knowledge
 
@@ -14,8 +15,20 @@ class Taught(NamedTuple):
     features: Features
     label: str
     acted: float = 0  # when its owner decided; 0 if it was only left in place, or is another's
-    was_left: bool = False  # it was only left in place
     is_pooled: bool = False  # it was left in place, and is in the site's model too
+
+
+class Terms(NamedTuple):
+    """What the default model's log odds are the sum of."""
+
+    baseline: float
+    lessons: float
+    meaning: float
+    familiarity: float
+    wording: float
+    conduct: float
+    credit: float
+    caution: float = 0
 
 
 class Score(NamedTuple):
@@ -23,7 +36,7 @@ class Score(NamedTuple):
     label: str  # the likeliest
     features: Features  # the features that were scored
     passage: Evidence | None = None  # if one stretch of the text stood in for the whole
-    terms: tuple[float, ...] = ()  # in the order of `Term`, and then the passage's handicap
+    terms: Terms | None = None
     credit: float = 0  # taken off the log odds for who the sender claims to be
     copy: NearCopy = NearCopy.OF_NOTHING
 
@@ -34,6 +47,13 @@ class Weights(NamedTuple):
     features: Floats
     others: dict[str, float]
     terms: dict[str, float]
+
+
+class HeldOut(NamedTuple):
+    """The log odds of the newest lessons, each scored before it was learned."""
+
+    ham: list[float]
+    spam: list[float]
 
 
 class Model:
@@ -50,12 +70,13 @@ class Model:
         for lesson in lessons:
             self.learn(knowledge, lesson)
 
-    def score(self, knowledge: Knowledge, features: Features, subject: str, text: Content) -> Score:
+    def score(
+        self, knowledge: Knowledge, features: Features, message: Message, text: Content
+    ) -> Score:
         raise NotImplementedError
 
     def weights(self, knowledge: Knowledge, score: Score) -> Weights:
         raise NotImplementedError
 
-    def expected_catch(self, knowledge: Knowledge, log_odds: float) -> float | None:
-        """The share of spam that should reach these log odds, if the model can tell."""
-        return None
+    def held_out(self, knowledge: Knowledge) -> HeldOut:
+        return HeldOut([], [])

@@ -2,7 +2,7 @@
 
 Any long text has a worst passage, and people quote spam. So a passage is sought only if the
 envelope (all but the text) is suspect, and a handicap is taken off the passage's score. Suspicion
-and handicaps are in log odds; leanings are sums of words' log ratios.
+and handicaps are in margins; leanings are sums of words' log ratios.
 """
 
 import math
@@ -13,43 +13,40 @@ from spamfilter.features import passages
 from spamfilter.features.groups import Evidence, Group
 from spamfilter.features.record import GROUP_BITS
 from spamfilter.mail.content import Content
-from spamfilter.models import margins, terms
+from spamfilter.mail.message import Message
+from spamfilter.models import margins
 from spamfilter.models.knowledge import Floats, Keys, Knowledge, SparseTable
-from spamfilter.models.terms import Measured, Term
-from spamfilter.models.world import WEIGHT
+from spamfilter.models.world import WEIGHT, Opinion
 
-_ENVELOPE = np.zeros(margins.GROUPS)  # from each group's part of the margin to log odds
-_ENVELOPE[[Group.FIELD, Group.ROUTE, Group.HEADER_SHAPE, Group.SUBJECT]] = 5, 5, 5, 7.5
-_OF_THE_SENDER = Term.CONDUCT, Term.CREDIT, Term.FAMILIARITY
-_SUSPECT, _PLAINLY_SUSPECT = 0.2, 4.0
-_FOR_AN_ATTACHMENT = 9.0  # added suspicion, since an attachment is meant to be opened
+_ENVELOPE = np.zeros(margins.GROUPS)  # the weight of each group's part of the margin
+_ENVELOPE[[Group.FIELD, Group.ROUTE, Group.HEADER_SHAPE, Group.SUBJECT]] = 1, 1, 1, 1.5
+_CONDUCT = 0.2  # the weight of the starter's view of the sender
+_SUSPECT, _PLAINLY_SUSPECT = 0.2, 0.8
+_FOR_AN_ATTACHMENT = 1.8  # added suspicion, since an attachment is meant to be opened
 _TOLL = 0.05  # the cost of each word, so that unknown words do not stretch a passage
 _LEAST_LEANING, _A_PITCH = 6.0, 37.0
 _SOMEWHAT_GOOD, _PLAINLY_GOOD = -15.0, -240.0
 _LEAST_PADDING = 20  # words
-_HANDICAP, _RELIEF, _LEAST_HANDICAP = 1.3, 0.7, -7.0
-_FOR_A_SCRAP, _AMONG_NEUTRAL_WORDS, _FOR_ONE_LESSON = 1.8, 4.7, 5.0
+_HANDICAP, _RELIEF, _LEAST_HANDICAP = 0.26, 0.7, -1.4
+_FOR_A_SCRAP, _AMONG_NEUTRAL_WORDS, _FOR_ONE_LESSON = 0.9, 1.1, 1.0
 
 
 def worst_passage(
     knowledge: Knowledge,
     table: SparseTable | None,
-    whole: Measured,
-    amounts: list[float],
-    subject: str,
+    whole: margins.Reading,
+    opinion: Opinion,
+    message: Message,
     content: Content,
 ) -> tuple[Evidence | None, float]:
-    """The most spam-like run of words and its handicap, or None if it is nearly all the text.
-
-    `amounts` are what each term of the whole message adds to its log odds.
-    """
-    suspicion = float(whole.parts @ _ENVELOPE.take(whole.reading.groups))
-    suspicion += sum(amounts[term] for term in _OF_THE_SENDER)
+    """The most spam-like run of words and its handicap, or None if it is nearly all the text."""
+    suspicion = float(whole.parts() @ _ENVELOPE.take(whole.groups))
+    suspicion += _CONDUCT * sum(opinion.sums[1:]) + whole.familiarity
     if suspicion + _FOR_AN_ATTACHMENT * (content.attached < len(content.text)) <= _SUSPECT:
         return None, 0
     with_quotations = suspicion > _PLAINLY_SUSPECT
-    text = passages.Text(subject, content, with_quotations=with_quotations)
-    leanings = _leanings(knowledge, table, whole.opinion.say, text.keys)
+    text = passages.Text(message.header(b"subject")[:300], content, with_quotations=with_quotations)
+    leanings = _leanings(knowledge, table, opinion.say, text.keys)
     sums = np.append(0, (leanings - _TOLL).cumsum())
     gains = sums - np.minimum.accumulate(sums)
     end = int(gains.argmax())
@@ -68,11 +65,13 @@ def worst_passage(
     handicap += _FOR_A_SCRAP * max(1 - float(gains[end]) / _A_PITCH, 0) * padding / len(leanings)
     around = float(leanings[:start].sum() + leanings[end:].sum())
     handicap += _AMONG_NEUTRAL_WORDS * min(max(1 - around / _PLAINLY_GOOD, 0), 1)
-    if fewer := min(terms.counts(knowledge)):  # with few lessons, leanings are noisy
+    if fewer := min(margins.counts(knowledge)):  # with few lessons, leanings are noisy
         handicap += _FOR_ONE_LESSON / math.sqrt(fewer)
     return text.evidence(start, end), handicap
 
 
 def _leanings(knowledge: Knowledge, table: SparseTable | None, say: float, keys: Keys) -> Floats:
     found = table.read(keys >> GROUP_BITS)[:, WEIGHT] * say / 2 if table else np.zeros(len(keys))
-    return found / 2 + margins.leanings(knowledge, keys) if all(terms.counts(knowledge)) else found
+    return (
+        found / 2 + margins.leanings(knowledge, keys) if all(margins.counts(knowledge)) else found
+    )

@@ -10,6 +10,7 @@ import numpy as np
 
 from spamfilter.features.record import Features
 from spamfilter.mail.content import Content
+from spamfilter.mail.message import Message
 from spamfilter.models.knowledge import Floats, Knowledge, Shape, keys_by_label
 from spamfilter.models.model import Model, Score, Taught, Weights
 
@@ -34,7 +35,9 @@ class TextbookModel(Model):
         knowledge.raise_total(f"size of {label}", 1 if self.name == "nb-set" else int(times.sum()))
         knowledge.count_lesson(label)
 
-    def score(self, knowledge: Knowledge, features: Features, subject: str, text: Content) -> Score:
+    def score(
+        self, knowledge: Knowledge, features: Features, message: Message, text: Content
+    ) -> Score:
         labels, _, joint = self._terms(knowledge, features)
         best = labels[int(joint.argmax())] if labels else "ham"
         if "spam" not in labels or len(labels) < 2:

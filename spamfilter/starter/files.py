@@ -11,28 +11,28 @@ from spamfilter.disk import mapped
 from spamfilter.disk.data_folder import signature
 from spamfilter.errors import ConfigError
 from spamfilter.features.domains import Domains
-from spamfilter.models.knowledge import Floats, SparseTable
+from spamfilter.models.knowledge import SparseTable
 from spamfilter.models.world import Panel, World
 
 SHIPPED = os.path.join(os.path.dirname(__file__), "world.bin")
 DOMAINS = os.path.join(os.path.dirname(__file__), "domains.bin")
 _MAGIC, _DOMAINS_MAGIC = b"spamfilter start", b"spamfilter lists"
-_FORMAT = 1
+_FORMATS = {_MAGIC: 2, _DOMAINS_MAGIC: 1}
 
 
 class Starter(NamedTuple):
     world: World
-    alone: Floats  # the weights of the terms with `starter = "none"`
     notice: str  # credit and licences
 
 
 def world(setting: str) -> World:
-    """Load the starter. With "none", only the panel and the weights for lessons are kept."""
-    found = read(setting)
+    """Load the starter. With "none", only the panel is kept."""
+    found = read(setting).world
     if setting != "none":
-        return found.world
-    panel = found.world.panel._replace(sums=0 * found.world.panel.sums)
-    return World(f"{found.world.name} none", None, panel, found.alone)
+        return found
+    return World(
+        f"{found.name} none", None, found.panel._replace(opinions=0 * found.panel.opinions)
+    )
 
 
 def read(setting: str) -> Starter:
@@ -41,10 +41,10 @@ def read(setting: str) -> Starter:
 
 
 def write(path: str, starter: Starter) -> None:
-    _, table, panel, weights = starter.world
+    _, table, panel = starter.world
     arrays = {f"panel/{name}": array for name, array in panel._asdict().items()}
-    arrays |= {"weights": weights, "alone": starter.alone, **(table.arrays() if table else {})}
-    mapped.write(path, _MAGIC, {"format": _FORMAT, "notice": starter.notice}, arrays)
+    arrays |= table.arrays() if table else {}
+    mapped.write(path, _MAGIC, {"format": _FORMATS[_MAGIC], "notice": starter.notice}, arrays)
 
 
 @cache
@@ -53,23 +53,26 @@ def domains() -> Domains:
 
 
 def write_domains(path: str, lists: Domains) -> None:
-    mapped.write(path, _DOMAINS_MAGIC, {"format": _FORMAT}, {"entries": lists.entries})
+    facts = {"format": _FORMATS[_DOMAINS_MAGIC]}
+    mapped.write(path, _DOMAINS_MAGIC, facts, {"entries": lists.entries})
 
 
 @lru_cache(maxsize=4)
 def _read(path: str, _signature: object) -> Starter:
     facts, arrays, checksum = _contents(path, _MAGIC)
     table = SparseTable(arrays["keys"], arrays["cells"])
+    if facts["format"] == 1:  # a site's own, whose panel was of another kind
+        found = read("").world.with_table(table)
+        return Starter(found._replace(name=f"{checksum:x} {found.name}"), facts["notice"])
     panel = Panel(*(arrays[f"panel/{name}"] for name in Panel._fields))
-    found = World(f"{checksum:x}", table, panel, arrays["weights"])
-    return Starter(found, arrays["alone"], facts["notice"])
+    return Starter(World(f"{checksum:x}", table, panel), facts["notice"])
 
 
 def _contents(path: str, magic: bytes) -> mapped.Contents:
     is_ours = path in (SHIPPED, DOMAINS)
     try:
         contents = mapped.read(path, magic, is_ours=is_ours)
-        if contents.facts["format"] == _FORMAT:
+        if contents.facts["format"] <= _FORMATS[magic]:
             return contents
         problem = "it is from a newer release"
     except OSError as error:

@@ -13,16 +13,17 @@ from numpy.typing import NDArray
 
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS
-from spamfilter.models import logistic, world
+from spamfilter.models import world
 from spamfilter.models.knowledge import Floats, Keys, SparseTable
 from spamfilter.models.world import GROUPS, IN_GOOD_MAIL, WEIGHT
+from spamfilter.starter import logistic
 
 FEWEST_SENDERS = 3
 _LEAST_UNDERSTOOD = 0.6  # the share of a spam's words that must be known, or it is skipped
 _TEXT_STIFFNESS, _CONDUCT_STIFFNESS = 1e-4, 4e-3
 _STEPS = 60
 _NOTHING = SparseTable(np.zeros(0, np.uint32), np.zeros((0, 2), np.float32))
-_GRAINS = 64, 4_096  # each column is rounded, so that it does not depend on the processor
+_GRAIN = 64  # weights are rounded, so that they do not depend on the processor
 
 
 class Example(NamedTuple):
@@ -37,8 +38,9 @@ def fit(examples: Sequence[Example], base: SparseTable | None = None) -> SparseT
     shares = _shares(examples)
     table = SparseTable(*(array.copy() for array in (base or _NOTHING).arrays().values()))
     texts = [_hashes(each.keys, world.TEXT) for each in examples]
-    good = [number for number, each in enumerate(examples) if not each.is_spam]
-    _count_good(table, [examples[number] for number in good], shares[good])
+    good = [each for each in examples if not each.is_spam]
+    in_good_mail = shared([_hashes(each.keys, world.TEXT) for each in good], good)
+    _set(table, IN_GOOD_MAIL, in_good_mail, np.ones(len(in_good_mail)))
     understood = [
         number
         for number, text in enumerate(texts)
@@ -69,22 +71,9 @@ def _hashes(keys: Keys, groups: NDArray[np.bool_]) -> Keys:
 
 def _set(table: SparseTable, column: int, hashes: Keys, values: Floats) -> None:
     amounts = np.zeros((len(hashes), 2), np.float32)
-    grain = _GRAINS[column]
-    amounts[:, column] = np.round(values * grain) / grain - table.read(hashes)[:, column]
+    amounts[:, column] = np.round(values * _GRAIN) / _GRAIN - table.read(hashes)[:, column]
     table.add(hashes, amounts)
     table.arrays()
-
-
-def _count_good(table: SparseTable, examples: Sequence[Example], shares: Floats) -> None:
-    texts = [_hashes(each.keys, world.TEXT) for each in examples]
-    if not len(hashes := shared(texts, examples)):
-        return
-    most = np.maximum(table.read(hashes)[:, IN_GOOD_MAIL], 1 / _GRAINS[IN_GOOD_MAIL])
-    flat, numbers = np.concatenate(texts), np.arange(len(texts)).repeat([*map(len, texts)])
-    places = hashes.searchsorted(flat)
-    is_kept = hashes.take(places, mode="clip") == flat
-    counts = np.bincount(places[is_kept], shares[numbers[is_kept]], len(hashes))
-    _set(table, IN_GOOD_MAIL, hashes, np.maximum(most, counts / shares.sum()))
 
 
 def _shares(examples: Sequence[Example]) -> Floats:

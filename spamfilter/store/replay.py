@@ -252,9 +252,8 @@ class Replayer:
             acted = min(held.decided, held.taught or held.decided)
             acted *= held.owner == owner and held.origin != "left"
             label = labels[held.position] or "ham"
-            was_left = held.origin == "left"
-            is_pooled = was_left and bool(self._pool_cap) and owner != SITE
-            yield Taught(features, label, acted, was_left, is_pooled), held.sender or ""
+            is_pooled = held.origin == "left" and bool(self._pool_cap) and owner != SITE
+            yield Taught(features, label, acted, is_pooled), held.sender or ""
 
     def _name(self, owner: str) -> str:
         return f"{snapshot.FOLDER}/{_file_stem(owner)}.{self._model.name}"

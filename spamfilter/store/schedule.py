@@ -65,8 +65,9 @@ def state_of(loaded: Loaded | None, site: Snapshot | None, *, can_unlearn: bool)
     is_capped = loaded.seen is not None and loaded.seen.epoch != held.mark.epoch
     spam = held.knowledge.lessons.get("spam", 0)
     new_spam = spam - held.replayed_spam
-    kinds = (new_spam, spam), (held.provisional - new_spam, lessons - spam)
-    has_grown = any(new > _DRIFT_ROWS + count * _DRIFT_SHARE for new, count in kinds)
+    # Each of the first few spam moves every score, and with them the threshold.
+    has_grown = new_spam > spam * _DRIFT_SHARE
+    has_grown |= held.provisional - new_spam > _DRIFT_ROWS + (lessons - spam) * _DRIFT_SHARE
     if has_old_site or is_capped or has_grown or unpooled > lessons * _UNPOOLED_SHARE:
         return State.DRIFTED
     return State.LONG_TAIL if loaded.tail >= _LONG_TAIL else State.CURRENT

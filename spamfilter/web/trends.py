@@ -8,7 +8,7 @@ from aiohttp import web
 
 from spamfilter import wording
 from spamfilter.engine import Engine
-from spamfilter.evaluation import comparison
+from spamfilter.evaluation import comparison, outlook
 from spamfilter.history.recent import History
 from spamfilter.pages import charts
 from spamfilter.users.owners import Owner, Scope
@@ -60,12 +60,12 @@ def _of(engine: Engine, scope: Scope, owner: Owner) -> views.Values:
         own.get("ham_threshold", settings.ham_threshold),
         own.get("spam_threshold", settings.spam_threshold),
     )
-    status = engine.judging(owner).status()
+    found = outlook.of(engine, owner)
     scores = history.scores(_WIDEST_SCORE)
     meaning = "Lessons about mail that the filter got wrong, or was unsure of."
     return {
-        "expect": status["expected_catch"] is not None and wording.catch(status["expected_catch"]),
-        "advice": status["advice"],
+        "outlook": outlook.in_words(found),
+        "advice": found.advice,
         "figures": [
             (f"Mail in {wording.counted(len(days), 'day')}", sum(map(sum, by_day.values()))),
             ("Called spam", sum(by_day["spam"])),

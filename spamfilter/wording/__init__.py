@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-FIRST_DAY = "about 1 in 4 spam caught from the first day, and more with each that you junk"
+FIRST_DAY = "from a few in 100 to 7 in 10 spam caught at first, and more as it learns"
 _DISGUISING = "[\\0-\\t\\v-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\\u2069\\ud800-\\udfff]"
 
 
@@ -44,7 +44,11 @@ def while_learning(status: Mapping[str, Any]) -> str:
     return needs and f"every verdict is Unsure until the filter has learned {needs}"
 
 
-def catch(share: float) -> str:
-    if 0.05 <= share < 0.95:
-        return f"about {round(10 * share)} in 10 spam caught"
-    return "under 1 in 10 spam caught" if share < 0.05 else "nearly all spam caught"
+def standing(score: float, good: list[float]) -> str:
+    """How a score stands to those of the newest good lessons."""
+    if not good:
+        return "Too little good mail has been taught to compare it with."
+    higher, mail = sum(each >= score for each in good), f"your {len(good):,} newest good lessons"
+    if not higher:
+        return f"It scores higher than all of {mail}."
+    return f"Of {mail}, {higher:,} scored as high or higher."

@@ -13,7 +13,8 @@ _TERMS = {  # plainer names for some terms; the others keep the model's names
     "baseline": "the starting point of all mail",
     "lessons": "its likeness to earlier spam and good mail",
     "familiarity": "earlier good mail from its sender's domain",
-    "junked": "the words that it shares with earlier spam",
+    "novelty": "how unlike it is to earlier good mail",
+    "junked": "the words that it shares with earlier spam",  # in histories of an older release
 }
 _PHRASES = {
     "word": "the word “{}”",

@@ -29,6 +29,7 @@ _SIDES = {
     "familiarity": ("good mail has come from its sender's domain before", ""),
     "credit": ("its signature or its links match its sender's domain", ""),
     "lessons": ("it is like good mail that came before", "it is like spam that came before"),
+    "novelty": ("it is like good mail that came before", "it is unlike the good mail before it"),
     "wording": ("its wording is typical of good mail", "its wording is typical of spam"),
 }
 _SAME_AS = {"junked": "lessons", "meaning": "lessons"}
@@ -44,6 +45,7 @@ _OF_THE_SENDER = {
         "its domain is one letter off one that you write to"
     ),
 }
+_BY_A_PASSAGE = "caution: it is judged by one passage alone"
 _RARE = "its domain has an ending that few established ones have"
 _FALSE_NAMES = {
     "it calls itself a brand that lives elsewhere",
@@ -118,6 +120,8 @@ def _clauses(why: Explanation, sender: str, address: str) -> Iterator[Clause]:
     for name, weight in why.terms:
         kind, _, text = name.partition(": ")
         sums[_SAME_AS.get(kind, kind)] += weight
+        if name == _BY_A_PASSAGE:
+            yield max(weight for _, weight in why.terms), "one passage in it reads like spam"
         if kind == "sender":
             yield weight, _OF_THE_SENDER.get(text, text)
     signs = _of_kind(why, 1, "conduct")

@@ -27,7 +27,7 @@ def test_check_with_no_store_goes_by_the_starter_and_makes_none(empty_store):
     stamped = run("check", stdin=SPAM).stdout
     assert [header(stamped, x) for x in ("X-Spam", "X-Spam-Reason")] == ["Yes", "starter"]
     said = run("status").stdout
-    assert b"10 more spam and 10 more ham" in said and b"from the first day" in said
+    assert b"10 more spam and 10 more ham" in said and b"cannot know yet" in said
     assert not empty_store.exists()
 
 

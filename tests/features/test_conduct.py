@@ -70,7 +70,9 @@ def test_honest_mail_shows_no_sign(raw):
 
 
 def test_shops_and_people_in_any_language_seldom_show_one():
-    mail = written.messages(written.HOUSEHOLD) + written.messages(written.LANGUAGES, ())
+    mail = written.messages(written.FILES["household"]) + written.messages(
+        written.FILES["languages"], ()
+    )
     assert sum(len(shown(raw)) > 1 for raw in mail) < len(mail) / 10
 
 

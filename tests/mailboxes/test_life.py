@@ -39,6 +39,10 @@ def stamped(raw, **flags):
         return stamp(raw, verdict_of(engine, raw).headers)
 
 
+def fresh(raw):
+    return f"Received: by mx.example.net; {formatdate()}\n".encode() + raw
+
+
 def command(raw, label):
     with Filter() as spamfilter:
         spamfilter.learn(raw, label)
@@ -242,24 +246,64 @@ def test_a_dry_run_gets_past_a_damaged_memory(mail, store):
 
 
 @EVERY_WAY
-def test_mail_that_is_read_and_left_is_learned_only_if_it_was_not_doubted(mail):
-    was_unsure = stamped(HAM + b"More.\n", ham_threshold=1e-12)
+def test_mail_that_is_read_and_left_is_learned_later_if_it_was_doubted(mail, monkeypatch):
+    was_unsure = stamped(fresh(HAM) + b"More.\n", ham_threshold=1e-30)
     assert header(was_unsure, "X-Spam") == "Unsure"
-    raws = HAM, DOUBTFUL, was_unsure
+    raws = fresh(HAM), fresh(DOUBTFUL), was_unsure
     for raw in raws:
         mail.add("INBOX", raw, READ)
+    mail.add("INBOX", note())
+    for days, labels in (0, [None] * 2), (life.DAYS_OF_DOUBT - 1, [None] * 2), (2, ["ham"] * 2):
+        monkeypatch.setattr(time, "time", lambda now=time.time, days=days: now() + days * 86_400)
+        mail.look(settle_days=0)
+        assert [*map(mail.lesson, (*raws, note()))] == ["ham", *labels, None]
+
+
+@EVERY_WAY
+def test_old_read_mail_is_learned_whatever_the_filter_thinks_of_it(
+    make_mailboxes, store, folder, monkeypatch
+):
+    mail, marked = make_mailboxes(store, folder), SPAM + b"More.\n"
+    mail.add("INBOX", SPAM, READ), mail.add("INBOX", DOUBTFUL, READ)
+    mail.add("INBOX", marked, READ, "$Junk")
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 90 * 86_400)
+    mail.look()
+    assert [(mail.where(x), mail.lesson(x)) for x in (SPAM, DOUBTFUL)] == [(["INBOX"], "ham")] * 2
+    assert mail.lesson(marked) != "ham"
+
+
+@IN_MAILDIRS
+def test_mail_that_an_older_release_left_out_for_good_is_learned_in_time(mail, store, monkeypatch):
+    mail.add("INBOX", doubted := fresh(DOUBTFUL), READ), mail.look(settle_days=0)
+    with closing(sqlite3.connect(store / "watcher.sqlite")) as database, database:
+        assert database.execute("SELECT state FROM deliveries").fetchall() == [("left",)]
+        database.execute("UPDATE copies SET staying = 0")
+        database.execute("PRAGMA user_version = 3")
     mail.look(settle_days=0)
-    assert [*map(mail.lesson, raws)] == ["ham", None, None]
+    assert mail.lesson(doubted) is None
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 22 * 86_400)
+    mail.look(settle_days=0)
+    assert mail.lesson(doubted) == "ham"
+
+
+@pytest.mark.parametrize("make_mailboxes", ["watch"], indirect=True)
+@pytest.mark.parametrize("command", ["status", "doctor"])
+def test_what_is_not_learned_is_counted_with_its_reason(mail, command):
+    mail.add("INBOX", fresh(DOUBTFUL), READ), mail.look(settle_days=0)
+    mail.add("INBOX", fresh(HAM), READ), mail.add("INBOX", note()), mail.add("INBOX", note("More"))
+    mail.look()
+    said = run(command, status=None).stdout.decode()
+    assert "4 inbox messages not learned: 2 unread; 1 not yet 7 days old; 1 doubted, and" in said
 
 
 @EVERY_WAY
 @pytest.mark.parametrize("starter", ["", "none"])
 def test_a_new_store_still_learns_from_an_inbox(make_mailboxes, empty_store, folder, starter):
     mail = make_mailboxes(empty_store, folder)
-    for raw in (note(), SPAM):
+    for raw in (note(), spam := fresh(SPAM)):
         mail.add("INBOX", raw, READ)
     mail.look(settle_days=0, starter=starter)
-    assert mail.lesson(note()) == "ham" and (starter or mail.lesson(SPAM) is None)
+    assert mail.lesson(note()) == "ham" and (starter or mail.lesson(spam) is None)
 
 
 @IN_MAILDIRS

@@ -101,4 +101,4 @@ def test_a_rescue_with_no_sender_speaks_for_anyones_copy_and_other_good_mail_doe
         mail = examined(raw)
         keys = mail.features.keys[mail.features.keys % 32 < 11]  # as an older release had them
         model.learn(known, Taught(mail.features._replace(keys=keys), "ham", acted=1))
-        assert model.score(known, mail.features, mail.subject, mail.content).copy is expected
+        assert model.score(known, mail.features, mail.message, mail.content).copy is expected

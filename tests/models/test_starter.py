@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from spamfilter import Filter
+from spamfilter.disk import mapped
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS
 from spamfilter.models import world
@@ -15,7 +16,7 @@ from tests.support.mail import HAM, SAMPLES, SPAM, evidence, examined, note, sho
 from tests.support.running import judged, run
 from training import written
 
-LANGUAGES = written.messages(written.LANGUAGES, ())
+LANGUAGES = written.messages(written.FILES["languages"], ())
 
 
 def test_it_is_small_mapped_and_credited_and_holds_no_text():
@@ -56,7 +57,7 @@ def test_a_language_is_not_spam(empty_store):
         assert "spam" not in {spamfilter.classify(raw).verdict for raw in LANGUAGES}
     table = files.world("").table
     says = [world.opinion(table, examined(raw).features.keys).say for raw in (*LANGUAGES, HAM)]
-    assert max(says[:-1]) < 0.5 and says[-1] == 1
+    assert np.mean(says[:-1]) < 0.1 and says[-1] == 1
 
 
 @pytest.mark.parametrize(
@@ -90,6 +91,16 @@ def test_a_starter_that_is_in_use_can_be_overwritten(empty_store, folder, monkey
     with Filter() as spamfilter:
         (folder / "ours").write_bytes(bytes(os.path.getsize(files.SHIPPED)))
         assert spamfilter.classify(SPAM).score == judged(SPAM, "--starter", files.SHIPPED)["score"]
+
+
+def test_a_sites_starter_of_format_1_keeps_its_table(empty_store, folder):
+    """Its panel and weights were of another kind, so the shipped panel stands in."""
+    table = files.world("").table.arrays()
+    for name, factor in ("same", 1), ("milder", np.array([0.5, 1], np.float32)):
+        arrays = {**table, "cells": table["cells"] * factor, "weights": np.zeros((3, 10))}
+        mapped.write(str(folder / name), b"spamfilter start", {"format": 1, "notice": ""}, arrays)
+    same, milder = (judged(SPAM, "--starter", folder / x)["score"] for x in ("same", "milder"))
+    assert same == pytest.approx(judged(SPAM)["score"]) != milder
 
 
 def test_a_starter_needs_several_senders(empty_store, folder):

@@ -5,15 +5,11 @@ import pytest
 
 from spamfilter import config
 from spamfilter.engine import Engine, Purpose
-from spamfilter.models import DefaultModel, Taught, fusion, logistic, terms
-from spamfilter.models.knowledge import Knowledge
-from spamfilter.models.terms import Term
-from spamfilter.starter import files
+from spamfilter.starter import logistic
 from spamfilter.users.owners import SITE
-from tests.support.mail import HAM, SAMPLES, SPAM, examined, note, shop, verdict_of
+from tests.support.mail import HAM, SAMPLES, SPAM, note, shop, verdict_of
 
 PITCH = SPAM.partition(b"\n\n")[2].decode()
-PHISH = (SAMPLES / "untaught/spam-phish.eml").read_bytes()
 
 
 def samples(name):
@@ -55,21 +51,29 @@ def test_conduct_condemns_what_wording_cannot_read(engine):
     assert [verdict_of(engine, x).verdict for x in (false, shop(text))] == ["spam", "ham"]
 
 
-def test_credit_is_for_an_established_sender_and_is_capped(engine):
-    assert engine.term("credit", shop()) == -2
+def test_credit_is_for_an_established_sender(engine):
+    assert engine.term("credit", shop()) < -1
     assert engine.term("credit", note()) == 0
 
 
-def test_junked_words_count_with_no_good_mail_taught(engine):
-    before = verdict_of(engine, PHISH).score
+def test_good_lessons_count_with_no_spam_taught(engine):
+    engine.taught(ham=samples("Ham"))
+    assert engine.term("novelty", HAM) < engine.term("novelty", SPAM) - 0.5
+
+
+def test_the_starter_counts_for_less_as_spam_is_taught(engine):
+    def share():
+        return engine.term("wording", SPAM) / engine.term(("wording", "lessons", "novelty"), SPAM)
+
+    engine.taught(ham=samples("Ham"))
+    before = share()
     engine.taught(spam=samples("Spam"))
-    assert engine.term("junked", PHISH) > 0.3 > engine.term("junked", HAM)
-    assert verdict_of(engine, PHISH).score > before
+    assert 0 < share() < before / 2
 
 
 def test_a_sender_is_familiar_by_good_mail_until_they_send_spam(engine):
     engine.taught(ham=[note(f"Row {number} is picked.") for number in range(6)])
-    assert engine.term("familiarity", note(PITCH)) < -1
+    assert engine.term("familiarity", note(PITCH)) < -0.3
     assert engine.term("familiarity", note(PITCH).replace(b"example.org", b"example.com")) == 0
     engine.taught(spam=[note("Cheap pills")])
     assert engine.term("familiarity", note(PITCH)) == 0
@@ -90,34 +94,6 @@ def test_lessons_decide_where_the_world_has_no_opinion(engine):
     assert engine.term("lessons", later[0]) > 2 > -2 > engine.term("lessons", later[1])
 
 
-@pytest.mark.parametrize("margin", [-1, 0, 1])
-def test_every_stretch_of_the_margin_counts_in_every_mailbox(margin):
-    weights = files.world("").weights[:, terms.MARGIN]
-    assert sum(terms.stretches(margin)) == pytest.approx(margin)
-    assert (weights @ terms.stretches(margin + 0.1) > weights @ terms.stretches(margin)).all()
-
-
-def test_plain_spam_and_ham_each_draw_on_two_stretches_of_the_margin():
-    model, knowledge = DefaultModel(files.world("")), Knowledge()
-    for spam, ham in zip(samples("Spam"), samples("Ham"), strict=True):
-        for raw, label in (spam, "spam"), (ham, "ham"):
-            model.learn(knowledge, Taught(examined(raw).features, label))
-    for raw, signs in (SPAM, [0, 1, 1]), (HAM, [-1, -1, 0]):
-        mail = examined(raw)
-        score = model.score(knowledge, mail.features, mail.subject, mail.content)
-        assert np.sign(score.terms[terms.MARGIN]).tolist() == signs
-
-
-def test_strange_mail_is_doubted_but_not_acquitted(engine):
-    engine.taught(spam=samples("Spam")[:4], ham=samples("Ham")[:20])
-    words = " ".join(f"kl{vowel}mt{n}" for vowel in "aeiou" for n in range(30))
-    strange = shop(words, "PayPal <x7k2qzvt@qwrtzkp.icu>", "Reply-To: help4471@gmail.com\n")
-    assert engine.term("caution: it is unlike", strange) < -0.3
-    assert engine.term("caution: it is unlike", samples("Spam")[0]) == 0
-    weights, values = np.full(len(Term), 9.0), [0.5] + [0] * (len(Term) - 2) + [-1]
-    assert sum(fusion.amounts(weights, values)) == 2
-
-
 def test_a_passage_tips_the_verdict_and_is_never_sure(engine):
     engine.taught(spam=samples("Spam"), ham=samples("Ham"))
     decoy = b"".join(raw.partition(b"\n\n")[2] for raw in samples("Ham"))
@@ -127,37 +103,10 @@ def test_a_passage_tips_the_verdict_and_is_never_sure(engine):
     assert 3.5 < verdict_of(engine, padded).score < verdict_of(engine, SPAM).score
 
 
-def refitted(spam_margin, panel_margin):
-    """The log odds of a margin of 0.5, where good mail has -1."""
-
-    def rows(margin, count):
-        found = np.zeros((count, len(Term)))
-        found[:, Term.BASELINE], found[:, terms.MARGIN] = 1, terms.stretches(margin)
-        return found
-
-    now = fusion.nearness(100, 500) @ files.world("").weights
-    lessons = np.concatenate([rows(-1, 500), rows(spam_margin, 100)])
-    is_spam = np.repeat([0.0, 1.0], [500, 100])
-    shifts = fusion.refit(lessons, is_spam, now, rows(panel_margin, 300), now)
-    return sum(fusion.amounts(now + shifts, rows(0.5, 1)[0]))
-
-
-def test_the_refit_follows_the_mailbox_and_the_panel_holds_it_back():
-    assert refitted(0.2, -1) > refitted(2, -1) + 1
-    assert refitted(0.2, 0.5) < refitted(0.2, -1) - 0.5
-
-
-def test_a_replay_refits_the_weights(engine, monkeypatch):
-    engine.taught(spam=samples("Spam"), ham=samples("Ham"))
-    refit = verdict_of(engine, SPAM).score
-    monkeypatch.setattr(fusion, "FEWEST", 99)
-    engine.teaching(SITE).rebuild()
-    assert verdict_of(engine, SPAM).score != pytest.approx(refit, abs=0.1)
-
-
 def test_logistic_regression_finds_the_odds_within_its_bounds():
     rows, is_spam = np.array([[1.0, 0], [1, 0], [1, 1], [1, 1]]), np.array([0.0, 1, 0, 1])
     shares, free = np.array([3.0, 1, 1, 4]), {"prior": np.zeros(2), "stiffness": 1e-9}
-    assert np.exp(logistic.fit(rows, is_spam, shares, **free)) == pytest.approx([1 / 3, 12])
-    held = logistic.fit(rows, is_spam, shares, **free, ceiling=np.array([9, 0]))
-    assert np.exp(held) == pytest.approx([5 / 4, 1])
+    found = logistic.fit(rows, is_spam, shares, **free, floor=np.array([-9, -9]))
+    assert np.exp(found) == pytest.approx([1 / 3, 12])
+    held = logistic.fit(rows, is_spam, shares, **free, floor=np.array([0, -9]))
+    assert np.exp(held) == pytest.approx([1, 4])

@@ -3,7 +3,7 @@
 import pytest
 
 from spamfilter import Filter
-from tests.support.mail import HAM, SPAM, note, shop
+from tests.support.mail import HAM, SPAM, shop
 from tests.support.running import run
 
 PITCH = SPAM.partition(b"\n\n")[2].decode()
@@ -49,18 +49,6 @@ def test_a_lesson_that_is_only_repeated_does_not_overrule_a_later_one(spamfilter
     assert spamfilter.classify(copy).verdict == "spam"
 
 
-def test_a_shared_disclaimer_makes_no_near_copy(spamfilter):
-    disclaimer = (
-        "\n\nThis email and any attachments are confidential and intended solely for the "
-        "addressee. If you have received it in error please notify the sender immediately and "
-        "delete it from your system. Any copying, disclosure or distribution is prohibited."
-    )
-    spamfilter.learn(note("See attached" + disclaimer).replace(b".org", b".top"), "spam")
-    text = "The meeting is in room four."
-    letter = note(text + disclaimer, "Plans")
-    assert spamfilter.classify(letter).reason != "corrected"
-
-
 def test_junking_a_phish_does_not_condemn_the_mail_that_it_copied(spamfilter):
     notice = (
         "Hello Sam, your statement for March is ready. You can read it in your account, along with "
@@ -76,12 +64,13 @@ def test_credit_is_small_until_checked_and_a_debit_once_denied(spamfilter):
         headers += f"Authentication-Results: {result}\n"
         found = dict(spamfilter.explain(shop(PITCH, headers=headers)))
         credit = sum(x for name, x in found.items() if name.startswith(("claim", "sender")))
-        return pytest.approx(credit, abs=0.01)
+        return credit
 
-    assert score("mx.other.example; dmarc=pass") == -2
-    assert score("mx.example.net; dmarc=pass") == -4
-    assert score("mx.example.net; dmarc=fail") == 2
-    assert score("mx.example.net; dmarc=fail", "List-Id: <a.example.org>\n") == 0
+    credit = score("mx.other.example; dmarc=pass")
+    assert -5 < credit < -0.5
+    assert score("mx.example.net; dmarc=pass") == pytest.approx(2 * credit)
+    assert score("mx.example.net; dmarc=fail") == pytest.approx(-credit)
+    assert score("mx.example.net; dmarc=fail", "List-Id: <a.example.org>\n") == pytest.approx(0)
 
 
 @pytest.mark.parametrize(

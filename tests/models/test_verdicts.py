@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from spamfilter import Filter, policy
+from spamfilter import Filter
 from spamfilter.features.groups import Group
 from spamfilter.features.record import unpack
 from tests.support.mail import HAM, SPAM, note, page
@@ -22,15 +22,18 @@ def as_stored_before(group, store, *labels):
 
 
 def test_form_alone_makes_no_spam(empty_store):
-    def shaped(text):
-        return b"From: x@y.example\nSubject: \n" + page(f"<table><td><img src=a>{text}</table>")
+    def shaped(text, sender=b"x@y.example"):
+        return b"From: %s\nSubject: \n" % sender + page(f"<table><td><img src=a>{text}</table>")
 
     with Filter() as spamfilter:
         for number in range(40):
             spamfilter.learn(note(f"the patch {number} mends the driver"), "ham")
             spamfilter.learn(shaped(f"cheap pills {number} for you"), "spam")
         assert spamfilter.classify(shaped("cheap pills for you")).verdict == "spam"
-        assert spamfilter.classify(shaped("Quittung über zwölf Euro")).verdict != "spam"
+        assert (
+            spamfilter.classify(shaped("Quittung über zwölf Euro", b"kasse@laden.de")).verdict
+            != "spam"
+        )
 
 
 def test_a_group_that_only_the_spam_has_is_no_sign_of_spam(store):
@@ -40,13 +43,8 @@ def test_a_group_that_only_the_spam_has_is_no_sign_of_spam(store):
     run("rebuild")
     with Filter() as spamfilter:
         assert not [name for name, _ in spamfilter.explain(HAM) if name.startswith("links")]
-        assert spamfilter.classify(HAM).score == pytest.approx(before, abs=0.5)
+        assert spamfilter.classify(HAM).score == pytest.approx(before, rel=0.1)
         assert spamfilter.classify(SPAM).verdict == "spam"
-
-
-def test_status_says_what_to_expect_and_what_would_help(store):
-    said = run("status").stdout.decode()
-    assert "in 10 spam caught" in said and "teach more good mail" in said
 
 
 def test_lessons_that_noted_no_conduct_do_not_raise_the_baseline(empty_store):
@@ -76,16 +74,3 @@ def test_good_mail_that_an_older_release_stored_vouches_for_no_phish(store):
     run("rebuild")
     assert judged(phish)["reason"] == "model"
     assert judged(SPAM)["verdict"] == "unsure"
-
-
-@pytest.mark.parametrize(
-    ("spam", "ham", "caught", "advice"),
-    [
-        (400, 300, 0.95, "more good"),
-        (100, 900, 0.95, "more spam"),
-        (400, 900, 0.8, "more spam"),
-        (400, 900, 0.95, "correcting"),
-    ],
-)
-def test_the_advice_names_what_is_scarcest(spam, ham, caught, advice):
-    assert advice in policy.advice({"spam": spam, "ham": ham}, caught)

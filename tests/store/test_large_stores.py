@@ -7,7 +7,7 @@ import pytest
 
 from spamfilter import config
 from spamfilter.engine import Engine
-from spamfilter.models import knowledge
+from spamfilter.models import knowledge, margins
 from spamfilter.store import snapshot
 from spamfilter.users.owners import SITE
 from tests.support.mail import examined, note, verdict_of
@@ -52,15 +52,20 @@ def scores(engine):
 
 
 def test_the_table_is_dense_and_mapped_and_scores_as_a_sparse_one_does(engine, monkeypatch):
+    def learned():
+        known, mails = on_disk(engine).knowledge, (examined(message(-n)) for n in range(1, 21))
+        return [margins.read(known, mail.features.keys).margin() for mail in mails]
+
     table = on_disk(engine).knowledge.tables["features"]
     assert isinstance(table, knowledge.DenseTable)
     assert type(table.arrays()["cells"].base).__name__ == "mmap"
-    dense = scores(engine)
-    assert [score > 0 for score in dense] == [True, False] * 10
+    dense = learned()
+    assert [score > 0 for score in scores(engine)] == [True, False] * 10
     monkeypatch.setattr(knowledge, "_DENSE_FROM", 2 * LESSONS)
     engine.teaching(SITE).rebuild()
     assert isinstance(on_disk(engine).knowledge.tables["features"], knowledge.SparseTable)
-    assert scores(engine) == pytest.approx(dense, rel=0.1)
+    assert learned() == pytest.approx(dense, rel=0.1)
+    assert [score > 0 for score in scores(engine)] == [True, False] * 10
 
 
 def test_a_tail_counts_at_once_and_the_mapped_file_is_replaced_never_changed(engine):

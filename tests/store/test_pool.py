@@ -84,5 +84,5 @@ def test_mail_that_a_user_only_left_in_place_does_not_take_the_pools_say_away(si
                 [lesson._replace(origin=origin, decided=len(shares)) for lesson in some]
             )
             with engine._store.replayer.knowledge("new") as (knowledge, _):
-                shares.append((margins.site_share(knowledge), bool(knowledge.fitted)))
-    assert shares == [(1, False), (15 / 35, True)]
+                shares.append(margins.site_share(knowledge))
+    assert shares == [1, 15 / 35]

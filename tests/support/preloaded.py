@@ -6,7 +6,6 @@ import pkgutil
 import spamfilter
 from spamfilter import pages
 from spamfilter.features import links
-from spamfilter.models import world
 from spamfilter.starter import files
 
 # These hold a number that is drawn for each daemon, so that it knows its own greeting.
@@ -21,6 +20,6 @@ for module in pkgutil.walk_packages(spamfilter.__path__, "spamfilter."):
     if module.name.removeprefix("spamfilter.") not in ("__main__", *OF_ONE_DAEMON):
         importlib.import_module(module.name)
 links.registered("mail.example.org")
-world.panel_of(files.world(""))
+files.world("")
 frame = {"notice": None, "touched": [], "here": "", "back": "", "is_signed_in": False}
 pages.render("problem.html", status=400, problem="", **frame)

@@ -1,4 +1,4 @@
-"""Logistic regression with a few weights, each held near a prior and within bounds."""
+"""Logistic regression with a few weights, each held near a prior and above a floor."""
 
 import numpy as np
 
@@ -19,32 +19,27 @@ def fit(
     shares: Floats,
     *,
     prior: Floats,
-    stiffness: Floats | float,
-    floor: Floats | float = -np.inf,
-    ceiling: Floats | float = np.inf,
-    offsets: Floats | float = 0,
+    stiffness: float,
+    floor: Floats,
 ) -> Floats:
-    """`shares` say how much each row counts, and `offsets` are added to its log odds.
-
-    Newton's method, on the weights that are not pressing on a bound.
-    """
+    """Newton's method, on the weights not pressing on their floor. `shares` weigh the rows."""
 
     def loss(weights: Floats) -> float:
-        odds = offsets + rows @ weights
+        odds = rows @ weights
         misfit = shares @ (np.logaddexp(0, odds) - is_spam * odds)
         return float(misfit + (stiffness * (weights - prior) ** 2).sum() / 2)
 
-    weights = np.clip(prior, floor, ceiling)
+    weights = np.maximum(prior, floor)
     for _ in range(_MOST_STEPS):
-        chances = probability(offsets + rows @ weights)
+        chances = probability(rows @ weights)
         slope = rows.T @ (shares * (chances - is_spam)) + stiffness * (weights - prior)
         bend = (rows.T * (shares * chances * (1 - chances))) @ rows
         bend += np.eye(len(prior)) * stiffness
-        free = np.where(slope < 0, weights < ceiling, weights > floor)
+        free = (slope < 0) | (weights > floor)
         step = np.zeros(len(prior))
         step[free] = np.linalg.solve(bend[free][:, free], slope[free])
         before = loss(weights)
-        while loss(moved := np.clip(weights - step, floor, ceiling)) > before and step.any():
+        while loss(moved := np.maximum(weights - step, floor)) > before and step.any():
             step = step / 2 * (abs(step).max() > _CLOSE_ENOUGH)
         weights = moved
         if abs(step).max() <= _CLOSE_ENOUGH:

@@ -1,0 +1,71 @@
+"""`status` says what did happen, or a range, or that it cannot know."""
+
+import json
+
+import pytest
+
+from spamfilter import Filter
+from spamfilter.evaluation import outlook
+from spamfilter.evaluation.outlook import Effect
+from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, note
+from tests.support.running import eventually, run
+
+
+def status(*flags):
+    return json.loads(run("status", "--json", *flags).stdout)
+
+
+def test_with_few_lessons_it_says_that_it_cannot_know(empty_store):
+    run("train", "--spam", "-", stdin=SPAM)
+    said = run("status").stdout.decode()
+    assert "cannot know yet" in said and "teach more good mail" in said
+    assert (status()["forecast"], status()["thresholds"]) == (None, [])
+
+
+def test_without_a_history_it_gives_a_range_and_the_effect_of_other_thresholds(store):
+    found = status()
+    lower, now, higher = found["thresholds"]
+    assert [x["spam_threshold"] for x in (lower, now, higher)] == [0.8, 0.97, 0.999]
+    assert lower["caught"] >= now["caught"] > higher["caught"] and now["is_in_force"]
+    assert found["forecast"][0] < now["caught"] / now["spam"] < found["forecast"][1]
+    assert "in 10 spam caught, going by the newest lessons" in run("status").stdout.decode()
+
+
+def test_with_a_history_it_reports_what_happened(store, serve, sink, monkeypatch):
+    monkeypatch.setenv("SPAMFILTER_HISTORY", "true")
+    daemon = serve("--listen", "127.0.0.1:0", "--relay", sink.address)
+    rescued, missed = SPAM.replace(b"Subject:", b"Subject: 2"), note()
+    for raw in (SPAM, rescued, missed, HAM, DOUBTFUL):
+        daemon.send(crlf(raw))
+    eventually(lambda: (status()["lately"] or {}).get("messages") == 5)
+    with Filter() as spamfilter:
+        spamfilter.learn(rescued, "ham"), spamfilter.learn(missed, "spam")
+    assert "1 spam caught, 1 missed, 1 good rescued, 1 Unsure" in run("status").stdout.decode()
+    assert status()["forecast"] is None
+    assert status("--user", "kim@example.net")["lately"] is None
+
+
+@pytest.mark.parametrize(
+    ("caught", "lost", "is_history", "advice"),
+    [
+        ((60, 50, 40), (30, 20, 5), True, "spam_threshold = 0.999"),
+        ((60, 50, 40), (30, 20, 19), True, "kinds that you rescue"),
+        ((60, 50, 40), (30, 20, 5), False, "look for spam among"),
+        ((80, 50, 40), (0, 0, 0), True, "spam_threshold = 0.8"),
+        ((80, 50, 40), (1, 0, 0), True, ""),
+        ((80, 50, 40), (0, 0, 0), False, ""),
+    ],
+)
+def test_lost_mail_comes_first_in_the_advice(caught, lost, is_history, advice):
+    rows = zip((0.8, 0.97, 0.999), caught, lost, strict=True)
+    effects = {x: Effect(x, x == 0.97, got, 100, gone, 500) for x, got, gone in rows}
+    found = outlook._about_mistakes(effects, 0.97, is_history)
+    assert advice in found and bool(found) == bool(advice)
+
+
+@pytest.mark.parametrize(
+    ("spam", "ham", "advice"),
+    [(400, 100, "more good"), (3, 20, "more good"), (30, 900, "more spam"), (400, 900, "go on")],
+)
+def test_otherwise_the_advice_names_what_is_scarcest(spam, ham, advice):
+    assert advice in outlook._about_lessons({"spam": spam, "ham": ham})
