@@ -7,11 +7,21 @@ Each corpus is judged with a starter that never saw it. Build those first, with
 import argparse
 import statistics
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from benchmarks import disguises
 from benchmarks.common import judge, row, taught, unseen
-from benchmarks.mailboxes import called_spam, caught, corpus, index_of, of_kind, one_usual, ours
+from benchmarks.mailboxes import (
+    called_spam,
+    caught,
+    corpus,
+    index_of,
+    of_kind,
+    one_usual,
+    ours,
+    split,
+)
 from spamfilter import config
 from spamfilter.evaluation.corpus import from_index
 from spamfilter.evaluation.simulation import Teacher, simulate
@@ -58,7 +68,7 @@ def first_spam(root, name, count=30):
 
 
 def in_mailbox(root, name, spam, ham):
-    found, strangers = one_usual(root, name, spam, ham)
+    found, strangers = one_usual(root, name, spam, arrange=partial(split, ham=ham))
     start = f"{name}, {spam} spam and {ham} ham"
     yield f"{start}: % of spam caught", caught(found)
     yield f"{start}: good mail lost of {found.ham}", found.ham_lost

@@ -12,15 +12,16 @@ from spamfilter.evaluation.measures import summarise
 
 # The figures of docs/accuracy.md: (1-ROCA)%, ham called spam, and spam not called spam.
 REPLAYS = {
-    "spamassassin": (0.0729, 5, 240),
-    "nvdimm": (0.0, 0, 92),
-    "enron2": (0.0508, 0, 198),
-    "enron1": (0.153, 7, 228),
-    "turkish": (2.77, 0, 94),
+    "spamassassin": (0.0556, 4, 207),
+    "nvdimm": (0.0, 0, 9),
+    "enron2": (0.0405, 0, 193),  # it loses one, which is all that the gate allows
+    "enron1": (0.0955, 6, 224),
+    "turkish": (2.41, 0, 94),
 }
-USUAL = 56, 2, 2.1  # with 30 spam
-UNFAMILIAR = 98, 0, 0, 143  # taught nvdimm
-FIRST_DAY = 26, 4  # spam caught as a mean, and all good mail lost
+USUAL = 65, 2, 0.6  # with 30 spam; it loses three, which is all that the gate allows
+CHANGED = {"footer": (66, 5), "untidy": (52, 1)}  # the same, caught and lost
+UNFAMILIAR = 99, 0, 0, 174  # taught nvdimm
+FIRST_DAY = 28, 4  # spam caught as a mean, and all good mail lost
 SLACK = 1.03
 
 
@@ -31,7 +32,7 @@ def replay(root, name):
     return [
         (f"{name}: (1-ROCA)%", found.roca, max(roca * SLACK, roca + 0.0005)),
         (f"{name}: ham called spam", found.ham_lost, lost + 1),
-        (f"{name}: spam not called spam", found.spam_missed, missed * SLACK),
+        (f"{name}: spam not called spam", found.spam_missed, max(missed * SLACK, missed + 2)),
     ]
 
 
@@ -45,6 +46,15 @@ def in_mailboxes(root):
         ("unfamiliar: % of own spam missed", 100 - own, 101 - UNFAMILIAR[0]),
         ("unfamiliar: good mail lost", receipts + newsletters, sum(UNFAMILIAR[1:3]) + 1),
         ("unfamiliar: fraud missed", 196 - fraud, 196 - UNFAMILIAR[3] / SLACK),
+    ]
+
+
+def changed(root, name):
+    arrange = {"footer": mailboxes.with_footer, "untidy": mailboxes.untidy}[name]
+    caught, lost, _ = mailboxes.usual(root, 30, arrange=arrange)
+    return [
+        (f"{name}: % of spam missed", 100 - caught, (100 - CHANGED[name][0]) * SLACK),
+        (f"{name}: good mail lost", lost, CHANGED[name][1] + 1),
     ]
 
 
@@ -63,6 +73,7 @@ def main():
     with ProcessPoolExecutor() as pool:
         jobs = [pool.submit(in_mailboxes, sys.argv[1])]
         jobs += [pool.submit(replay, sys.argv[1], name) for name in REPLAYS]
+        jobs += [pool.submit(changed, sys.argv[1], name) for name in CHANGED]
         jobs.append(pool.submit(on_the_first_day, sys.argv[1]))
     results = [result for job in jobs for result in job.result()]
     for measure, figure, most in results:

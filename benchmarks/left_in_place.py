@@ -4,8 +4,11 @@ import argparse
 import os
 import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.common import engine_in, unseen, verdict_of
 from benchmarks.mailboxes import corpus, index_of
@@ -20,16 +23,17 @@ _SHOWN = "{:26}{:>14}{:>16}{:>13}{:>16}"
 
 
 def live(engine, root, mail, junks_every):
-    """Each message is stamped as it comes. Yields its label, verdict and folder."""
-    missed = 0
-    with closing(Watcher(engine)) as watcher:
+    """Each message is stamped as it comes, by a false clock. Yields label, verdict, folder."""
+    missed, now = 0, 1.7e9
+    with closing(Watcher(engine)) as watcher, patch("time.time", lambda: now):
         for number, (label, raw) in enumerate(mail, 1):
+            now += 7 * 86_400 / _A_WEEK
             verdict = verdict_of(engine, raw)
             missed += label == "spam" and verdict.verdict != "spam"
             is_junked = label == "spam" and (verdict.verdict == "spam" or not missed % junks_every)
             place = "junk" if is_junked else "inbox"
             (path := root / place / f"cur/{number:06}:2,S").write_bytes(stamp(raw, verdict.headers))
-            os.utime(path, (1e9 + number,) * 2)
+            os.utime(path, (now - 60,) * 2)
             if number % _A_WEEK == 0 or number == len(mail):
                 watcher.catch_up(Maildirs(engine).current())
             yield label, verdict.verdict, place
@@ -63,10 +67,11 @@ def main():
     parser.add_argument("corpora", type=Path, metavar="CORPORA")
     corpora = parser.parse_args().corpora
     print(_SHOWN.format("", "spam as ham", "good mail as ham", "spam caught", "good mail lost"))
-    for name in ("spamassassin", "nvdimm", "enron1", "enron2"):
-        for junks_every in (1, 2):
-            title = f"{name}, junks 1 in {junks_every}"
-            print(_SHOWN.format(title, *measure(corpora, name, junks_every)), flush=True)
+    cases = [*product(("spamassassin", "nvdimm", "enron1", "enron2"), (1, 2))]
+    with ProcessPoolExecutor() as pool:
+        jobs = [pool.submit(measure, corpora, *case) for case in cases]
+        for (name, junks_every), job in zip(cases, jobs, strict=True):
+            print(_SHOWN.format(f"{name}, junks 1 in {junks_every}", *job.result()), flush=True)
 
 
 if __name__ == "__main__":
