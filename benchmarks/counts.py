@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.common import SPAMFILTER, engine_in, free_port, row, server, teach, verdict_of
 
 FIGURES = {
-    "calls to teach a message": 1_604,
+    "calls to teach a message": 1_262,
     "calls to check a message": 977,
     "modules of check, beyond numpy's": 167,
     "modules of check with a daemon, beyond Python's": 4,

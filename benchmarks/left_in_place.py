@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from email.utils import formatdate
 from itertools import product
 from pathlib import Path
 from unittest.mock import patch
@@ -32,7 +33,9 @@ def live(engine, root, mail, junks_every):
             missed += label == "spam" and verdict.verdict != "spam"
             is_junked = label == "spam" and (verdict.verdict == "spam" or not missed % junks_every)
             place = "junk" if is_junked else "inbox"
-            (path := root / place / f"cur/{number:06}:2,S").write_bytes(stamp(raw, verdict.headers))
+            hop = f"Received: from localhost ([127.0.0.1]) by mx; {formatdate(now)}\n".encode()
+            path = root / place / f"cur/{number:06}:2,S"
+            path.write_bytes(hop + stamp(raw, verdict.headers))
             os.utime(path, (now - 60,) * 2)
             if number % _A_WEEK == 0 or number == len(mail):
                 watcher.catch_up(Maildirs(engine).current())

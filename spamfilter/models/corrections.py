@@ -48,7 +48,7 @@ def note(
     table = knowledge.sparse(_TABLE, "u8")
     held = zip(bands, table.get(bands), strict=True)
     older = [band for band, (earlier, _, _) in held if abs(earlier) <= abs(time)]
-    table.put(older, [time, *_sketch(features.keys)])
+    table.put(older, [time, *_sketch(_words(features.keys))])
 
 
 def recall(
@@ -61,23 +61,25 @@ def recall(
         held = table.get(bands)
         if not any(time for time, _, _ in held):
             continue
-        low, high = map(int, _sketch(features.keys))
-        # What it shares with a spam must tell more than the words that differ.
-        telling = int((margins.leanings(knowledge, _words(features.keys)) > _TELLING).sum())
-        telling = min(telling, _FEW_FOR_ANOTHER) if is_new_writer else telling
+        words = _words(features.keys)
+        low, high = map(int, _sketch(words))
         for rows, most, of_spam in (
             (held[:_BANDS], _FEW_WORDS, NearCopy.OF_SPAM),
             (held[_BANDS:], _FEW_FOR_ANOTHER, NearCopy.OF_ANOTHERS_SPAM),
         ):
-            times = [
-                time
-                for time, its_low, its_high in rows
-                if (low ^ int(its_low)).bit_count() + (high ^ int(its_high)).bit_count()
-                <= (min(most, telling) if time > 0 else most)
-            ]
-            if latest := max(times, key=abs, default=0):
-                return of_spam if latest > 0 else NearCopy(-of_spam)
+            for time, its_low, its_high in sorted({*map(tuple, rows)}, key=lambda x: -abs(x[0])):
+                differing = (low ^ int(its_low)).bit_count() + (high ^ int(its_high)).bit_count()
+                if time < 0 and differing <= most:
+                    return NearCopy(-of_spam)
+                is_near = time > 0 and differing <= (_FEW_FOR_ANOTHER if is_new_writer else most)
+                if is_near and (not differing or differing <= _telling(knowledge, words)):
+                    return of_spam
     return NearCopy.OF_NOTHING
+
+
+def _telling(knowledge: Knowledge, words: Keys) -> int:
+    """What a copy shares with spam must tell more than the words in which it differs."""
+    return int(np.count_nonzero(margins.leanings(knowledge, words) > _TELLING))
 
 
 def _words(keys: Keys) -> Keys:
@@ -86,9 +88,9 @@ def _words(keys: Keys) -> Keys:
     return words if len(words) >= _SHORTEST else keys.compress(groups < _NEWER)
 
 
-def _sketch(keys: Keys) -> list[float]:
+def _sketch(words: Keys) -> list[float]:
     """Each word flips one bit."""
-    flips = np.bincount((_words(keys) >> GROUP_BITS) % (2 * len(_BITS)), minlength=2 * len(_BITS))
+    flips = np.bincount((words >> GROUP_BITS) % (2 * len(_BITS)), minlength=2 * len(_BITS))
     sketch: list[float] = ((flips & 1).reshape(2, -1) @ _BITS).tolist()
     return sketch
 

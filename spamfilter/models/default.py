@@ -1,9 +1,9 @@
 """The default model: the learner's margin plus the starter's opinion, against a threshold that the
 mailbox's own good mail sets (threshold.py).
 
-A message is read whole, less any boilerplate (boilerplate.py). If that does not make it spam, its
-most spam-like passage is read in place of the text (padding.py), so that spam cannot hide among
-innocent words.
+A message is read whole. If it is not plainly good, it is read again without any boilerplate
+(boilerplate.py). If it is not spam, its most spam-like passage is read in place of the text
+(padding.py), so that spam cannot hide among innocent words.
 
 Every label but "spam" counts as ham here; categories.py tells those apart.
 """
@@ -114,11 +114,13 @@ class DefaultModel(Model):
     ) -> Score:
         fit, table = self._fit(knowledge), self._world.table
         reading, opinion = self._read(knowledge, features)
-        decided = boilerplate.removed(knowledge, features, message, text, reading.junked)
+        terms = self._terms(knowledge, fit, reading, opinion, features.vector)
+        decided, passage, line = features, None, threshold.SPAM_ODDS
+        if sum(terms) > threshold.HAM_ODDS:
+            decided = boilerplate.removed(knowledge, features, message, text, reading.junked)
         if is_new_writer := decided is not features:
             reading, opinion = self._read(knowledge, decided)
-        terms = self._terms(knowledge, fit, reading, opinion, features.vector)
-        passage, line = None, fit.scale.log_odds(fit.spam_from)
+            terms = self._terms(knowledge, fit, reading, opinion, features.vector)
         if sum(terms) < line:
             found, handicap = padding.worst_passage(
                 knowledge, table, reading, opinion, message, text
@@ -164,12 +166,16 @@ class DefaultModel(Model):
         scale, margin, shift = fit.scale, reading.margin(), 0.0
         if vector:
             shift = meaning.shift(self._sentence_model, _meaning(knowledge), vector, margin)
-        slope = scale.slope
-        of_lessons = margin - fit.usual_margin, shift, reading.familiarity
+        slope, (wording, conduct, credit) = scale.slope, opinion.sums
+        of_starter = slope * fit.starter_weight
         return Terms(
-            scale.log_odds(fit.usual_margin),
-            *[slope * amount for amount in of_lessons],
-            *[slope * fit.starter_weight * amount for amount in opinion.sums],
+            baseline=scale.log_odds(fit.usual_margin),
+            lessons=slope * (margin - fit.usual_margin),
+            meaning=slope * shift,
+            familiarity=slope * reading.familiarity,
+            wording=of_starter * wording,
+            conduct=of_starter * conduct,
+            credit=of_starter * credit,
         )
 
     def _fit(self, knowledge: Knowledge) -> _Fit:

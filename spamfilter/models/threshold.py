@@ -30,7 +30,7 @@ _STARTER_AT_FIRST = 1.0  # before any spam is taught, the margin shows only what
 _OPINION_RANGE = 3  # the starter's opinions range so many times as widely as margins
 _WIDEST_UNSURE = 0.6  # in margins; wider, and plain good mail would not rank below doubtful spam
 
-_SPAM_ODDS, _HAM_ODDS = math.log(0.97 / 0.03), math.log(0.2 / 0.8)  # the settings' defaults
+SPAM_ODDS, HAM_ODDS = math.log(0.97 / 0.03), math.log(0.2 / 0.8)  # the settings' defaults
 
 
 class Scale(NamedTuple):
@@ -41,13 +41,13 @@ class Scale(NamedTuple):
 
     @property
     def slope(self) -> float:
-        return (_SPAM_ODDS - _HAM_ODDS) / (self.spam - self.unsure)
+        return (SPAM_ODDS - HAM_ODDS) / (self.spam - self.unsure)
 
     def log_odds(self, score: float) -> float:
-        return _SPAM_ODDS + self.slope * (score - self.spam)
+        return SPAM_ODDS + self.slope * (score - self.spam)
 
 
-IDENTITY = Scale(_HAM_ODDS, _SPAM_ODDS)
+IDENTITY = Scale(HAM_ODDS, SPAM_ODDS)
 
 
 def starter_weight(spam: float, ham: float) -> float:
