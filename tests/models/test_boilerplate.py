@@ -71,9 +71,10 @@ def test_a_form_is_judged_by_what_its_visitor_wrote(spamfilter):
     assert spamfilter.classify(form("max", PITCHES[0])).verdict == "spam"
 
 
-def test_a_junked_writer_gets_no_such_allowance(spamfilter):
-    spamfilter.learn(firms("offers", OFFER), "spam")
-    again, new = (spamfilter.classify(firms(x, "Wills at half price.")) for x in ("offers", "bob"))
+def test_a_junked_writer_gets_no_such_allowance(store):
+    with Filter() as spamfilter:
+        spamfilter.learn(firms("offers", OFFER), "spam")
+        again, new = (spamfilter.classify(firms(x, "Wills for less.")) for x in ("offers", "bob"))
     assert again.score > new.score + 3
 
 
