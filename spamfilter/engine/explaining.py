@@ -9,6 +9,18 @@ from spamfilter.starter import files
 from spamfilter.verdict import Explanation
 
 _KINDS = {Group.OPENING: "word", Group.FIELD: "header"}
+_TERMS = {
+    "baseline": "baseline: where any message starts, with so many lessons",
+    "lessons": "lessons: how it compares with the spam and good mail that were taught",
+    "meaning": "meaning: what it says, in any words",
+    "familiarity": "familiarity: its sender has sent good mail before",
+    "wording": "wording: its words, going by mail in general",
+    "conduct": "conduct: how its sender behaves",
+    "credit": "credit: it claims an established or consistent sender",
+    "caution": "caution: it is judged by one passage alone",
+    "novelty": "novelty: how unlike it is to the good mail that was taught",
+    "allowance": "lessons: the allowance for what good mail usually scores",
+}
 
 
 def named(
@@ -23,7 +35,7 @@ def named(
 
     Beside the `most` strongest features, the sender's conduct is always named.
     """
-    weights, evidence = found.features, [*(found.others | added).items()]
+    weights, evidence = found.features, _in_words(found.others | added)
     hashes = score.features.stems if stemmed else score.features.keys
     strongest = (-abs(weights)).argsort(kind="stable")[:most]
     if most and not stemmed:
@@ -41,8 +53,12 @@ def named(
         group, token = names[key]
         kind = _KINDS.get(group) or group.name.lower().replace("_", " ")
         evidence.append((f"{kind}: {token.decode(errors='replace')}", weight))
-    summary = [*(found.terms | added).items()] if found.terms else []
+    summary = _in_words(found.terms | added) if found.terms else []
     return Explanation(_strongest_first(summary), _strongest_first(evidence))
+
+
+def _in_words(amounts: dict[str, float]) -> list[tuple[str, float]]:
+    return [(_TERMS.get(name, name), amount) for name, amount in amounts.items()]
 
 
 def _strongest_first(items: list[tuple[str, float]]) -> list[tuple[str, float]]:

@@ -30,6 +30,6 @@ def write_starter(store: Store, setting: str, owner: str, path: str) -> int:
     base = files.read(setting)
     table = fitting.fit(examples, base.world.table)
     with DataFolder(folder).draft(name, replace=False) as draft:
-        files.write(draft, base._replace(world=base.world.with_table(table)))
+        files.write(draft, base._replace(world=files.with_table(base.world, table)))
         os.chmod(draft, 0o644)
     return len(examples)

@@ -38,18 +38,6 @@ from spamfilter.models.world import Opinion, World
 _OUTGROWN = 1.2  # times the lessons of either kind that a threshold was fitted with
 _PASSAGE_KEEPS = 0.3  # of its lead over the threshold, so that such a verdict is never sure
 _LOOKED_LIKE_SPAM = 0.27  # a margin; good mail that was taught with more was a rescue
-_NAMES = {
-    "baseline": "baseline: where any message starts, with so many lessons",
-    "lessons": "lessons: how it compares with the spam and good mail that were taught",
-    "meaning": "meaning: what it says, in any words",
-    "familiarity": "familiarity: its sender has sent good mail before",
-    "wording": "wording: its words, going by mail in general",
-    "conduct": "conduct: how its sender behaves",
-    "credit": "credit: it claims an established or consistent sender",
-    "caution": "caution: it is judged by one passage alone",
-}
-_NOVELTY = "novelty: how unlike it is to the good mail that was taught"
-_USUAL = "lessons: the allowance for what good mail usually scores"
 
 
 class _Fit(NamedTuple):
@@ -57,12 +45,7 @@ class _Fit(NamedTuple):
     ham: float
     starter_weight: float
     usual_margin: float  # most good mail has less, so `explain` counts from here
-    unsure_from: float
-    spam_from: float
-
-    @property
-    def scale(self) -> Scale:
-        return Scale(self.unsure_from, self.spam_from)
+    scale: Scale
 
 
 class DefaultModel(Model):
@@ -122,14 +105,12 @@ class DefaultModel(Model):
             reading, opinion = self._read(knowledge, decided)
             terms = self._terms(knowledge, fit, reading, opinion, features.vector)
         if sum(terms) < line:
-            found, handicap = padding.worst_passage(
-                knowledge, table, reading, opinion, message, text
-            )
+            found, cost = padding.worst_passage(knowledge, table, reading, opinion, message, text)
             if found:
                 part = passages.with_text(features, found)._replace(vector=b"")
                 part = boilerplate.removed(knowledge, part, message, text, reading.junked)
                 by_passage = self._terms(knowledge, fit, *self._read(knowledge, part), b"")
-                needed = max(fit.spam_from, threshold.plain_spam(fit.starter_weight)) + handicap
+                needed = max(fit.scale.spam, threshold.plain_spam(fit.starter_weight)) + cost
                 if (lead := sum(by_passage) - fit.scale.log_odds(needed)) > 0:
                     caution = line + lead * _PASSAGE_KEEPS - sum(by_passage)
                     terms, decided, passage = by_passage._replace(caution=caution), part, found
@@ -144,12 +125,11 @@ class DefaultModel(Model):
         fit, (reading, opinion) = self._fit(knowledge), self._read(knowledge, score.features)
         parts, slope = reading.parts(), fit.scale.slope
         parts[opinion.places] += fit.starter_weight * opinion.parts
-        names = _NAMES if fit.spam else _NAMES | {"lessons": _NOVELTY}
-        terms = {names[term]: amount for term, amount in score.terms._asdict().items()}
-        others = {
-            names[x]: terms[names[x]] for x in ("baseline", "meaning", "familiarity", "caution")
-        }
-        return Weights(slope * parts, others | {_USUAL: -slope * fit.usual_margin}, terms)
+        terms = score.terms._asdict()
+        others = {x: terms[x] for x in ("baseline", "meaning", "familiarity", "caution")}
+        if not fit.spam:
+            terms["novelty"] = terms.pop("lessons")
+        return Weights(slope * parts, others | {"allowance": -slope * fit.usual_margin}, terms)
 
     def held_out(self, knowledge: Knowledge) -> HeldOut:
         fit = self._fit(knowledge)
@@ -182,23 +162,20 @@ class DefaultModel(Model):
         """The threshold, fitted again if later lessons, or a site's, have outgrown it."""
         spam, ham = margins.counts(knowledge)
         if stored := knowledge.fitted.get("threshold"):
-            fit = _Fit(*stored)
+            fit = _Fit(stored[0], stored[1], stored[2], stored[3], Scale(*stored[4:]))
             if _is_near(spam, fit.spam) and _is_near(ham, fit.ham):
                 return fit
         panel, weight = self._world.panel, threshold.starter_weight(spam, ham)
         of_strangers = np.zeros(len(panel.opinions))
         if spam or ham:
             of_strangers += [margins.read(knowledge, keys).margin() for keys in panel.strangers()]
-        samples = [
-            _held_out(layer, "ham", weight) for layer in (knowledge, knowledge.base) if layer
-        ]
-        scale = threshold.fit(
-            (of_strangers + weight * panel.opinions).tolist(), samples, weight, spam
-        )
+        samples = [_held_out(x, "ham", weight) for x in (knowledge, knowledge.base) if x]
+        strangers = (of_strangers + weight * panel.opinions).tolist()
+        scale = threshold.fit(strangers, samples, weight, spam)
         if not (spam or ham or self.has_starter):  # every score is 0, which should be even odds
             scale = threshold.IDENTITY
-        fit = _Fit(spam, ham, weight, threshold.tail(of_strangers.tolist())[0], *scale)
-        knowledge.fitted["threshold"] = list(fit)
+        fit = _Fit(spam, ham, weight, threshold.tail(of_strangers.tolist())[0], scale)
+        knowledge.fitted["threshold"] = [*fit[:4], *scale]
         return fit
 
 

@@ -60,14 +60,6 @@ class World(NamedTuple):
     table: SparseTable | None
     panel: Panel
 
-    def with_table(self, table: SparseTable) -> "World":
-        """The same panel beside another table, whose view of the strangers may differ."""
-        changes = [
-            sum(opinion(table, keys).sums) - sum(opinion(self.table, keys).sums)
-            for keys in self.panel.strangers()
-        ]
-        return World(self.name, table, self.panel._replace(opinions=self.panel.opinions + changes))
-
 
 def scale(words: int) -> float:
     """Words repeat one another's evidence, so each counts for less in a longer text."""

@@ -12,7 +12,7 @@ from spamfilter.disk.data_folder import signature
 from spamfilter.errors import ConfigError
 from spamfilter.features.domains import Domains
 from spamfilter.models.knowledge import SparseTable
-from spamfilter.models.world import Panel, World
+from spamfilter.models.world import Panel, World, opinion
 
 SHIPPED = os.path.join(os.path.dirname(__file__), "world.bin")
 DOMAINS = os.path.join(os.path.dirname(__file__), "domains.bin")
@@ -40,6 +40,15 @@ def read(setting: str) -> Starter:
     return _read(path, os.access(path, os.R_OK) and signature(path))
 
 
+def with_table(known: World, table: SparseTable) -> World:
+    """The same panel beside another table, whose view of the strangers may differ."""
+    changes = [
+        sum(opinion(table, keys).sums) - sum(opinion(known.table, keys).sums)
+        for keys in known.panel.strangers()
+    ]
+    return World(known.name, table, known.panel._replace(opinions=known.panel.opinions + changes))
+
+
 def write(path: str, starter: Starter) -> None:
     _, table, panel = starter.world
     arrays = {f"panel/{name}": array for name, array in panel._asdict().items()}
@@ -62,7 +71,7 @@ def _read(path: str, _signature: object) -> Starter:
     facts, arrays, checksum = _contents(path, _MAGIC)
     table = SparseTable(arrays["keys"], arrays["cells"])
     if facts["format"] == 1:  # a site's own, whose panel was of another kind
-        found = read("").world.with_table(table)
+        found = with_table(read("").world, table)
         return Starter(found._replace(name=f"{checksum:x} {found.name}"), facts["notice"])
     panel = Panel(*(arrays[f"panel/{name}"] for name in Panel._fields))
     return Starter(World(f"{checksum:x}", table, panel), facts["notice"])

@@ -91,6 +91,7 @@ def site(folder, *flags, status=0):
 def test_run_again_it_changes_what_the_flags_name_and_keeps_all_else(empty_store, folder):
     _, first = site(folder, "--maildir", folder / "a/{user}")
     assert first.pool and first.history and first.web and first.inbox == (f"{folder}/a/{{user}}",)
+    assert first.ham == (f"{folder}/a/{{user}}/.Archive",)
     with open(folder / "c.toml", "a") as file:
         file.write("\n# Our own remark.\nworkers = 3\n[labels]\nbills = ['/srv/bills']\n")
     _, second = site(folder, "--maildir", folder / "b/{user}", "--no-pool", "--web", "")

@@ -75,7 +75,7 @@ def test_a_junked_writer_gets_no_such_allowance(store):
     with Filter() as spamfilter:
         spamfilter.learn(firms("offers", OFFER), "spam")
         again, new = (spamfilter.classify(firms(x, "Wills for less.")) for x in ("offers", "bob"))
-    assert again.score > new.score + 3
+    assert again.verdict == "spam" != new.verdict
 
 
 def test_a_friends_picture_is_not_spam_because_pictures_were_junked(spamfilter):
