@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
         **_learned(status),
         "Waiting": unlearned.in_words(waiting, engine.settings.settle_days),
         "Needs": meanwhile and "for a user with no lessons, " * is_apart + meanwhile,
-        "Lately" if found.lately else "Expect": outlook.in_words(found),
+        **outlook.in_words(found),
         "Choices": [*map(_effect, found.thresholds)],
         "To do": "set pool = true" if is_apart and meanwhile else found.advice,
         "Trial": engine.settings.trial and "on; no verdict is acted on",

@@ -19,6 +19,7 @@ _TERMS = {
     "credit": "credit: it claims an established or consistent sender",
     "caution": "caution: it is judged by one passage alone",
     "novelty": "novelty: how unlike it is to the good mail that was taught",
+    "likeness": "likeness: how like it is to the spam that was taught",
     "allowance": "lessons: the allowance for what good mail usually scores",
 }
 

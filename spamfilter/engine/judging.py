@@ -19,6 +19,7 @@ from spamfilter.users.owners import EVERYONE, SITE, Owner
 from spamfilter.verdict import Envelope, Explanation, Verdict
 
 _BARE = Envelope()
+_FEW = 10  # held-out lessons
 Decided = tuple[Verdict, dict[str, float], Score]
 
 
@@ -86,11 +87,11 @@ class Judging:
             return self._lessons(knowledge)
 
     def held_out(self) -> HeldOut:
-        """A pool has learned its users' lessons already, so only the site's are held out there."""
+        """The site's stand in for a user who has few, and in a pool, which has learned theirs."""
         with self._store.replayer.knowledge(self._owner) as (knowledge, _):
             own = self._model.held_out(knowledge)
             site = self._model.held_out(knowledge.base) if knowledge.base else own
-        return site if self._settings.pool or len(site.ham) > len(own.ham) else own
+        return site if self._settings.pool or len(own.ham) < min(len(site.ham), _FEW) else own
 
     def _learned(self) -> dict[str, Any]:
         own = Overview(self._store, self._owner).by_label()

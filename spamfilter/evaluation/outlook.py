@@ -16,7 +16,7 @@ from spamfilter.verdict import log_odds
 from spamfilter.wording import counted
 
 _DAYS = 30
-_FEWEST = 10  # held-out lessons of each kind, for a forecast
+_FEWEST = 10  # messages of each kind, to go by
 _THRESHOLDS = (0.5, 0.8, 0.97, 0.999, 0.99999, 0.9999999)
 _SURENESS = 2  # standard errors, at each end of a forecast
 _NEW_KINDS = 0.4  # the share of later spam that may be unlike all lessons, and so be missed
@@ -67,10 +67,13 @@ def of(engine: Engine, owner: Owner) -> Outlook:
     least = own.get("ham_threshold", settings.ham_threshold)
     lower, higher = [x for x in _THRESHOLDS if least < x < now], [x for x in _THRESHOLDS if x > now]
     lately, ham, spam = _from_history(engine, owner)
-    if not lately:
+    status, is_history = judging.status(), min(len(ham), len(spam)) >= _FEWEST
+    if not is_history:
         ham, spam = judging.held_out()
-    lessons = judging.lessons()
-    is_known = bool(lately) or min(len(ham), len(spam)) >= _FEWEST
+    can_judge = status["starter"] or not any(status["needs"].values())
+    is_known = can_judge and min(len(ham), len(spam)) >= _FEWEST
+    # The site's good mail does not stand in for that of a user who has taught only spam.
+    lessons = status["messages"] if any(status["messages"].values()) else judging.lessons()
     effects = {
         each: Effect(
             each, each == now, _reaching(spam, each), len(spam), _reaching(ham, each), len(ham)
@@ -78,23 +81,26 @@ def of(engine: Engine, owner: Owner) -> Outlook:
         for each in [*lower[-1:], now, *higher[:1]]
         if is_known
     }
-    forecast = _range(effects[now]) if effects and not lately else None
-    advice = _about_mistakes(effects, now, bool(lately)) or _about_lessons(lessons)
+    forecast = _range(effects[now]) if effects and not is_history else None
+    advice = _about_mistakes(effects, now, is_history) or _about_lessons(lessons)
     return Outlook(lately, forecast, [*effects.values()], advice)
 
 
-def in_words(found: Outlook) -> str:
+def in_words(found: Outlook) -> dict[str, str]:
+    """What has happened lately, what to expect, or both."""
+    said = {}
     if lately := found.lately:
-        return (
-            f"{counted(lately.messages, 'message')} in the last {counted(lately.days, 'day')}: "
-            f"{lately.caught:,} spam caught, {lately.missed:,} missed, "
-            f"{lately.rescued:,} good rescued, {lately.unsure:,} Unsure"
+        said["Lately"] = (
+            f"{counted(lately.messages, 'message')} in the last {counted(lately.days, 'day')}, "
+            f"going by the corrections made: {lately.caught:,} spam caught, {lately.missed:,} "
+            f"missed, {lately.rescued:,} good rescued, {lately.unsure:,} Unsure"
         )
-    if not found.forecast:
-        needed = f"{2 * _FEWEST} lessons of each kind, or history = true"
-        return f"cannot know yet how much spam is caught; that takes {needed}"
-    least, most = math.floor(10 * found.forecast[0]), math.ceil(10 * found.forecast[1])
-    return f"from {least} to {most} in 10 spam caught, going by the newest lessons"
+    if found.forecast:
+        least, most = math.floor(10 * found.forecast[0]), math.ceil(10 * found.forecast[1])
+        said["Expect"] = f"from {least} to {most} in 10 spam caught, going by the newest lessons"
+    return said or {
+        "Expect": "cannot know yet how much spam is caught, with no history of verdicts"
+    }
 
 
 def _from_history(engine: Engine, owner: Owner) -> tuple[Lately | None, list[float], list[float]]:

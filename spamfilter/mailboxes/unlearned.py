@@ -32,7 +32,7 @@ def in_words(found: dict[str, int], settle_days: float) -> str:
     reasons = {
         "unread": "unread",
         "recent": f"not yet {settle_days:g} days old",
-        "doubted": f"doubted, and not yet {settle_days + life.DAYS_OF_DOUBT:g} days old",
+        "doubted": f"doubted, and learned from {settle_days + life.DAYS_OF_DOUBT:g} days old",
         "marked": "marked as junk in a mail reader",
         "queued": "still to be fetched by the watcher",
     }

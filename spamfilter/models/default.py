@@ -127,8 +127,8 @@ class DefaultModel(Model):
         parts[opinion.places] += fit.starter_weight * opinion.parts
         terms = score.terms._asdict()
         others = {x: terms[x] for x in ("baseline", "meaning", "familiarity", "caution")}
-        if not fit.spam:
-            terms["novelty"] = terms.pop("lessons")
+        if not (fit.spam and fit.ham):
+            terms["likeness" if fit.spam else "novelty"] = terms.pop("lessons")
         return Weights(slope * parts, others | {"allowance": -slope * fit.usual_margin}, terms)
 
     def held_out(self, knowledge: Knowledge) -> HeldOut:

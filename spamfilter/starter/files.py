@@ -71,8 +71,10 @@ def _read(path: str, _signature: object) -> Starter:
     facts, arrays, checksum = _contents(path, _MAGIC)
     table = SparseTable(arrays["keys"], arrays["cells"])
     if facts["format"] == 1:  # a site's own, whose panel was of another kind
-        found = with_table(read("").world, table)
-        return Starter(found._replace(name=f"{checksum:x} {found.name}"), facts["notice"])
+        name, _, panel = read("").world
+        own = [sum(opinion(table, keys).sums) for keys in panel.strangers()]
+        panel = panel._replace(opinions=panel.opinions.clip(min=own))
+        return Starter(World(f"{checksum:x} {name}", table, panel), facts["notice"])
     panel = Panel(*(arrays[f"panel/{name}"] for name in Panel._fields))
     return Starter(World(f"{checksum:x}", table, panel), facts["notice"])
 

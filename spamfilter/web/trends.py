@@ -64,7 +64,7 @@ def _of(engine: Engine, scope: Scope, owner: Owner) -> views.Values:
     scores = history.scores(_WIDEST_SCORE)
     meaning = "Lessons about mail that the filter got wrong, or was unsure of."
     return {
-        "outlook": outlook.in_words(found),
+        "outlook": "; expect ".join(outlook.in_words(found).values()),
         "advice": found.advice,
         "figures": [
             (f"Mail in {wording.counted(len(days), 'day')}", sum(map(sum, by_day.values()))),

@@ -48,7 +48,6 @@ def standing(score: float, good: list[float]) -> str:
     """How a score stands to those of the newest good lessons."""
     if not good:
         return "Too little good mail has been taught to compare it with."
-    higher, mail = sum(each >= score for each in good), f"your {len(good):,} newest good lessons"
-    if not higher:
-        return f"It scores higher than all of {mail}."
-    return f"Of {mail}, {higher:,} scored as high or higher."
+    higher = sum(each >= score for each in good)
+    mail = f"the newest {counted(len(good), 'good lesson')} behind this verdict"
+    return f"Of {mail}, {f'{higher:,}' if higher else 'none'} scored as high."

@@ -14,6 +14,7 @@ _TERMS = {  # plainer names for some terms; the others keep the model's names
     "lessons": "its likeness to earlier spam and good mail",
     "familiarity": "earlier good mail from its sender's domain",
     "novelty": "how unlike it is to earlier good mail",
+    "likeness": "its likeness to earlier spam",
     "junked": "the words that it shares with earlier spam",  # in histories of an older release
 }
 _PHRASES = {

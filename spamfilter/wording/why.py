@@ -30,6 +30,7 @@ _SIDES = {
     "credit": ("its signature or its links match its sender's domain", ""),
     "lessons": ("it is like good mail that came before", "it is like spam that came before"),
     "novelty": ("it is like good mail that came before", "it is unlike the good mail before it"),
+    "likeness": ("it is unlike the spam before it", "it is like spam that came before"),
     "wording": ("its wording is typical of good mail", "its wording is typical of spam"),
 }
 _SAME_AS = {"junked": "lessons", "meaning": "lessons"}
@@ -96,6 +97,8 @@ def sentence(verdict: str, reason: str, why: Explanation, sender: str, address: 
 
 
 def _weighed(verdict: str, clauses: list[Clause]) -> str:
+    if verdict == "unsure":  # only one clause on each side is said
+        clauses = sorted(clauses, key=lambda clause: -abs(clause[0]))
     good, bad = (_strongest([(side * x, text) for x, text in clauses]) for side in (-1, 1))
     if verdict == "spam":
         return ", and ".join(bad) or "many small things together speak against it"

@@ -7,8 +7,10 @@ import pytest
 from spamfilter import Filter
 from spamfilter.evaluation import outlook
 from spamfilter.evaluation.outlook import Effect
-from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, note
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, note
 from tests.support.running import eventually, run
+
+PHISH = (SAMPLES / "untaught/spam-phish.eml").read_bytes()
 
 
 def status(*flags):
@@ -20,6 +22,19 @@ def test_with_few_lessons_it_says_that_it_cannot_know(empty_store):
     said = run("status").stdout.decode()
     assert "cannot know yet" in said and "teach more good mail" in said
     assert (status()["forecast"], status()["thresholds"]) == (None, [])
+
+
+def test_nothing_is_forecast_while_every_verdict_is_unsure(store, monkeypatch):
+    monkeypatch.setenv("SPAMFILTER_MIN_LESSONS", "100")
+    assert status("--starter", "none")["forecast"] is None
+
+
+def test_a_user_who_has_only_junked_is_told_to_teach_good_mail(store):
+    with Filter() as spamfilter:
+        for number in range(60):
+            spamfilter.learn(note(f"Row {number} is picked."), "ham")
+        spamfilter.learn(SPAM, "spam", user="kim")
+    assert "more spam" in status()["advice"] and "more good" in status("--user", "kim")["advice"]
 
 
 def test_without_a_history_it_gives_a_range_and_the_effect_of_other_thresholds(store):
@@ -41,7 +56,11 @@ def test_with_a_history_it_reports_what_happened(store, serve, sink, monkeypatch
     with Filter() as spamfilter:
         spamfilter.learn(rescued, "ham"), spamfilter.learn(missed, "spam")
     assert "1 spam caught, 1 missed, 1 good rescued, 1 Unsure" in run("status").stdout.decode()
-    assert status()["forecast"] is None
+    assert status()["forecast"], "so little history shows less than the lessons do"
+    for number in range(10):
+        daemon.send(crlf(PHISH + b"%d\n" % number)), daemon.send(crlf(HAM + b"%d\n" % number))
+    eventually(lambda: status()["lately"]["messages"] == 25)
+    assert status()["forecast"] is None and status()["thresholds"][1]["spam"] == 12
     assert status("--user", "kim@example.net")["lately"] is None
 
 

@@ -100,7 +100,7 @@ def test_a_sites_starter_of_format_1_keeps_its_table(empty_store, folder):
         arrays = {**table, "cells": table["cells"] * factor, "weights": np.zeros((3, 10))}
         mapped.write(str(folder / name), b"spamfilter start", {"format": 1, "notice": ""}, arrays)
     same, milder = (judged(SPAM, "--starter", folder / x)["score"] for x in ("same", "milder"))
-    assert same == pytest.approx(judged(SPAM)["score"]) != milder
+    assert same == pytest.approx(judged(SPAM)["score"], rel=0.1) and milder < same
 
 
 def test_a_starter_needs_several_senders(empty_store, folder):

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 
 import numpy as np
 import pytest
@@ -80,5 +81,11 @@ def test_the_threshold_is_right_after_each_of_the_first_spam(empty_store, user):
 
 def test_explain_says_how_a_score_stands_to_the_good_mail(store):
     spam, ham = (next(SAMPLES.glob(f"untaught/{x}.eml")) for x in ("spam-prize", "ham-colleague"))
-    assert b"scores higher than all of your 16 newest good" in run("explain", spam).stdout
-    assert b"scored as high or higher" in run("explain", ham).stdout
+    assert b"newest 16 good lessons behind this verdict, none" in run("explain", spam).stdout
+    assert re.search(rb"verdict, \d+ scored as high", run("explain", ham).stdout)
+
+
+def test_explain_speaks_of_no_good_mail_if_none_was_taught(empty_store):
+    run("train", "--spam", SAMPLES / "Spam")
+    said = run("explain", SAMPLES / "untaught/ham-colleague.eml").stdout
+    assert b"likeness: " in said and b"like good mail that came before" not in said
