@@ -103,9 +103,9 @@ def caught(found):
     return 100 * (1 - found.spam_missed / found.spam)
 
 
-def usual(root, spam, learner=ours, arrange=split, names=USUAL):
+def usual(root, spam, learner=ours, arrange=split):
     """The mean share of spam caught, the ham lost, and the worst share of strangers lost."""
-    each = (one_usual(root, name, spam, learner, arrange) for name in names)
+    each = (one_usual(root, name, spam, learner, arrange) for name in USUAL)
     found, strangers = zip(*each, strict=True)
     return statistics.mean(map(caught, found)), sum(x.ham_lost for x in found), max(strangers)
 

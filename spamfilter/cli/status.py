@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
         status = engine.judging(engine.owner).status()
         daemon = status["daemon"] = running.find(engine.folder)
         page = running.page_link(engine.folder, daemon)
-        found, waiting = outlook.of(engine, engine.owner), unlearned.counts(engine)
+        found, waiting = outlook.of(engine, engine.owner, status), unlearned.counts(engine)
         is_behind = engine.admin.lag() > 5
     if args.json:
         print(json.dumps(status | found.as_json() | {"unlearned": waiting}))

@@ -7,7 +7,8 @@ scored before it was learned.
 import math
 import time
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from spamfilter.engine import Choice, Engine
 from spamfilter.history.recent import History
@@ -60,14 +61,15 @@ class Outlook(NamedTuple):
         }
 
 
-def of(engine: Engine, owner: Owner) -> Outlook:
+def of(engine: Engine, owner: Owner, status: Mapping[str, Any]) -> Outlook:
+    """`status` is that of the owner's `Judging`."""
     judging, settings = engine.judging(owner), engine.settings
     own = engine.rules(owner).thresholds()
     now = own.get("spam_threshold", settings.spam_threshold)
     least = own.get("ham_threshold", settings.ham_threshold)
     lower, higher = [x for x in _THRESHOLDS if least < x < now], [x for x in _THRESHOLDS if x > now]
     lately, ham, spam = _from_history(engine, owner)
-    status, is_history = judging.status(), min(len(ham), len(spam)) >= _FEWEST
+    is_history = min(len(ham), len(spam)) >= _FEWEST
     if not is_history:
         ham, spam = judging.held_out()
     can_judge = status["starter"] or not any(status["needs"].values())

@@ -29,10 +29,8 @@ _KEY_MASK = (1 << 64) - 1
 _STARTS = np.linspace(0, 1 << 32, _BANDS * _HASHES_A_BAND, endpoint=False).astype(np.uint32)
 _FACTORS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, _HASHES_A_BAND + 1, dtype=np.uint64)
 _GROUP_MASK = np.uint32((1 << GROUP_BITS) - 1)
-_WORD, _NEWER = (
-    int(Group.WORD),
-    int(Group.LINKS),
-)  # an older release's lessons lack the newer groups
+_WORD = int(Group.WORD)
+_NEWER = int(Group.LINKS)  # an older release's lessons lack the groups from here on
 _IS_TEXT = np.isin(range(1 << GROUP_BITS), [Group.OPENING, Group.WORD, Group.LETTERS])
 
 
