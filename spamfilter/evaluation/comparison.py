@@ -17,6 +17,13 @@ _Z = 1.96  # for 95% confidence
 _MOST_ROWS = 50_000
 
 
+def interval(count: int, of: int, errors: float) -> tuple[float, float]:
+    """Wilson's (1927) interval for a count, so many standard errors to each side."""
+    spread = errors * math.sqrt(count * (of - count) / max(of, 1) + errors**2 / 4)
+    scale, middle = of / (of + errors**2), count + errors**2 / 2
+    return (middle - spread) * scale, (middle + spread) * scale
+
+
 class Pair(NamedTuple):
     is_spam: bool | None  # None until a person's handling of it shows which it is
     ours: bool  # whether it was called spam
@@ -35,13 +42,9 @@ class Errors(NamedTuple):
     chance: float  # the p-value: the chance of so uneven a split between equal filters
 
     def likely(self, count: int) -> tuple[int, int]:
-        """The 95% confidence interval of a count of mistakes (Wilson, 1927)."""
-        spread = _Z * math.sqrt(count * (self.of - count) / max(self.of, 1) + _Z**2 / 4)
-        scale = self.of / (self.of + _Z**2)
-        middle = count + _Z**2 / 2
-        return max(math.floor((middle - spread) * scale), 0), min(
-            math.ceil((middle + spread) * scale), self.of
-        )
+        """The 95% confidence interval of a count of mistakes."""
+        least, most = interval(count, self.of, _Z)
+        return max(math.floor(least), 0), min(math.ceil(most), self.of)
 
     @property
     def is_sure(self) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from spamfilter.engine import Choice, Engine
+from spamfilter.evaluation.comparison import interval
 from spamfilter.history.recent import History
 from spamfilter.users.owners import SITE, Owner, seen_by
 from spamfilter.verdict import log_odds
@@ -136,10 +137,7 @@ def _reaching(scores: list[float], threshold: float) -> int:
 
 def _range(effect: Effect) -> tuple[float, float]:
     """Wilson's interval, widened below: the lessons of one week are more alike than later spam."""
-    square, share = _SURENESS**2, effect.caught / effect.spam
-    middle = effect.caught + square / 2
-    reach = _SURENESS * math.sqrt(effect.caught * (1 - share) + square / 4)
-    least, most = ((middle + side * reach) / (effect.spam + square) for side in (-1, 1))
+    least, most = (x / effect.spam for x in interval(effect.caught, effect.spam, _SURENESS))
     return round(max(least, 0) * (1 - _NEW_KINDS), 2), round(most, 2)
 
 
