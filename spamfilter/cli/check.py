@@ -76,6 +76,8 @@ def _report(args: argparse.Namespace) -> int:
         for found, mail, verdict in zip(some, mails, judging.classify_all(mails), strict=True):
             if found.problem:
                 lines.append((f"skipped {found.name}: {found.problem}", os.EX_NOINPUT))
+            elif found.is_deleted and (found.number or found.file not in named):
+                lines.append((f"skipped {found.name}: a mail reader has marked it as deleted", 0))
             elif mail.problem and found.file not in named:
                 lines.append((f"skipped {found.name}: not a mail message: {mail.problem}", 0))
             else:

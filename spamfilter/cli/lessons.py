@@ -2,6 +2,8 @@
 marked the message) or left (it stayed where it was). Lessons hold no text, so a
 message is named only where the history or the watcher knows it.
 
+It lists everyone's lessons, but forgets only the site's or the --user's.
+
 examples:
   spamfilter lessons --since yesterday --label spam
   spamfilter lessons --origin watcher --since tuesday --forget --dry-run
@@ -19,7 +21,7 @@ from spamfilter.cli import options
 from spamfilter.engine import Choice, Engine, Listed
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import History
-from spamfilter.users.owners import EVERYONE, seen_by
+from spamfilter.users.owners import EVERYONE, SITE, seen_by
 from spamfilter.wording import counted
 from spamfilter.wording.terminal import coloured, complain, safe
 
@@ -40,6 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", type=int, metavar="N", help=doc)
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each lesson")
     parser.add_argument("--forget", action="store_true", help="take the chosen lessons back")
+    doc = "forget every user's too, not only the site's"
+    parser.add_argument("--everyone", action="store_true", help=doc)
     parser.add_argument("--dry-run", action="store_true", help="only list what would be forgotten")
 
 
@@ -48,6 +52,8 @@ def run(args: argparse.Namespace) -> None:
         [args.since, args.until, args.only_label, args.origin, args.limit, args.user]
     ):
         raise UsageError("choose what to forget, with --since, --origin, --label or --user")
+    if args.everyone and args.user:
+        raise UsageError("give --user or --everyone, not both")
     if args.limit is not None and args.limit < 1:
         raise UsageError("--limit must be 1 or more")
     origins = {x for name in args.origin or _ORIGINS for x in _ORIGINS[name]}
@@ -56,7 +62,10 @@ def run(args: argparse.Namespace) -> None:
         limit = _SHOWN + 1 if is_cut else args.limit or Choice().limit
         choice = Choice(args.only_label, (*origins,), limit=limit)
         choice = choice._replace(since=_moment(args.since, 0), until=_moment(args.until, 1e18))
-        found = engine.overview(seen_by(engine.owner)).lessons(choice)
+        scope = engine.owner if args.forget and not args.everyone else seen_by(engine.owner)
+        found = engine.overview(scope).lessons(choice)
+        if scope == SITE and any(x.owner for x in engine.overview(EVERYONE).lessons(choice)):
+            complain("users' lessons match too, and stay; for those, add --user NAME or --everyone")
         if args.forget and not args.dry_run:
             with engine.admin.batch() as batch:
                 batch.record([lesson.retraction(time.time()) for lesson in found])

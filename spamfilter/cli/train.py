@@ -1,5 +1,5 @@
 """A PATH is a message, a folder of them, a maildir, an mbox or - (standard input),
-compressed or not.
+compressed or not. Where one lies within another, the more specific one wins.
 
 examples:
   spamfilter train --spam ~/Maildir/.Junk --ham ~/Maildir/.Archive
@@ -30,6 +30,8 @@ _REMARKS = {
     "sent": "noted as sent",
     "not to a person": "passed over as automatic or redirected",
     "skipped": "skipped",
+    "deleted": "skipped, since a mail reader has marked them as deleted",
+    "unwanted": "skipped, since they lie in a spam or trash folder that you did not name",
     "Gmail's spam": "skipped, since Gmail labelled them Spam",
     "Gmail's trash": "skipped, since Gmail labelled them Trash, Drafts or Chat",
     "Gmail's ham": "skipped, since Gmail did not label them Spam",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from spamfilter.engine import Engine, Purpose, in_order_of_arrival
 from spamfilter.errors import InputError
-from spamfilter.mailboxes import reading
+from spamfilter.mailboxes import labelling, reading
 from spamfilter.mailboxes.folders import INBOX, SENT
 from spamfilter.mailboxes.patterns import Maildirs
 
@@ -56,7 +56,8 @@ def sorted_by_people(engine: Engine, paths: dict[str, list[str]]) -> dict[str, l
             if is_theirs and folder.role != SENT and os.path.isdir(folder.name):
                 kind = {INBOX: "inbox", "spam": "spam"}.get(folder.role, "ham")
                 paths = paths | {kind: [*paths[kind], os.fsdecode(folder.name)]}
-    inbox = reading.files(paths["inbox"])
+    label_of, _ = labelling.by_file(paths)
+    inbox = [file for file, label in label_of.items() if label == "inbox"]
     is_in_maildir = {x: os.path.basename(os.path.dirname(x)) in ("cur", "new") for x in inbox}
     read = [path for path in inbox if "S" in reading.flags_of(path) or not is_in_maildir[path]]
     return {"ham": [*read, *paths["ham"]], "spam": paths["spam"]} if any(paths.values()) else None
@@ -68,13 +69,14 @@ def from_folders(
     """Read labelled folders. Copies are dropped, since scoring them would flatter the filter."""
     samples: list[Sample] = []
     rows = {}
-    for label, paths in folders.items():
-        files = reading.files(paths)
+    label_of, _ = labelling.by_file(folders)
+    for label in folders:
+        files = [file for file in label_of if label_of[file] == label]
         if newest:
             files = sorted(files, key=os.path.getmtime)[-newest:]
         for found in (found for file in files for found in reading.messages(file)):
             mail = engine.reader.examine(found.raw, Purpose.TEACH)
-            if not found.problem and not mail.unteachable:
+            if not (found.problem or found.is_deleted or mail.unteachable):
                 name = mail.identities[0]
                 rows[name] = (len(samples), name, label, mail.arrival or found.arrival)
                 has_file = not found.number and found.file != "-"

@@ -18,6 +18,8 @@ COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd")
 _SEPARATOR = regexes.lazy(
     rb"\n(?=From (?:[^\n]{0,300}\d\d?:\d\d[^\n]{0,60}|\S* ?\r?)\n(?:>From .*\n)?[!-9;-~]+:)"
 )
+# git-format-patch(1) starts each patch so, with a fixed date, and people paste patches into mail.
+_PATCH = regexes.lazy(rb"From \w+ Mon Sep 17 00:00:00 2001")
 _MOZILLA_STATUS = regexes.lazy(rb"^X-Mozilla-Status: *([0-9a-f]{4})", re.I | re.M)
 _TAKEOUT = regexes.lazy(rb"(?:\xef\xbb\xbf)?\s*From \d+@xxx ")
 _GMAIL_LABELS = regexes.lazy(rb"^X-Gmail-Labels:(.*(?:\n[ \t].*)*)", re.I | re.M)
@@ -29,11 +31,21 @@ class Found(NamedTuple):
     raw: bytes = b""
     arrival: float | None = None  # the mailbox's time, where it keeps one
     problem: str = ""
-    number: int = 0  # its place in an mbox
+    number: int = 0  # its place in an mbox that has several
+    is_in_mbox: bool = False
 
     @property
     def name(self) -> str:
         return f"{self.file}:{self.number}" if self.number else self.file
+
+    @property
+    def is_deleted(self) -> bool:
+        """Whether a mail reader has deleted it, and keeps it only until it compacts the folder."""
+        if not self.is_in_mbox:
+            return "T" in flags_of(os.path.basename(self.file))
+        head = self.raw[: headers.end_of(self.raw)]
+        status = _MOZILLA_STATUS.search(head) if b"X-Mozilla-" in head else None
+        return bool(status and int(status[1], 16) & 0x0008)
 
 
 def files(paths: Iterable[str]) -> list[str]:
@@ -130,7 +142,7 @@ def _files_in(folder: str) -> list[str]:
     found: list[str] = []
     for place in maildir or [folder]:
         for entry in sorted(os.scandir(place), key=lambda entry: entry.name):
-            if entry.name.startswith((".", *_BOOKKEEPING)) or "T" in flags_of(entry.name):
+            if entry.name.startswith((".", *_BOOKKEEPING)):
                 continue
             if entry.is_dir(follow_symlinks=False):
                 found += [] if maildir else _files_in(entry.path)
@@ -168,26 +180,19 @@ def _mbox(path: str, start: bytes, stream: IO[bytes] | io.BufferedIOBase) -> Ite
     """Split an mbox. `mailbox.mbox` needs a plain file, and `From ` lines that are ASCII."""
     pending = bytearray(start)
     searched = number = 0
+    is_of_patches = _PATCH.match(start)
     while True:
         if separator := _SEPARATOR.search(pending, searched):
-            number += 1
-            yield from _unless_deleted(
-                Found(path, bytes(pending[: separator.end()]), number=number)
-            )
-            del pending[: separator.end()]
-            searched = 0
+            searched = separator.end()
+            if is_of_patches or not _PATCH.match(pending, searched):
+                number += 1
+                yield Found(path, bytes(pending[:searched]), number=number, is_in_mbox=True)
+                del pending[:searched]
+                searched = 0
         elif more := stream.read(_BLOCK):
             del pending[MAX_UNPACKED:-_BLOCK]
             searched = max(len(pending) - 1_000, 0)
             pending += more
         else:
-            yield from _unless_deleted(Found(path, bytes(pending), number=number and number + 1))
+            yield Found(path, bytes(pending), number=number and number + 1, is_in_mbox=True)
             return
-
-
-def _unless_deleted(found: Found) -> Iterator[Found]:
-    """Thunderbird keeps deleted mail in the file until it compacts the folder."""
-    head = found.raw[: headers.end_of(found.raw)]
-    status = _MOZILLA_STATUS.search(head) if b"X-Mozilla-" in head else None
-    if not (status and int(status[1], 16) & 0x0008):
-        yield found

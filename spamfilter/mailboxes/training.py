@@ -15,9 +15,8 @@ from spamfilter.engine import (
     check_label,
     label_warning,
 )
-from spamfilter.errors import UsageError
 from spamfilter.mail import wrappers
-from spamfilter.mailboxes import bulk, reading
+from spamfilter.mailboxes import bulk, labelling, reading
 from spamfilter.mailboxes.folders import SENT
 from spamfilter.mailboxes.reading import Found
 from spamfilter.wording.terminal import complain, with_progress
@@ -39,11 +38,11 @@ def teach_paths(
 
     Returns the count of each outcome.
     """
-    labels = [label if label in (None, SENT) else check_label(label or "") for label in paths]
-    files = [reading.files(each) for each in paths.values()]
-    label_of = {path: label for label, some in zip(labels, files, strict=True) for path in some}
-    if sum("-" in some for some in files) > 1:
-        raise UsageError("standard input can be read once; give `-` for one label")
+    labels: dict[str | None, list[str]] = {}
+    for label, some in paths.items():
+        checked = label if label in (None, SENT) else check_label(label or "")
+        labels.setdefault(checked, []).extend(some)
+    label_of, unwanted = labelling.by_file(labels)
     warnings = [label_warning(label) for label in labels if label]
     for warning in filter(None, [*warnings, any(labels) and engine.reader.fetch_meaning()]):
         complain(str(warning))
@@ -60,7 +59,7 @@ def teach_paths(
     engine.close()
     prepared = bulk.each_message(prepare, _skipped, list(label_of))
     results = iter(with_progress(prepared, len(label_of) if len(label_of) > 9 else None, "reading"))
-    outcomes = Counter[str]()
+    outcomes = Counter("unwanted" for file in unwanted for _ in reading.messages(file))
     with engine.admin.batch() as commits:
         while batch := list(islice(results, _BATCH)):
             for problem in (item.complaint for item in batch if item.complaint):
@@ -72,13 +71,15 @@ def teach_paths(
 
 
 def _unwrapped(found: Found, label: str | None) -> list[Found]:
-    if found.problem or label == SENT:
+    if found.problem or label == SENT or (label and found.is_deleted):
         return [found]
-    inner = [found._replace(raw=raw) for raw in wrappers.attached(found.raw)]
+    inner = [found._replace(raw=raw, is_in_mbox=False) for raw in wrappers.attached(found.raw)]
     return inner or [found._replace(raw=b"", problem="no message is attached to it")]
 
 
 def _prepared(teaching: Teaching, found: Found, mail: Mail, label: str | None) -> _Prepared:
+    if label and found.is_deleted:
+        return _Prepared("deleted")
     if cause := found.problem or mail.unteachable:
         return _skipped(found, cause)
     kind = reading.gmail_kind(found) if label else None

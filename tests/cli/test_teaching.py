@@ -104,10 +104,17 @@ def test_what_the_watcher_taught_is_listed_and_forgotten_for_good(store, folder)
     assert (found["user"], found["label"], found["origin"]) == ("kim", "spam", "sorted")
     assert found["message"] == f"{folder}/kim/Junk/a"
     assert b"Forgot 0" in run(*chosen, "--until", "1h", "--forget").stdout
-    assert b"Would forget 1 lesson" in run(*chosen, "--forget", "--dry-run").stdout
+    assert b"Would forget 1 lesson" in run(*chosen, "--forget", "--everyone", "--dry-run").stdout
     assert counts("--user", "kim")["spam"] == 1
-    run(*chosen, "--forget"), run(*watch)
+    run(*chosen, "--forget", "--everyone"), run(*watch)
     assert (counts("--user", "kim")["spam"], counts()["spam"]) == (0, 32)
+
+
+def test_without_a_user_only_the_sites_lessons_are_forgotten(store):
+    run("train", "--user", "kim", "--spam", "-", stdin=DOUBTFUL)
+    said = run("lessons", "--label", "spam", "--forget")
+    assert b"Forgot 32" in said.stdout and b"--everyone" in said.stderr
+    assert (counts("--user", "kim")["spam"], counts()["spam"]) == (1, 0)
 
 
 def test_only_the_newest_fifty_lessons_are_listed_unless_more_are_asked_for(store):

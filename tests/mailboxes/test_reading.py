@@ -33,12 +33,13 @@ def test_a_damaged_archive_is_a_problem_and_not_a_crash(tmp_path, pack):
 
 
 @pytest.mark.parametrize("save", [bytes, crlf, gzip.compress, lambda x: x.replace(b"\n", b"\r")])
-def test_an_mbox_is_split_at_its_separators_alone_less_deleted_mail(tmp_path, save):
+def test_an_mbox_is_split_at_its_separators_alone_and_shows_deleted_mail(tmp_path, save):
     kept = [note(f"Number {n}.\n\nFrom here on, text.\n" + "x" * 97 * n) for n in range(100)]
     deleted = note(headers="X-Mozilla-Status: 0009\n")
     (tmp_path / "a").write_bytes(save(mbox(*kept[:50], deleted, *kept[50:])))
-    found = [each.raw.replace(b"\r", b"") for each in reading.messages(str(tmp_path / "a"))]
-    assert found == [mbox(raw) for raw in kept]
+    found = [*reading.messages(str(tmp_path / "a"))]
+    assert [x.raw.replace(b"\r", b"") for x in found if not x.is_deleted] == [*map(mbox, kept)]
+    assert [x.number for x in found if x.is_deleted] == [51]
 
 
 def test_unpacking_is_bounded(tmp_path, monkeypatch):
