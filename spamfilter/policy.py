@@ -29,6 +29,7 @@ _TRUSTED = {
     "answer": "it names a message that you sent lately",
     "known": "it is authenticated, and has a record of good mail",
 }
+_THROUGH_A_SERVICE = "a stranger wrote it, through a service that has brought spam"
 
 
 class SenderFacts(NamedTuple):
@@ -37,7 +38,7 @@ class SenderFacts(NamedTuple):
     is_exempt: bool = False
     has_gtube: bool = False
     is_digest: bool = False
-    rule: str = ""  # "block", "allow", "allow if confirmed" or "allow list"
+    rule: str = ""  # "block" or "allow", if a rule holds for it
     check: str = ""  # a trusted server's "pass" or "fail"
     is_relayed: bool = False
     claims_own_address: bool = False  # it claims the recipient's own address or domain
@@ -45,9 +46,11 @@ class SenderFacts(NamedTuple):
     is_bounce: bool = False  # a bounce or other automatic answer to the user's message
     answers: float = 0  # when the user sent the recent message that it names, whoever it is from
     written_to: float = 0  # when the user last wrote to the sender
-    last_spam: float = 0  # when the sender's mail was last taught as spam
+    last_spam: float = 0  # when a person last called the sender's mail spam
     passes: int = 0  # how many of the sender's good messages passed authentication
     failures: int = 0
+    is_familiar: bool = False  # whoever wrote through that sender has sent good mail, and no spam
+    is_stranger: bool = False  # the sender is a service, and has never sent for this writer
     imitates: tuple[str, ...] = ()  # how it imitates a correspondent, in words
     thresholds: tuple[float | None, float | None] = None, None  # the user's, for spam and ham
 
@@ -71,6 +74,9 @@ def decide(
         added |= {f"sender: {_TRUSTED[reason]}": _TRUST} if reason else {}
         added |= _checked(found.credit, known)
         final = score + sum(added.values())
+        doubt = min(cleared + _JUST, required - _JUST)
+        if known.is_stranger and known.last_spam and not reason and final < doubt:
+            added[f"sender: {_THROUGH_A_SERVICE}"], final = doubt - final, doubt
         copy = _copy(found, known, is_trusted=bool(reason)) if can_judge else NearCopy.OF_NOTHING
         if copy > NearCopy.OF_NOTHING:
             settled, kind = max(final, required + _JUST), "spam"
@@ -120,7 +126,8 @@ def _checked(credit: float, known: SenderFacts) -> dict[str, float]:
     if not (credit and known.check):
         return {}
     if known.check == "pass":
-        return {"sender: a trusted server confirms who sent it": -credit}
+        confirmed = {"sender: a trusted server confirms who sent it": -credit}
+        return {} if known.is_stranger else confirmed
     # Lists and forwarders break honest signatures, so for their mail the credit is only cancelled.
     return {"sender: a trusted server denies who sent it": credit * (1 if known.is_relayed else 2)}
 
@@ -131,9 +138,7 @@ def _reason(known: SenderFacts) -> str:
     if known.is_exempt or known.has_gtube or known.rule == "block":
         return "exempt" if known.is_exempt else "gtube" if known.has_gtube else "blocked"
     is_confirmed, has_failed = known.check == "pass", known.check == "fail"
-    # Lists often break DMARC, and a rule for a list does not depend on From.
-    holds = {"allow list": True, "allow": not has_failed, "allow if confirmed": is_confirmed}
-    if holds.get(known.rule):
+    if known.rule == "allow":
         return "allowed"
     is_in_touch = known.written_to > known.last_spam
     # Bounces seldom pass DMARC. Only a recipient of the message can lose this credit.
@@ -148,4 +153,4 @@ def _reason(known: SenderFacts) -> str:
         return "correspondent"
     if known.answers > known.last_spam:
         return "answer"
-    return "known" if is_confirmed and has_record and not known.last_spam else ""
+    return "known" if is_confirmed and has_record and known.is_familiar else ""

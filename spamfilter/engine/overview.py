@@ -48,9 +48,9 @@ class Overview:
 
     def search(self, choice: Choice, identities: set[bytes], address: str) -> list[Listed]:
         """The lessons about these messages, and about any from this address."""
-        sender = senders.digest(people.without_detail(people.canonical(address)))
-        found = self.lessons(choice)
-        return [x for x in found if x.identity in identities or (sender and x.sender == sender)]
+        whole = people.canonical(address)
+        hashes = {senders.digest(x) for x in (whole, people.without_detail(whole)) if x}
+        return [x for x in self.lessons(choice) if x.identity in identities or x.sender in hashes]
 
     def marks(self) -> set[tuple[Owner, float]]:
         """The owner and `decided` time of each lesson that was given on the review page."""

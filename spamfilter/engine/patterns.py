@@ -21,6 +21,7 @@ _LIST_ID = regexes.lazy(r"[^\s@<>*,;\"]{1,255}")
 _LIST_PREFIX = regexes.lazy(r"list(?:-id)?:\s*", re.I)
 _SCHEME = regexes.lazy(r"(?:mailto|smtp):\s*([^?]*).*", re.I)
 _ALL_BELOW = regexes.lazy(r"(?:\*?@)?\*?\.(?=[^@]*$)")
+_RESERVED = ("example", "test", "invalid", "localhost", "local", "internal")  # RFC 2606, RFC 6762
 _MOST_LABELS = 10
 
 
@@ -34,6 +35,10 @@ def pattern_of(text: str) -> str:
     pattern = LIST + plain.casefold() if is_list else _mended(plain)
     if fault := fault_in(pattern):
         raise UsageError(f"{text[:80]!r} {fault}")
+    ending = pattern.rpartition(".")[2]
+    if not (is_list or "@" in plain or ending in _RESERVED or links.is_ending(ending)):
+        problem = f"{text[:80]!r} is no domain, since none ends in .{ending}"
+        raise UsageError(f"{problem}. A rule names a sender, never a file; {_FORMS}")
     return pattern
 
 
@@ -57,6 +62,8 @@ def fault_in(pattern: str) -> str:
         return f"has a wildcard where a rule can have none; {_FORMS}"
     if not (at and _DOMAIN.fullmatch(name) and (not local or _LOCAL_PART.fullmatch(local))):
         return f"is no address; {_FORMS}"
+    if name.rpartition(".")[2].isdecimal():
+        return f"is no address, since no domain ends in a number; {_FORMS}"
     if "." not in domain and links.is_ending(domain):
         remedy = "give the whole domain" if local else f"for every domain under it, give @.{name}"
         return f"has only the ending of a domain, where nobody has an address; {remedy}"

@@ -64,12 +64,13 @@ class SenderLookup:
         covering = [patterns.matching(x, listed) for x in sender.addresses[:5] or [""]]
         own = digest(sender.address)
         replies = [sent.reply_key(each, sender.address) for each in thread]
-        keys = ["threshold:spam", "threshold:ham", f"to:{own}", *replies]
+        written = sent.keys_of_correspondent(sender.address)
+        keys = ["threshold:spam", "threshold:ham", *written, *replies]
         if "rule" in self._kinds:
             keys += [f"rule:{pattern}" for some in covering for pattern in some]
         found = self._find(keys)
         latest = {key: note for (_, key), note in sorted(found.items())}  # the user's note wins
-        written_to = max((n.time for n in found.values() if n.key == f"to:{own}"), default=0)
+        written_to = max((n.time for n in found.values() if n.key in written), default=0)
         spam, ham = (latest.get(key) for key in keys[:2])
         known = known._replace(
             check=check if sender.domain else "",
@@ -84,7 +85,7 @@ class SenderLookup:
         known = self._with_rules(known, mail, sender, [self._said(found, x) for x in covering])
         known = self._with_answers(known, mail, thread) if "sent" in self._kinds else known
         if own and (check or written_to or known.answers):
-            known = self._with_record(known, own)
+            known = self._with_record(known, sender)
         if own and "to" in self._kinds and not (written_to or known.rule or known.passes):
             imitates = tuple(self._imitations(sender, own))
             # A look-alike domain gets no credit for answering: a hijacker knows the Message-IDs.
@@ -99,24 +100,25 @@ class SenderLookup:
     def _with_rules(
         self, known: SenderFacts, mail: Mail, sender: senders.Sender, said: list[list[rules.Rule]]
     ) -> SenderFacts:
-        """Apply the rules. `said` has those for each From address, the deciding one first."""
-        if any(some[0].action == "block" for some in said if some):
-            return known._replace(rule="block")
-        if any(x.action == "allow" and "@" not in x.pattern for some in said for x in some):
-            return known._replace(rule="allow list")
-        rule = said[0][0] if sender.address and said[0] else None
-        if not (rule or known.written_to):
-            return known
-        claimed = self._own.claimed(mail.message, self._envelope.recipients, sender.address)
-        claims_own_address = not claimed.isdisjoint([sender.address, f"@{sender.domain}"])
-        known = known._replace(claims_own_address=claims_own_address)
-        if rule is None:
-            return known
-        covers_own_domain = rule.pattern[0] == "@" and (
-            claims_own_address or rule.pattern in claimed
-        )
-        needs_proof = covers_own_domain or sender.address in claimed
-        return known._replace(rule="allow if confirmed" if needs_proof else "allow")
+        """Apply the first rule that holds. `said` has those for each From address, in rank."""
+        own_address, claimed = people.without_detail(sender.address), set[str]()
+        if sender.address and (said[0] or known.written_to):
+            claimed = self._own.claimed(mail.message, self._envelope.recipients, own_address)
+        claims_own_address = not claimed.isdisjoint([own_address, f"@{sender.domain}"])
+
+        def holds(rule: rules.Rule) -> bool:
+            if rule.action == "block" or rule.pattern.startswith(patterns.LIST):
+                return True  # lists often break DMARC, and their rules do not depend on From
+            is_own_domain = rule.pattern[0] == "@" and (
+                claims_own_address or rule.pattern in claimed
+            )
+            if is_own_domain or own_address in claimed:
+                return known.check == "pass"
+            return bool(sender.address) and known.check != "fail"
+
+        actions = {next((x.action for x in some if holds(x)), "") for some in said}
+        rule = "block" if "block" in actions else max(actions)
+        return known._replace(rule=rule, claims_own_address=claims_own_address)
 
     def _with_answers(self, known: SenderFacts, mail: Mail, thread: list[str]) -> SenderFacts:
         if answers.is_of_a_list(mail.message, []):
@@ -136,17 +138,26 @@ class SenderLookup:
         found = notes.find(self._ledger, self._owners, keys) if self._kinds else ()
         return {note[:2]: note for note in found}
 
-    def _with_record(self, known: SenderFacts, sender: str) -> SenderFacts:
-        good, last_spam = [], 0.0
-        for label, kept, decided in self._ledger.from_sender(self._owners, sender):
-            pairs = (pair.rpartition("=") for pair in kept.split())
-            check = next((x for name, _, x in pairs if reports.is_among(name, self._trusted)), "")
-            if label != "spam":
-                good.append(check)
-            elif check != "fail":  # a forgery is not the sender's fault
-                last_spam = max(last_spam, decided)
-        passes, failures = good.count("pass"), good.count("fail")
-        return known._replace(passes=passes, failures=failures, last_spam=last_spam)
+    def _with_record(self, known: SenderFacts, sender: senders.Sender) -> SenderFacts:
+        """Only what people did gives trust or takes it. A weak lesson can only excuse."""
+        good, spam, failures, writers = [], [], 0, set()
+        for lesson in self._ledger.from_sender(self._owners, digest(sender.address)):
+            check, writer = checks.unpacked(lesson.checks, self._trusted)
+            if lesson.label != "spam":
+                writers.add(writer)
+                failures += check == "fail"
+                good += [(writer, lesson.name)] if check == "pass" and lesson.is_an_act else []
+            elif lesson.is_an_act and check != "fail":  # a forgery is not the sender's fault
+                spam.append((writer, lesson.decided))
+        writer, name = digest(sender.writer), senders.name_digest(sender.name)
+        is_junked = any(whose in ("", writer) for whose, _ in spam)
+        return known._replace(
+            passes=len(good),
+            failures=failures,
+            last_spam=max((when for _, when in spam), default=0),
+            is_familiar=(writer, name) in good and not is_junked,
+            is_stranger=bool(writer and writers and writer not in writers) and not known.is_relayed,
+        )
 
     def _imitations(self, sender: senders.Sender, own: str) -> Iterator[str]:
         name = senders.name_digest(sender.name)
@@ -160,7 +171,7 @@ class SenderLookup:
         is_near = found.get(by_domain[0]) != "domain" and any(key in found for key in by_domain)
         if not (is_named or is_near):
             return
-        if any(label != "spam" for label, *_ in self._ledger.from_sender(self._owners, own)):
+        if any(x.label != "spam" for x in self._ledger.from_sender(self._owners, own)):
             return
         if is_named:
             yield "it has a correspondent's name, on a strange address"

@@ -1,6 +1,7 @@
 """Notes about the mail that a user sends, which are used to recognise answers to it.
 
     to:HASH      an address that the user wrote to; the note's time says when
+    to:HASH      the same for its other forms; see `_written_as`
     sent:HASH    a Message-ID of theirs, with one address that it went to
     sent:HASH    a Message-ID alone; its value has the hashes of its recipients, or "public"
     like:HASH    a correspondent's display name, or their domain less a letter
@@ -26,6 +27,7 @@ from spamfilter.users.owners import SITE
 
 BOUNDED_KINDS = ("to", "sent", "like", "own", "list")
 _PUBLIC = "public"
+_ANY_DETAIL = " with any detail"
 
 
 def notes_of(message: Message, owner: str, when: float, envelope: tuple[str, ...]) -> list[Note]:
@@ -34,7 +36,7 @@ def notes_of(message: Message, owner: str, when: float, envelope: tuple[str, ...
         return []
     ids = people.message_ids(message.first.get(b"message-id", b""))[:1]
     written_to = senders.written_to(message, envelope)
-    recipients = [address for _, address in written_to]
+    recipients = [people.without_detail(address) for _, address in written_to]
     is_public = answers.is_of_a_list(message, recipients)
     values = {
         _key(each): _PUBLIC if is_public else " ".join(map(digest, recipients)) for each in ids
@@ -44,7 +46,8 @@ def notes_of(message: Message, owner: str, when: float, envelope: tuple[str, ...
     for name, address in () if is_report else written_to:
         domain, *near = senders.neighbours(address)
         values = {f"like:{digest(each)}": "near" for each in near} | values
-        values |= {f"like:{digest(domain)}": "domain", f"to:{digest(address)}": ""}
+        values[f"like:{digest(domain)}"] = "domain"
+        values |= {f"to:{digest(form)}": "" for form in _written_as(address)}
         values |= {reply_key(each, address): "" for each in ids}
         values |= {f"like:{hashed}": "name" for hashed in [senders.name_digest(name)] if hashed}
     field = b"sender" if b"sender" in message.first else b"from"  # as on someone's behalf
@@ -75,7 +78,20 @@ def notes_of_lessons(ledger: Ledger, lessons: Iterable[Lesson]) -> list[Note]:
 
 
 def reply_key(message_id: str, address: str) -> str:
-    return f"sent:{digest(message_id, address)}"
+    return f"sent:{digest(message_id, people.without_detail(address))}"
+
+
+def keys_of_correspondent(address: str) -> list[str]:
+    """The notes of which any one says that the user has written to this sender."""
+    plain = people.without_detail(address)
+    forms = [address] if address == plain else [address, plain + _ANY_DETAIL]
+    return [f"to:{digest(form)}" for form in forms]
+
+
+def _written_as(address: str) -> list[str]:
+    """Whoever has ada@ has all its details, but at an alias service each detail is a stranger."""
+    plain = people.without_detail(address)
+    return [address, plain + _ANY_DETAIL if address == plain else plain]
 
 
 def latest_private(ledger: Ledger, owners: Sequence[str], ids: Iterable[str]) -> float:

@@ -50,7 +50,7 @@ class Teaching:
             meaning=self._settings.meaning if mail.features.vector else "",
             sender=senders.digest(sender.address),
             name=senders.name_digest(sender.name),
-            checks=" ".join(f"{server}={result}" for server, result in found.items()),
+            checks=checks.packed(found, senders.digest(sender.writer)),
             keys=sent.keys_in(mail, is_spam=kind == "spam"),
         )
 

@@ -42,6 +42,18 @@ def by_server(some: Sequence[Report], domain: str) -> dict[str, str]:
     return dict([pair for pair in found if pair[1]][:_MOST_SERVERS])
 
 
+def packed(outcomes: dict[str, str], writer: str) -> str:
+    """What a lesson keeps: `server=pass` for each server, and then any writer's hash."""
+    return " ".join([*map("=".join, outcomes.items()), writer]).strip()
+
+
+def unpacked(kept: str, trusted: Sequence[str]) -> tuple[str, str]:
+    """The trusted outcome, and the writer's hash."""
+    pairs = [pair.rpartition("=") for pair in kept.split()]
+    found = next((x for server, _, x in pairs if server and is_among(server, trusted)), "")
+    return found, "".join(value for _, equals, value in pairs[-1:] if not equals)
+
+
 def _topmost(some: Sequence[Report], method: str) -> list[Result]:
     """One field may have a result for each signature."""
     found = ([each for each in report.results if each.method == method] for report in some)

@@ -20,11 +20,15 @@ class Sender(NamedTuple):
     name: str
     reports: list[reports.Report]
     is_relayed: bool  # by a list or a forwarder, which can break DMARC for honest mail
+    writer: str  # an outside address in Reply-To: the person whom a service sends for
 
     @property
     def address(self) -> str:
-        """The From address, or "" if there are several, since trust goes to one person."""
-        return people.without_detail(self.addresses[0]) if len(self.addresses) == 1 else ""
+        """The From address, or "" if there are several, since trust goes to one person.
+
+        It keeps its `+detail`, where an alias service puts the real sender.
+        """
+        return self.addresses[0] if len(self.addresses) == 1 else ""
 
     @property
     def domain(self) -> str:
@@ -60,7 +64,16 @@ def sender_of(message: Message) -> Sender:
     is_relayed = not first.keys().isdisjoint(_RELAYING_FIELDS) or any(x in paths for x in _SRS)
     is_relayed |= any((result.method, result.result) == ("arc", "pass") for result in results)
     is_relayed |= first.get(b"precedence", b"").strip().lower() == b"list"
-    return Sender(addresses, found[0][0] if found else "", reports.of(message), is_relayed)
+    name, address = found[0] if found else ("", "")
+    replies = (each for _, each in people.addresses(message, b"reply-to"))
+    writer = next((each for each in replies if not _is_within(each, address)), "")
+    return Sender(addresses, name, reports.of(message), is_relayed, writer)
+
+
+def _is_within(one: str, other: str) -> bool:
+    """Whether one address's domain is the other's, or lies below it."""
+    shorter, longer = sorted((f".{people.domain_of(x)}" for x in (one, other)), key=len)
+    return longer.endswith(shorter)
 
 
 def written_to(message: Message, envelope: tuple[str, ...] = ()) -> list[tuple[str, str]]:
@@ -68,5 +81,5 @@ def written_to(message: Message, envelope: tuple[str, ...] = ()) -> list[tuple[s
     names = {people.canonical(address): "" for address in envelope if "@" in address}
     names |= {address: name for name, address in people.addresses(message, b"to", b"cc", b"bcc")}
     own = {people.without_detail(address) for _, address in people.addresses(message, b"from")}
-    found = [(name, people.without_detail(address)) for address, name in names.items()]
-    return [pair for pair in found if pair[1] not in own][:_MOST_WRITTEN_TO]
+    found = [(name, x) for x, name in names.items() if people.without_detail(x) not in own]
+    return found[:_MOST_WRITTEN_TO]

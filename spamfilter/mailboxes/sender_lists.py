@@ -1,4 +1,4 @@
-"""Other programs' lists of senders, as rules."""
+"""Other programs' lists of senders, as rules. What is not plainly a rule is named, and left out."""
 
 import re
 from collections.abc import Iterator
@@ -14,24 +14,31 @@ _DIRECTIVE = re.compile(r"\s*(un)?(white|welcome|black|block)list[_-](\w+)\s+(.*
 _PROPERTY = re.compile(  # of a vCard (RFC 6350 3.3): a group, the name, parameters, and the value
     r'(?:[\w-]++\.)?([\w-]++)((?:;(?:"[^"]*+"|[^":])*+)?):(.*)'
 )
-_UNSUPPORTED = "unsupported"
+_SETTING = re.compile(r"(?:[a-z][a-z\d]*_\w+|score|header|body|describe)\s")  # of SpamAssassin
+_CELL = re.compile(r"(?:[A-Z\x80-\U0010ffff][^@\s]*\s+)*([^\s@]+@\S+)")  # perhaps after a name
+_ACTION = re.compile(r"\s(?:REJECT|DISCARD|DEFER|HOLD|DUNNO|[45]\d\d \S)")  # as in access(5)
+_FAULTS = {
+    "conditional": "has a condition that a rule cannot hold",
+    "unclear": "is not plainly a sender",
+    "partial": "is no whole address",
+}
 
 
 def read(path: str, action: str) -> tuple[list[tuple[str, str | None]], list[str]]:
     """The rules, and what could not become one. `action` is for a file that does not say."""
-    text = "\n".join(decoding.text(reading.whole(path)).splitlines())
-    lines = [re.split(r"(?:^|\s)#", line)[0].strip() for line in text.splitlines()]
+    text = re.sub(r"\r\n?", "\n", decoding.text(reading.whole(path)))
+    lines = [re.split(r"(?:^|\s)#", line)[0].strip() for line in text.split("\n")]
     if text.lstrip().upper().startswith("BEGIN:VCARD"):
         named = _vcards(path, text, action)
-    elif any(map(_DIRECTIVE.match, lines)):
+    elif any(_DIRECTIVE.match(line) or _SETTING.match(line) for line in lines):
         named = _spamassassin(lines)
     else:
-        named = _plain(lines, action)
+        named = (each for line in lines for each in _plain(line, action))
     rules, problems = [], []
     for sender, named_action in named:
         try:
-            if named_action == _UNSUPPORTED:
-                raise UsageError(f"{sender[:80]!r} has a condition that a rule cannot hold")
+            if named_action in _FAULTS:
+                raise UsageError(f"{sender[:80]!r} {_FAULTS[named_action]}")
             rules.append((patterns.pattern_of(sender), named_action))
         except UsageError as error:
             problems.append(str(error))
@@ -44,7 +51,9 @@ def _vcards(path: str, text: str, action: str) -> Named:
     for name, value in _properties(text):
         depth += (name == "BEGIN") - (name == "END")
         if name == "EMAIL" and depth == 1:
-            yield re.sub(r"\\(.)", lambda x: " " if x[1] in "nN" else x[1], value), action
+            address = re.sub(r"\\(.)", lambda x: " " if x[1] in "nN" else x[1], value)
+            is_whole = re.search(r"[^\s<*:]@", address) and "list:" not in address.lower()
+            yield address, action if is_whole else "partial"
     if depth:
         raise InputError(f"cannot read the vCards in {path}: one is cut short; export them again")
 
@@ -63,22 +72,30 @@ def _properties(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _spamassassin(lines: list[str]) -> Named:
-    for found in filter(None, map(_DIRECTIVE.match, lines)):
-        action = "allow" if found[2].lower() in ("white", "welcome") else "block"
-        if found[3].lower() != "from":
-            yield found[0], _UNSUPPORTED
-        else:
-            yield from (
-                (x, None if found[1] else action) for x in found[4].replace(",", " ").split()
-            )
-
-
-def _plain(lines: list[str], action: str) -> Named:
     for line in lines:
-        if line.lower().startswith(("list:", "list-id:")):
-            yield line, action
-        elif "<" in line:
-            yield from ((x or line, action) for _, x in getaddresses([line.replace(";", ",")]))
-        else:  # in a table of names and addresses, the addresses
-            words = [word.strip("\"'") for word in re.split(r"[\s,;]+", line) if word]
-            yield from ((x, action) for x in [word for word in words if "@" in word] or words)
+        if not (found := _DIRECTIVE.match(line)):
+            yield from [(line, "unclear")] if "@" in line else []
+        elif found[3].lower() != "from":
+            yield line, "conditional"
+        else:
+            action = "allow" if found[2].lower() in ("white", "welcome") else "block"
+            for sender in found[4].replace(",", " ").split():
+                yield sender, None if found[1] else action
+
+
+def _plain(line: str, action: str) -> Named:
+    """A line may be senders alone, mailboxes as in a header, or a row of a table with names."""
+    cells = [cell.strip(" \"'") for cell in re.split(r"[,;\t]", line)]
+    words = [word for cell in cells for word in cell.split()]
+    if line.lower().startswith(("list:", "list-id:")):
+        senders = [line]
+    elif "<" in line:
+        senders = [address or line for _, address in getaddresses([line.replace(";", ",")])]
+    elif all("@" in word for word in words) or ("@" not in line and all("." in x for x in words)):
+        senders = words
+    else:
+        senders = [found[1] for found in map(_CELL.fullmatch, cells) if found]
+    if _ACTION.search(line) or (words and not senders):
+        yield line, "unclear"
+    else:
+        yield from ((sender, action) for sender in senders)

@@ -17,6 +17,7 @@ from spamfilter.store.lessons import (
     Lesson,
     Listed,
     Live,
+    OfSender,
     Outcome,
     is_later,
     weigh,
@@ -32,7 +33,7 @@ _PUT = (
     "ON CONFLICT (owner, identity) DO UPDATE SET "
 ) + ", ".join(f"{name} = excluded.{name}" for name in _NAMES)
 _BATCH = 200
-_RECORD = 50  # how many of a sender's latest lessons are consulted
+_RECORD = 200  # how many of a sender's latest lessons are consulted
 _NEW, _REVISED, _REFRESHED = range(3)  # the values of `revises`
 
 
@@ -201,11 +202,11 @@ class Ledger:
         sql = f"{select} WHERE {' AND '.join(where)} ORDER BY 1 DESC, position DESC LIMIT ?"
         return [Listed(at, Owner(x), *rest) for at, x, *rest in self.database.read(sql, *values)]
 
-    def from_sender(self, owners: Sequence[str], sender: str) -> list[tuple[str, str, float]]:
-        """The label, checks and time of each owner's latest lessons about this sender's mail."""
-        select = "SELECT label, checks, decided FROM spamfilter_lessons WHERE sender > ''"
+    def from_sender(self, owners: Sequence[str], sender: str) -> list[OfSender]:
+        """Each owner's latest lessons about this sender's mail."""
+        select = f"SELECT {', '.join(OfSender._fields)} FROM spamfilter_lessons WHERE sender > ''"
         sql = f"{select} AND sender = ? AND owner = ? ORDER BY decided DESC LIMIT {_RECORD}"
-        return [row for owner in owners for row in self.database.read(sql, sender, owner)]
+        return [OfSender(*x) for owner in owners for x in self.database.read(sql, sender, owner)]
 
     def senders_named(self, owners: Sequence[str], name: str) -> list[str]:
         """The senders whose good mail had this display name."""

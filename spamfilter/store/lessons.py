@@ -27,7 +27,7 @@ class Lesson(NamedTuple):
     meaning: str = ""  # the sentence model whose vector is among the features
     sender: str = ""  # a hash of the From address
     name: str = ""  # a hash of the display name in From
-    checks: str = ""  # what each server said of the sender, as `server=pass`
+    checks: str = ""  # what servers said of the sender, and whom it sent for (features/checks.py)
     taught: float = 0  # when it was recorded
     former: tuple[bytes, ...] = ()  # not stored: the identities that format 1 may have given it
     is_undoing: bool = False  # not stored: it puts back a row exactly as it was
@@ -64,6 +64,20 @@ class Held(NamedTuple):
     decided: float
     taught: float | None
     sender: str | None
+
+
+class OfSender(NamedTuple):
+    """The fields of a lesson that make up its sender's record."""
+
+    label: str
+    origin: Origin
+    decided: float
+    name: str
+    checks: str
+
+    @property
+    def is_an_act(self) -> bool:
+        return self.origin != "left"
 
 
 class Choice(NamedTuple):

@@ -56,6 +56,9 @@ def test_what_is_plainly_meant_is_mended(text, pattern):
         ("https://example.org/", "no address"),
         ("ada", "no address"),
         ("@.", "no address"),
+        ("@4.5", "ends in a number"),
+        ("*.exe", "never a file"),
+        ("invoice.pdf", "never a file"),
         ("list:dev@example.org", "List-Id"),
         ("ada\u200b@example.org", "invisible"),
     ],
@@ -199,3 +202,41 @@ def test_a_stored_rule_that_is_now_refused_is_pointed_out_and_can_be_removed(emp
     assert run("senders").stderr.count(b"matches no mail") == 2
     assert "Changed 2 rules" in said("--remove", "@xyz", "mailto:a@example.org")
     assert "There are no rules" in said()
+
+
+@pytest.mark.parametrize(
+    ("sender", "check"), [("ada@example.org", "fail"), (SAM, None), ("admin@example.net", None)]
+)
+def test_an_allow_that_does_not_hold_leaves_the_sites_block_in_force(spamfilter, sender, check):
+    said("--block", "@example.org", "@example.net")
+    said("--user", SAM, "--allow", "ada@example.org", SAM, "@example.net")
+    assert spamfilter.reason(sender, check=check, user=SAM) == "blocked"
+    assert spamfilter.reason(sender, check="pass", user=SAM) == "allowed"
+
+
+@pytest.mark.parametrize(
+    ("text", "rules", "named"),
+    [
+        ("required_score 4.5\nreport_contact\tdesk@x.example\nok_locales en\n", [], ["desk@"]),
+        ("4.5\n*.exe\nx.example\nsee y.example\n", ["@x.example"], ["4.5", "exe", "see y"]),
+        ("pest@x.example REJECT\nkim@x.example OK\n", [], ["pest@", "kim@"]),
+        (
+            "Zoë Doe,zoe@x.example,www.x.example\nLee,,lee.example\n"
+            '"A B";a@x.example\nKim k@x.example',
+            ["a@x.example", "k@x.example", "zoe@x.example"],
+            ["lee.example"],
+        ),
+        (
+            "BEGIN:VCARD\nEMAIL:gmail.com\nEMAIL:@x.example\nEMAIL:*@y.example\n"
+            "NOTE:a\u2028Email: no@x.example\x0cBegin: 9\nEMAIL:a@x.example\nEND:VCARD\n",
+            ["a@x.example"],
+            ["gmail.com", "@x.example", "@y.example"],
+        ),
+    ],
+    ids=["settings", "not domains", "an access table", "a table", "vcards"],
+)
+def test_only_what_is_plainly_a_rule_is_imported(empty_store, folder, text, rules, named):
+    (folder / "list").write_text(text)
+    told = run("senders", "--import", folder / "list", status=None).stderr.decode().splitlines()
+    assert [*json.loads(said("--json"))["rules"]] == rules
+    assert len(told) == len(named) and all(map(str.__contains__, told, named))

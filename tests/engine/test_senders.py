@@ -34,7 +34,8 @@ from tests.support.running import counts, eventually, judged, run
         ("=?utf-8?q?=3Cada=40example.org=3E?= <kim@pest.example>", "model"),
         ("ada@example.org.pest.example", "model"),
         ("kim@notexample.org", "model"),
-        ("ada@example.org, kim@pest.example", "model"),
+        ("zoe@xn--bcher-kva.example, kim@pest.example", "model"),
+        ("ada@example.org, kim@pest.example", "blocked"),
         ("ada@example.org, kim@example.org", "blocked"),
     ],
 )
