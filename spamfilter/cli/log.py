@@ -42,7 +42,6 @@ def run(args: argparse.Namespace) -> None:
             return
         rows = []
         if exists:
-            history.expire()
             text, sender = safe(" ".join(args.text)), safe(args.sender)
             rows = history.recent(Search(text, sender, args.verdict, 0, args.limit, True))
         for mail in reversed(rows):

@@ -1,13 +1,16 @@
 """Flags that stand for settings, and the settings that a command line comes to."""
 
 import argparse
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from spamfilter import config
 from spamfilter.config.settings import COMMON, LISTENERS, Settings
 from spamfilter.engine import Engine
-from spamfilter.errors import UsageError
+from spamfilter.errors import SpamfilterError, UsageError
+from spamfilter.history.recent import History
+from spamfilter.users.owners import EVERYONE
 
 WATCHER = ("spam", "ham", "inbox", "sent", "settle_days", "learn_guesses")
 THRESHOLDS = ("spam_threshold", "ham_threshold")
@@ -91,4 +94,6 @@ def only_for(args: argparse.Namespace, *, accounts: bool) -> Settings:
 def engine_of(args: argparse.Namespace) -> Engine:
     engine = Engine(settings_of(args), args.user)
     engine.admin.catch_up()
+    with suppress(SpamfilterError):  # `doctor` reports a history that is in trouble
+        History(engine, EVERYONE, patience=0).expire()
     return engine

@@ -180,5 +180,4 @@ class _Keeper:
     def expire(self) -> None:
         if time.monotonic() >= self._next_expiry:
             self._next_expiry = time.monotonic() + _EXPIRY_EVERY
-            if (history := History(self._engine, EVERYONE)).exists():
-                history.expire()
+            History(self._engine, EVERYONE).expire()

@@ -112,8 +112,10 @@ _SELECT = f"SELECT {', '.join(Entry._fields)} FROM mail"
 
 
 class History:
-    def __init__(self, engine: Engine, scope: Scope) -> None:
+    def __init__(self, engine: Engine, scope: Scope, patience: int = 60) -> None:
+        """`patience` is the seconds to wait for another program that is writing."""
         self._engine = engine
+        self._patience = patience
         self._only = only(scope)
         self._path = engine.folder.path(FILE)
 
@@ -131,7 +133,7 @@ class History:
     @contextmanager
     def open(self) -> Iterator[sqlite3.Connection]:
         try:
-            database = side_file.connect(self._engine.folder, FILE, _STEPS)
+            database = side_file.connect(self._engine.folder, FILE, _STEPS, self._patience)
             with closing(database), database:
                 yield database
         except (OSError, sqlite3.Error) as error:
@@ -139,11 +141,12 @@ class History:
             raise TemporaryError(f"{problem}; check the disk, or delete that file") from None
 
     def expire(self) -> None:
-        with self.open() as database:
-            database.execute("DELETE FROM mail WHERE time < ?", (self._oldest(),))
-            database.execute(
-                "DELETE FROM mail WHERE id <= (SELECT max(id) FROM mail) - ?", (_MOST_ROWS,)
-            )
+        """Delete old rows. Where there are none, that takes no lock."""
+        where = f"time < ? OR id <= (SELECT max(id) FROM mail) - {_MOST_ROWS}"
+        if self.exists() and self._query(
+            f"SELECT 1 FROM mail WHERE {where} LIMIT 1", self._oldest()
+        ):
+            self._query(f"DELETE FROM mail WHERE {where}", self._oldest())
 
     def erase(self) -> int:
         """Delete one person's rows, shared ones included; or for everyone, the whole file."""

@@ -43,7 +43,7 @@ def create_folder(folder: str) -> None:
     for path in (*above, folder, f"{folder}/tmp", f"{folder}/new", f"{folder}/cur"):
         if not os.path.isdir(path):
             os.makedirs(path, 0o700, exist_ok=True)
-            _give_to_owner(path, os.path.dirname(path))
+            give_to_owner(path, os.path.dirname(path))
             sync_folder(os.path.dirname(path))
 
 
@@ -61,7 +61,7 @@ def deliver(maildir: str, pieces: Iterable[bytes], *, is_spam: bool) -> None:
     mode = os.stat(f"{folder}/new").st_mode & 0o660
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            _give_to_owner(file.fileno(), folder)
+            give_to_owner(file.fileno(), folder)
             file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
@@ -73,7 +73,7 @@ def deliver(maildir: str, pieces: Iterable[bytes], *, is_spam: bool) -> None:
     sync_folder(f"{folder}/new")
 
 
-def _give_to_owner(file: str | int, folder: str) -> None:
+def give_to_owner(file: str | int, folder: str) -> None:
     if os.geteuid() == 0:
         owner = os.stat(folder)
         os.chown(file, owner.st_uid, owner.st_gid)

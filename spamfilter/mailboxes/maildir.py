@@ -5,7 +5,6 @@ works on NFS.
 """
 
 import os
-import re
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -14,7 +13,7 @@ from itertools import islice
 from string import ascii_lowercase
 
 from spamfilter.disk.data_folder import sync_folder
-from spamfilter.mailboxes import delivering, finding, reading
+from spamfilter.mailboxes import delivering, finding, keywords, reading
 from spamfilter.mailboxes.folders import INBOX, Changes, Entry, Fetched, Folder, is_near, keyword_of
 from spamfilter.processes import logs
 from spamfilter.users.owners import Owner
@@ -23,7 +22,6 @@ _CLOCK_STEP = 1.0  # a second change within this time may leave a folder's ctime
 _SYNCED = b",U="  # mbsync and offlineimap keep a UID in the name
 _FILED = ".filed"  # in the name of a file that we moved
 _LISTED = "listed"
-_DOVECOT_WAIT = 3  # seconds, at the most, for Dovecot to name a new keyword
 
 
 class Maildir:
@@ -70,10 +68,10 @@ class Maildir:
             for key in sorted(files, reverse=True)  # names start with a time
             if files[key] != (accepted or {}).get(key)
         }
-        keywords = self._keywords_for({*"".join(altered.values())} & {*ascii_lowercase})
+        words = keywords.defined(self.name, {*"".join(altered.values())} & {*ascii_lowercase})
         entries = {}
         for key, flags in altered.items():
-            keyword = keyword_of([keywords[flag] for flag in flags if flag in keywords])
+            keyword = keyword_of([words[flag] for flag in flags if flag in words])
             is_delivered = self._is_delivered_to and files[key][:4] == b"new/"
             is_delivered |= _SYNCED in key or _FILED.encode() in key
             entries[key] = Entry("S" in flags, keyword, not state, is_delivered)
@@ -125,10 +123,10 @@ class Maildir:
     def move(self, key: bytes, target: Folder, *, is_copied: bool) -> bool:
         """Move the file under a new name. mbsync would misread the UID in the old name."""
         place, _, name = os.fsdecode(self._files.get(key, b"")).rpartition("/")
-        flags = "".join(flag for flag in reading.flags_of(name) if flag.isupper())
         there = os.fsdecode(target.name)
         try:
             delivering.create_folder(there)
+            flags = keywords.carried(reading.flags_of(name), self.name, target.name)
             name = delivering.unique_name() + _FILED + (f":2,{flags}" if ":2," in name else "")
             os.rename(self._path_of(key), f"{there}/{place or 'new'}/{name}")
         except OSError as error:
@@ -171,29 +169,6 @@ class Maildir:
                 with suppress(OSError):
                     times.append(os.stat(self.name + place).st_ctime_ns)
         return times
-
-    def _keywords_for(self, letters: set[str]) -> dict[str, str]:
-        """Wait for Dovecot, which puts a new keyword's letter in a name before defining it.
-
-        It holds a lock until both are done. The lock is checked first: if it is gone, the keywords
-        that are read after it are complete.
-        """
-        deadline = time.monotonic() + _DOVECOT_WAIT
-        while True:
-            is_locked = os.path.exists(self.name + b"/dovecot-uidlist.lock")
-            keywords = self._keywords()
-            if not is_locked or letters <= keywords.keys() or time.monotonic() > deadline:
-                return keywords
-            time.sleep(0.01)
-
-    def _keywords(self) -> dict[str, str]:
-        """The keyword for each letter. Dovecot numbers them from 0, and writes 0 as `a`."""
-        try:
-            with open(self.name + b"/dovecot-keywords", encoding="latin-1") as file:
-                found = re.findall(r"^(\d\d?) (\S+)", file.read(65_536), re.M)
-        except OSError:
-            return {}
-        return {chr(ord("a") + int(number)): word for number, word in found}
 
 
 def _if_settled(times: list[int]) -> list[int] | None:

@@ -10,6 +10,7 @@ import pytest
 
 from spamfilter import Filter, config
 from spamfilter.engine import Engine
+from spamfilter.mailboxes import keywords
 from spamfilter.mailboxes.maildir import Maildir
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
@@ -213,12 +214,12 @@ def test_a_keyword_that_dovecot_is_still_adding_is_not_missed(
     box, monkeypatch, before, after, label, delay
 ):
     """Dovecot finishes just after the keywords have been read `delay` times."""
-    path, place, read = box.put(before), (box.root / after).parents[1], Maildir._keywords
+    path, place, read = box.put(before), (box.root / after).parents[1], keywords.read
     reads = count(1)
 
-    def keywords(self):
-        found = read(self)
-        if self.path == str(place) and next(reads) == delay:
+    def read_late(folder):
+        found = read(folder)
+        if folder == bytes(place) and next(reads) == delay:
             (place / "dovecot-keywords").write_text("0 Junk\n")
             (place / "dovecot-uidlist.lock").unlink()
         return found
@@ -226,7 +227,7 @@ def test_a_keyword_that_dovecot_is_still_adding_is_not_missed(
     box.label()
     (place / "dovecot-uidlist.lock").touch()
     path.rename(box.root / after)
-    monkeypatch.setattr(Maildir, "_keywords", keywords)
+    monkeypatch.setattr(keywords, "read", read_late)
     assert box.label() == label
 
 
