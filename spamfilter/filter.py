@@ -7,6 +7,7 @@ from typing import Self
 from spamfilter import config as configuration
 from spamfilter.engine import CHANGES, Engine, Purpose, label_warning
 from spamfilter.mail import stamp
+from spamfilter.processes import running
 from spamfilter.users.owners import Owner
 from spamfilter.verdict import Envelope, Verdict
 
@@ -28,7 +29,7 @@ class Filter:
         model: str | None = None,
     ) -> None:
         flags = {"data_dir": data_dir, "config": config, "model": model}
-        self._engine = Engine(configuration.load(flags))
+        self._engine = Engine(running.naming_users_alike(configuration.load(flags)))
         self._engine.admin.keep_following()
 
     def classify(
@@ -79,8 +80,10 @@ class Filter:
         return self._engine.rules(self._owner(user)).senders()
 
     def _set_rule(self, sender: str, action: str | None, user: str | None) -> bool:
-        has_changed, caveats = self._engine.rules(self._owner(user)).set_sender(sender, action)
-        for caveat in caveats:
+        owner = self._owner(user)
+        doubt = self._engine.roster.doubt(user, owner) if user and action else None
+        has_changed, caveats = self._engine.rules(owner).set_sender(sender, action)
+        for caveat in filter(None, [doubt, *caveats]):
             warnings.warn(caveat, stacklevel=3)
         return has_changed
 

@@ -51,6 +51,7 @@ class SenderFacts(NamedTuple):
     failures: int = 0
     is_familiar: bool = False  # whoever wrote through that sender has sent good mail, and no spam
     is_stranger: bool = False  # the sender is a service, and has never sent for this writer
+    has_brought_spam: bool = False  # from whichever writer
     imitates: tuple[str, ...] = ()  # how it imitates a correspondent, in words
     thresholds: tuple[float | None, float | None] = None, None  # the user's, for spam and ham
 
@@ -75,7 +76,7 @@ def decide(
         added |= _checked(found.credit, known)
         final = score + sum(added.values())
         doubt = min(cleared + _JUST, required - _JUST)
-        if known.is_stranger and known.last_spam and not reason and final < doubt:
+        if known.is_stranger and known.has_brought_spam and not reason and final < doubt:
             added[f"sender: {_THROUGH_A_SERVICE}"], final = doubt - final, doubt
         copy = _copy(found, known, is_trusted=bool(reason)) if can_judge else NearCopy.OF_NOTHING
         if copy > NearCopy.OF_NOTHING:

@@ -14,6 +14,7 @@ import sys
 from spamfilter.cli import options
 from spamfilter.engine import Purpose
 from spamfilter.errors import UsageError
+from spamfilter.history import whose
 from spamfilter.history.recent import History
 from spamfilter.mailboxes import digest
 from spamfilter.processes import running
@@ -40,6 +41,7 @@ def run(args: argparse.Namespace) -> None:
     head = {"From": args.sender or f"spamfilter <{getpass.getuser()}>", "To": to}
     digest.check_addresses(head)
     with options.engine_of(args) as engine:
+        whose.demand_mail(engine, args.user, engine.owner)
         history = History(engine, seen_by(engine.owner))
         junked, last = history.since_digest(args.all) if history.demand() else ([], 0)
         if mails := digest.unreviewed(engine, junked):

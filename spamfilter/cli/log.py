@@ -11,6 +11,7 @@ import json
 import time
 
 from spamfilter.cli import options
+from spamfilter.history import whose
 from spamfilter.history.reasons import why_and_remedy
 from spamfilter.history.recent import Entry, History, Search
 from spamfilter.users.owners import seen_by
@@ -44,10 +45,11 @@ def run(args: argparse.Namespace) -> None:
         if exists:
             text, sender = safe(" ".join(args.text)), safe(args.sender)
             rows = history.recent(Search(text, sender, args.verdict, 0, args.limit, True))
+        doubt = None if rows else whose.doubt(engine, args.user, engine.owner)
         for mail in reversed(rows):
             _print(mail, why_and_remedy(engine, mail) if args.why else {}, args.json)
     if not rows:
-        complain("no mail in the history matches")
+        complain(doubt or "no mail in the history matches")
     elif not (args.why or args.json) and any(mail.verdict == "spam" for mail in rows):
         complain("add --why for the reasons, and their remedies")
 

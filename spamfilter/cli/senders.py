@@ -51,6 +51,8 @@ def run(args: argparse.Namespace) -> int:
     with options.engine_of(args) as engine:
         if is_changing := args.files or any(getattr(args, f"to_{name}") for name in _ACTIONS):
             actions = _imported(args) | _given(args, engine)
+            if any(actions.values()):
+                options.demand_user(engine, args.user)
             _change(engine, actions)
             if not actions:
                 return os.EX_DATAERR

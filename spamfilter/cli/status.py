@@ -14,8 +14,9 @@ from typing import Any
 from spamfilter import wording
 from spamfilter.cli import options
 from spamfilter.evaluation import outlook
-from spamfilter.mailboxes import unlearned
+from spamfilter.mailboxes import unfiled, unlearned
 from spamfilter.processes import running
+from spamfilter.users.owners import seen_by
 from spamfilter.wording import counted
 from spamfilter.wording.terminal import safe
 
@@ -30,9 +31,14 @@ def run(args: argparse.Namespace) -> None:
         daemon = status["daemon"] = running.find(engine.folder)
         page = running.page_link(engine.folder, daemon)
         found, waiting = outlook.of(engine, engine.owner, status), unlearned.counts(engine)
+        backlog, warnings = (
+            engine.overview(seen_by(engine.owner)).backlog(),
+            unfiled.warnings(engine),
+        )
         is_behind = engine.admin.lag() > 5
     if args.json:
-        print(json.dumps(status | found.as_json() | {"unlearned": waiting}))
+        of_folders = {"unlearned": waiting, "backlog": backlog, "warnings": warnings}
+        print(json.dumps(status | found.as_json() | of_folders))
         return
     meanwhile = wording.while_learning(status)
     is_apart = "users" in status and status["users"]["count"] > 0 and not status["pool"]
@@ -44,6 +50,8 @@ def run(args: argparse.Namespace) -> None:
         "Starter": status["starter"] or "none",
         "User": status["user"],
         **_learned(status),
+        "Warning": warnings,
+        "Backlog": backlog and f"{counted(backlog, 'message')} in folders still to be read",
         "Waiting": unlearned.in_words(waiting, engine.settings.settle_days),
         "Needs": meanwhile and "for a user with no lessons, " * is_apart + meanwhile,
         **outlook.in_words(found),

@@ -11,9 +11,11 @@ examples:
 
 import argparse
 import os
+from contextlib import suppress
 
 from spamfilter.cli import options
-from spamfilter.errors import UsageError
+from spamfilter.errors import TemporaryError, UsageError
+from spamfilter.history import whose
 from spamfilter.mailboxes.folders import SENT
 from spamfilter.mailboxes.training import teach_paths
 from spamfilter.wording import counted
@@ -57,6 +59,9 @@ def run(args: argparse.Namespace) -> int:
     if not paths:
         raise UsageError("nothing to teach; give --spam PATH, --ham PATH or --label NAME PATH")
     with options.engine_of(args) as engine:
+        with suppress(TemporaryError):  # a history in trouble stops no lesson
+            if doubt := whose.doubt(engine, args.user, engine.owner):
+                complain(f"{doubt.partition(';')[0]}, so this teaches a new user")
         outcomes = teach_paths(engine, paths, unwrap=args.unwrap)
     reports = outcomes.pop("report", 0)
     outcomes["known"] += outcomes.pop("refreshed", 0)

@@ -3,6 +3,7 @@ histories. A link opens the review page for one user's own mail.
 
 examples:
   spamfilter users
+  spamfilter users --add kim@example.org
   spamfilter users --erase ada@example.org
   spamfilter users --link ada@example.org
   spamfilter users --user ada@example.org --spam-threshold 0.999
@@ -15,6 +16,7 @@ from spamfilter import config
 from spamfilter.cli import options
 from spamfilter.engine import Engine
 from spamfilter.errors import InputError, UsageError
+from spamfilter.history import whose
 from spamfilter.history.recent import History
 from spamfilter.processes import running
 from spamfilter.users.owners import EVERYONE, Owner
@@ -24,6 +26,7 @@ from spamfilter.wording.terminal import safe
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     one = parser.add_mutually_exclusive_group()
+    one.add_argument("--add", metavar="NAME", help="make a user who has had no mail yet")
     one.add_argument("--erase", metavar="NAME", help="remove all that is kept of this user")
     one.add_argument("--link", metavar="NAME", help="issue them a link, in place of any other")
     one.add_argument("--revoke", metavar="NAME", help="make their link stop working")
@@ -39,11 +42,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        for name, action in (("erase", _erase), ("link", _link), ("revoke", _revoke)):
+        for name, action in _ACTIONS.items():
             if (user := getattr(args, name)) is not None:
                 if not user:
                     raise UsageError(f"--{name} needs a user's name; `spamfilter users` lists them")
-                return action(engine, _named(engine, user))
+                owner = _named(engine, user)
+                if name == "link":
+                    whose.demand_mail(engine, user, owner)
+                return action(engine, owner)
         if args.reset_thresholds or (args.own_spam, args.own_ham) != (None, None):
             return _set_thresholds(engine, args)
         _list(engine, args.json)
@@ -60,6 +66,10 @@ def _named(engine: Engine, name: str) -> Owner:
     """A name that `users` lists means that user, even if an alias now leads elsewhere."""
     listed = Owner(name.casefold())
     return listed if listed in engine.overview(EVERYONE).users() else engine.directory.holder(name)
+
+
+def _add(engine: Engine, owner: Owner) -> None:
+    print(f"{'Added' if engine.roster.add(owner) else 'Already added:'} {safe(owner)}.")
 
 
 def _erase(engine: Engine, owner: Owner) -> None:
@@ -82,9 +92,14 @@ def _revoke(engine: Engine, owner: Owner) -> None:
     print(f"Revoked the link of {safe(owner)}.")
 
 
+_ACTIONS = {"add": _add, "erase": _erase, "link": _link, "revoke": _revoke}
+
+
 def _set_thresholds(engine: Engine, args: argparse.Namespace) -> None:
     if (owner := engine.owner).is_site:
         raise UsageError("say whose thresholds, with --user; the site's are in the config file")
+    if (args.own_spam, args.own_ham) != (None, None):
+        options.demand_user(engine, args.user)
     kept = {} if args.reset_thresholds else engine.rules(owner).thresholds()
     spam = kept.get("spam_threshold") if args.own_spam is None else args.own_spam
     ham = kept.get("ham_threshold") if args.own_ham is None else args.own_ham

@@ -127,6 +127,11 @@ class Settings:
     imap_daily_mb: int = _setting(1_000, "N", "megabytes a day to download for learning")
     accounts: tuple[Account, ...] = _setting((), Account, "IMAP accounts; in the file only")
 
+    @property
+    def has_bare_users(self) -> bool:
+        """Whether a user is named by the part of their address before the @."""
+        return self.ignore_domain or ("{user}" in self.deliver and "{domain}" not in self.deliver)
+
     def all_accounts(self) -> list[Account]:
         own = {name[5:]: value for name, value in vars(self).items() if name.startswith("imap_")}
         return [*([Account(**own)] if self.imap_server or self.imap_user else []), *self.accounts]

@@ -133,7 +133,8 @@ def keeper(settings: Settings, user: str | None) -> None:
                 heartbeat.beat()
                 chores.attempt(name, chore)
             # With thousands of folders a round takes a while, so the pause grows with it.
-            time.sleep(min(max(_TICK, 10 * (time.process_time() - started)), _LONGEST_TICK))
+            if not chores.has_backlog:
+                time.sleep(min(max(_TICK, 10 * (time.process_time() - started)), _LONGEST_TICK))
 
 
 class _Keeper:
@@ -141,6 +142,7 @@ class _Keeper:
         self._engine = engine
         self._maildirs = Maildirs(engine)
         self._watcher: Watcher | None = None
+        self.has_backlog = False
         self._retry_at: dict[str, float] = {}
         self._complain_at: dict[str, float] = {}
         self._next_expiry = self._next_fetch = 0.0
@@ -168,8 +170,9 @@ class _Keeper:
 
     def watch(self) -> None:
         if self._maildirs:
-            self._watcher = self._watcher or Watcher(self._engine)
-            self._watcher.look(self._maildirs.current())
+            self._watcher, self.has_backlog = self._watcher or Watcher(self._engine), False
+            self._watcher.look(self._maildirs.current)
+            self.has_backlog = bool(self._watcher.busy)
 
     def fetch(self) -> None:
         """Download the sentence model, if that was not finished when the daemon started."""

@@ -16,7 +16,6 @@ from spamfilter.config.addresses import Address
 from spamfilter.config.settings import Settings
 from spamfilter.daemon import jobs, sockets
 from spamfilter.daemon.children import SIGNALS, Children, Job
-from spamfilter.disk.data_folder import DataFolder
 from spamfilter.engine import Engine
 from spamfilter.errors import ConfigError, SpamfilterError, TemporaryError, UsageError
 from spamfilter.history.counters import Counters
@@ -25,6 +24,7 @@ from spamfilter.mailboxes import delivering
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.processes import logs, running
 from spamfilter.smtp.proxy import Proxy
+from spamfilter.users.places import is_pattern
 
 _UNSERVED = 3  # seconds that clients may wait for a worker to be replaced
 _CATCHING_UP = 5  # seconds of copying a shared ledger before the start; the keeper does the rest
@@ -120,7 +120,7 @@ class Daemon:
     ) -> None:
         """Wrong settings stop the daemon. A store in trouble does not: mail must flow."""
         with Engine(settings, self._user) as engine:
-            if settings.deliver and not delivering.is_pattern(settings.deliver):
+            if settings.deliver and not is_pattern(settings.deliver):
                 try:
                     delivering.create(settings.deliver)
                 except OSError as error:
@@ -139,17 +139,16 @@ class Daemon:
                 if not (settings.ledger or engine.admin.ledger_id()):
                     engine.admin.create()
                 engine.admin.catch_up(_CATCHING_UP)
-                self._take_over(engine.folder, listeners, facts)
+                self._take_over(engine, listeners, facts)
                 engine.admin.update_model()
             except (SpamfilterError, OSError) as error:
                 logs.error("the store is in trouble; mail still flows", reason=error)
 
-    def _take_over(
-        self, folder: DataFolder, listeners: jobs.Listeners, facts: dict[str, str]
-    ) -> None:
+    def _take_over(self, engine: Engine, listeners: jobs.Listeners, facts: dict[str, str]) -> None:
         """Every daemon on a store shows in `status`. The first is the one that `check` finds."""
+        folder = engine.folder
         self._announced.close()
-        running.announce(folder, facts, self._announced)
+        running.announce(folder, facts, engine.settings, self._announced)
         if self._claimed != folder.root:
             self._claim.close()
             self._claimed = ""

@@ -2,7 +2,8 @@
 
 `judging`, `teaching` and `rules` are bound to one owner, and cannot reach another's. `overview`
 reads about one owner or everyone. `admin` is for the store as a whole. `directory` says which owner
-a name means, and `reader` turns bytes into the `Mail` that the others take.
+a name means, `roster` whether there is such a user, and `reader` turns bytes into the `Mail` that
+the others take.
 """
 
 from typing import Self
@@ -13,6 +14,7 @@ from spamfilter.engine.administration import Administration
 from spamfilter.engine.judging import Judging, Scorer
 from spamfilter.engine.overview import Overview
 from spamfilter.engine.reader import Reader
+from spamfilter.engine.roster import Roster
 from spamfilter.engine.rules import Rules
 from spamfilter.engine.teaching import Teaching
 from spamfilter.starter import files
@@ -33,6 +35,7 @@ class Engine:
         self.folder = self._store.folder  # front ends keep their own files in it
         self.directory = Directory(settings, user)
         self.owner = self.directory.default
+        self.roster = Roster(self._store, settings, self.directory)
         self.reader = Reader(self._store, settings, model)
         self.admin = Administration(self._store)
 

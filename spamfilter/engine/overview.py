@@ -16,6 +16,8 @@ from spamfilter.users import owners
 from spamfilter.users.owners import Owner, Scope
 from spamfilter.wording import counted
 
+ADDED = "user:"  # the key of the note that a user was made on purpose
+
 
 class Overview:
     def __init__(self, store: Store, scope: Scope) -> None:
@@ -48,9 +50,9 @@ class Overview:
 
     def search(self, choice: Choice, identities: set[bytes], address: str) -> list[Listed]:
         """The lessons about these messages, and about any from this address."""
-        whole = people.canonical(address)
-        hashes = {senders.digest(x) for x in (whole, people.without_detail(whole)) if x}
-        return [x for x in self.lessons(choice) if x.identity in identities or x.sender in hashes]
+        sender = senders.digest(people.without_detail(people.canonical(address)))
+        found = self.lessons(choice)
+        return [x for x in found if x.identity in identities or (sender and x.sender == sender)]
 
     def marks(self) -> set[tuple[Owner, float]]:
         """The owner and `decided` time of each lesson that was given on the review page."""
@@ -68,8 +70,10 @@ class Overview:
         facts = [(owner, counted(count, "rule")) for owner, count in rules.items()]
         for note in self._notes("threshold:"):
             facts.append((note.owner, f"{note.key.partition(':')[2]} threshold {note.value}"))
+        for prefix, text in (("link:", "a link"), (ADDED, "added")):
+            facts += [(note.owner, text) for note in self._notes(prefix)]
         found: dict[Owner, list[str]] = {}
-        for owner, text in facts + [(note.owner, "a link") for note in self._notes("link:")]:
+        for owner, text in facts:
             found.setdefault(Owner(owner), []).append(text)
         return found
 
@@ -91,6 +95,14 @@ class Overview:
     def tally(self, role: str, states: Sequence[str]) -> list[Tally]:
         with closing(Memory.if_any(self._store.folder)) as memory:
             return memory.run(lambda: memory.tally(self._only, role, states))
+
+    def unfiling(self) -> dict[bytes, float]:
+        with closing(Memory.if_any(self._store.folder)) as memory:
+            return memory.run(lambda: memory.unfiling(self._only))
+
+    def backlog(self) -> int:
+        with closing(Memory.if_any(self._store.folder)) as memory:
+            return memory.run(lambda: memory.backlog(self._only))
 
     def _notes(self, prefix: str) -> list[notes.Note]:
         return notes.starting(self._store.local, prefix, self._only)

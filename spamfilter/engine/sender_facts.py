@@ -64,7 +64,7 @@ class SenderLookup:
         covering = [patterns.matching(x, listed) for x in sender.addresses[:5] or [""]]
         own = digest(sender.address)
         replies = [sent.reply_key(each, sender.address) for each in thread]
-        written = sent.keys_of_correspondent(sender.address)
+        written = sent.keys_of_correspondent(sender.whole_address)
         keys = ["threshold:spam", "threshold:ham", *written, *replies]
         if "rule" in self._kinds:
             keys += [f"rule:{pattern}" for some in covering for pattern in some]
@@ -101,7 +101,7 @@ class SenderLookup:
         self, known: SenderFacts, mail: Mail, sender: senders.Sender, said: list[list[rules.Rule]]
     ) -> SenderFacts:
         """Apply the first rule that holds. `said` has those for each From address, in rank."""
-        own_address, claimed = people.without_detail(sender.address), set[str]()
+        own_address, claimed = sender.address, set[str]()
         if sender.address and (said[0] or known.written_to):
             claimed = self._own.claimed(mail.message, self._envelope.recipients, own_address)
         claims_own_address = not claimed.isdisjoint([own_address, f"@{sender.domain}"])
@@ -150,12 +150,14 @@ class SenderLookup:
             elif lesson.is_an_act and check != "fail":  # a forgery is not the sender's fault
                 spam.append((writer, lesson.decided))
         writer, name = digest(sender.writer), senders.name_digest(sender.name)
-        is_junked = any(whose in ("", writer) for whose, _ in spam)
+        own_spam = [when for whose, when in spam if whose in ("", writer)]
+        is_an_alias = sender.writer == sender.whole_address  # each detail is another sender
         return known._replace(
             passes=len(good),
             failures=failures,
-            last_spam=max((when for _, when in spam), default=0),
-            is_familiar=(writer, name) in good and not is_junked,
+            last_spam=max(own_spam if is_an_alias else [when for _, when in spam], default=0),
+            has_brought_spam=bool(spam),
+            is_familiar=(writer, name) in good and not own_spam,
             is_stranger=bool(writer and writers and writer not in writers) and not known.is_relayed,
         )
 

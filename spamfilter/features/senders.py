@@ -20,14 +20,16 @@ class Sender(NamedTuple):
     name: str
     reports: list[reports.Report]
     is_relayed: bool  # by a list or a forwarder, which can break DMARC for honest mail
-    writer: str  # an outside address in Reply-To: the person whom a service sends for
+    # Whom a service sends for: an alias service puts them after the + in From, others in Reply-To.
+    writer: str
 
     @property
     def address(self) -> str:
-        """The From address, or "" if there are several, since trust goes to one person.
+        """The From address, or "" if there are several, since trust goes to one person."""
+        return people.without_detail(self.whole_address)
 
-        It keeps its `+detail`, where an alias service puts the real sender.
-        """
+    @property
+    def whole_address(self) -> str:
         return self.addresses[0] if len(self.addresses) == 1 else ""
 
     @property
@@ -67,6 +69,7 @@ def sender_of(message: Message) -> Sender:
     name, address = found[0] if found else ("", "")
     replies = (each for _, each in people.addresses(message, b"reply-to"))
     writer = next((each for each in replies if not _is_within(each, address)), "")
+    writer = writer if address == people.without_detail(address) else address
     return Sender(addresses, name, reports.of(message), is_relayed, writer)
 
 

@@ -162,6 +162,10 @@ class History:
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return count
 
+    def owners(self) -> set[Owner]:
+        rows = self._query("SELECT DISTINCT owner FROM mail") if self.exists() else []
+        return {Owner(owner) for (owner,) in rows}
+
     def recent(self, search: Search) -> list[Entry]:
         where, values = self._matching(search)
         sql = f"{_SELECT} WHERE {where} ORDER BY id DESC LIMIT ?"

@@ -1,7 +1,6 @@
 """Storing a message in a maildir, so that it survives a power cut once this returns."""
 
 import os
-import re
 import socket
 import time
 from collections.abc import Iterable
@@ -11,26 +10,6 @@ from pathlib import PurePath
 from spamfilter.disk.data_folder import sync_folder
 
 JUNK = ".Junk"
-
-
-def is_pattern(maildir: str) -> bool:
-    return "{user}" in maildir
-
-
-def maildir_of(pattern: str, user: str, address: str) -> str | None:
-    """The user's maildir, or None if the name is unsafe in a path. `address` has the domain."""
-    if not is_pattern(pattern):
-        return pattern
-    local, domain = user.rpartition("@")[0] or user, (user if "@" in user else address)
-    domain = domain.rpartition("@")[2]
-    names = {"{user}": local if "{domain}" in pattern else user, "{domain}": domain.lower()}
-
-    def is_safe(name: str) -> bool:
-        return 0 < len(name.encode()) < 256 and not name.startswith(".") and "/" not in name
-
-    if not all(is_safe(name) for mark, name in names.items() if mark in pattern):
-        return None
-    return re.sub(r"\{user\}|\{domain\}", lambda mark: names[mark[0]], pattern)
 
 
 def create(maildir: str) -> None:

@@ -18,12 +18,14 @@ TABLE = """
     state                         event                              becomes   action
     unknown                       delivered                          arrived   judge
     unknown                       found                              waiting   nothing
+    unknown                       let_through                        unfiled   judge
     unknown                       diverted                           guessed   judge
     unknown                       found_in_spam                      guessed   nothing
     unknown                       unexplained                        filed     nothing
 
-    arrived filing                cleared                            waiting   nothing
+    arrived unfiled filing        cleared                            waiting   nothing
     arrived filing waiting        suspected                          doubted   nothing
+    unfiled                       suspected                          doubted   nothing
     guessed                       cleared suspected                  guessed   nothing
     *                             misplaced                          filing    move
     *                             moved                              filed     nothing
@@ -35,6 +37,7 @@ TABLE = """
 
     arrived waiting left          stayed                             kept      teach
     doubted                       stayed                             left      nothing
+    guessed                       ours                               filed     nothing
     guessed                       stayed                             conceded  teach
 
     junked rescued kept conceded  undated                            =         offer
@@ -45,6 +48,7 @@ TABLE = """
 class State(StrEnum):
     UNKNOWN = auto()
     ARRIVED = auto()  # in an inbox, and not yet judged
+    UNFILED = auto()  # in an inbox with our spam stamp, since no rule files such mail
     WAITING = auto()  # in an inbox, and not to be filed
     DOUBTED = auto()  # in an inbox and not to be filed, but we doubt that it is good mail
     KEPT = auto()  # read, and left in the inbox
@@ -52,7 +56,7 @@ class State(StrEnum):
     GUESSED = auto()  # a program put it in a spam folder
     CONCEDED = auto()  # a program put it in a spam folder, and nobody took it out
     FILING = auto()  # we are moving it. A move that is refused puts the earlier state back.
-    FILED = auto()  # we put it where it is, or may have
+    FILED = auto()  # we, or a rule that follows our verdict, put it where it is, or may have
     JUNKED = auto()  # a person said that it is spam
     RESCUED = auto()  # a person said that it is good mail
     STRAYED = auto()  # a person moved it from spam to a folder that is not for good mail
@@ -61,6 +65,7 @@ class State(StrEnum):
 class Event(StrEnum):
     DELIVERED = auto()  # it is first seen, in an inbox
     FOUND = auto()  # first seen in an inbox, but a person has already read it or put it there
+    LET_THROUGH = auto()  # first seen in an inbox with our spam stamp, and not from a spam folder
     DIVERTED = auto()  # first seen in a spam folder, where a program may have put it
     FOUND_IN_SPAM = auto()  # the same as DIVERTED, but it had already been read
     UNEXPLAINED = auto()  # it is first seen, where we may have put it
@@ -75,6 +80,7 @@ class Event(StrEnum):
     AUTO_JUNK = auto()  # a mail reader's own filter moved it to a spam folder
     MARKED_SPAM = auto()  # a person changes its keyword
     MARKED_GOOD = auto()
+    OURS = auto()  # the guess that put it in a spam folder turns out to be our own verdict
     STAYED = auto()  # it stayed put for long enough and, if in an inbox, has been read
     UNDATED = auto()  # its state dates from before we watched, or before a restore
     CUT_SHORT = auto()  # its file was still being written when it was read
@@ -96,6 +102,7 @@ LESSONS: dict[str, tuple[str, Origin]] = {
     State.CONCEDED: ("spam", "left"),
     State.KEPT: ("ham", "left"),
 }
+BY_DELIVERY = (Event.LET_THROUGH, Event.DIVERTED, Event.FOUND_IN_SPAM)
 EARLY = ("starter", "learning")  # the reasons of verdicts while lessons are few
 DAYS_OF_DOUBT = 21  # beyond `settle_days`; people get round to junking spam within some weeks
 _SET_APART = ("spam", UNSURE, ELSEWHERE)
@@ -120,11 +127,10 @@ def after(delivery: Delivery, event: Event | None) -> Delivery:
     return delivery._replace(state=state, owed=action)
 
 
-def first_sight(role: str, copy: Copy, mail: Mail, *, is_unfiled: bool, is_late: bool) -> Event:
+def first_sight(role: str, copy: Copy, mail: Mail, *, is_late: bool) -> Event:
     """The event for a message that is seen for the first time.
 
-    `is_late`: it is older than mail that was here before it, so somebody put it here. `is_unfiled`:
-    no rule has had it in Junk, since we sort this inbox or it was delivered here.
+    `is_late`: it is older than mail that was here before it, so somebody put it here.
     """
     was_read = copy.is_old and copy.is_read
     if role == "spam":
@@ -133,15 +139,15 @@ def first_sight(role: str, copy: Copy, mail: Mail, *, is_unfiled: bool, is_late:
         return Event.INTO_SPAM
     if role != INBOX:
         return Event.UNEXPLAINED if role == UNSURE else Event.INTO_GOOD
-    if mail.signed == "spam" and not is_unfiled:  # a rule would have put it in Junk
-        return Event.OUT_OF_SPAM
-    return Event.FOUND if is_late or (was_read and mail.signed != "spam") else Event.DELIVERED
+    if mail.signed == "spam":
+        return Event.LET_THROUGH
+    return Event.FOUND if is_late or was_read else Event.DELIVERED
 
 
 def after_damage(event: Event, role: str, copy: Copy, *, is_known: bool) -> Event:
     """Distrust an event after the database was lost: we may have filed or doubted that mail."""
     may_be_ours = copy.is_delivered and role not in (INBOX, "ham")
-    is_clear = event in (Event.DELIVERED, Event.INTO_SPAM, Event.INTO_GOOD)
+    is_clear = event in (Event.DELIVERED, Event.LET_THROUGH, Event.INTO_SPAM, Event.INTO_GOOD)
     return event if is_clear and not (is_known or may_be_ours) else Event.UNEXPLAINED
 
 
@@ -151,14 +157,18 @@ def of_move(delivery: Delivery, role: str, copy: Copy) -> Event | None:
         return Event.MOVED
     if copy.folder == delivery.folder and delivery.role != ELSEWHERE:
         return None  # its folder came back, or its file was renamed
+    return of_role(delivery.role, role, copy.keyword, delivery.is_touched)
+
+
+def of_role(before: str, role: str, keyword: str | None, is_touched: bool) -> Event | None:
+    """The event, if any, for a move between folders of these roles."""
     if role == INBOX:
-        return Event.OUT_OF_SPAM if delivery.role in _SET_APART else None
+        return Event.OUT_OF_SPAM if before in _SET_APART else None
     if role != "spam":
         return Event.SET_ASIDE if role == UNSURE else Event.INTO_GOOD
-    if delivery.role == "spam":
+    if before == "spam":
         return None
-    is_automatic = copy.keyword == READERS and not delivery.is_touched
-    return Event.AUTO_JUNK if is_automatic else Event.INTO_SPAM
+    return Event.AUTO_JUNK if keyword == READERS and not is_touched else Event.INTO_SPAM
 
 
 def of_keyword(before: Copy, keyword: str) -> Event | None:

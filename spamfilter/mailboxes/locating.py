@@ -13,14 +13,15 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from spamfilter.engine import Copy, Engine, Whereabouts
-from spamfilter.errors import SpamfilterError
+from spamfilter.errors import InputError, SpamfilterError
 from spamfilter.history.recent import Entry
-from spamfilter.mailboxes import accounts, delivering, finding, names, patterns
+from spamfilter.mailboxes import accounts, finding, names, patterns
 from spamfilter.mailboxes.folders import INBOX, SENT
 from spamfilter.mailboxes.maildir import Maildir
 from spamfilter.mailboxes.sorter import Layout
 from spamfilter.mailboxes.tracking import Tracker
 from spamfilter.users.owners import EVERYONE, Owner
+from spamfilter.users.places import is_pattern
 
 _LOOKING = 0.5  # seconds that a web page may spend on checking mailboxes
 _KEPT_LAYOUTS = 20
@@ -37,7 +38,7 @@ class Sought(NamedTuple):
     @classmethod
     def of(cls, engine: Engine, mail: Entry) -> "Sought":
         """Where to look for `mail`. A maildir with no `{user}` belongs to the daemon's owner."""
-        is_own = mail.door in ("sort", "imap") or delivering.is_pattern(engine.settings.deliver)
+        is_own = mail.door in ("sort", "imap") or is_pattern(engine.settings.deliver)
         holder = mail.owner if is_own else engine.owner
         owners = [holder] if mail.place else [mail.owner, engine.owner]
         return cls((*dict.fromkeys(owners),), mail.identity, mail.place, mail.time)
@@ -126,7 +127,7 @@ class Locator:
             yield Mailbox(tracker, self._maildir(tracker, sought.place, sought.owners[0]))
 
     def _look(self, some: list[Sought]) -> None:
-        watched, home = self._watched.current(), finding.top_of(some[0].place)
+        watched, home = self._watched.current(), _home_of(some[0].place)
         if {INBOX, "spam"} <= {folder.role for folder in watched if _is_in(folder.name, home)}:
             return
         with self.opened(some[0]) as mailbox:
@@ -137,6 +138,8 @@ class Locator:
         layout, kept = patterns.layout_of(self.engine, root, owner, roles), self._layouts
         for folder in layout.folders:
             assert isinstance(folder, Maildir)
+            if not self._watched.is_own(root, folder):
+                raise InputError(f"{folder.path} links to what is not that user's own; remove it")
             folder.is_seldom_seen = True
         last = kept.pop((root, owner), layout)
         then, now = ([(x.name, x.role) for x in each.folders] for each in (last, layout))
@@ -151,7 +154,7 @@ def recall(engine: Engine, some: Sequence[Sought]) -> list[list[Whereabouts]]:
     answers = iter(engine.overview(EVERYONE).whereabouts(asked))
     found = []
     for each in some:
-        places, home = [x for _ in each.owners for x in next(answers)], finding.top_of(each.place)
+        places, home = [x for _ in each.owners for x in next(answers)], _home_of(each.place)
         found.append([x for x in places if x.role != SENT and (not home or _is_in(x.folder, home))])
     return found
 
@@ -169,6 +172,10 @@ def name_of(folder: bytes, role: str) -> str:
     is_imap = path.startswith("imap:")
     name = path.partition("/")[2] if is_imap else names.decoded(os.path.basename(path).lstrip("."))
     return "the inbox" if role == INBOX and (name == "INBOX" or not is_imap) else name
+
+
+def _home_of(place: str) -> str:
+    return finding.top_of(os.path.realpath(place)) if place.startswith("/") else place
 
 
 def _is_in(folder: bytes, home: str) -> bool:

@@ -4,6 +4,7 @@ A folder's ctime says when to list it again. That needs no inotify watches, cann
 works on NFS.
 """
 
+import errno
 import os
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -32,8 +33,8 @@ class Maildir:
         self, path: str, role: str, owner: Owner, *, is_delivered_to: bool = False
     ) -> None:
         """`is_delivered_to`: mail that a person moved here would have been seen in the inbox."""
-        self.path = path
-        self.name = os.fsencode(path)
+        self.path = path  # as it was given
+        self.name = os.fsencode(os.path.realpath(path))
         self.role = role
         self.owner = owner
         self._is_delivered_to = is_delivered_to
@@ -45,14 +46,14 @@ class Maildir:
         self._homes: dict[bytes, str] = {}  # the top folder of each other folder's mailbox
 
     def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
-        times, accepted = self._change_times(), self._accepted if state else None
+        times, accepted = self.change_times(), self._accepted if state else None
         if times == self._times and (state or not times):
             return None
         # Read these before listing, or a file that another process just noted would seem gone.
         noted = known() if accepted is None or self.is_seldom_seen else accepted.keys()
         try:
             files = self.files()
-            if (accepted or {}).keys() - files.keys() or self._change_times() != times:
+            if (accepted or {}).keys() - files.keys() or self.change_times() != times:
                 files |= self.files()  # one listing can miss a file that is being renamed
         except OSError as error:  # a missing folder is not an empty one; go on with the others
             if self._times is not None or times:  # one that never existed was reported at start
@@ -86,7 +87,7 @@ class Maildir:
             return _read(path)
         except FileNotFoundError:  # a mail reader has just renamed it, or another process saw it
             with suppress(OSError):
-                if (times := self._change_times()) != self._searched:
+                if (times := self.change_times()) != self._searched:
                     self._searched, self._files = _if_settled(times), self._files | self.files()
                 return _read(self._path_of(key))
         except OSError as error:
@@ -101,7 +102,7 @@ class Maildir:
 
     @cached_property
     def home(self) -> str:
-        return finding.home_of(self.path, is_inbox=self.role == INBOX)
+        return finding.home_of(os.fsdecode(self.name), is_inbox=self.role == INBOX)
 
     def is_beside(self, name: bytes, role: str) -> bool:
         if name == self.name or name.startswith(b"imap:"):
@@ -111,10 +112,10 @@ class Maildir:
         return self.home == self._homes[name] or not (self.home and self._homes[name])
 
     def strays(self, sizes: set[int], since: float, watched: Collection[bytes]) -> Iterator[bytes]:
-        for path in finding.other_folders(self.path):
+        for path in filter(_is_real, finding.other_folders(os.fsdecode(self.name))):
             other = Maildir(path, INBOX, self.owner)
             with suppress(OSError):
-                if other.name not in watched and max([0, *other._change_times()]) / 1e9 >= since:
+                if other.name not in watched and max([0, *other.change_times()]) / 1e9 >= since:
                     for file in other.files().values():
                         status = os.lstat(other.name + b"/" + file)
                         if status.st_ctime >= since and is_near(status.st_size, sizes):
@@ -162,7 +163,7 @@ class Maildir:
     def _path_of(self, key: bytes) -> bytes:
         return self.name + b"/" + self._files.get(key, b"cur/" + key)
 
-    def _change_times(self) -> list[int]:
+    def change_times(self) -> list[int]:
         times: list[int] = []
         for place in (b"/cur", b"/new", b""):
             if len(times) < 2:
@@ -176,10 +177,16 @@ def _if_settled(times: list[int]) -> list[int] | None:
     return None if 0 <= time.time() - max(times, default=0) / 1e9 <= _CLOCK_STEP else times
 
 
+def _is_real(path: str | bytes) -> bool:
+    return os.path.realpath(path) == path
+
+
 def _read(path: bytes) -> Fetched:
     # Follow no symbolic link: a user could point one at another user's mail.
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         status = os.fstat(file.fileno())
+        if not (_is_real(os.path.dirname(path)) and os.path.samestat(status, os.lstat(path))):
+            raise OSError(errno.ELOOP, "a symbolic link leads there")
         raw = file.read(min(status.st_size, reading.MAX_UNPACKED))
     name = os.path.basename(path)
     stored = status.st_ctime if b",FMD5=" in name else status.st_mtime  # mtime may come from Date

@@ -2,24 +2,25 @@
 
 import glob
 import os
-import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 from spamfilter.engine import Engine, check_label, label_warning
 from spamfilter.errors import ConfigError, UsageError
 from spamfilter.mail.identity import DBOX_REMEDY
 from spamfilter.mailboxes import delivering, finding
-from spamfilter.mailboxes.folders import INBOX, SENT, Folder
+from spamfilter.mailboxes.folders import INBOX, SENT
+from spamfilter.mailboxes.links import Claims
 from spamfilter.mailboxes.maildir import Maildir
 from spamfilter.mailboxes.sorter import Layout
 from spamfilter.processes import logs
+from spamfilter.users import places
 from spamfilter.users.owners import Owner
 
-_PLACEHOLDER = re.compile(r"\{(user|domain)\}")
 _SEARCH_EVERY = 1.0  # the least number of seconds between searches for new users
 _SYNC_MARKS = (".uidvalidity", ".isyncuidmap.db")  # mbsync keeps one in each folder
+_FOREIGN = "not reading a folder that links to what is not that user's own"
 _ACCESS = "run as its owner, or see 'Reading users' mail' in docs/running.md"
 
 
@@ -32,6 +33,7 @@ class Maildirs:
         self._engine = engine
         self._patterns = [(path, role) for role, paths in roles.items() for path in paths]
         self._folders: dict[str, Maildir] = {}
+        self._foreign: set[str] = set()
         self._next_search = 0.0
 
     def __bool__(self) -> bool:
@@ -40,10 +42,11 @@ class Maildirs:
     def verify(self) -> list[str]:
         """Raises for a wrong setting, and returns warnings."""
         warnings: list[str] = []
+        roles: dict[str, str] = {}
         for path, role in self._patterns:
             if role not in (INBOX, SENT):
                 warnings += filter(None, [label_warning(check_label(role))])
-            if any(path == other and role != other_role for other, other_role in self._patterns):
+            if roles.setdefault(os.path.realpath(path), role) != role:
                 raise ConfigError(f"the folder {path} has two roles; give it one")
             if "{domain}" in path and "{user}" not in path:
                 raise ConfigError(f"the pattern {path} names no user; add {{user}}")
@@ -71,56 +74,73 @@ class Maildirs:
                 continue
         return [f"cannot read {path}; {_ACCESS}" for path in sorted(filter(None, closed))]
 
-    def current(self) -> list[Folder]:
-        started, has_inbox = time.monotonic(), bool(self._engine.settings.inbox)
+    def current(self) -> list[Maildir]:
+        started, engine = time.monotonic(), self._engine
         if started >= self._next_search:
-            found = [(pattern, role, [*users_in(pattern)]) for pattern, role in self._patterns]
+            found, folders = self._search(), {}
             spent = time.monotonic() - started  # not counting look-ups that may wait for Postfix
-            self._folders = {
-                path: self._folders.get(path)
-                or Maildir(path, role, owner, is_delivered_to=has_inbox)
-                for pattern, role, users in found
-                for path, owner in self._owned(pattern, users)
-            }
+            for real, (path, role, user) in found.items():
+                with suppress(UsageError):  # skip a folder whose name is not a valid user name
+                    owner = engine.directory.holder(user) if user else engine.owner
+                    kept, has_inbox = self._folders.get(real), bool(engine.settings.inbox)
+                    if not (kept and (kept.role, kept.owner) == (role, owner)):
+                        kept = Maildir(path, role, owner, is_delivered_to=has_inbox)
+                    folders[real] = kept
+            self._folders = folders
             self._next_search = started + max(_SEARCH_EVERY, 200 * spent)
         return list(self._folders.values())
 
-    def _owned(self, pattern: str, users: list[tuple[str, str]]) -> Iterator[tuple[str, Owner]]:
-        if not _PLACEHOLDER.search(pattern):
-            yield pattern, self._engine.owner
-        for path, user in users:
-            with suppress(UsageError):  # skip a folder whose name is not a valid user name
-                yield path, self._engine.directory.holder(user)
+    def is_own(self, root: str, folder: Maildir) -> bool:
+        """Whether a folder that was found in the mailbox `root` belongs to that mailbox's user."""
+        patterns = [self._engine.settings.deliver, *(pattern for pattern, _ in self._patterns)]
+        path = os.path.join(root, os.path.relpath(folder.path, os.path.realpath(root)))
+        for pattern in filter(places.is_pattern, patterns):
+            if user := places.user_of(pattern, root):
+                return Claims(patterns).is_own(pattern, user, os.path.normpath(path))
+        return True
 
-
-def users_in(pattern: str) -> Iterator[tuple[str, str]]:
-    """Yield each path that matches the pattern, with the name of its user."""
-    pieces = _PLACEHOLDER.split(pattern)
-    shape = re.compile("([^/]+)".join(map(re.escape, pieces[::2])))
-    for path in glob.glob(_as_glob(pattern)) if pieces[1:] else ():
-        if match := shape.fullmatch(path):
-            names = dict(zip(pieces[1::2], match.groups(), strict=True))
-            yield path, "@".join(names[part] for part in ("user", "domain") if part in names)
+    def _search(self) -> dict[str, tuple[str, str, str]]:
+        """By its real path, each folder's path as it was given, its role and its user's name."""
+        claims, found = Claims(pattern for pattern, _ in self._patterns), {}
+        for pattern, role in self._patterns:
+            matches = places.users_in(pattern) if places.is_pattern(pattern) else [(pattern, "")]
+            for path, user in matches:
+                real = os.path.realpath(path)
+                if user and real != path and not claims.is_own(pattern, user, path):
+                    if path not in self._foreign:
+                        logs.warning(_FOREIGN, path=path)
+                    self._foreign.add(path)
+                elif real not in found or not os.path.islink(path):
+                    found[real] = path, role, user
+        return found
 
 
 def layout_of(engine: Engine, root: str, owner: Owner, known: Mapping[bytes, str] = {}) -> Layout:
     """A maildir's folders. Their roles come from the settings, else `known`, else their names."""
-    found = finding.find(root)
+    found = finding.find(os.path.realpath(root))
     inbox = Maildir(found.inbox or root, INBOX, owner)
-    home = finding.top_of(inbox.path)
+    home = finding.top_of(found.inbox or os.path.realpath(root))
     usual = {"spam": found.spam, "ham": found.ham, SENT: found.sent}
-    given = [(folder.name, folder.role) for folder in Maildirs(engine).current()]
-    given += [*known.items(), *((os.fsencode(x), role) for role in usual for x in usual[role])]
-    folders: dict[str, Maildir] = {}
-    for name, role in given:
-        if (path := os.fsdecode(name)).startswith(f"{home}/") and role != INBOX:
-            folders.setdefault(path, Maildir(path, role, owner, is_delivered_to=True))
+    given = [(_beside(folder.path), folder.role) for folder in Maildirs(engine).current()]
+    given += [(os.fsdecode(name), role) for name, role in known.items()]
+    given += [(path, role) for role in usual for path in usual[role]]
+    folders: dict[bytes, Maildir] = {}
+    for path, role in given:
+        if path.startswith(f"{home}/") and role != INBOX:
+            folder = Maildir(path, role, owner, is_delivered_to=True)
+            folders.setdefault(folder.name, folder)
     spam = [folder for folder in folders.values() if folder.role == "spam"]
     junk = next(iter(_synced(spam, inbox, home)), None)
     junk = junk or Maildir(f"{home}/{delivering.JUNK}", "spam", owner, is_delivered_to=True)
     if spam and not finding.is_maildir(spam[0].path) and junk is not spam[0]:
         logs.warning("there is no such spam folder", folder=spam[0].path, instead=junk.path)
     return Layout(root, inbox, junk, [folder for folder in folders.values() if folder is not junk])
+
+
+def _beside(path: str) -> str:
+    """Where the folder stands among its neighbours, even if it is itself a link."""
+    above, name = os.path.split(path)
+    return os.path.join(os.path.realpath(above), name)
 
 
 def _synced(spam: list[Maildir], inbox: Maildir, home: str) -> list[Maildir]:
@@ -138,16 +158,12 @@ def _synced(spam: list[Maildir], inbox: Maildir, home: str) -> list[Maildir]:
     return spam
 
 
-def _as_glob(pattern: str) -> str:
-    return "*".join(map(glob.escape, _PLACEHOLDER.split(pattern)[::2]))
-
-
 def _closed_on_the_way(pattern: str) -> str | None:
     """The first folder on the pattern's path that may not be entered, and so hides matches."""
     steps = pattern.split("/")
     for end in range(2, len(steps) + 1):
         is_listed = end == len(steps) or "{" in steps[end]
-        for path in filter(os.path.isdir, glob.glob(_as_glob("/".join(steps[:end])))):
+        for path in filter(os.path.isdir, glob.glob(places.as_glob("/".join(steps[:end])))):
             try:  # `os.access` would not count the capability that the unit grants
                 os.scandir(path).close() if is_listed else os.stat(f"{path}/.")
             except PermissionError:

@@ -4,19 +4,20 @@
 finds the delivery that it belongs to, and so whether it is new mail or a move.
 """
 
+import math
+import os
 import time
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 
 from spamfilter.engine import NO_LIFE, UNREAD, Copy, Delivery, Engine, Mail, Memory, Purpose
 from spamfilter.mail import identity
-from spamfilter.mailboxes import life
-from spamfilter.mailboxes.folders import INBOX, SENT, Entry, Fetched, Folder
+from spamfilter.mailboxes import life, unfiled
+from spamfilter.mailboxes.folders import INBOX, SENT, Changes, Entry, Fetched, Folder
 from spamfilter.mailboxes.life import Action, Event, State
 from spamfilter.processes import heartbeat, logs
 
 _GROWING = 120  # seconds for which a new file may still be being written
-_DELIVERING = 5  # seconds from a file's last write to its last rename, if nobody moved it
 _OUT_OF_TURN = 300  # seconds by which deliveries may overtake one another
 _LONGEST_MOVE = 2 * 86_400  # seconds between a COPY and the removal of its original
 
@@ -31,13 +32,19 @@ class Tracker:
         self.awaits_a_move = False  # a move has begun, and is not yet complete
         self._latest = lru_cache(lambda *of: self.memory.last_stored(*of) - _OUT_OF_TURN)
         self.is_listing = False  # a folder is not yet listed to its end
+        self._erased = lru_cache(lambda owner: engine.teaching(owner).erased())
+        # What people did to copies that were not yet read, and so had no delivery to report it on.
+        self._early: dict[tuple[bytes, bytes], Event | None] = {}
 
     def close(self) -> None:
         self.memory.close()
 
-    def notice(self, folders: Iterable[Folder]) -> None:
+    def notice(self, folders: Iterable[Folder]) -> list[Folder]:
+        """Returns the folders that have changed."""
         memory, changed = self.memory, []
-        self.folders = {folder.name: folder for folder in folders}
+        before, self.folders = self.folders, {folder.name: folder for folder in folders}
+        if self.folders.keys() - before.keys():
+            self._follow_links()
         for name, folder in self.folders.items():
             heartbeat.beat()
             listing = memory.listing(name, folder.owner, folder.role)
@@ -45,10 +52,12 @@ class Tracker:
                 changed.append((folder, changes))
         self.is_listing = any(changes.has_more for _, changes in changed)
         if not changed:
-            return
+            return []
         self._latest.cache_clear()
+        self._erased.cache_clear()
         with memory.writing():
             look = memory.next_look()
+            self._note_early_moves(changed)
             for folder, changes in changed:
                 for key in changes.gone:
                     self._note_gone(folder.name, key)
@@ -58,6 +67,7 @@ class Tracker:
                 memory.set_listing(folder.name, folder.owner, folder.role, changes.state)
         for folder, _ in changed:
             folder.accept()
+        return [folder for folder, _ in changed]
 
     def read(self, copy: Copy) -> tuple[Copy, Mail] | None:
         """Fetch a copy now, and identify it. Returns None if it cannot be fetched."""
@@ -81,6 +91,9 @@ class Tracker:
         if copy.delivery > UNREAD and not mail.problem:
             return copy
         moved = fetched.moved or (fetched.stored if copy.is_old else now)
+        was_erased = copy.is_old and self._erased(folder.owner) > -math.inf
+        if was_erased and not memory.came_after_erasure(copy):
+            moved = min(moved, fetched.stored)  # reading a message changes its time as a move does
         growing = now + _GROWING if now - (fetched.moved or 0) < _GROWING else 0
         copy = copy._replace(moved=min(moved, copy.moved), size=fetched.size, growing=growing)
         if mail.unteachable or folder.role == SENT:
@@ -184,11 +197,14 @@ class Tracker:
         is_copy = is_dated or fetched.is_synced or (role == INBOX and fetched.moved)
         arrival = min(stored, (is_copy and arrived.arrival) or now)
         is_late = role == INBOX and not copy.is_old and stored < self._latest(name, copy.look)
-        # A server's moves keep a file's time. Mail readers such as mutt write a new one.
-        is_unmoved = fetched.moved and abs(fetched.moved - fetched.stored) < _DELIVERING
-        is_delivered = bool(is_unmoved and self.engine.settings.postfix) and not copy.is_read
-        is_unfiled = mail.signed == "spam" and (is_delivered or memory.is_sorted(name))
-        event = life.first_sight(role, copy, mail, is_unfiled=is_unfiled, is_late=is_late)
+        event = life.first_sight(role, copy, mail, is_late=is_late)
+        if event == Event.LET_THROUGH and unfiled.was_rescued(
+            memory, folder, self.folders.values(), copy, fetched
+        ):
+            event = Event.OUT_OF_SPAM
+        event = self._early.pop(copy[:2], None) or event
+        if mail.signed == "spam" and event in life.BY_DELIVERY:
+            memory.note_stamped(name, stored)
         known = self.engine.teaching(owner).known(*arrived.identities)
         if copy.is_old and memory.is_rebuilt():
             event = life.after_damage(event, role, copy, is_known=bool(known))
@@ -196,6 +212,26 @@ class Tracker:
         facts = known_as, identity.receipt(arrived.message), arrival, stored, copy.size
         new = Delivery(0, owner, *facts, State.UNKNOWN, Action.NOTHING, name, role, copy.look)
         return memory.add(_because_of(copy, new, event, role))
+
+    def _follow_links(self) -> None:
+        """Take over what is known of a folder under a path that is now a link to it."""
+        known = self.memory.folder_names()
+        for name in known - self.folders.keys():
+            if (real := os.path.realpath(name)) in self.folders and real not in known:
+                self.memory.rename(name, real)
+                known.add(real)
+
+    def _note_early_moves(self, changed: list[tuple[Folder, Changes]]) -> None:
+        """A file keeps its name as it moves, which shows a move even of one that was not read."""
+        gone = ((x, self.memory.at(x.name, key)) for x, changes in changed for key in changes.gone)
+        unread = {(x.owner, copy.key): x for x, copy in gone if copy and copy.delivery == UNREAD}
+        for folder, changes in changed if unread else ():
+            for key, entry in changes.entries.items():
+                source = unread.get((folder.owner, key))
+                if source and not (entry.is_old or folder.name.startswith(b"imap:")):
+                    event = life.of_role(source.role, folder.role, entry.keyword, entry.is_read)
+                    is_clear = event in (Event.OUT_OF_SPAM, Event.INTO_SPAM)
+                    self._early[folder.name, key] = event if is_clear else None
 
     def _note_gone(self, folder: bytes, key: bytes) -> None:
         if not (copy := self.memory.at(folder, key)):
@@ -215,6 +251,9 @@ class Tracker:
         before = self.memory.at(folder.name, key)
         if before:
             copy = before._replace(is_read=is_read, keyword=keyword or before.keyword or "")
+            if mark := life.of_keyword(before, keyword):
+                copy = copy._replace(rank=-look << 24, is_old=False, moved=time.time())
+                self._early |= {copy[:2]: mark} if copy.delivery == UNREAD else {}
         else:
             rank += (look if is_old else -look) << 24  # new mail is read before old mail
             facts = is_old, is_delivered, is_read, keyword, time.time(), 0
@@ -225,9 +264,7 @@ class Tracker:
         self.memory.put(copy._replace(due=copy.due or (copy.delivery == UNREAD and is_wanted)))
         self.busy.add(folder.name)
         if before and (delivery := self.memory.delivery(copy.delivery)):
-            marked = copy._replace(moved=time.time(), is_old=False)
-            event = life.of_keyword(before, keyword)
-            self.report(_because_of(marked, delivery, event, folder.role), None)
+            self.report(_because_of(copy, delivery, mark, folder.role), None)
 
 
 def _because_of(copy: Copy, delivery: Delivery, event: Event | None, role: str) -> Delivery:

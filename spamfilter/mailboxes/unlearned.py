@@ -9,15 +9,19 @@ from spamfilter.mailboxes.life import State
 from spamfilter.users.owners import seen_by
 from spamfilter.wording import counted
 
-_WAITING = State.ARRIVED, State.WAITING, State.DOUBTED, State.LEFT
+_WAITING = State.ARRIVED, State.UNFILED, State.WAITING, State.DOUBTED, State.LEFT
 
 
 def counts(engine: Engine) -> dict[str, int]:
-    found = Counter(dict.fromkeys(["unread", "recent", "doubted", "marked", "queued"], 0))
+    found = Counter(
+        dict.fromkeys(["unread", "recent", "doubted", "marked", "stamped", "queued"], 0)
+    )
     overview = engine.overview(seen_by(engine.owner))
     for state, is_read, keyword, count in overview.tally(INBOX, _WAITING):
         if life.contradicts(INBOX, keyword):
             found["marked"] += count
+        elif state == State.UNFILED:
+            found["stamped"] += count
         elif not is_read:
             found["unread"] += count
         elif state is None:
@@ -34,6 +38,7 @@ def in_words(found: dict[str, int], settle_days: float) -> str:
         "recent": f"not yet {settle_days:g} days old",
         "doubted": f"doubted, and learned from {settle_days + life.DAYS_OF_DOUBT:g} days old",
         "marked": "marked as junk in a mail reader",
+        "stamped": "stamped as spam",
         "queued": "still to be fetched by the watcher",
     }
     why = "; ".join(f"{count:,} {reasons[name]}" for name, count in found.items() if count)

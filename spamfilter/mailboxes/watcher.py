@@ -7,7 +7,7 @@ after a crash or a ledger failure the message is just read again. No mailbox is 
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from spamfilter.engine import (
     CHANGES,
@@ -27,6 +27,7 @@ from spamfilter.processes import logs
 
 _BATCH, _HURRIED_BATCH, _BATCH_BYTES = 100, 20, 8 << 20
 _BULK = 50  # this many lessons at once get one line in the log
+_LOOK_EVERY, _PROGRESS_EVERY = 0.3, 5  # seconds, during a backlog
 _CHORES_EVERY = 60  # seconds, at the most
 _RETRY = 600  # seconds, for a message that could not be fetched
 _SOUGHT = 90  # seconds until we look again for a missing message: a sync may delete, then copy
@@ -40,27 +41,33 @@ class Watcher(Tracker):
         self.unreadable = 0
         self._fresh: set[bytes] = set()  # folders whose lessons all have the current features
         self._next_chores = self._next_expiry = self._next_measuring = 0.0
+        self._next_look = self._next_progress = 0.0
+        self._updating = 0.0  # seconds that the models took to update, the last time
 
-    def look(self, folders: list[Folder]) -> Counter[str]:
-        """Teach what has changed, and count the outcomes."""
+    def look(self, folders: Callable[[], Sequence[Folder]]) -> Counter[str]:
+        """Teach what has changed, and count the outcomes. A backlog yields to what changes next."""
 
         def job() -> Counter[str]:
-            self.notice(folders)
-            return self.work()
+            self.notice(folders())
+            return self.work(folders=folders)
 
         return self.memory.run(job)
 
-    def catch_up(self, folders: list[Folder]) -> Counter[str]:
-        outcomes = self.look(folders)
+    def catch_up(self, folders: Sequence[Folder]) -> Counter[str]:
+        outcomes = self.look(lambda: folders)
         while self.busy:
-            outcomes += self.look(folders)
+            outcomes += self.look(lambda: folders)
         return outcomes
 
-    def work(self, seconds: float = math.inf) -> Counter[str]:
-        deadline, outcomes = time.monotonic() + seconds, Counter[str]()
+    def work(
+        self, seconds: float = math.inf, folders: Callable[[], Sequence[Folder]] | None = None
+    ) -> Counter[str]:
+        """With `folders`, it looks at those again and again while it works."""
+        started, outcomes = time.monotonic(), Counter[str]()
         self._do_chores()
         most = _BATCH if seconds == math.inf else _HURRIED_BATCH
         changes: list[Lesson] = []
+        self._next_look = started + _LOOK_EVERY
         with self.engine.admin.batch() as batch:
 
             def record(found: Iterable[Lesson | None]) -> None:
@@ -70,20 +77,49 @@ class Watcher(Tracker):
                         outcomes[outcome] += 1
                         changes.extend([lesson._replace(features=b"")] * (outcome in CHANGES))
 
-            while self.busy and time.monotonic() < deadline:
-                self.busy &= self.folders.keys()
-                # Old inbox mail goes last: some must be scored, and bulk lessons cause a replay.
-                busy = sorted((self.folders[x] for x in self.busy), key=lambda x: x.role != "spam")
-                has_others = any(folder.role != INBOX for folder in busy)
-                for folder in busy:
-                    self._learn_from(folder, most, record, folder.role != INBOX or not has_others)
+            for folder, with_old in self._turns():
+                self._learn_from(folder, most, record, with_old)
+                self._show_progress()
+                if folders and time.monotonic() > self._next_look:
+                    before = len(changes)
+                    self._look_again(folders(), record)
+                    if moves := changes[before:]:
+                        del changes[before:]
+                        _report(moves)
+                        # Ending the batch brings them into the model, in half the time at most.
+                        seconds = self._updating
+                if time.monotonic() > started + seconds:
+                    break
             if not self.busy:
                 self._recheck(record)
             if not self.busy:
                 self._reread()
-            batch.more_to_come = bool(self.busy)
+            batch.more_to_come, ended = bool(self.busy), time.monotonic()
+        self._updating = time.monotonic() - ended
         _report(changes)
         return outcomes
+
+    def _turns(self) -> Iterator[tuple[Folder, bool]]:
+        """Each busy folder in turn, until none is, and whether its old mail may be read yet."""
+        while self.busy:
+            self.busy &= self.folders.keys()
+            # Old inbox mail goes last: some must be scored, and bulk lessons cause a replay.
+            busy = sorted((self.folders[x] for x in self.busy), key=lambda x: x.role != "spam")
+            has_others = any(folder.role != INBOX for folder in busy)
+            for folder in (x for x in busy if x.name in self.folders):
+                yield folder, folder.role != INBOX or not has_others
+
+    def _look_again(self, folders: Sequence[Folder], record: Record) -> None:
+        started, changed = time.monotonic(), self.notice(folders)
+        self._next_look = time.monotonic() + max(_LOOK_EVERY, 3 * (time.monotonic() - started))
+        for folder in changed:
+            self._learn_from(folder, _HURRIED_BATCH, record, False)
+
+    def _show_progress(self) -> None:
+        if time.monotonic() > self._next_progress:
+            self._next_progress = time.monotonic() + _PROGRESS_EVERY
+            if (left := self.memory.backlog(None)) > _BATCH:
+                logs.info("reading the folders", messages_left=left)
 
     def _learn_from(self, folder: Folder, most: int, record: Record, with_old: bool) -> None:
         if not (due := self.memory.due(folder.name, most)):
@@ -116,8 +152,18 @@ class Watcher(Tracker):
             sent = (mail for _, found, mail in read if found.stored > erased)
             teaching.note_sent([note for mail in sent for note in teaching.notes_of_sent(mail)])
         # Scoring may have to wait for a replay, so it is done outside the database lock.
-        doubts = [folder.role == INBOX and self._is_doubted(x, mail) for x, _, mail in read]
+        doubts = [self._doubt(folder, copy, mail) for copy, _, mail in read]
         return record(self._lesson(*x, doubt) for x, doubt in zip(read, doubts, strict=True))
+
+    def _doubt(self, folder: Folder, copy: Copy, mail: Mail) -> Event | None:
+        """What speaks against learning this message for having stayed where it is."""
+        if folder.role == INBOX:
+            return Event.SUSPECTED if self._is_doubted(copy, mail) else None
+        if folder.role != "spam" or not copy.staying:
+            return None
+        mail = mail.as_arrived
+        rule = self.engine.rules(folder.owner).deciding(mail.address) if mail.address else None
+        return Event.OURS if mail.signed == "spam" or (rule and rule.action == "block") else None
 
     def _is_doubted(self, copy: Copy, mail: Mail) -> bool:
         """Old mail is learned whatever we think of it, since what we dislike teaches the most."""
@@ -129,14 +175,16 @@ class Watcher(Tracker):
         found = self.engine.judging(self.folders[copy.folder].owner).classify(mail.as_arrived)
         return life.is_doubt(found.verdict, found.reason)
 
-    def _lesson(self, read: Copy, fetched: Fetched, mail: Mail, is_doubted: bool) -> Lesson | None:
+    def _lesson(
+        self, read: Copy, fetched: Fetched, mail: Mail, doubt: Event | None
+    ) -> Lesson | None:
         if not (copy := self.memory.at(*read[:2])):
             return None
         if not (delivery := self.memory.delivery(copy.delivery)):
             self.memory.put(copy._replace(due=0))
             return None
         if read.is_read >= copy.is_read and self.has_stayed(copy, delivery):
-            delivery = life.after(delivery, Event.SUSPECTED if is_doubted else None)
+            delivery = life.after(delivery, doubt)
             delivery = life.after(delivery._replace(decided=copy.moved), Event.STAYED)
         if delivery.state not in life.LESSONS:
             self.report(delivery, None)

@@ -6,6 +6,7 @@ import json
 import os
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any
 
 from spamfilter.config.settings import Settings
@@ -27,7 +28,9 @@ def claim(folder: DataFolder, held: ExitStack) -> bool:
     return False
 
 
-def announce(folder: DataFolder, listeners: dict[str, str], held: ExitStack) -> None:
+def announce(
+    folder: DataFolder, listeners: dict[str, str], settings: Settings, held: ExitStack
+) -> None:
     for path, is_running in _announcements(folder):
         if not is_running and os.path.getsize(path):
             with suppress(OSError):
@@ -36,16 +39,21 @@ def announce(folder: DataFolder, listeners: dict[str, str], held: ExitStack) -> 
     held.enter_context(folder.lock(name, wait=True))
     held.callback(_remove, folder.path(name))
     with open(folder.path(name), "w") as file:
-        json.dump({"pid": os.getpid(), "listeners": listeners}, file)
+        naming = {"ignore_domain": settings.has_bare_users, "postfix": settings.postfix}
+        json.dump({"pid": os.getpid(), "listeners": listeners, "naming": naming}, file)
+
+
+def naming_users_alike(settings: Settings) -> Settings:
+    """The settings, with what a running daemon was told by flags about who is who."""
+    for daemon in _running(DataFolder(settings.data_dir)):
+        naming = daemon.get("naming", {}).items()
+        settings = replace(settings, **{x: getattr(settings, x) or value for x, value in naming})
+    return settings
 
 
 def find(folder: DataFolder) -> dict[str, Any] | None:
     """The process id of the daemon with most listeners, and the listeners of them all."""
-    found = []
-    for path, is_running in _announcements(folder):
-        with suppress(OSError, ValueError), open(path) as file:
-            found += [json.load(file)] if is_running else []
-    found.sort(key=lambda daemon: len(daemon["listeners"]))
+    found = sorted(_running(folder), key=lambda daemon: len(daemon["listeners"]))
     listeners = {kind: at for daemon in found for kind, at in daemon["listeners"].items()}
     return {"pid": found[-1]["pid"], "listeners": listeners} if found else None
 
@@ -86,6 +94,14 @@ def page_link(folder: DataFolder, daemon: dict[str, Any] | None) -> str | None:
     address = page_address(daemon)
     is_known = address and os.access(folder.path(_TOKEN), os.R_OK)
     return f"{address}/?token={token(folder)}" if is_known else None
+
+
+def _running(folder: DataFolder) -> list[dict[str, Any]]:
+    found = []
+    for path, is_running in _announcements(folder):
+        with suppress(OSError, ValueError), open(path) as file:
+            found += [json.load(file)] if is_running else []
+    return found
 
 
 def _announcements(folder: DataFolder) -> list[tuple[str, bool]]:

@@ -6,8 +6,8 @@ from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
-from spamfilter.mailboxes.patterns import users_in
 from spamfilter.processes import programs
+from spamfilter.users.places import users_in
 
 _SAMPLE = 30  # users whose mail location is examined
 _VARIABLE = re.compile(r"%L?([undh])|%\{([\w |]+)\}")

@@ -9,7 +9,6 @@ import pwd
 from typing import NamedTuple
 
 from spamfilter.mail.people import domain_of
-from spamfilter.processes import programs
 from spamfilter.server.dovecot import Dovecot
 from spamfilter.users import postfix
 
@@ -28,8 +27,7 @@ class Handover(NamedTuple):
 def of_virtual_users(folder: str, dovecot: Dovecot, is_bare: bool) -> Handover:
     now = postfix.settings_in(folder, *_READ)
     maps = postfix.words(now["virtual_mailbox_maps"])
-    listed = (programs.run("postmap", "-c", folder, "-s", table).stdout for table in maps)
-    keys = [line.partition("\t")[0] for lines in listed for line in lines.splitlines()]
+    keys = postfix.keys_of(folder, maps)
     # A table in SQL or LDAP cannot be listed, but it can be asked about Dovecot's users.
     known = [*dovecot.users, *(dovecot.maildirs.names() if dovecot.maildirs else ())]
     found = postfix.look_up(folder, maps, [key for key in keys + known if "@" in key])

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from spamfilter import wording
@@ -13,7 +13,7 @@ from spamfilter.disk import side_file
 from spamfilter.engine import Engine, Memory
 from spamfilter.errors import SpamfilterError
 from spamfilter.history import recent
-from spamfilter.mailboxes import accounts, survey, unlearned
+from spamfilter.mailboxes import accounts, survey, unfiled, unlearned
 from spamfilter.mailboxes.folders import Folder
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.processes import running
@@ -130,9 +130,10 @@ def _accounts(engine: Engine) -> Findings:
 def _unlearned(engine: Engine) -> Findings:
     if waiting := unlearned.in_words(unlearned.counts(engine), engine.settings.settle_days):
         yield "note", waiting
+    yield from (("note", warning) for warning in unfiled.warnings(engine))
 
 
-def _proposals(engine: Engine, folders: list[Folder]) -> Findings:
+def _proposals(engine: Engine, folders: Sequence[Folder]) -> Findings:
     found = survey.Survey(survey.newest(folders)).about_authserv(engine.settings)
     yield from [("note", found)] if found else []
 

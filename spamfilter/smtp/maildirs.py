@@ -11,6 +11,7 @@ from spamfilter.scanning.service import Service
 from spamfilter.smtp import data as smtp_data
 from spamfilter.smtp.next_hop import Party, Pieces, Reply
 from spamfilter.users.owners import SITE, Owner
+from spamfilter.users.places import is_pattern, maildir_of
 
 _TRY_AGAIN = Reply(451, b"4.3.0 Cannot store the message; try later")
 _NO_MAILDIR = Reply(550, b"5.1.3 No maildir can have that name")
@@ -43,10 +44,10 @@ class MaildirDelivery:
         except SpamfilterError as error:
             logs.error("cannot deliver", to=address, reason=error)
             return _TRY_AGAIN
-        if SITE in owners and delivering.is_pattern(pattern):
+        if SITE in owners and is_pattern(pattern):
             logs.error("cannot deliver", to=address, reason="its mailboxes cannot be listed")
             return _TRY_AGAIN
-        found = {x: path for x in owners if (path := delivering.maildir_of(pattern, x, address))}
+        found = {x: path for x in owners if (path := maildir_of(pattern, x, address))}
         if len(found) < len(owners):
             return _NO_MAILDIR
         for owner, maildir in found.items():

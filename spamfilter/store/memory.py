@@ -10,6 +10,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
 from contextlib import closing, contextmanager, suppress
+from hashlib import sha256
 from typing import NamedTuple, TypeVar
 
 from spamfilter.disk import side_file
@@ -22,7 +23,10 @@ from spamfilter.users.owners import Owner
 FILE = "watcher.sqlite"
 DAMAGED = f"{FILE}.damaged"
 UNREAD, NO_LIFE = 0, -1  # stand-ins for a delivery id; NO_LIFE is sent mail, or not mail
-_SORTS = b"sorts:"  # prefixed to an inbox's name, the key of the fact that we sort it
+# The keys of facts about a folder start so, and end with its name.
+_SORTS = b"sorts:"  # we sort this inbox
+_STAMPED = b"stamped:"  # when mail with our spam stamp was last delivered straight here
+_ERASED = b"erased:"  # before a hash: this folder or copy was there when its owner was erased
 _KEPT = 366 * 86_400  # seconds
 _REBUILDING = 7 * 86_400  # seconds after damage in which a first-seen folder may not be new
 _PATIENCE = 15  # seconds to wait for a lock
@@ -167,6 +171,40 @@ class Memory:
         if not self.is_sorted(inbox):  # a write would need the lock
             self.set_fact(_SORTS + inbox, 1)
 
+    def note_stamped(self, folder: bytes, when: float) -> None:
+        self.set_fact(_STAMPED + folder, max(when, float(self.fact(_STAMPED + folder) or 0)))
+
+    def unfiling(self, owner: str | None) -> dict[bytes, float]:
+        """The inboxes that got stamped spam later than their owner's spam folders did, and when."""
+        joined = "folders JOIN facts ON facts.name = CAST(? || folders.name AS BLOB)"
+        select = f"SELECT value, folders.name, owner, role FROM {joined}"
+        rows = self._run(f"{select} WHERE owner = coalesce(?, owner)", _STAMPED, owner).fetchall()
+        filed = {whose: when for when, _, whose, role in sorted(rows) if role == "spam"}
+        late = (row for row in rows if row[3] != "spam" and row[0] > filed.get(row[2], 0))
+        return {name: when for when, name, *_ in late if not self.is_sorted(name)}
+
+    def came_after_erasure(self, copy: Copy) -> bool:
+        """Whether its folder was being watched when its owner was erased, and it was not there."""
+        return bool(self.fact(_mark(copy.folder, b""))) and not self.fact(_mark(*copy[:2]))
+
+    def folder_names(self) -> set[bytes]:
+        """Those that were listed, and those that we moved mail to."""
+        found, name = {name for (name,) in self._run("SELECT name FROM folders")}, b""
+        following = "SELECT min(folder) FROM deliveries WHERE folder > ?"
+        while name := self._run(following, name).fetchone()[0]:
+            found.add(name)
+        return found
+
+    def rename(self, old: bytes, new: bytes) -> None:
+        with self.writing():
+            self._run("UPDATE folders SET name = ? WHERE name = ?", new, old)
+            for table in ("copies", "deliveries"):
+                self._run(f"UPDATE {table} SET folder = ? WHERE folder = ?", new, old)
+            for kind in (_SORTS, _STAMPED):
+                self._run(
+                    "UPDATE OR REPLACE facts SET name = ? WHERE name = ?", kind + new, kind + old
+                )
+
     def next_look(self) -> int:
         self.set_fact(b"look", look := int(self.fact(b"look") or 0) + 1)
         return look
@@ -202,6 +240,14 @@ class Memory:
     def due(self, folder: bytes, most: int) -> list[Copy]:
         where = "INDEXED BY due WHERE due AND folder = ? AND due <= ? ORDER BY rank LIMIT ?"
         return self._copies(where, folder, time.time(), most)
+
+    def backlog(self, owner: str | None) -> int:
+        """How many copies are due to be read."""
+        theirs = "SELECT name FROM folders WHERE owner = coalesce(?, owner)"
+        select = "SELECT count(*) FROM copies INDEXED BY due WHERE due AND due <= ?"
+        return int(
+            self._run(f"{select} AND folder IN ({theirs})", time.time(), owner).fetchone()[0]
+        )
 
     def unjudged(self, folder: bytes, most: int) -> list[Copy]:
         """Copies to score: new or unread mail not yet fetched, then any owed a verdict or move."""
@@ -288,6 +334,8 @@ class Memory:
         old = "DELETE FROM deliveries INDEXED BY departed WHERE departed AND departed < ?"
         has_copy = "EXISTS (SELECT 1 FROM copies WHERE delivery = id)"
         self._run(f"{old} AND NOT {has_copy}", time.time() - _KEPT)
+        marks = "DELETE FROM facts WHERE name > ? AND name < ? AND value < ?"
+        self._run(marks, _ERASED, _ERASED + b"\xff" * 9, time.time() - _KEPT)
 
     def erase(self, owner: str) -> int:
         if os.path.exists(damaged := self._damaged):
@@ -295,9 +343,10 @@ class Memory:
             os.truncate(damaged, 0)  # it may hold the user's folder names too
             os.utime(damaged, times)
         with self.writing():
-            names = "SELECT name FROM folders WHERE owner = ?"
-            inbox = f"substr(name, {len(_SORTS) + 1})"
-            self._run(f"DELETE FROM facts WHERE {inbox} IN ({names})", owner)
+            for (name,) in self._run("SELECT name FROM folders WHERE owner = ?", owner).fetchall():
+                self._run("DELETE FROM facts WHERE name IN (?, ?)", _SORTS + name, _STAMPED + name)
+                for key in (b"", *self.keys(name)):
+                    self.set_fact(_mark(name, key), time.time())
             deleted = self._run("DELETE FROM deliveries WHERE owner = ?", owner).rowcount
             return deleted + self._forget_folders("owner = ?", owner)
 
@@ -328,6 +377,10 @@ class Memory:
 
     def _run(self, sql: str, *values: object) -> sqlite3.Cursor:
         return self._database.execute(sql, values)
+
+
+def _mark(folder: bytes, key: bytes) -> bytes:
+    return _ERASED + sha256(folder + b"/" + key).digest()[:8]
 
 
 def _marks(values: Sized) -> str:

@@ -1,9 +1,10 @@
 """Resolving names to users. A person's addresses, logins and folders all give one `Owner`.
 
-Letter case and `+detail` are ignored. The setting `aliases` joins names, and so do Postfix's own
-tables if the setting `postfix` is set.
+Letter case and `+detail` are ignored. The setting `aliases` joins names. With the setting
+`postfix`, so do Postfix's own tables, and a mailbox with a delimiter in its name is a person too.
 """
 
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property
@@ -13,10 +14,11 @@ from typing import TYPE_CHECKING
 from spamfilter.config.settings import Settings
 from spamfilter.errors import UsageError
 from spamfilter.mail.people import without_detail
+from spamfilter.users import places
 from spamfilter.users.owners import SITE, Owner
 
 if TYPE_CHECKING:
-    from spamfilter.users.postfix import Routing
+    from spamfilter.users.routing import Routing
 
 _LONGEST_NAME = 254
 
@@ -25,8 +27,6 @@ class Directory:
     def __init__(self, settings: Settings, user: str | None) -> None:
         self._settings = settings
         self._routing: Routing | None = None
-        has_bare_maildirs = "{user}" in settings.deliver and "{domain}" not in settings.deliver
-        self._ignores_domain = settings.ignore_domain or has_bare_maildirs
         self.default = SITE  # whom the program acts for where nobody is named
         self.default = self.person(user)
 
@@ -41,19 +41,45 @@ class Directory:
         """The owner of a login or a maildir, even if their mail is forwarded to someone else."""
         if not _is_name(name):
             raise UsageError(f"{name[:40]!r} is not a user name; use an address or a login name")
-        return self._final(self._aliased(name), self._current())
+        name, routing = self._aliased(name), self._current()
+        plain = without_detail(name)
+        return self._final(name if self._whole({name: plain}, routing) else plain, routing)
 
     def recipients(self, addresses: Iterable[str]) -> dict[Owner, list[str]]:
         """Each owner whom the mail reaches, with the addresses that lead there."""
-        names = {address: self._aliased(address, keeps_detail=True) for address in addresses}
+        names = {address: self._aliased(address) for address in addresses}
         valid, routing = {*filter(_is_name, names.values())}, self._current()
-        reached = routing.mailboxes(valid) if routing else {}
+        reached = routing.deliveries(valid) if routing else {}
+        ends = {name: sorted(reached.get(name) or [name]) for name in valid}
+        plain = {
+            end: without_detail(routing.without_extension(end) if routing else end)
+            for end in chain(*ends.values())
+        }
+        mailboxes = plain | {end: end for end in self._whole(plain, routing)}
         found: dict[Owner, list[str]] = {}
         for address, name in names.items():
-            ends = sorted(reached.get(name) or [name]) if name in valid else []
-            for owner in dict.fromkeys(self._final(x, routing) for x in ends) or [self.default]:
+            owners = dict.fromkeys(self._final(mailboxes[x], routing) for x in ends.get(name, ()))
+            for owner in owners or [self.default]:
                 found.setdefault(owner, []).append(address)
         return found
+
+    def has_mailbox(self, name: str) -> bool | None:
+        """Whether Postfix has a mailbox for the owner that this name means, if it can say."""
+        if not (routing := self._current()):
+            return None
+        (ends,) = routing.deliveries([self._aliased(name)]).values()
+        forms = (x for end in ends for x in (end, routing.without_extension(end)))
+        answers = {*map(routing.has_mailbox, forms)}
+        is_unsure = None in answers or (self._settings.has_bare_users and "@" not in name)
+        return True if True in answers else None if is_unsure else False
+
+    def listed(self) -> set[Owner]:
+        """Everyone whom the settings, their folders or Postfix's tables name."""
+        settings, routing = self._settings, self._current()
+        names = [name for pattern in self._patterns for _, name in places.users_in(pattern)]
+        names += [*settings.aliases.values(), *(x.owner for x in settings.all_accounts())]
+        names += routing.mailboxes() if routing else []
+        return {self._final(self._aliased(x), routing) for x in names if _is_name(x)}
 
     def one_for(self, owners: Collection[Owner]) -> Owner:
         """The owner to stamp a message for: its only recipient, or else the site."""
@@ -107,27 +133,48 @@ class Directory:
                 found.setdefault(owner, []).append(name)
         return found
 
+    @cached_property
+    def _patterns(self) -> list[str]:
+        settings = self._settings
+        return [*filter(places.is_pattern, [settings.deliver, *settings.inbox, *settings.spam])]
+
     def _plain(self, name: str) -> Owner:
         """Resolve a name by our own settings, without asking Postfix."""
-        return self._final(self._aliased(name), None)
+        return self._final(without_detail(self._aliased(name)), None)
 
-    def _aliased(self, name: str, *, keeps_detail: bool = False) -> str:
+    def _aliased(self, name: str) -> str:
         name, aliases = name.strip().casefold(), self._settings.aliases
-        found = (aliases.get(name) or aliases.get(without_detail(name)) or name).casefold()
-        return found if keeps_detail else without_detail(found)
+        if name.endswith(">"):  # as in a header
+            name = name[:-1].rpartition("<")[2].strip()
+        return (aliases.get(name) or aliases.get(without_detail(name)) or name).casefold()
+
+    def _whole(self, plain: dict[str, str], routing: "Routing | None") -> set[str]:
+        """The addresses that seem to extend a plain one, but are mailboxes of their own."""
+        longer = [address for address in plain if address != plain[address]]
+        if not (routing and longer):
+            return set()
+
+        def has_maildir(address: str) -> bool:
+            user = self._final(address, routing)
+            paths = (places.maildir_of(pattern, user, address) for pattern in self._patterns)
+            return any(map(os.path.isdir, filter(None, paths)))
+
+        return routing.whole_mailboxes(longer) | {*filter(has_maildir, longer)}
 
     def _final(self, name: str, routing: "Routing | None") -> Owner:
         local, at, _ = name.rpartition("@")
+        is_bare = self._settings.has_bare_users
         if routing is None:
-            return Owner(without_detail((self._ignores_domain and local) or name))
+            return Owner((is_bare and local) or name)
         if name == routing.UNLISTED:
             return SITE
-        is_bare = at and (routing.is_ours if self._ignores_domain else routing.is_local)(name)
-        return Owner(self._aliased((is_bare and local) or name))
+        if at and local and (routing.is_ours if is_bare else routing.is_local)(name):
+            name = local
+        return Owner(self._settings.aliases.get(name, name).casefold())
 
     def _current(self) -> "Routing | None":
         if self._settings.postfix and not (self._routing and self._routing.is_current()):
-            from spamfilter.users.postfix import Routing  # slow to import
+            from spamfilter.users.routing import Routing  # slow to import
 
             self._routing = Routing(self._settings.postfix)
         return self._routing

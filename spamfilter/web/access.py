@@ -15,6 +15,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from spamfilter.engine import Engine
+from spamfilter.history import whose
 from spamfilter.scanning.service import Service
 from spamfilter.users.owners import EVERYONE, Owner, Scope, only
 
@@ -59,6 +60,12 @@ def owner(request: web.Request, engine: Engine, name: str | None = None) -> Owne
     if name and name != own and engine.directory.person(name) != own:
         raise web.HTTPForbidden(text="This link is for your own mail only.")
     return own
+
+
+def demand_user(request: web.Request, engine: Engine, name: str | None) -> None:
+    """Before the administrator sets something for a user by name."""
+    if viewer(request) is EVERYONE:
+        whose.demand_user(engine, name, engine.directory.person(name))
 
 
 def own_page(address: str) -> str:

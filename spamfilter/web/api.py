@@ -64,6 +64,9 @@ class Api:
         action = request.match_info["action"]
         rule = request.query.get("sender", ""), None if action == "remove" else action
         rules = self._engine.rules(self._owner(request))
+        if action != "remove":
+            name = request.query.get("user")
+            await asyncio.to_thread(access.demand_user, request, self._engine, name)
         changed, caveats = await asyncio.to_thread(rules.set_sender, *rule)
         return web.json_response({"changed": changed} | ({"caveats": caveats} if caveats else {}))
 

@@ -51,6 +51,8 @@ class Rules:
         owner = access.owner(request, engine, form.get("user", "").strip())
         chosen = views.choice(form, "rule", "allow", "block", "remove")
         action = None if chosen == "remove" else chosen
+        if action:
+            access.demand_user(request, engine, form.get("user", "").strip())
         pattern = engine.rules(owner).pattern(form.get("sender", ""), action)
         self._journal.do(viewer, lambda: change(engine, owner, pattern, action, viewer))
         return f"/rules?{urlencode({'user': owner})}" if action or "back" not in form else None
@@ -60,6 +62,8 @@ class Rules:
         owner = access.owner(request, engine, form.get("user", "").strip())
         typed = {name: form.get(name, "") for name in thresholds.NAMES}
         values, faults = thresholds.read(engine, typed)
+        if values:
+            access.demand_user(request, engine, form.get("user", "").strip())
         if not faults:
             self._journal.do(viewer, lambda: thresholds.change(engine, owner, values, viewer))
         return f"/rules?{urlencode({'user': owner} | (typed if faults else {}))}"

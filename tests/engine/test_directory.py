@@ -1,8 +1,11 @@
 """One person has one identity, going by the tables of the real Postfix."""
 
 import json
+import pwd
+import re
 import smtplib
 import subprocess
+import textwrap
 import time
 
 import pytest
@@ -11,7 +14,7 @@ from spamfilter import Filter, config
 from spamfilter.users.directory import Directory
 from spamfilter.users.owners import SITE
 from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, maildir, note, sent_by, stored_in
-from tests.support.programs import need
+from tests.support.programs import Postfix, give, need
 from tests.support.running import counts, eventually, judged, run
 from tests.support.web import ask, wait_for_rows
 
@@ -78,6 +81,89 @@ def test_every_address_leads_to_the_mailboxes_that_postfix_delivers_it_to(postfi
     found = directory()
     for addresses, owners in right.items():
         assert found.recipients(addresses.split()) == dict.fromkeys(owners, addresses.split())
+
+
+TRICKY = {
+    "mailboxes": "\n".join(
+        f"{x}@example.net {x}/" for x in "ada bob mary mary-jane ada+own ops-request".split()
+    ),
+    "virtual": """
+info@example.net       ada@example.net
+sales@example.net      info@example.net
+ada+sales@example.net  bob@example.net
+mary-jo@example.net    mary-jane@example.net
+family@example.net     ada@example.net mary-jane@example.net
+branch@example.net     kim@relay.example
+sub@example.net        kim@deep.relay.example
+@old.example           @example.net
+""",
+    "canonical": "a.lovelace@example.net ada@example.net",
+    "patterns": """
+/^(ada|bob|mary.*|kim)@(example.net|relay.example)$/ $1@$2
+/^@|^[^@]*$|@any.example$/  bob@example.net
+/^help@/                    mary@example.net
+""",
+    "aliases": "desk: sales@example.net\ndesk-night: bob@example.net",
+}
+ASKED = """mary mary-jane Mary-Jane+shop mary-ann mary-jo ada ada+x ada+own info info+sales
+    sales+sales sales+own family family-x branch branch+x sub a.lovelace a.lovelace+sales
+    ops-request help help+x info+sales@old.example mary-jane@old.example ada@any.example
+    desk@localhost desk+x@localhost desk-night@localhost""".split()
+
+
+def test_an_address_means_the_person_to_whom_the_real_postfix_delivers_it(folder, sink):
+    for name, text in TRICKY.items():
+        (folder / name).write_text(text + "\n")
+    run(folder / "aliases", command=[need("postalias")])
+    mail, nobody = give(folder / "mail", "nobody"), pwd.getpwnam("nobody")
+    main = f"""
+        recipient_delimiter = +-
+        mydestination = localhost
+        alias_maps = hash:{folder}/aliases
+        canonical_maps = texthash:{folder}/canonical
+        virtual_alias_maps = texthash:{folder}/virtual regexp:{folder}/patterns
+        virtual_mailbox_maps = texthash:{folder}/mailboxes
+        virtual_mailbox_base = {mail}
+        virtual_uid_maps = static:{nobody.pw_uid}
+        virtual_gid_maps = static:{nobody.pw_gid}
+        virtual_alias_domains = old.example any.example
+        relay_domains = relay.example
+        relay_transport = smtp:[127.0.0.1]:{sink.server_address[1]}
+        smtp_destination_concurrency_limit = 1
+        smtpd_reject_unlisted_recipient = no
+    """
+    agents = "virtual unix - n n - - virtual\nlocal unix - n n - - local\n"
+    addresses = [name if "@" in name else f"{name}@example.net" for name in ASKED]
+    with Postfix(textwrap.dedent(main), agents) as server:
+        with server.smtp() as client:
+            for address in addresses:
+                client.sendmail("", [address], crlf(note(subject=address)))
+        queues = [server.root / "queue" / name for name in ("incoming", "active")]
+        eventually(lambda: not any(path.is_file() for x in queues for path in x.rglob("*")))
+        found = directory(postfix=server.root / "etc")
+        ours = {address: {*found.recipients([address])} for address in addresses}
+    theirs = {address: set() for address in addresses}
+    for box in mail.iterdir():
+        for raw in stored_in(box):
+            theirs[header(raw, "Subject")].add(f"{box.name}@example.net")
+    relayed = re.findall(r"RCPT TO:<(.*?)>", b"".join(sink.commands).decode())
+    for raw, to in zip(sink.messages, relayed, strict=True):
+        theirs[header(raw, "Subject")].add(to.replace("+x", ""))
+    assert not theirs.pop(bounced := "help+x@example.net")  # a pattern sees only the whole address
+    assert ours == theirs | {bounced: {"help@example.net"}}
+    assert theirs["mary-jane@example.net"] == {"mary-jane@example.net"}
+    assert theirs["info+sales@example.net"] == {"bob@example.net"}
+
+
+def test_a_maildir_with_the_delimiter_in_its_name_gets_its_own_mail(postfix, store, folder, serve):
+    mary, mary_jane = (maildir(folder / "example.org" / x) for x in ("mary", "mary-jane"))
+    daemon = serve("--listen", "127.0.0.1:0", "--deliver", folder / "{domain}/{user}")
+    (
+        daemon.send(crlf(HAM), ["mary-jane@example.org"]),
+        daemon.send(crlf(HAM), ["mary-x@example.org"]),
+    )
+    users = [[header(raw, "X-Spam-User") for raw in stored_in(x)] for x in (mary, mary_jane)]
+    assert users == [["mary@example.org"], ["mary-jane@example.org"]]
 
 
 def test_a_forward_gives_nobody_anothers_lessons_folders_or_login(postfix, empty_store):
@@ -201,6 +287,7 @@ def test_after_an_erasure_only_what_arrives_or_moves_is_learned(
     )
     run("users", "--erase", "ada")
     (inbox / "new/d").rename(inbox / "cur/d:2,S"), (inbox / "cur/c:2,S").rename(junk / "cur/c:2,S")
+    (junk / "cur/a").rename(junk / "cur/a:2,S")
     (inbox / "cur/f:2,S").write_bytes(note("New"))
     comes_to(1, 1)
     time.sleep(1.5 * has_daemon)

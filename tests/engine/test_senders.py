@@ -82,10 +82,11 @@ def test_rules_work_before_anything_is_learned_and_every_header_agrees(empty_sto
     }
 
 
-def test_a_rules_verdict_is_a_guess_to_the_watcher(empty_store, folder):
+def test_a_rules_verdict_teaches_nothing_even_with_no_stamp(empty_store, folder):
     run("senders", "--block", "@example.org")
-    (maildir(folder / "Junk") / "new/a").write_bytes(run("check", stdin=note()).stdout)
-    assert b"Learned 0" in run("watch", "--once", "--spam", folder / "Junk").stdout
+    (maildir(folder / "Junk") / "new/a").write_bytes(note())
+    folders = ("--spam", folder / "Junk", "--inbox", maildir(folder / "inbox"))
+    assert b"Learned 0" in run("watch", "--once", *folders, "--settle-days", 0).stdout
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16"])

@@ -1,10 +1,16 @@
 import os
+import sqlite3
+from contextlib import closing
+
+import pytest
 
 from spamfilter.engine import Lesson
 from spamfilter.history.recent import Entry, History, insert
 from spamfilter.users.owners import EVERYONE, SITE
 from spamfilter.verdict import Explanation
+from tests.support.mail import HAM, maildir
 from tests.support.mailboxes import Mailboxes
+from tests.support.running import run
 
 
 def test_adding_a_row_takes_no_more_steps_in_a_long_history(empty_store):
@@ -16,3 +22,14 @@ def test_adding_a_row_takes_no_more_steps_in_a_long_history(empty_store):
             mail = Entry(0, 0, SITE, os.urandom(16), "", "", "ham", 0, 0, "smtp", "delivered")
             insert(database, mail, Explanation([], []), Lesson(SITE, b"", None, 0, "told", 0))
     assert steps[-1] < 2 * steps[1]
+
+
+@pytest.mark.parametrize("command", ["sort", "check"])
+def test_rows_expire_with_no_daemon(store, folder, monkeypatch, command):
+    monkeypatch.setenv("SPAMFILTER_HISTORY", "true")
+    (maildir(folder / "mail") / "new/a").write_bytes(HAM)
+    run("sort", folder / "mail")
+    with closing(sqlite3.connect(store / "history.sqlite", isolation_level=None)) as history:
+        assert history.execute("UPDATE mail SET time = time - 31 * 86400").rowcount == 1
+        run(command, folder / "mail" if command == "sort" else "-", stdin=HAM)
+        assert history.execute("SELECT * FROM mail, details").fetchall() == []

@@ -406,3 +406,11 @@ def test_the_page_finds_a_message_under_any_number_of_newer_ones(mail, was_sorte
         (mail.root / f"sam/Junk/new/{2_000_000_000 + number}").write_bytes(note(number))
     mail.refile(SPAM, "ham")
     assert mail.where(SPAM) == ["INBOX"]
+
+
+@FILING
+def test_filing_logs_no_subject_and_no_name(mail, caplog):
+    caplog.set_level("INFO", "spamfilter")
+    mail.add("INBOX", SPAM), mail.look()
+    (facts,) = (record.facts for record in caplog.records if record.msg == "moved")
+    assert facts.keys() == {"door", "verdict", "score", "reason", "message_id"}

@@ -107,7 +107,7 @@ class Person(RuleBasedStateMachine):
         sender, lesson = "pest" if is_pest else "friend", Lesson()
         raw = f"From: a@{sender}.example\n{forged}Subject: {next(self.numbers)}\n\nHi.\n".encode()
         is_filed = is_pest and self.mail.files and place == "INBOX"
-        settles = "spam" if place == "Junk" else None if is_pest else "ham"
+        settles = None if is_pest else "spam" if place == "Junk" else "ham"
         new = [Letter(raw, user, "Junk" if is_filed else place, lesson, settles) for user in users]
         for number, letter in enumerate(new):
             letter.has_twin = len(users) > len({*users})

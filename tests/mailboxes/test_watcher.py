@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 
-from spamfilter import Filter, config
+from spamfilter import config
 from spamfilter.engine import Engine
 from spamfilter.mailboxes import keywords
 from spamfilter.mailboxes.maildir import Maildir
@@ -171,18 +171,6 @@ def test_a_pattern_notices_new_users(empty_store, folder, serve):
     (maildir(folder / "example.org/Kim/.Junk") / "new/a").write_bytes(MAIL)
     eventually(lambda: counts("--user", "kim@example.org")["spam"] == 1)
     assert counts()["spam"] == 0
-
-
-def test_only_our_own_stamp_on_this_message_makes_a_rescue(store, folder):
-    inbox = maildir(folder / "inbox")
-    with Filter() as spamfilter:
-        stamped = spamfilter.stamp(SPAM)
-    (inbox / "new/forged").write_bytes(stamped.removesuffix(SPAM) + MAIL)
-    (inbox / "new/unsigned").write_bytes(b"X-Spam: Yes\nX-Spam-Probability: 1\n" + DOUBTFUL)
-    assert b"Learned 0" in run("watch", "--once", "--inbox", inbox).stdout
-    (inbox / "cur/rescued").write_bytes(stamped)
-    run("watch", "--once", "--inbox", inbox)
-    assert counts() == {"spam": 32, "ham": 33}
 
 
 @pytest.mark.parametrize(

@@ -166,3 +166,17 @@ def test_the_watcher_reads_dovecots_junk_keywords(site, serve):
     eventually(lambda: lessons() == {"spam": 33, "ham": 32})
     client.set_flags(client.search(), ["NonJunk"])
     eventually(lambda: lessons() == {"spam": 32, "ham": 33})
+
+
+def test_sort_keeps_the_keywords_of_what_it_moves(store):
+    with Dovecot() as dovecot:
+        client = dovecot.client()
+        client.append("Junk", crlf(DOUBTFUL), ["Other", "work"])
+        client.append("INBOX", crlf(SPAM), ["\\Flagged", "Work", "$Label1"])
+        assert b"moved 1" in run("sort", dovecot.mail / "sam").stdout
+        client.select_folder("Junk")
+        flags = [{*some} - {b"\\Recent"} for some in client.get_flags(client.search()).values()]
+    assert [{flag.lower() for flag in some} for some in flags] == [
+        {b"other", b"work"},
+        {b"\\flagged", b"work", b"$label1"},
+    ]

@@ -198,6 +198,7 @@ def test_what_format_2_remembered_of_folders_relearns_and_moves_nothing(empty_st
         maildir(path.parents[1]), path.write_bytes(raw(name))
     learned = {"kept": "ham", "rescued": "ham", "junked": "spam", "conceded": "spam"}
     assert sort(days=30_000) == learned
+    run("senders", "--remove", "@pest.example")
     assert sort(days=0) == (learned := learned | {"waiting": "ham", "guessed": "spam"})
     for name in ("filed", "unseen", "away"):
         paths[name] = paths[name].rename(folder / f"INBOX/cur/{name}.back:2,")

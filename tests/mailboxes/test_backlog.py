@@ -1,0 +1,52 @@
+"""What a person does comes before old mail that is still to be read."""
+
+import logging
+from contextlib import closing
+
+import pytest
+
+from spamfilter import config
+from spamfilter.engine import Engine
+from spamfilter.mailboxes import watcher as watching
+from spamfilter.mailboxes.maildir import Maildir
+from spamfilter.mailboxes.patterns import Maildirs
+from spamfilter.users.owners import SITE
+from tests.support.mail import DOUBTFUL, examined, maildir, note
+from tests.support.running import run
+
+OLD = 300
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "label"),
+    [
+        ("inbox/cur/0:2,S", "spam/cur/0:2,S", "spam"),
+        ("spam/cur/0:2,S", "inbox/cur/0:2,S", "ham"),
+        ("inbox/cur/0:2,S", "inbox/cur/0:2,Sa", "spam"),
+    ],
+    ids=["junked", "rescued", "marked"],
+)
+def test_a_move_of_mail_that_was_not_yet_read_is_learned_first(
+    empty_store, folder, monkeypatch, caplog, source, target, label
+):
+    folders = {name: maildir(folder / name) for name in ("inbox", "spam")}
+    (folder / "inbox/dovecot-keywords").write_text("0 $Junk\n")
+    for number in range(1, OLD):
+        (folder / source).with_name(f"{number}:2,S").write_bytes(note(f"Number {number}"))
+    (folder / source).write_bytes(b"X-Spam-Flag: YES\n" + DOUBTFUL)
+    fetch, fetched = Maildir.fetch, []
+
+    def fetch_while_a_person_acts(self, key, **how):
+        fetched or (folder / source).rename(folder / target)
+        fetched.append(key)
+        return fetch(self, key, **how)
+
+    monkeypatch.setattr(Maildir, "fetch", fetch_while_a_person_acts)
+    monkeypatch.setattr(watching, "_LOOK_EVERY", 0)
+    caplog.set_level(logging.INFO, "spamfilter")
+    with Engine(config.load(folders)) as engine, closing(watching.Watcher(engine)) as watcher:
+        watcher.look(Maildirs(engine).current)
+        assert engine.teaching(SITE).known(*examined(DOUBTFUL).identities).label == label
+        assert engine.judging(SITE).classify(examined(DOUBTFUL)).verdict == label
+    assert len(fetched) < OLD / 2 and {"reading the folders", "learned"} <= {*caplog.messages}
+    assert b"messages in folders still to be read" in run("status").stdout
