@@ -9,7 +9,7 @@ from spamfilter.engine import CHANGES, Engine, Purpose, label_warning
 from spamfilter.mail import stamp
 from spamfilter.processes import running
 from spamfilter.users.owners import Owner
-from spamfilter.verdict import Envelope, Verdict
+from spamfilter.verdict import Envelope, Verdict, mildest
 
 __all__ = ["Filter", "Verdict"]
 
@@ -39,8 +39,8 @@ class Filter:
         engine, envelope = self._engine, Envelope((recipient,) if recipient else (), client=client)
         mail = engine.reader.examine(_as_bytes(message))
         named = engine.directory.recipients(envelope.recipients) if user is None else ()
-        owner = engine.directory.one_for(named) if named else self._owner(user)
-        return engine.judging(owner).classify(mail, envelope)
+        each = [engine.judging(x).classify(mail, envelope) for x in named or [self._owner(user)]]
+        return mildest(each) if len(each) > 1 else each[0]
 
     def stamp(self, message: bytes, *, user: str | None = None) -> bytes:
         """The message with its verdict in `X-Spam` headers."""

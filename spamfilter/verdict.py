@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from spamfilter.users.owners import Owner
@@ -84,6 +84,18 @@ def _escaped(user: str | None) -> str:
 
 def unscored(is_trial: bool = False) -> Verdict:
     return Verdict("unsure", 0.5, 0.0, "ham", reason="error", is_trial=is_trial)
+
+
+def mildest(verdicts: list[Verdict]) -> Verdict:
+    """The verdict for a stamp that several people share: it junks nobody's good mail.
+
+    An exemption is for one recipient, so it counts only if it is everyone's.
+    """
+    counted = [verdict for verdict in verdicts if verdict.reason != "exempt"] or verdicts
+    order = ("ham", "unsure", "spam").index
+    found = min(counted, key=lambda x: (order(x.verdict), x.reason != "allowed", x.score))
+    is_shared = all(verdict.category == found.category for verdict in verdicts)
+    return replace(found, user=None, category=found.category if is_shared else None)
 
 
 def by_thresholds(score: float, required: float, cleared: float) -> str:

@@ -18,7 +18,7 @@ from typing import Any
 from spamfilter import config
 from spamfilter.cli import options
 from spamfilter.errors import UsageError
-from spamfilter.setup import account, maildir, site, site_settings, site_unit
+from spamfilter.setup import account, maildir, site, site_settings
 from spamfilter.setup.request import Request
 
 _SWITCHES = ("pool", "trial", "history", "ignore_domain")
@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         how: dict[str, Any] = {"dest": name, "action": "store_false", "default": None}
         group.add_argument(f"--no-{name.replace('_', '-')}", help="turn that off", **how)
     doc = "where the unit goes (default: %(default)s)"
-    options.add_paths(group, "--units", doc, metavar="DIR", default=site_unit.UNITS)
+    options.add_paths(group, "--units", doc, metavar="DIR", default=site_settings.UNITS)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -20,7 +20,7 @@ _GROUPS = {
     "where mail goes": "relay deliver relay_tls relay_ca relay_user relay_password_file",
     "verdicts": "spam_threshold ham_threshold reject_threshold exempt_clients exempt_recipients",
     "running": "workers max_size max_memory max_connections idle_timeout relay_timeout log_format",
-    "users": "postfix ignore_domain history",
+    "users": "postfix ignore_domain mail_accounts history",
 }
 
 

@@ -9,7 +9,7 @@ from typing import Any
 MODELS = ("default", "nb-set", "nb-count")
 # The settings that every command takes as flags.
 COMMON = ("data_dir", "model", "starter", "meaning", "pool", "trial", "trusted_authserv")
-LISTENERS = ("listen", "lmtp", "milter", "spamd", "web")  # the settings that name a listener
+LISTENERS = ("listen", "lmtp", "milter", "spamd", "sieve", "web")  # each names a listener
 
 
 def _setting(default: Any, kind: str | type, doc: str) -> Any:
@@ -77,6 +77,7 @@ class Settings:
     lmtp: str = _setting("", "ADDRESS", "receive LMTP here")
     milter: str = _setting("", "ADDRESS", "be a milter here")
     spamd: str = _setting("", "ADDRESS", "answer spamc and Exim here")
+    sieve: str = _setting("", "ADDRESS", "answer the Sieve scripts of `init --site` on this socket")
     web: str = _setting("", "ADDRESS", "serve the review page, JSON routes and metrics here")
     relay: str = _setting("", "ADDRESS", "pass mail on to here; lmtp:ADDRESS speaks LMTP")
     deliver: str = _setting("", "DIR", "store mail in this maildir, which may hold {user}")
@@ -92,6 +93,7 @@ class Settings:
     relay_password_file: str = _setting("", "FILE", "a file with the next hop's password")
     relay_timeout: int = _setting(600, "N", "seconds to wait for the next hop")
     spamd_teach: bool = _setting(False, "SWITCH", "let spamc -L teach over TCP too")
+    mail_accounts: tuple[str, ...] = _setting((), "NAME", "accounts that store all users' mail")
     socket_mode: str = _setting("660", "MODE", "permissions of unix: listeners")
     max_size: int = _setting(64 << 20, "N", "the largest message, in bytes")
     max_memory: int = _setting(512 << 20, "N", "bytes of mail that one worker holds at once")

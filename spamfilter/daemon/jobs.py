@@ -1,7 +1,7 @@
 """What each of the daemon's child processes does until it is told to stop.
 
-Workers handle mail. The keeper does what is slow or can wait: it watches folders, follows a shared
-ledger and replays models. The page has a process to itself, and so has each IMAP account.
+Workers handle mail. The keeper does what is slow or can wait: it follows a shared ledger and
+replays models. The page has a process to itself, and so have the watcher and each IMAP account.
 """
 
 import asyncio
@@ -22,6 +22,7 @@ from spamfilter.history.recent import History
 from spamfilter.history.recorder import Recorder
 from spamfilter.listeners import milter, spamd
 from spamfilter.listeners.handoff import Handoff
+from spamfilter.listeners.sieve import Sieve
 from spamfilter.mailboxes import accounts
 from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.watcher import Watcher
@@ -34,11 +35,13 @@ from spamfilter.users.owners import EVERYONE
 
 RETIRE = signal.SIGUSR1  # take no new connections, but leave the open ones be for a while
 Listeners = dict[str, socket.socket]
-REFUSALS = {"milter": milter.TRY_AGAIN, "spamd": spamd.BUSY, "check": b""}
+Chores = dict[str, Callable[[], object]]  # by what each does
+REFUSALS = {"milter": milter.TRY_AGAIN, "spamd": spamd.BUSY, "sieve": spamd.BUSY, "check": b""}
 REFUSALS |= dict.fromkeys(("listen", "lmtp"), b"421 4.3.2 No worker is running; try later\r\n")
-_TICK, _LONGEST_TICK = 0.25, 1.0  # seconds between the keeper's rounds
+_TICK, _LONGEST_TICK = 0.25, 1.0  # seconds between rounds of chores
 _FOLLOWING = 30  # seconds of copying a shared ledger, between other chores
-_EXPIRY_EVERY, _FETCH_EVERY = 600, 3_600
+_EXPIRE, _FETCH = "expire the history", "download the sentence model"
+_EVERY = {_EXPIRE: 600, _FETCH: 3_600}  # seconds; other chores are done in every round
 _COMPLAINT_EVERY = 60
 _FIRST = b"Content-Type: text/html\nContent-Disposition: inline\n\n<p>"
 
@@ -59,7 +62,7 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
         first = await service.examine(_FIRST, Purpose.STAMP)
         await service.read(partial(engine.judging(engine.owner).classify, first))
     doors = {"spamd": spamd.Spamd(service).handle, "milter": milter.Milter(service).handle}
-    doors["check"] = Handoff(service).handle
+    doors |= {"sieve": Sieve(service).handle, "check": Handoff(service).handle}
     handlers = {kind: service.guarded(door, REFUSALS[kind]) for kind, door in doors.items()}
     servers = []
     for kind, listener in listeners.items():
@@ -116,71 +119,46 @@ def page(settings: Settings, user: str | None, counters: Counters, listeners: Li
         asyncio.run(serve(Service(Scanner(engine, counters, None))))
 
 
+def watcher(settings: Settings, user: str | None) -> None:
+    """Learn from the folders. It leaves replays to the keeper, so no move waits for one."""
+    with Engine(settings, user, has_keeper=True) as engine, closing(Watcher(engine)) as watching:
+        _repeat({"watch the folders": partial(watching.look, Maildirs(engine).current)})
+
+
 def keeper(settings: Settings, user: str | None) -> None:
-    """Do the daemon's slow work. A signal may end this at any point without harm."""
-    os.nice(5)
-    with Engine(settings, user) as engine, closing(_Keeper(engine)) as chores:
-        rounds = {
-            "follow the shared ledger": chores.follow,
+    """Do the daemon's slow work."""
+    with Engine(settings, user) as engine:
+
+        def follow() -> None:
+            heartbeat.beat(_FOLLOWING * bool(settings.ledger))
+            engine.admin.follow(_FOLLOWING)
+
+        chores: Chores = {
+            "follow the shared ledger": follow,
             "update the model": engine.admin.update_model,
-            "watch the folders": chores.watch,
-            "expire the history": chores.expire,
-            "download the sentence model": chores.fetch,
+            _EXPIRE: History(engine, EVERYONE).expire,
+            _FETCH: engine.reader.fetch_meaning,  # in case that did not finish at the start
         }
-        while True:
-            started = time.process_time()
-            for name, chore in rounds.items():
-                heartbeat.beat()
-                chores.attempt(name, chore)
-            # With thousands of folders a round takes a while, so the pause grows with it.
-            if not chores.has_backlog:
-                time.sleep(min(max(_TICK, 10 * (time.process_time() - started)), _LONGEST_TICK))
+        _repeat(chores)
 
 
-class _Keeper:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._maildirs = Maildirs(engine)
-        self._watcher: Watcher | None = None
-        self.has_backlog = False
-        self._retry_at: dict[str, float] = {}
-        self._complain_at: dict[str, float] = {}
-        self._next_expiry = self._next_fetch = 0.0
-
-    def close(self) -> None:
-        if self._watcher:
-            self._watcher.close()
-
-    def attempt(self, name: str, chore: Callable[[], object]) -> None:
-        started = time.monotonic()
-        if started < self._retry_at.get(name, 0):
-            return
-        try:
-            chore()
-        except (SpamfilterError, OSError, sqlite3.Error) as error:
-            now = time.monotonic()
-            self._retry_at[name] = now + min(max(_LONGEST_TICK, 10 * (now - started)), 30)
-            if now >= self._complain_at.get(name, 0):
-                self._complain_at[name] = now + _COMPLAINT_EVERY
-                logs.error(f"cannot {name}; will retry", reason=error)
-
-    def follow(self) -> None:
-        heartbeat.beat(_FOLLOWING * bool(self._engine.settings.ledger))
-        self._engine.admin.follow(_FOLLOWING)
-
-    def watch(self) -> None:
-        if self._maildirs:
-            self._watcher, self.has_backlog = self._watcher or Watcher(self._engine), False
-            self._watcher.look(self._maildirs.current)
-            self.has_backlog = bool(self._watcher.busy)
-
-    def fetch(self) -> None:
-        """Download the sentence model, if that was not finished when the daemon started."""
-        if time.monotonic() >= self._next_fetch:
-            self._engine.reader.fetch_meaning()
-            self._next_fetch = time.monotonic() + _FETCH_EVERY
-
-    def expire(self) -> None:
-        if time.monotonic() >= self._next_expiry:
-            self._next_expiry = time.monotonic() + _EXPIRY_EVERY
-            History(self._engine, EVERYONE).expire()
+def _repeat(chores: Chores) -> None:
+    """Do each in turn, for ever. A signal may end this at any point without harm."""
+    os.nice(5)
+    due, complain_at = dict.fromkeys(chores, 0.0), dict.fromkeys(chores, 0.0)
+    while True:
+        spent = time.process_time()
+        for name in (name for name in chores if time.monotonic() >= due[name]):
+            heartbeat.beat()
+            started = time.monotonic()
+            due[name] = started + _EVERY.get(name, 0)
+            try:
+                chores[name]()
+            except (SpamfilterError, OSError, sqlite3.Error) as error:
+                now = time.monotonic()
+                due[name] = max(due[name], now + min(max(_LONGEST_TICK, 10 * (now - started)), 30))
+                if now >= complain_at[name]:
+                    complain_at[name] = now + _COMPLAINT_EVERY
+                    logs.error(f"cannot {name}; will retry", reason=error)
+        # With thousands of folders a round takes a while, so the pause grows with it.
+        time.sleep(min(max(_TICK, 10 * (time.process_time() - spent)), _LONGEST_TICK))

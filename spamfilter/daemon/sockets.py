@@ -10,6 +10,7 @@ from spamfilter.config.addresses import Address, is_loopback
 from spamfilter.config.settings import LISTENERS, Settings
 from spamfilter.errors import ConfigError, TemporaryError
 
+RUNTIME = "/run/spamfilter"
 _FIRST_INHERITED = 3
 
 
@@ -41,6 +42,9 @@ def _open_unix(path: str, mode: int) -> socket.socket:
     with suppress(FileNotFoundError), socket.socket(socket.AF_UNIX) as probe:
         if stat.S_ISSOCK(os.lstat(path).st_mode) and probe.connect_ex(path) == errno.ECONNREFUSED:
             os.unlink(path)  # left by a daemon that was killed
+    if os.path.dirname(path) == RUNTIME and not os.path.isdir(RUNTIME):  # as systemd would
+        os.mkdir(RUNTIME)
+        os.chmod(RUNTIME, 0o755)
     listener = socket.socket(socket.AF_UNIX)
     mask = os.umask(0o777 & ~mode)
     try:

@@ -75,8 +75,9 @@ class Daemon:
         proxy = Proxy(settings)
         logs.set_up(settings.log_format)
         mode = int(settings.socket_mode, 8)
+        modes = {"sieve": 0o666}  # each account's deliveries use it, and it checks who is asking
         listeners = {
-            kind: self._inherited.get(kind) or self._open(kind, address, mode)
+            kind: self._inherited.get(kind) or self._open(kind, address, modes.get(kind, mode))
             for kind, address in wanted.items()
         }
         facts = {kind: str(sockets.address_of(each)) for kind, each in listeners.items()}
@@ -88,6 +89,8 @@ class Daemon:
         worker = Job("worker", partial(jobs.worker, *shared, listeners, proxy))
         planned = [worker] * settings.workers
         planned.append(Job("keeper", partial(jobs.keeper, settings, self._user), patience=2))
+        if settings.inbox or settings.spam or settings.ham or settings.sent or settings.labels:
+            planned.append(Job("watcher", partial(jobs.watcher, settings, self._user), patience=2))
         for account in settings.all_accounts():
             planned.append(Job("account", partial(jobs.account, *shared, account), patience=2))
         if "web" in listeners:
@@ -188,6 +191,8 @@ def check_listeners(settings: Settings, wanted: dict[str, Address]) -> None:
         raise ConfigError("two listeners have the same address; give each its own")
     if settings.relay and Address.parse(settings.relay)._replace(lmtp=False) in fixed:
         raise ConfigError(f"--relay {settings.relay} is our own listener; name the next server")
+    if "sieve" in wanted and not wanted["sieve"].path:
+        raise ConfigError("--sieve must know who is asking; give it a unix:PATH")
     for kind, address in wanted.items():
         if not settings.allow:
             sockets.require_loopback(kind, address)

@@ -88,6 +88,13 @@ class Mail(NamedTuple):
         return Owner(stamp.user_in(self.message) or SITE) if self.signed else None
 
     @property
+    def stamped_reason(self) -> str:
+        """The reason in its stamp, if it bears one of ours."""
+        is_trial = (self.signed or "").startswith("trial ")
+        field = b"x-spamfilter-reason" if is_trial else b"x-spam-reason"
+        return self.message.header(field) if self.signed else ""
+
+    @property
     def peers(self) -> dict[str, bool]:
         """Whether each other filter that left its mark called it spam."""
         found = peers.verdicts(self.message, with_ours=False)

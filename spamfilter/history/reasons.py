@@ -19,9 +19,7 @@ def why_and_remedy(engine: Engine, mail: Entry) -> dict[str, str]:
     found = History(engine, mail.owner).one(mail.id)
     weights = found[1] if found else Explanation([], [])
     why = sentence(mail.verdict, mail.reason, weights, mail.sender, mail.address)
-    if mail.sharers:
-        why += " It was for several people, so the site's model and rules decided."
-    elif mail.model is not None:
+    if mail.model is not None and mail.reason != "shared":
         why += f" It was judged for {mail.owner.shown}"
         why += ", who had no lessons of their own." if mail.model != mail.owner else "."
     return {"why": why} | ({"remedy": _remedy(engine, mail)} if mail.verdict == "spam" else {})

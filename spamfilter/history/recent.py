@@ -72,7 +72,6 @@ class Entry(NamedTuple):
     model: Owner | None = None  # whose model scored it; unknown in rows from format 1
     peer: str = ""  # "spam" or "ham", if another filter had said so
     address: str = ""  # of the sender, as it was parsed
-    sharers: str = ""  # its recipients, one on a line, if the one verdict served several
 
     @classmethod
     def stored(cls, row: tuple[Any, ...]) -> "Entry":
@@ -90,7 +89,7 @@ class Entry(NamedTuple):
         return f"/mail/{self.id}?message={self.name}"
 
     def as_json(self) -> dict[str, object]:
-        hidden = ("owner", "identity", "model", "peer", "address", "sharers")
+        hidden = ("owner", "identity", "model", "peer", "address")
         facts = {name: value for name, value in self._asdict().items() if name not in hidden}
         return {"user": self.owner.user, **facts}
 
@@ -101,12 +100,13 @@ class Search(NamedTuple):
     verdict: str = ""
     before: int = 0  # an id
     limit: int = 50
-    with_shared: bool = False  # such a row names its other recipients, so no user is shown it
+    with_shared: bool = False  # such a row names its other recipients, so no page shows it
 
 
 _MINE = "+owner = coalesce(?, owner)"
 _RECENT = f"time >= ? AND {_MINE}"
 _WEIGHED = "reason IN ('model', 'starter', 'correspondent', 'answer', 'known')"
+# In an older release's rows, mail for several people was the site's, and `sharers` named them.
 _SHARED = "instr(char(10) || sharers || char(10), char(10) || ? || char(10))"
 _SELECT = f"SELECT {', '.join(Entry._fields)} FROM mail"
 

@@ -15,13 +15,14 @@ from spamfilter.errors import SpamfilterError
 from spamfilter.mail import headers, stamp
 from spamfilter.scanning.scanner import Scan
 from spamfilter.scanning.service import Service
-from spamfilter.verdict import REQUIRED_POINTS, Envelope
+from spamfilter.verdict import REQUIRED_POINTS, Envelope, Verdict
 
 BUSY = b"SPAMD/1.1 75 EX_TEMPFAIL\r\n\r\n"
 _REQUEST = re.compile(rb"([A-Z_]+) SPAMC/(\d+\.\d+)\r?\n")
 _SCORING = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS")
 _MOST_HEADERS = 50
 _REPORTED_FEATURES = 10
+Pieces = list[bytes | memoryview]
 
 
 class RequestError(Exception):
@@ -97,7 +98,21 @@ def _inflate(data: bytes, max_size: int) -> bytes:
     raise RequestError(os.EX_DATAERR, "Compressed message is damaged or too large")
 
 
+def reply(request: Request, verdict: Verdict, body: Pieces) -> Pieces:
+    # Exim wants the Spam line first, and compares its two numbers itself.
+    is_spam = verdict.to_act_on == "spam"
+    points = 0 if verdict.is_trial else verdict.points
+    head = f"SPAMD/1.1 0 EX_OK\r\nSpam: {is_spam} ; {points:.1f} / {REQUIRED_POINTS}\r\n"
+    # Exim speaks version 1.2, and would take a length header as part of the report.
+    is_exim = request.command == "REPORT" and request.version == "1.2"
+    if request.command != "CHECK" and not is_exim:
+        head += f"Content-length: {sum(map(len, body))}\r\n"
+    return [head.encode() + b"\r\n", *body]
+
+
 class Spamd:
+    door = "spamd"
+
     def __init__(self, service: Service) -> None:
         self._service = service
         # spamc always names the account that runs it. These two act for the site.
@@ -110,11 +125,10 @@ class Spamd:
         try:
             async with asyncio.timeout(settings.idle_timeout):
                 request = await read_request(reader, settings.max_size, hold)
-            is_local = not isinstance(writer.get_extra_info("peername"), tuple)
             with self._service.busy(writer):
-                writer.writelines(await self._answer(request, is_local))
+                writer.writelines(await self._answer(request, writer))
         except RequestError as error:
-            self._service.refused("spamd", error.args[1])
+            self._service.refused(self.door, error.args[1])
             writer.write(b"SPAMD/1.1 %d %s\r\n\r\n" % (error.args[0], error.args[1].encode()))
             writer.write_eof()
             # Closing with input unread would reset the connection before the reply is read.
@@ -122,29 +136,22 @@ class Spamd:
                 while await reader.read(1 << 16):
                     pass
 
-    async def _answer(self, request: Request, is_local: bool) -> list[bytes | memoryview]:
+    async def _answer(self, request: Request, writer: asyncio.StreamWriter) -> Pieces:
         if request.command in ("PING", "SKIP"):
             return [b"SPAMD/1.5 0 PONG\r\n" if request.command == "PING" else b""]
         name = request.fields.get("user", "")
         user = None if name in self._site_accounts else name
         if request.command == "TELL":
+            is_local = not isinstance(writer.get_extra_info("peername"), tuple)
             if not (is_local or self._service.settings.spamd_teach):
                 raise RequestError(os.EX_NOPERM, "TELL needs a Unix socket, or spamd_teach = true")
             return [await self._tell(request, user)]
         (scan,) = await self._service.scan("spamd", request.message, Envelope((user or "",)))
-        verdict, body = scan.verdict, await self._body(request, scan)
+        body = await self._body(request, scan)
         self._service.scanner.report(scan, "scored")
-        # Exim wants the Spam line first, and compares its two numbers itself.
-        is_spam = verdict.to_act_on == "spam"
-        points = 0 if verdict.is_trial else verdict.points
-        head = f"SPAMD/1.1 0 EX_OK\r\nSpam: {is_spam} ; {points:.1f} / {REQUIRED_POINTS}\r\n"
-        # Exim speaks version 1.2, and would take a length header as part of the report.
-        is_exim = request.command == "REPORT" and request.version == "1.2"
-        if request.command != "CHECK" and not is_exim:
-            head += f"Content-length: {sum(map(len, body))}\r\n"
-        return [head.encode() + b"\r\n", *body]
+        return reply(request, scan.verdict, body)
 
-    async def _body(self, request: Request, scan: Scan) -> list[bytes | memoryview]:
+    async def _body(self, request: Request, scan: Scan) -> Pieces:
         verdict = scan.verdict
         if request.command in ("PROCESS", "HEADERS"):
             block, rest = stamp.pieces(request.message, verdict.headers)
@@ -179,7 +186,7 @@ class Spamd:
                 owner = await ask(partial(engine.directory.holder, user)) if user else engine.owner
                 outcome = await self._service.teach(request.message, label if sets else None, owner)
             except SpamfilterError as error:
-                self._service.refused("spamd", str(error))
+                self._service.refused(self.door, str(error))
                 raise RequestError(error.exit_code, "Cannot learn; see the server's log") from None
             if outcome in CHANGES:
                 did = "DidSet: local\r\n" if sets else "DidRemove: local\r\n"

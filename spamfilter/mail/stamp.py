@@ -9,10 +9,13 @@ import hmac
 import re
 from itertools import pairwise
 
-from spamfilter.mail import headers, limits
+from spamfilter.mail import headers, limits, regexes
 from spamfilter.mail.message import Message
 
 _VERDICT_NAME = re.compile(rb"(?<![^\r\n])(X-)(?=Spam[!-9;-~]*+[ \t]*+:)", re.I)
+_STAMP = regexes.lazy(
+    rb"^X-Spam(?:filter-Verdict)?:.*\n(?:X-Spam[\w-]*:.*\n){,8}?X-Spam\w*-Signature:.*\n", re.M
+)
 _HOP_FIELDS = (b"received", b"received-spf", b"authentication-results")
 SIGNATURES = (b"x-spam-signature", b"x-old-spam-signature", b"x-spamfilter-signature")
 _KEEP = "surrogatepass"
@@ -39,10 +42,21 @@ def pieces(
     end = headers.end_of(raw, start)
     first_break = raw.find(b"\n", start)
     is_crlf = on_wire or (first_break > 0 and raw[first_break - 1] == ord("\r"))
-    newline = "\r\n" if is_crlf else "\n"
-    block = "".join(f"{name}: {value}".rstrip() + newline for name, value in fields).encode()
     theirs = renamed(raw[start:end], is_trial(fields))
-    return raw[:start] + block + theirs, memoryview(raw)[end:]
+    return raw[:start] + _block(fields, is_crlf) + theirs, memoryview(raw)[end:]
+
+
+def anew(raw: bytes, fields: list[tuple[str, str]]) -> tuple[bytes, memoryview]:
+    """The message with these fields in place of our topmost stamp, in two pieces."""
+    if not (found := _STAMP.search(raw, 0, headers.end_of(raw))):
+        return b"", memoryview(raw)
+    block = _block(fields, found[0].endswith(b"\r\n"))
+    return raw[: found.start()] + block, memoryview(raw)[found.end() :]
+
+
+def _block(fields: list[tuple[str, str]], is_crlf: bool) -> bytes:
+    newline = "\r\n" if is_crlf else "\n"
+    return "".join(f"{name}: {value}".rstrip() + newline for name, value in fields).encode()
 
 
 def has_too_many_headers(raw: bytes) -> bool:

@@ -197,6 +197,4 @@ def is_doubt(verdict: str, reason: str) -> bool:
 
 def was_doubted(mail: Mail) -> bool:
     """Whether our own stamp shows that the message was doubted on arrival."""
-    verdict = (mail.signed or "ham").removeprefix("trial ")
-    field = b"x-spam-reason" if verdict == mail.signed else b"x-spamfilter-reason"
-    return is_doubt(verdict, mail.message.header(field))
+    return is_doubt((mail.signed or "ham").removeprefix("trial "), mail.stamped_reason)

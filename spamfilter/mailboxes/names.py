@@ -39,6 +39,10 @@ def use_of(name: str) -> str:
     return _USE_OF.get(unicodedata.normalize("NFC", decoded(name)).lower(), "")
 
 
+def of_use(use: str) -> list[str]:
+    return [name for name, its_use in _USE_OF.items() if its_use == use]
+
+
 def uses_of(steps: Sequence[str]) -> list[str]:
     """The use of each component of a path, skipping the containers INBOX and [Gmail]."""
     steps = [x for x in steps[:-1] if not x.startswith("[")] + [*steps[-1:]]

@@ -141,9 +141,7 @@ class Sorter:
         is_no_news = is_stale or mail.signed == "spam"  # our stamp got it filed there
         if folder.role == "spam" and is_no_news and not self.layout.rescues:
             return self._leave(delivery, Event.CLEARED)
-        scan = self._scanner.scan(
-            self._via, mail, Envelope(), [delivery.owner], time.perf_counter()
-        )
+        scan = self._scanner.scan(self._via, mail, Envelope(), delivery.owner, time.perf_counter())
         if scan.verdict.reason == "error":
             raise SpamfilterError(f"cannot score: {scan.mail}")
         target, outcome = self._target(folder, scan.verdict, mail)

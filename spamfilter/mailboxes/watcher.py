@@ -42,7 +42,6 @@ class Watcher(Tracker):
         self._fresh: set[bytes] = set()  # folders whose lessons all have the current features
         self._next_chores = self._next_expiry = self._next_measuring = 0.0
         self._next_look = self._next_progress = 0.0
-        self._updating = 0.0  # seconds that the models took to update, the last time
 
     def look(self, folders: Callable[[], Sequence[Folder]]) -> Counter[str]:
         """Teach what has changed, and count the outcomes. A backlog yields to what changes next."""
@@ -83,19 +82,15 @@ class Watcher(Tracker):
                 if folders and time.monotonic() > self._next_look:
                     before = len(changes)
                     self._look_again(folders(), record)
-                    if moves := changes[before:]:
-                        del changes[before:]
-                        _report(moves)
-                        # Ending the batch brings them into the model, in half the time at most.
-                        seconds = self._updating
+                    _report(changes[before:])
+                    del changes[before:]
                 if time.monotonic() > started + seconds:
                     break
             if not self.busy:
                 self._recheck(record)
             if not self.busy:
                 self._reread()
-            batch.more_to_come, ended = bool(self.busy), time.monotonic()
-        self._updating = time.monotonic() - ended
+            batch.more_to_come = bool(self.busy)
         _report(changes)
         return outcomes
 

@@ -6,6 +6,7 @@ Trouble with scoring never stops mail: it goes on as Unsure, and the cause goes 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from spamfilter.engine import Engine, Mail, Purpose, is_always_accepted
@@ -15,8 +16,9 @@ from spamfilter.history.recent import Entry
 from spamfilter.history.recorder import Recorder
 from spamfilter.processes import logs
 from spamfilter.users.owners import Owner
-from spamfilter.verdict import Envelope, Verdict, unscored
+from spamfilter.verdict import Envelope, Verdict, mildest, unscored
 
+_CERTAIN = ("blocked", "gtube")  # reasons that are above any `reject_threshold`
 _LAST_ROWS = 120  # seconds that a command waits for the history to be written
 
 
@@ -27,7 +29,7 @@ class Scan(NamedTuple):
     owner: Owner  # whose verdict it is
     verdict: Verdict
     seconds: float
-    sharers: tuple[Owner, ...] = ()  # its recipients, if the one verdict serves several
+    each: "tuple[Scan, ...]" = ()  # every recipient's own, if this one stamp serves several
 
 
 class Scanner:
@@ -41,23 +43,24 @@ class Scanner:
         return Purpose.RECORD if self.recorder and self.recorder.is_wanted() else Purpose.STAMP
 
     def scan(
-        self,
-        via: str,
-        mail: Mail | Exception,
-        envelope: Envelope,
-        people: list[Owner],
-        started: float,
+        self, via: str, mail: Mail | Exception, envelope: Envelope, owner: Owner, started: float
     ) -> Scan:
         """`started` is on the clock of `time.perf_counter`."""
-        owner = self.engine.directory.one_for(people)
         try:
             if isinstance(mail, Exception):
                 raise mail
             verdict = self.engine.judging(owner).classify(mail, envelope)
         except Exception as error:
             return self.give_up(via, error, envelope)._replace(owner=owner)
-        sharers = tuple(people) if len(people) > 1 else ()
-        return Scan(via, mail, envelope, owner, verdict, time.perf_counter() - started, sharers)
+        return Scan(via, mail, envelope, owner, verdict, time.perf_counter() - started)
+
+    def for_all(self, scans: list[Scan], envelope: Envelope) -> Scan:
+        """One stamp for several people, which names none of them."""
+        if len(scans) == 1:
+            return scans[0]
+        verdict, seconds = mildest([x.verdict for x in scans]), sum(x.seconds for x in scans)
+        first = scans[0]
+        return Scan(first.via, first.mail, envelope, self.engine.owner, verdict, seconds, (*scans,))
 
     def give_up(self, via: str, error: Exception, envelope: Envelope) -> Scan:
         logs.error("cannot score", is_bug=is_bug(error), reason=str(error) or repr(error))
@@ -66,11 +69,15 @@ class Scanner:
         return Scan(via, error, envelope, self.engine.owner, verdict, 0)
 
     def rejects(self, scan: Scan) -> bool:
+        if scan.each:
+            return all(map(self.rejects, scan.each))
         settings, verdict = self.engine.settings, scan.verdict
-        if verdict.verdict != "spam" or verdict.probability < (settings.reject_threshold or 2):
+        if verdict.verdict != "spam" or not settings.reject_threshold or settings.trial:
             return False
-        is_accepted = (is_always_accepted(settings, each) for each in scan.envelope.recipients)
-        return not (settings.trial or any(is_accepted))
+        is_sure = verdict.reason in _CERTAIN or verdict.probability >= settings.reject_threshold
+        return is_sure and not any(
+            is_always_accepted(settings, x) for x in scan.envelope.recipients
+        )
 
     def report(self, scan: Scan, outcome: str, place: str = "", **more: object) -> None:
         """Log the message, count it and add it to the history. `place` is where we filed it."""
@@ -88,11 +95,19 @@ class Scanner:
             self.counters.count_verdict(verdict.verdict, scan.seconds)
         has_row = scan.mail.parser.purpose >= Purpose.RECORD and not scan.mail.is_digest
         if self.recorder and has_row and self.recorder.is_wanted():
-            is_in_junk = place and outcome == "delivered" and verdict.to_act_on == "spam"
-            judged = verdict.verdict, verdict.probability, verdict.score
-            fate = scan.via, "moved" if is_in_junk else outcome, verdict.reason, place
-            entry = Entry(0, time.time(), scan.owner, b"", "", "", *judged, *fate)
-            self.recorder.add(scan.mail, entry._replace(sharers="\n".join(scan.sharers)), envelope)
+            for own in scan.each or [scan]:
+                given = self._given(own.verdict, verdict)
+                is_in_junk = place and outcome == "delivered" and given.to_act_on == "spam"
+                judged = given.verdict, given.probability, given.score
+                fate = scan.via, "moved" if is_in_junk else outcome, given.reason, place
+                entry = Entry(0, time.time(), own.owner, b"", "", "", *judged, *fate)
+                self.recorder.add(scan.mail, entry, own.envelope)
+
+    def _given(self, own: Verdict, stamped: Verdict) -> Verdict:
+        """The verdict that a recipient's copy ends up with. Sieve replaces a shared stamp."""
+        if own.verdict == stamped.verdict or self.engine.settings.sieve:
+            return own
+        return replace(stamped, reason="shared")
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from ipaddress import ip_address, ip_network
 from typing import TypeVar
@@ -80,26 +81,35 @@ class Service:
         is_long = isinstance(mail, Mail) and len(mail.content.text) > 2 * _INLINE_BYTES
         scans = []
         for envelope in envelopes:
-            people = await self._people(envelope)
-            job = partial(self.scanner.scan, via, mail, envelope, people, started)
-            try:
-                scans.append(
-                    await (self._store_thread.run(job) if is_long else self.read(job, mark))
-                )
-            except TemporaryError as error:
-                scans.append(self.scanner.give_up(via, error, envelope))
-            await asyncio.sleep(0)
-            started = time.perf_counter()
+            each = []
+            for owner, to in (await self._people(envelope)).items():
+                own = envelope if to == envelope.recipients else replace(envelope, recipients=to)
+                job = partial(self.scanner.scan, via, mail, own, owner, started)
+                try:
+                    running = self._store_thread.run(job) if is_long else self.read(job, mark)
+                    each.append(await running)
+                except TemporaryError as error:
+                    each.append(self.scanner.give_up(via, error, own)._replace(owner=owner))
+                if isinstance(each[-1].mail, Exception):  # the others would fare no better
+                    each = [each[-1]._replace(envelope=envelope)]
+                    break
+                await asyncio.sleep(0)
+                started = time.perf_counter()
+            scans.append(self.scanner.for_all(each, envelope))
         return scans
 
-    async def _people(self, envelope: Envelope) -> list[Owner]:
-        if envelope.owner is not None:
-            return [envelope.owner]
-        try:
-            return [*await self.ask(partial(self.engine.directory.recipients, envelope.recipients))]
-        except SpamfilterError as error:
-            logs.warning("cannot tell whose mail it is, so the site's model is used", reason=error)
-            return []
+    async def _people(self, envelope: Envelope) -> dict[Owner, tuple[str, ...]]:
+        """Whom the message is for, each with the recipients' addresses that are theirs."""
+        owner, found = envelope.owner, {}
+        if owner is None:
+            try:
+                found = await self.ask(
+                    partial(self.engine.directory.recipients, envelope.recipients)
+                )
+            except SpamfilterError as error:
+                logs.warning("cannot tell whose mail it is, so it is the site's", reason=error)
+        whole = {self.engine.owner if owner is None else owner: envelope.recipients}
+        return {whose: tuple(to) for whose, to in found.items()} or whole
 
     async def read(self, job: Callable[[], _T], mark: int = 0) -> _T:
         """Run a job that reads the store: here if it need not wait for a lock, else in a thread."""

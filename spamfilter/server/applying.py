@@ -14,6 +14,10 @@ from spamfilter.server.handover import Handover
 from spamfilter.users import postfix
 
 _RELOADING = 4  # seconds
+_ONE_STAMP = (
+    "mail for several people gets the mildest of their verdicts; for each to get their own, "
+    "install spamc and run this again"
+)
 
 
 class Server(NamedTuple):
@@ -45,7 +49,8 @@ def plan(server: Server, settings: Settings, journal: Journal) -> Plan:
         lmtp = f"{queue}/{for_postfix.LMTP}"
     if server.dovecot:
         files = for_dovecot.wanted(server.dovecot, journal, settings, theirs.handover, lmtp)
-    return Plan(files, theirs.files, theirs.handover, lmtp, theirs.warnings)
+    warnings = [_ONE_STAMP] if server.dovecot and not settings.sieve else []
+    return Plan(files, theirs.files, theirs.handover, lmtp, theirs.warnings + warnings)
 
 
 def apply(server: Server, wanted: Plan, journal: Journal) -> None:

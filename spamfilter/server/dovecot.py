@@ -1,6 +1,7 @@
 """What `doveconf` and `doveadm` say of this machine's Dovecot, version 2.3 or 2.4."""
 
 import os
+import pwd
 import re
 from collections import Counter
 from functools import cached_property
@@ -99,6 +100,17 @@ class Dovecot:
         """Dovecot's users. Some kinds of user database cannot list them."""
         return [name for name in self.ask("user", "*") if name != "nobody"]
 
+    def mail_accounts(self) -> list[str]:
+        """The accounts, such as vmail, under which it stores the mail of users who have none."""
+        given = [x.value for x in self.settings if x.name in ("mail_uid", "uid", "uid:default")]
+        given += re.findall(r"\buid=([\w.-]+)", " ".join(x.value for x in self.settings))
+        found = {_account(uid) for uid in given if "%" not in uid}
+        users = [*self.users, *(self.maildirs.names() if self.maildirs else ())]
+        accounts = {account.pw_name for account in pwd.getpwall()}
+        for user in [user for user in users if user not in accounts][:_SAMPLE]:
+            found |= {*map(_account, self.ask("user", "-f", "uid", user))} - {user.split("@")[0]}
+        return sorted(found - {""})
+
     @cached_property
     def maildirs(self) -> Maildirs | None:
         """The maildirs' layout, or None unless mail is in unencrypted maildirs of one pattern."""
@@ -156,6 +168,13 @@ def _expanded(path: str, home: str) -> str:
         "user": "{user}" + "@{domain}" * has_domain,
     }
     return _VARIABLE.sub(lambda found: marks.get(meaning(found), found[0]), path)
+
+
+def _account(uid: str) -> str:
+    try:
+        return pwd.getpwuid(int(uid)).pw_name
+    except (KeyError, ValueError):
+        return uid
 
 
 def _unquoted(text: str) -> str:

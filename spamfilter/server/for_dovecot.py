@@ -1,22 +1,26 @@
-"""The files that make Dovecot file spam, and report moves where no watcher can see them.
+"""The files that make Dovecot file spam by each recipient's own verdict, and report moves where no
+watcher can see them.
 
 All are in a folder of their own, and one line at the end of Dovecot's config file includes them.
 """
 
+import json
 import os
+import re
 import shlex
 from importlib.resources import files
 from itertools import count
 
+from spamfilter.config.addresses import Address
 from spamfilter.config.settings import Settings
 from spamfilter.errors import ConfigError
+from spamfilter.mailboxes import names
 from spamfilter.processes import programs
 from spamfilter.server.changes import Journal
 from spamfilter.server.dovecot import Dovecot
 from spamfilter.server.handover import Handover
 
-GROUP = "spamfilter"
-_TEACH = "spamfilter-teach"
+_PROGRAMS = {"filter": "spamfilter-stamp", "pipe": "spamfilter-teach"}  # by Sieve's command
 
 
 def wanted(
@@ -25,17 +29,24 @@ def wanted(
     """The text of each file, by path. `lmtp` is the socket by which Postfix hands over mail."""
     if not programs.find("sievec"):
         raise ConfigError("Dovecot has no Sieve to file spam with; install dovecot-sieve")
-    folder = f"{os.path.dirname(dovecot.config)}/spamfilter"
-    texts = {f"{folder}/file.sieve": _script("file.sieve", dovecot)}
+    folder = _folder_of(dovecot)
+    filing = _script("file.sieve", dovecot)
+    texts = {f"{folder}/file.sieve": filing}
     lines = ["# `spamfilter init --site` writes this file.", *_filing(dovecot, folder)]
-    if settings.spamd.startswith("unix:") and not settings.spam:
+    if settings.sieve:
         if not (spamc := programs.find("spamc")):
-            raise ConfigError("Dovecot needs spamc to report moves in this mail; install spamc")
-        pipes = dovecot.value("sieve_pipe_bin_dir", *["plugin"] * (not dovecot.is_24)) or folder
-        texts |= {f"{folder}/{x}": _script(x, dovecot) for x in ("spam.sieve", "ham.sieve")}
-        command = shlex.join([spamc, "-U", settings.spamd.removeprefix("unix:")])
-        texts[f"{pipes}/{_TEACH}"] = _script(_TEACH, dovecot).replace("spamc -U SOCKET", command)
-        lines += (_reporting_24 if dovecot.is_24 else _reporting_23)(dovecot, folder, pipes)
+            raise ConfigError("Dovecot's Sieve needs spamc to reach the daemon; install spamc")
+        commands = ["filter"] if settings.spam else ["filter", "pipe"]
+        client = shlex.join([spamc, "-U", Address.parse(settings.sieve).path])
+        for command in commands:
+            script = _script(_PROGRAMS[command], dovecot).replace("spamc -U SOCKET", client)
+            texts[program(dovecot, command)] = script
+        requires, _, rules = filing.partition("\n")
+        texts[f"{folder}/file.sieve"] = f"{requires}\n{_script('own.sieve', dovecot)}{rules}"
+        lines += _running(dovecot, commands)
+        if not settings.spam:
+            texts[f"{folder}/moves.sieve"] = _script("moves.sieve", dovecot)
+            lines += _reporting(dovecot, folder)
     if handover:
         lines += _receiving(dovecot, lmtp, handover)
     main = (journal.without_ours(dovecot.config) or "").removesuffix("\n")
@@ -43,11 +54,32 @@ def wanted(
     return texts | {dovecot.config: f"{main}\n!include_try {folder}/dovecot.conf\n"}
 
 
+def program(dovecot: Dovecot, command: str) -> str:
+    """The path of our program for this command. Sieve runs them from one folder only."""
+    within = [] if dovecot.is_24 else ["plugin"]
+    folder = dovecot.value(f"sieve_{command}_bin_dir", *within) or _folder_of(dovecot)
+    return f"{folder}/{_PROGRAMS[command]}"
+
+
+def _folder_of(dovecot: Dovecot) -> str:
+    return f"{os.path.dirname(dovecot.config)}/spamfilter"
+
+
 def _script(name: str, dovecot: Dovecot) -> str:
+    values = {
+        '"Junk"': dovecot.junk,
+        "PREFIXES": _spellings([f"{x}*" for x in ("INBOX.", "INBOX/", dovecot.prefix) if x]),
+        "SPAM_FOLDERS": _spellings([*dovecot.marked("Junk"), *names.of_use("spam")]),
+        "GOOD_FOLDERS": _spellings(["INBOX", *dovecot.marked("Archive"), *names.of_use("archive")]),
+    }
     text = files(__package__).joinpath("scripts", name).read_text("utf-8")
-    for folder in ("Spam", "Archive", "Ham"):
-        text = text.replace(f'"{folder}"', f'"{dovecot.prefix}{folder}"')
-    return text.replace('"Junk"', f'"{dovecot.junk}"')
+    return re.sub("|".join(values), lambda x: json.dumps(values[x[0]], ensure_ascii=False), text)
+
+
+def _spellings(folders: list[str]) -> list[str]:
+    """Each as Sieve's `:lower` may leave it, which changes only ASCII letters."""
+    forms = (form for x in folders for form in (x, x.capitalize(), x.title(), x.upper()))
+    return [*dict.fromkeys(os.fsdecode(os.fsencode(form).lower()) for form in forms)]
 
 
 def _block(heading: str, *lines: str) -> list[str]:
@@ -82,53 +114,36 @@ def _filing(dovecot: Dovecot, folder: str) -> list[str]:
     return lines + _block("plugin", f"{name} = {folder}/file.sieve")
 
 
-def _reporting_23(dovecot: Dovecot, folder: str, pipes: str) -> list[str]:
-    def with_more(name: str, more: str) -> str:
-        words = dict.fromkeys(f"{dovecot.value(name, 'plugin')} {more}".split())
-        return f"{name} = {' '.join(words)}"
+def _running(dovecot: Dovecot, commands: list[str]) -> list[str]:
+    """Let our scripts run programs. An extension that is made global is taken from users."""
+    plugins = ["sieve_extprograms", *(["sieve_imapsieve"] if "pipe" in commands else [])]
+    of_users = [
+        x.name if dovecot.is_24 else x.value
+        for x in dovecot.settings
+        if "sieve_extensions" in (x.name, *x.within) and x.value != "no"
+    ]
+    extensions = [f"vnd.dovecot.{command}" for command in commands]
+    extensions = [x for x in extensions if not re.search(rf"(?<!-){x}", " ".join(of_users))]
+    lines = [f"sieve_{x}_bin_dir = {os.path.dirname(program(dovecot, x))}" for x in commands]
+    for name, items in (("sieve_plugins", plugins), ("sieve_global_extensions", extensions)):
+        if dovecot.is_24:
+            lines += _block(name, *(f"{item} = yes" for item in items))
+        else:
+            sign, now = "" if items is plugins else "+", dovecot.value(name, "plugin").split()
+            lines.append(f"{name} = {' '.join(dict.fromkeys(now + [sign + x for x in items]))}")
+    return lines if dovecot.is_24 else _block("plugin", *lines)
 
-    lines = [
-        with_more("sieve_plugins", "sieve_imapsieve sieve_extprograms"),
-        with_more("sieve_global_extensions", "+vnd.dovecot.pipe +vnd.dovecot.environment"),
-        f"sieve_pipe_bin_dir = {pipes}",
-    ]
-    rules = [  # Outlook and offlineimap move a message by APPEND
-        {"name": "*", "causes": "COPY APPEND", "before": f"file:{folder}/spam.sieve"},
-        {"name": "INBOX", "causes": "APPEND", "before": f"file:{folder}/ham.sieve"},
-        *(
-            {"name": "*", "from": f"{x}*", "causes": "COPY", "before": f"file:{folder}/ham.sieve"}
-            for x in _spam_folders(dovecot)
-        ),
-    ]
+
+def _reporting(dovecot: Dovecot, folder: str) -> list[str]:
+    """Outlook and offlineimap move a message by APPEND."""
+    lines, path = _plugin(dovecot, "imap", "imap_sieve"), f"{folder}/moves.sieve"
+    if dovecot.is_24:
+        facts = "type = before", "cause = copy append", f"path = {path}"
+        return lines + _block("sieve_script teach-moves", *facts)
     stems = (f"imapsieve_mailbox{number}" for number in count(1))
-    free = (x for x in stems if _free(dovecot, folder, f"{x}_name", f"{x}_before"))
-    for rule, stem in zip(rules, free, strict=False):
-        lines += [f"{stem}_{name} = {value}" for name, value in rule.items()]
-    plugin = _plugin(dovecot, "imap", "imap_sieve")
-    return [
-        *plugin,
-        *_block("protocol imap", f"mail_access_groups = $mail_access_groups {GROUP}"),
-        *_block("plugin", *lines),
-    ]
-
-
-def _reporting_24(dovecot: Dovecot, folder: str, pipes: str) -> list[str]:
-    def script(name: str, cause: str, label: str) -> list[str]:
-        facts = "type = before", f"cause = {cause}", f"path = {folder}/{label}.sieve"
-        return _block(f"sieve_script {name}", *facts)
-
-    lines = _block("mail_access_groups", f"{GROUP} = yes") + _plugin(dovecot, "imap", "imap_sieve")
-    lines += _block("sieve_plugins", "sieve_imapsieve = yes", "sieve_extprograms = yes")
-    extensions = "vnd.dovecot.pipe = yes", "vnd.dovecot.environment = yes"
-    lines += [*_block("sieve_global_extensions", *extensions), f"sieve_pipe_bin_dir = {pipes}"]
-    lines += script("teach-spam", "copy append", "spam")
-    for name in _spam_folders(dovecot):
-        lines += _block(f'imapsieve_from "{name}"', *script("teach-ham", "copy", "ham"))
-    return lines + _block("mailbox INBOX", *script("teach-appended", "append", "ham"))
-
-
-def _spam_folders(dovecot: Dovecot) -> list[str]:
-    return [*dict.fromkeys([dovecot.junk, dovecot.prefix + "Spam"])]
+    stem = next(x for x in stems if _free(dovecot, folder, f"{x}_name", f"{x}_before"))
+    rule = {"name": "*", "causes": "COPY APPEND", "before": f"file:{path}"}
+    return lines + _block("plugin", *(f"{stem}_{name} = {value}" for name, value in rule.items()))
 
 
 def _receiving(dovecot: Dovecot, socket: str, handover: Handover) -> list[str]:

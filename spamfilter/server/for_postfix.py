@@ -11,7 +11,7 @@ from spamfilter.config.addresses import Address
 from spamfilter.config.settings import Settings
 from spamfilter.errors import ConfigError
 from spamfilter.processes import programs
-from spamfilter.server import handover
+from spamfilter.server import for_dovecot, handover
 from spamfilter.server.changes import Journal
 from spamfilter.server.dovecot import Dovecot
 from spamfilter.server.handover import Handover
@@ -29,6 +29,14 @@ _TO_SIEVE = """\
   :0w
   | {}
 }}
+"""
+_FOR_THE_USER = """\
+# A stamp that names no user was for several people. This puts the recipient's own in its place.
+:0fw
+* ^X-Spam(filter)?-Signature:
+* ! ^X-Spam(filter)?-User:
+| /usr/bin/env USER="$LOGNAME" {}
+
 """
 _READ = """smtpd_milters non_smtpd_milters transport_maps mailbox_transport_maps virtual_transport
     local_transport mailbox_transport mailbox_command""".split()
@@ -110,7 +118,8 @@ def _delivery(
         return _handing(now, "mailbox_transport_maps", folder, handover.of_accounts(draft, dovecot))
     elif "procmail" in agent:
         rules = f"{folder}/spamfilter.procmailrc"
-        files = {rules: _TO_SIEVE.format(dovecot.program("dovecot-lda"))}
+        own = _FOR_THE_USER.format(for_dovecot.program(dovecot, "filter")) if settings.sieve else ""
+        files = {rules: own + _TO_SIEVE.format(dovecot.program("dovecot-lda"))}
         files[_PROCMAILRC] = f"INCLUDERC={rules}\n{journal.without_ours(_PROCMAILRC) or ''}"
         return {}, Plan(files, None, [])
     warning = f"mail is stored by {agent}; have that file what has `X-Spam: Yes` in Junk"

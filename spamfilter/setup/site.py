@@ -34,8 +34,7 @@ def run(request: Request) -> None:
     if request.undo:
         return _undo(server, journal)
     before = changes.read(request.config)
-    site_settings.write(request, server, known)
-    settings = config.load({"config": request.config})
+    settings = site_settings.write(request, server, known)
     with Engine(settings) as engine:
         maildirs = Maildirs(engine)
         maildirs.verify()

@@ -6,8 +6,10 @@ from itertools import count
 
 from spamfilter import config
 from spamfilter.config.settings import COMMON, Settings
+from spamfilter.daemon.sockets import RUNTIME
 from spamfilter.engine import Engine
 from spamfilter.mailboxes import finding
+from spamfilter.processes import programs
 from spamfilter.server import for_postfix
 from spamfilter.server.applying import Server
 from spamfilter.server.dovecot import Dovecot, Maildirs
@@ -16,8 +18,8 @@ from spamfilter.setup.request import Request
 from spamfilter.users.owners import EVERYONE
 from spamfilter.wording.terminal import safe
 
-FLAGS = ("milter", "web", "history", "postfix", "dovecot", "ignore_domain")
-STORE = "/var/lib/spamfilter"
+FLAGS = "milter sieve web history postfix dovecot ignore_domain mail_accounts".split()
+STORE, UNITS = "/var/lib/spamfilter", "/etc/systemd/system"
 _MILTER, _WEB = 11_340, 8_025
 _SETTLE_DAYS = 2  # a new site has no good mail to compare its spam with until then
 _SAMPLE = 200  # maildirs
@@ -32,7 +34,8 @@ _OFFERS = {
 Values = dict[str, object]
 
 
-def write(request: Request, server: Server, known: Settings) -> None:
+def write(request: Request, server: Server, known: Settings) -> Settings:
+    """Returns the settings as --apply leaves them."""
     names = [name for name in (*COMMON, *FLAGS, "spam", "ham") if request.flags[name] is not None]
     checked = config.combine("", b"", {}, {name: request.flags[name] for name in names})
     given: Values = {name: getattr(checked, name) for name in names}
@@ -41,11 +44,13 @@ def write(request: Request, server: Server, known: Settings) -> None:
         inbox = os.path.abspath(request.maildir)
         layout = layout if layout and layout.inbox == inbox else Maildirs(inbox, f"{inbox}/.")
         given = _folders(layout, server.dovecot) | given
-    usual = _usual(server, layout, str(given.get("data_dir") or _store()))
+    store = str(given.get("data_dir") or _store())
+    usual, for_sieve = _usual(server, layout, store), _for_sieve(request, server.dovecot, store)
     is_running = known.milter or known.listen or known.lmtp or known.spamd
     if is_running and request.maildir and usual["ignore_domain"] and known.postfix:
         given = {"ignore_domain": True} | given
-    files.set_config(request, given, defaults={} if is_running else usual)
+    defaults = usual | for_sieve if not is_running else for_sieve if request.apply else {}
+    files.set_config(request, given, defaults=defaults)
     now = config.load({"config": request.config})
     if (now.postfix, now.ignore_domain) != (known.postfix, known.ignore_domain):
         _keep_names(request, now)
@@ -55,6 +60,9 @@ def write(request: Request, server: Server, known: Settings) -> None:
         for name in offers:
             value = layout.inbox if layout and name in ("inbox", "ham") else usual[name]
             print(f"    {safe(_OFFERS[name].format(value))}")
+    if defaults or now.sieve or "sieve" in given:
+        return now
+    return config.load({"config": request.config, **for_sieve})
 
 
 def _store() -> str:
@@ -67,14 +75,21 @@ def _usual(server: Server, layout: Maildirs | None, store: str) -> Values:
     values |= {"postfix": server.postfix, "dovecot": server.dovecot and server.dovecot.config}
     if layout:
         values |= _folders(layout, server.dovecot) | {"settle_days": _SETTLE_DAYS}
-    elif server.dovecot:
-        values["spamd"] = f"unix:{store}/spamd.sock"
     names = layout.names() if layout else []
     names = names or (server.dovecot.users if server.dovecot else [])
     is_bare = not any("@" in name for name in names) and bool(names or layout)
     is_bare &= not (layout and "{domain}" in layout.inbox)
     has_domains = not server.postfix or for_postfix.has_virtual_users(server.postfix)
     return values | {"ignore_domain": is_bare and has_domains}
+
+
+def _for_sieve(request: Request, dovecot: Dovecot | None, store: str) -> Values:
+    """Every account must reach the socket, so it is not in the store."""
+    if not dovecot or (dovecot.maildirs and not programs.find("spamc")):
+        return {}
+    is_usual = os.path.abspath(request.units) == UNITS
+    path = f"{RUNTIME}/sieve.sock" if is_usual else f"{store}.sock"
+    return {"sieve": f"unix:{path}", "mail_accounts": dovecot.mail_accounts()}
 
 
 def _folders(layout: Maildirs, dovecot: Dovecot | None) -> Values:

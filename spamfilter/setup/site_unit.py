@@ -12,9 +12,8 @@ from spamfilter.processes import programs
 from spamfilter.server import changes
 from spamfilter.setup import files
 from spamfilter.setup.request import Request
-from spamfilter.setup.site_settings import STORE
+from spamfilter.setup.site_settings import STORE, UNITS
 
-UNITS = "/etc/systemd/system"
 _USER = "spamfilter"
 _AS_OWNER = "# The mail's owner, whom the unit keeps from writing it.\n[Service]\nUser="
 
@@ -36,7 +35,7 @@ def write(request: Request, settings: Settings, maildirs: Maildirs) -> str:
 def start(request: Request, settings: Settings, account: str) -> bool:
     """False if no systemd reads the unit."""
     has_systemd = os.path.isdir("/run/systemd/system") and os.path.abspath(request.units) == UNITS
-    if has_systemd or settings.spamd:  # Dovecot reaches that socket by the group
+    if has_systemd:
         try:
             pwd.getpwnam(_USER)
         except KeyError:
@@ -46,7 +45,6 @@ def start(request: Request, settings: Settings, account: str) -> bool:
             os.makedirs(settings.data_dir)
             shutil.chown(settings.data_dir, int(account) if account.isdecimal() else account, _USER)
             os.chmod(settings.data_dir, 0o2770)
-    if has_systemd:
         programs.output("systemctl", "daemon-reload")
         programs.output("systemctl", "enable", "spamfilter")
         if programs.run("systemctl", "restart", "spamfilter", seconds=200).returncode:

@@ -80,9 +80,10 @@ class Transaction:
         scans = await self._scan(head, [(group, None) for group in groups])
         copies, replies = self._copies(scans), dict[int, Reply]()
         for scan, indexes in copies:
-            by_owner: dict[Owner, list[Scan]] = {}
+            by_owner: dict[object, list[Scan]] = {}
             for each in dict.fromkeys(index if self.is_lmtp else 0 for index in indexes):
-                by_owner.setdefault(scans[each].owner, []).append(scans[each])
+                whose = each if scans[each].each else scans[each].owner
+                by_owner.setdefault(whose, []).append(scans[each])
             is_rejected = self.service.scanner.rejects(scan)
             if len(copies) > 1 or is_rejected:
                 await relay.reset()

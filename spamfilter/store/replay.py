@@ -43,6 +43,7 @@ class Replayer:
         self._pool_cap = pool_cap
         self._parameters = model.parameters + " pooled 2" * bool(pool_cap)
         self._helping: threading.Thread | None = None
+        self._wanted: dict[str, Snapshot | None] = {}  # owners for that thread, with their base
         self._folder = folder
         self._ledger = ledger
         self._model = model
@@ -143,22 +144,29 @@ class Replayer:
         return self._current(owner, self._ledger.head().mark, site)
 
     def _get_help(self, owner: str, site: Snapshot | None) -> None:
-        def run() -> None:
-            with suppress(SpamfilterError):  # the keeper reports it
-                try:
-                    if owner != SITE:
-                        return self._write(owner, site, replay=False, wait=True)
-                    time.sleep(_KEEPER_TIME)
-                    self._write(owner, site, replay=False, wait=False)
-                except OSError:  # nobody can write it
-                    found = Loaded(self._replay(owner, site), signature(self._path(owner)))
-                    with self.reading:
-                        self._loaded[owner] = found
-
+        """Have a thread update the model. It takes the owners in turn."""
+        self._wanted[owner] = site
         if not (self._helping and self._helping.is_alive()):
-            self._helping = threading.Thread(target=run, daemon=True)
+            self._helping = threading.Thread(target=self._help, daemon=True)
             with suppress(RuntimeError):  # no thread is to be had; the next reader tries again
                 self._helping.start()
+
+    def _help(self) -> None:
+        while self._wanted:
+            for owner, site in self._wanted.copy().items():
+                with suppress(SpamfilterError):  # the keeper reports it
+                    self._help_with(owner, site)
+                self._wanted.pop(owner, None)
+
+    def _help_with(self, owner: str, site: Snapshot | None) -> None:
+        try:
+            if owner == SITE:
+                time.sleep(_KEEPER_TIME)
+            self._write(owner, site, replay=False, wait=owner != SITE)
+        except OSError:  # nobody can write it
+            found = Loaded(self._replay(owner, site), signature(self._path(owner)))
+            with self.reading:
+                self._loaded[owner] = found
 
     def _write(self, owner: str, site: Snapshot | None, *, replay: bool, wait: bool) -> None:
         """Write a snapshot. This works on its own copy of the model, so scoring goes on."""

@@ -99,10 +99,13 @@ class Changes:
             self._refreshed.add(owner)
         elif outcome in (*CHANGES, "refreshed"):
             self._counts[owner] += 1
-            is_bulk = self._counts[owner] >= BULK or (is_told and not is_alone)
+            is_bulk = self.is_bulk(owner) or (is_told and not is_alone)
             largest = _QUICK_REPLAY if lesson.is_undoing else TINY if is_mark else 0
             is_due = (is_bulk or not lesson.label) and not self._has_keeper
             self._largest[owner] = max(self._largest.get(owner, 0), math.inf if is_due else largest)
+
+    def is_bulk(self, owner: str) -> bool:
+        return self._counts[owner] >= BULK
 
     def due(self, pool: str | None, *, more_to_come: bool) -> list[tuple[str, float]]:
         """Each owner to update, and up to how many lessons that update must be a replay.

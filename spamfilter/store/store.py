@@ -126,6 +126,8 @@ class Store:
         pool = SITE if self.is_pooled else None
         for owner, largest in changes.due(pool, more_to_come=more_to_come):
             replay = largest == math.inf or (largest > 0 and self._size_of(owner) <= largest)
+            if changes.is_bulk(owner) and not replay:
+                self._keep_to_cap(owner, slack=0)
             with suppress(OSError):  # a snapshot is only a cache
                 self.update(owner, replay=replay)
 

@@ -81,10 +81,6 @@ class Directory:
         names += routing.mailboxes() if routing else []
         return {self._final(self._aliased(x), routing) for x in names if _is_name(x)}
 
-    def one_for(self, owners: Collection[Owner]) -> Owner:
-        """The owner to stamp a message for: its only recipient, or else the site."""
-        return next(iter(owners)) if len(owners) == 1 else self.default
-
     def author(self, login: str, sender: str) -> Owner:
         """The owner of mail from a logged-in client. The login decides: MAIL FROM is forgeable."""
         own = self.holder(login)

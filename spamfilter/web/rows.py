@@ -33,6 +33,7 @@ _REASONS = {
     "bounce": "a bounce",
     "forged": "a forged sender",
     "corrected": "a near copy of marked mail",
+    "shared": "one stamp for several people",
     "error": "could not be judged",
 }
 

@@ -61,7 +61,8 @@ class Why:
         for field in (b"delivered-to", b"x-original-to", b"envelope-to", b"to"):
             if found := people.addresses(mail.message, field):
                 named = [address for _, address in found[: 50 if field == b"to" else 1]]
-                return directory.one_for(directory.recipients(named))
+                first, *others = directory.recipients(named)
+                return directory.default if others else first
         return directory.default
 
 

@@ -21,6 +21,7 @@ _DECISIVE = {
     "reply": "it answers a message that was sent to this address",
     "bounce": "it is a bounce or an automatic answer to a message that was sent from here",
     "forged": "it fails the check of who sent it, which this sender's good mail has always passed",
+    "shared": "it had one stamp for several people, and another's verdict was milder",
     "learning": "too little mail has been marked as spam or good to judge it",
     "error": "something went wrong while it was being judged",
 }

@@ -243,15 +243,16 @@ def test_explain_goes_by_the_stamp_and_says_so(store, name):
 def test_log_gives_the_reason_and_a_remedy_that_works(postfix, store, serve, sink):
     daemon = serve("--listen", "127.0.0.1:0", "--relay", sink.address, "--history")
     raw = crlf(SPAM.replace(header(SPAM, "From").encode(), b"<a$b'c@pest.example>"))
-    for count, to in enumerate((["info@example.org"], ["team@example.org"]), 1):
+    for count, to in ((1, ["info@example.org"]), (3, ["team@example.org"])):
+        run("senders", "--user", ADA, "--remove", "a$b'c@pest.example")
         daemon.send(raw, to), wait_for_rows(count)
         said = run("log", "--user", ADA, "--from", "pest", "--why", "--limit", 1).stdout.decode()
-        assert "Why:    It" in said and ("several people" in said) == (count == 2)
+        assert "Why:    It" in said and KIM not in said
         run("-c", said.split("Remedy:")[1], command=["sh"])
         with Filter() as spamfilter:
             assert spamfilter.classify(raw, recipient=to[0]).reason == "allowed"
     run("users", "--erase", KIM)
-    assert run("log", "--json").stdout.count(b"\n") == 1
+    assert run("log", "--json").stdout.count(b"\n") == 2
 
 
 def test_status_and_metrics_count_users_lessons_and_name_none_of_their_categories(store, serve):

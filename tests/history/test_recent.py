@@ -33,3 +33,13 @@ def test_rows_expire_with_no_daemon(store, folder, monkeypatch, command):
         assert history.execute("UPDATE mail SET time = time - 31 * 86400").rowcount == 1
         run(command, folder / "mail" if command == "sort" else "-", stdin=HAM)
         assert history.execute("SELECT * FROM mail, details").fetchall() == []
+
+
+def test_an_older_releases_row_for_several_people_is_listed_and_erased_for_each(store, folder):
+    (maildir(folder / "mail") / "new/a").write_bytes(HAM)
+    run("sort", folder / "mail", "--trial")
+    with closing(sqlite3.connect(store / "history.sqlite", isolation_level=None)) as history:
+        history.execute("UPDATE mail SET sharers = 'ada' || char(10) || 'kim'")
+    assert [run("log", "--user", x).stdout.count(b"\n") for x in ("kim", "sam")] == [1, 0]
+    run("users", "--erase", "ada")
+    assert run("log").stdout == b""

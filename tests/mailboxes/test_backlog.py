@@ -34,10 +34,12 @@ def test_a_move_of_mail_that_was_not_yet_read_is_learned_first(
     for number in range(1, OLD):
         (folder / source).with_name(f"{number}:2,S").write_bytes(note(f"Number {number}"))
     (folder / source).write_bytes(b"X-Spam-Flag: YES\n" + DOUBTFUL)
-    fetch, fetched = Maildir.fetch, []
+    fetch, fetched, backlogs = Maildir.fetch, [], []
 
     def fetch_while_a_person_acts(self, key, **how):
-        fetched or (folder / source).rename(folder / target)
+        if not fetched:
+            (folder / source).rename(folder / target)
+            backlogs.append(b"300 messages in folders still to be read" in run("status").stdout)
         fetched.append(key)
         return fetch(self, key, **how)
 
@@ -48,5 +50,5 @@ def test_a_move_of_mail_that_was_not_yet_read_is_learned_first(
         watcher.look(Maildirs(engine).current)
         assert engine.teaching(SITE).known(*examined(DOUBTFUL).identities).label == label
         assert engine.judging(SITE).classify(examined(DOUBTFUL)).verdict == label
-    assert len(fetched) < OLD / 2 and {"reading the folders", "learned"} <= {*caplog.messages}
-    assert b"messages in folders still to be read" in run("status").stdout
+    assert fetched.index(b"0") < OLD / 2 and backlogs[0]
+    assert {"reading the folders", "learned"} <= {*caplog.messages}

@@ -22,7 +22,7 @@ def test_a_file_that_the_first_listing_misses_as_it_is_renamed_has_not_gone(fold
     box, times = Maildir(str(path), "spam", SITE), iter([[1], [2]])
     listings = [box.files, dict]
     monkeypatch.setattr(box, "files", lambda: listings.pop()())
-    monkeypatch.setattr(box, "_change_times", lambda: next(times))
+    monkeypatch.setattr(box, "change_times", lambda: next(times))
     changes = box.changes("listed", lambda: {b"a"})
     assert (changes.gone, [*changes.entries]) == (set(), [b"a"])
 

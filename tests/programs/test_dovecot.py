@@ -1,13 +1,14 @@
+import json
 import os
 
 import pytest
 
 from spamfilter import Filter
 from spamfilter.config.settings import Settings
-from spamfilter.server import applying, for_dovecot
+from spamfilter.server import applying
 from spamfilter.server.changes import Journal
 from spamfilter.server.dovecot import Dovecot as Found
-from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, recipe, stored_in
+from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, note, recipe, stored_in
 from tests.support.programs import Dovecot, Postfix, debian_13, need, open_folder
 from tests.support.running import eventually, free_port, run
 
@@ -43,17 +44,17 @@ BOTH_VERSIONS = pytest.mark.parametrize("chroot", ["2.3", "2.4"], indirect=True)
 def site(store, folder, serve, chroot, place, monkeypatch):
     """Dovecot as `init --site` leaves it where no watcher can see the mail, behind our LMTP."""
     need("spamc"), need("dovecot", root=True)
-    monkeypatch.setattr(for_dovecot, "GROUP", "nogroup")
-    spamd, changes = f"unix:{place}/spamd.sock", {"10024": free_port()}
+    sieve, changes = f"unix:{place}/sieve.sock", {"10024": free_port()}
     with Dovecot(chroot=chroot) as dovecot:
         server = applying.Server("", Found(str(dovecot.root / "dovecot.conf")))
         journal = Journal(str(folder / "changes.json"))
-        applying.apply(server, applying.plan(server, Settings(spamd=spamd), journal), journal)
+        applying.apply(server, applying.plan(server, Settings(sieve=sieve), journal), journal)
         changes["/run/dovecot/lmtp"] = dovecot.lmtp
         (folder / "config.toml").write_text(recipe(PAGE, "Stamp on delivery", "relay =", changes))
-        flags = ("--spamd", spamd, "--socket-mode", "666")
+        flags = ("--sieve", sieve, "--mail-accounts", "nobody", "--milter", "127.0.0.1:0")
         monkeypatch.setenv("SPAMFILTER_IGNORE_DOMAIN", "true")
         dovecot.daemon = serve("--config", folder / "config.toml", *flags)
+        dovecot.socket = sieve.removeprefix("unix:")
         dovecot.postfix_lines = recipe(PAGE, "Stamp on delivery", "# main.cf", changes)
         yield dovecot
         assert "sievec" not in (dovecot.root / "log").read_text()
@@ -120,16 +121,54 @@ def test_append_teaches_and_trash_does_not(site):
 
 
 @BOTH_VERSIONS
-def test_spam_that_moves_on_stays_spam_until_it_is_rescued(site, chroot):
+def test_spam_that_moves_on_stays_spam_until_it_is_rescued(site):
     client, source = site.client(), "INBOX"
     for name in ("Junk.Archive", "Spam", "Old", "Papierkorb"):
         client.create_folder(name)
     client.append(source, crlf(DOUBTFUL))
     steps = "Spam Junk Old Junk Papierkorb Junk Junk.Archive Junk INBOX Junk Spam INBOX"
-    for target in steps.split() + ["Junk", "Junk.Archive", "INBOX"] * (not chroot):
+    for target in f"{steps} Junk Junk.Archive INBOX".split():
         client.select_folder(source)
         client.move(client.search(), source := target)
         assert lessons() == {"spam": 32 + (target != "INBOX"), "ham": 32 + (target == "INBOX")}
+
+
+@BOTH_VERSIONS
+def test_sieve_knows_the_spam_folders_that_the_watcher_knows(site):
+    client, source = site.client(), "INBOX"
+    client.append(source, crlf(DOUBTFUL))
+    for name in ("spam", "SPAM", "Junk E-mail", "Спам", "Courrier indésirable"):
+        client.create_folder(name)
+        for target in (name, "INBOX"):
+            client.select_folder(source)
+            client.move(client.search(), source := target)
+            assert lessons() == {"spam": 32 + (target == name), "ham": 32 + (target != name)}
+    client.create_folder("Spam filters"), client.select_folder("INBOX")
+    client.move(client.search(), "Spam filters")
+    assert lessons() == {"spam": 32, "ham": 33}
+
+
+@BOTH_VERSIONS
+def test_behind_the_milter_each_recipient_gets_their_own_stamp_and_nothing_else_changes(site):
+    run("senders", "--user", "kim", "--block", "ada@example.org")
+    main = f"virtual_transport = lmtp:unix:{site.lmtp}\nlmtp_line_length_limit = 0\n"
+    main += f"smtpd_milters = inet:127.0.0.1:{site.daemon.port('milter')}\n"
+    raw = note("café\n.\nFrom here \n\n" + "x" * 5_000 + "\n" * 9, headers="X-Spam: Old\n")
+    both, places = ["sam@example.net", "kim@example.net"], ("sam", "kim/.Junk", "kim")
+    with Postfix(f"{main}milter_default_action = accept\n") as postfix:
+        postfix.send(crlf(raw), both, mail_options=["BODY=8BITMIME"])
+        eventually(lambda: postfix.log.count("status=sent") == 2)
+        (sams,), (kims,), () = (stored_in(site.mail / place) for place in places)
+        os.unlink(site.socket)
+        postfix.send(crlf(HAM), both)
+        eventually(lambda: postfix.log.count("status=sent") == 4)
+    for own, name, other in ((sams, "sam", b"kim"), (kims, "kim", b"sam")):
+        head, _, rest = own.partition(b"X-Old-Spam: Old\n")
+        assert rest == raw.replace(b"X-Spam: Old\n", b"") and other not in head
+        assert header(own, "X-Spam-User") == name and own.count(b"Spam-Reason") == 1
+    assert json.loads(run("explain", "--json", stdin=kims).stdout)["stamped"] == "spam"
+    (shared,) = stored_in(site.mail / "kim")
+    assert shared.endswith(HAM) and header(shared, "X-Spam") == "No"
 
 
 def test_lmtp_gives_each_recipient_their_own_reply_and_verdict(site):

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks import fortnight
 from tests.support.machine import ACCOUNTS, DOMAIN, LMTP, VIRTUAL, Machine
-from tests.support.mail import DOUBTFUL, GTUBE, SAMPLES, crlf, note, stored_in
+from tests.support.mail import DOUBTFUL, GTUBE, SAMPLES, crlf, note, sent_by, stored_in
 from tests.support.running import eventually
 
 ADA = f"ada@{DOMAIN}"
@@ -31,6 +31,25 @@ def newest(machine):
     return json.loads(machine.run("spamfilter log --json --limit 1").stdout or "{}")
 
 
+def each_gets_their_own_verdict(machine, domain):
+    """Ada blocks the sender, Bob allows them, and Kim, who is in Bcc, junks everything."""
+    machine.run("spamfilter senders --user ada --block friend@example.com")
+    machine.run("spamfilter senders --user bob --allow friend@example.com")
+    machine.run("spamfilter users --user kim --spam-threshold 1e-30")
+    raw = sent_by("friend@example.com", note(subject="Reunion"), to=f"team@{DOMAIN}")
+    machine.send(crlf(raw), ["team", "kim"]), machine.wait_for_delivery()
+    for name, place in {"ada": "Junk", "bob": "INBOX", "kim": "Junk"}.items():
+        fetch = f"doveadm fetch -u {name}{domain} hdr mailbox {place} subject Reunion"
+        head = machine.run(fetch).stdout
+        assert f"X-Spam-User: {name}{domain}\n" in head and ("kim" in head) == (name == "kim")
+        log = f"spamfilter log --json --user {name} Reunion"
+        row = json.loads(eventually(lambda log=log: machine.run(log).stdout))
+        assert (row["verdict"] == "spam") == (place == "Junk")
+        assert row["recipient"] == f"{'kim' if name == 'kim' else 'team'}@{DOMAIN}"
+        digest = machine.run(f"spamfilter digest --user {name}").stdout
+        assert ("Reunion" in digest) == (place == "Junk")
+
+
 def test_a_site_catches_spam_from_the_first_day_and_one_users_move_protects_all():
     runs = [
         [(label, path.read_bytes()) for path in sorted(SAMPLES.glob(f"{label.title()}/cur/*"))]
@@ -44,7 +63,8 @@ def test_a_site_catches_spam_from_the_first_day_and_one_users_move_protects_all(
         first, second = (counts[week, "junked"] / counts[week, "all"] for week in (1, 2))
         assert min(first, second) >= 0.5 and counts["good", "junked"] == 0
         learned = json.loads(machine.run("spamfilter status --json").stdout)["messages"]
-        assert learned["spam"] >= 15 and learned["ham"] >= 15
+        assert learned["spam"] >= 3 and learned["ham"] >= 15
+        assert not machine.run("spamfilter lessons --label spam --origin left").stdout
 
         def verdict(*to):
             before = newest(machine)
@@ -63,6 +83,7 @@ def test_a_site_catches_spam_from_the_first_day_and_one_users_move_protects_all(
         answer = f"printf 'From: eve@{DOMAIN}\\nIn-Reply-To: <a@b>\\n\\n' | spamfilter check --json"
         eventually(lambda: '"reply"' in machine.run(f"{answer} --user bob@{DOMAIN}").stdout)
         assert '"reply"' not in machine.run(f"{answer} --user {ADA}").stdout
+        each_gets_their_own_verdict(machine, f"@{DOMAIN}")
 
 
 @pytest.mark.parametrize(
@@ -79,6 +100,14 @@ def test_each_kind_of_server_passes_and_is_put_back(set_up):
         assert "moves to and from Junk are learned" in machine.run(DOCTOR).stdout
         assert "Learned: 0 spam, 0 ham" in machine.run("spamfilter status").stdout
         assert not machine.run("doveadm search -u ada all").stdout
+        each_gets_their_own_verdict(machine, "")
+        teach = (
+            "printf 'Subject: a\\n\\nb\\n' | setpriv --reuid ada --regid spamfilter --clear-groups"
+        )
+        teach += " spamc -U /run/spamfilter/sieve.sock -L spam -u"
+        said = [machine.run(f"{teach} {name}", None).stdout for name in ("bob", "root", "ada")]
+        assert ["successfully" in text for text in said] == [False, False, True]
+        assert "spamfilter" not in machine.run("doveconf mail_access_groups").stdout
         machine.run("spamfilter init --site --undo")
         assert machine.run(FILES, None).stdout == before
 

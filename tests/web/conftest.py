@@ -38,7 +38,7 @@ def site(store, serve, sink):
     flags = ("--listen", "127.0.0.1:0", "--relay", sink.address, "--web", "127.0.0.1:0")
     daemon = serve(*flags, "--workers", 2)
     for raw in (SPAM, HAM, DOUBTFUL, note(subject=MARKUP, text="Hi Sam, thanks for the notes.")):
-        daemon.send(crlf(raw), ["sam@example.net", "kim@example.net"])
+        daemon.send(crlf(raw), ["lee@example.net"])
     wait_for_rows(4)
     daemon.token = (store / "web-token").read_text().strip()
     return daemon

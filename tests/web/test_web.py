@@ -238,8 +238,8 @@ def test_senders_rules_and_lessons_are_managed_on_the_page(site, page):
     sign_in(page)
     row = page.locator("#recent li", has_text="Priya")
     row.get_by_role("button", name="Block").click()
-    expect(page.get_by_role("status")).to_contain_text("the site's rules block")
-    assert judged(HAM)["reason"] == "blocked"
+    expect(page.get_by_role("status")).to_contain_text("lee@example.net's rules block")
+    assert judged(HAM, "--user", "lee@example.net")["reason"] == "blocked"
     row.get_by_role("button", name="Spam").click()
     page.get_by_role("link", name="Rules").click()
     page.get_by_role("button", name="Remove").click()
