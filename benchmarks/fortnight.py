@@ -79,7 +79,7 @@ def set_up(machine, seconds_a_day):
 
 
 def play(machine, letters, seconds_a_day):
-    """Yield each letter, and whether it went to Junk. Everyone reads their mail each evening."""
+    """Yield each copy's letter and reader, and whether it went to Junk. All read each evening."""
     clients, started = {name: machine.imap(f"{name}@{DOMAIN}") for name in USERS}, time.monotonic()
     for day in range(letters[-1].day + 1):
         todays = {n: letter for n, letter in enumerate(letters) if letter.day == day}
@@ -93,7 +93,7 @@ def play(machine, letters, seconds_a_day):
                 _handle(client, name, folder, uid, todays[number].label)
         for number, letter in todays.items():
             assert sorted(places[number]) == letter.readers, "mail went astray"
-            yield letter, "Junk" in places[number].values()
+            yield from ((letter, name, place == "Junk") for name, place in places[number].items())
         time.sleep(max(started + (day + 1) * seconds_a_day - time.monotonic(), 1))
 
 
@@ -125,9 +125,9 @@ def _handle(client, name, folder, uid, label):
 
 def tally(fates):
     counts = Counter()
-    for letter, is_junked in fates:
+    for letter, reader, is_junked in fates:
         week = 1 + letter.day // 7
-        groups = [week, *["idle"] * (week == 2 and IDLE in letter.readers)]
+        groups = [week, *["idle"] * (week == 2 and reader == IDLE)]
         for group in groups if letter.label == "spam" else ["good"]:
             counts.update({(group, "all"): 1, (group, "junked"): is_junked})
     return counts

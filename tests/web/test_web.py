@@ -265,7 +265,7 @@ def test_signing_in_and_out_beside_another_daemon(site, folder, serve, page):
     page.goto(
         f"http://127.0.0.1:{other.port('web')}/?token={(folder / 'other/web-token').read_text()}"
     )
-    assert page.goto(f"http://127.0.0.1:{site.port('web')}/?q=KIM@example+priya").ok
+    assert page.goto(f"http://127.0.0.1:{site.port('web')}/?q=LEE@example+priya").ok
     expect(page.locator("li")).to_have_count(1)
     link = page.url.partition("/?")[0] + page.locator("li a").get_attribute("href")
     page.get_by_role("button", name="Sign out").click()
