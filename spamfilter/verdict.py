@@ -22,6 +22,7 @@ class Envelope:
     queue_id: str = ""
     owner: Owner | None = None  # whose verdict is wanted, if not the recipients'
     hides_hop: bool = False  # the message lacks our own server's `Received`, as in a milter
+    is_in_stamp: bool = False  # the real envelope is gone, and our stamp says who was exempt
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Verdict:
     signature: str = field(default="", compare=False, repr=False)  # of the message and verdict
     is_trial: bool = field(default=False, compare=False, repr=False)
     user: str | None = field(default=None, compare=False, repr=False)  # set only if signed
+    exempt: str = field(default="", compare=False, repr=False)  # marks, if only some recipients are
 
     @property
     def to_act_on(self) -> str:
@@ -51,7 +53,11 @@ class Verdict:
         if self.is_trial:  # with no "yes", and no name that a rule for another filter matches
             facts = {"Verdict": self.verdict, "Probability": f"{self.probability:.4f}"}
             facts |= {"Reason": self.reason, "Category": self.category or ""}
-            facts |= {"User": _escaped(self.user), "Signature": self.signature}
+            facts |= {
+                "Exempt": self.exempt,
+                "User": _escaped(self.user),
+                "Signature": self.signature,
+            }
             return [(f"X-Spamfilter-{name}", value) for name, value in facts.items() if value]
         status = f"score={self.points:.1f} required={REQUIRED_POINTS}"
         return [
@@ -62,6 +68,7 @@ class Verdict:
             ("X-Spam-Probability", f"{self.probability:.4f}"),
             ("X-Spam-Reason", self.reason),
             *([("X-Spam-Category", self.category)] if self.category else []),
+            *([("X-Spam-Exempt", self.exempt)] if self.exempt else []),
             *([("X-Spam-User", name)] if (name := _escaped(self.user)) else []),
             *([("X-Spam-Signature", self.signature)] if self.signature else []),
         ]

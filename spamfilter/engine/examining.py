@@ -90,9 +90,19 @@ class Mail(NamedTuple):
     @property
     def stamped_reason(self) -> str:
         """The reason in its stamp, if it bears one of ours."""
-        is_trial = (self.signed or "").startswith("trial ")
-        field = b"x-spamfilter-reason" if is_trial else b"x-spam-reason"
-        return self.message.header(field) if self.signed else ""
+        return self._of_stamp(b"reason")
+
+    def exemption(self, owner: Owner) -> str:
+        """The mark by which a shared stamp tells this store, and nobody else, who is exempt."""
+        return stamp.signature(self.parser.secret, self.identities[0], f"exempt {owner}")
+
+    def was_exempt(self, owner: Owner) -> bool:
+        marks = self._of_stamp(b"exempt").split()
+        return self.stamped_reason == "exempt" or bool(marks and self.exemption(owner) in marks)
+
+    def _of_stamp(self, name: bytes) -> str:
+        start = b"x-spamfilter-" if (self.signed or "").startswith("trial ") else b"x-spam-"
+        return self.message.header(start + name) if self.signed else ""
 
     @property
     def peers(self) -> dict[str, bool]:

@@ -36,7 +36,8 @@ def pattern_of(text: str) -> str:
     if fault := fault_in(pattern):
         raise UsageError(f"{text[:80]!r} {fault}")
     ending = pattern.rpartition(".")[2]
-    if not (is_list or "@" in plain or ending in _RESERVED or links.is_ending(ending)):
+    is_meant = is_list or ("@" in plain and not plain.endswith(f"*.{ending}"))
+    if not (is_meant or ending in _RESERVED or links.is_ending(ending)):
         problem = f"{text[:80]!r} is no domain, since none ends in .{ending}"
         raise UsageError(f"{problem}. A rule names a sender, never a file; {_FORMS}")
     return pattern

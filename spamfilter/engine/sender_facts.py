@@ -54,7 +54,9 @@ class SenderLookup:
         self._kinds = notes.kinds(ledger, ("rule", "threshold", "to", "sent"))
 
     def facts(self, mail: Mail) -> SenderFacts:
-        known = SenderFacts(self._is_exempt, GTUBE in mail.content.text, mail.is_digest)
+        is_in_stamp = self._envelope.is_in_stamp
+        is_exempt = mail.was_exempt(self._owners[0]) if is_in_stamp else self._is_exempt
+        known = SenderFacts(is_exempt, GTUBE in mail.content.text, mail.is_digest)
         if not (self._kinds or self._trusted):
             return known
         sender, thread = senders.sender_of(mail.message), answers.answered(mail.message)

@@ -20,6 +20,7 @@ from spamfilter.users.owners import Owner, Scope, only
 from spamfilter.verdict import Explanation
 
 FILE = "history.sqlite"
+SIEVE = "sieve"  # the door at which a recipient's own verdict replaces a shared one
 _FORMAT_1 = """
 CREATE TABLE IF NOT EXISTS mail (
     id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, owner TEXT, identity BLOB, sender TEXT,
@@ -275,14 +276,26 @@ class History:
 
 
 def insert(database: sqlite3.Connection, mail: Entry, why: Explanation, lesson: Lesson) -> None:
-    """A retry takes the place of the attempt that was deferred."""
-    same = "identity = ? AND owner = ? AND recipient = ? AND outcome = 'deferred'"
-    delete = f"DELETE FROM mail INDEXED BY by_identity WHERE {same}"
-    database.execute(delete, (mail.identity, mail.owner, mail.recipient))
+    """A retry takes the place of the attempt that was deferred.
+
+    Sieve's verdict takes the place of the milter's, whichever of the two rows is written first.
+    """
+    same, its = (
+        "INDEXED BY by_identity WHERE identity = ? AND owner = ?",
+        (mail.identity, mail.owner),
+    )
+    deferred = "recipient = ? AND outcome = 'deferred'"
+    database.execute(f"DELETE FROM mail {same} AND {deferred}", (*its, mail.recipient))
+    test = "door != ? AND time <= ?" if mail.door == SIEVE else "door = ? AND time >= ?"
+    select = f"{_SELECT} {same} AND {test} ORDER BY id DESC"
+    if twin := database.execute(select, (*its, SIEVE, mail.time)).fetchone():
+        arrived, judged = sorted([Entry.stored(twin), mail], key=lambda x: x.door == SIEVE)
+        verdict = {x: getattr(judged, x) for x in ("verdict", "probability", "score", "reason")}
+        mail = arrived._replace(id=twin[0], **verdict)
     words = f"{mail.sender}\n{mail.subject}\n{mail.recipient} {mail.owner}".casefold()
-    columns = f"{', '.join(Entry._fields[1:])}, words"
-    sql = f"INSERT INTO mail ({columns}) VALUES ({', '.join('?' * len(mail))})"
-    row = database.execute(sql, (*mail[1:], words))
+    columns = f"{', '.join(Entry._fields)}, words"
+    sql = f"REPLACE INTO mail ({columns}) VALUES (?, {', '.join('?' * len(mail))})"
+    row = database.execute(sql, (mail.id if twin else None, *mail[1:], words))
     facts = json.dumps({name: getattr(lesson, name) for name in _FACTS})
     details = (row.lastrowid, json.dumps(why._asdict()), lesson.recipe, lesson.features, facts)
-    database.execute("INSERT INTO details VALUES (?, ?, ?, ?, ?)", details)
+    database.execute("REPLACE INTO details VALUES (?, ?, ?, ?, ?)", details)

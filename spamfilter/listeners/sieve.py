@@ -4,7 +4,7 @@ The milter can give a message for several people only one stamp. As each copy is
 here to have that replaced, so no copy says anything of the other recipients.
 
 Every account can reach the socket, since mail may be stored under each user's own. The kernel says
-which account is asking, and it may ask only for its own user. `mail_accounts` may ask for any.
+which account is asking. One that has a mailbox may ask for that, and `mail_accounts` for any.
 """
 
 import asyncio
@@ -17,16 +17,18 @@ from functools import partial
 
 from spamfilter.engine import Mail
 from spamfilter.errors import SpamfilterError
+from spamfilter.history.recent import SIEVE
 from spamfilter.listeners.spamd import Pieces, Request, RequestError, Spamd, reply
 from spamfilter.mail import stamp
-from spamfilter.users.owners import Owner
+from spamfilter.users.owners import SITE, Owner
 from spamfilter.verdict import Envelope
 
+_FIRST_PERSON = 500  # the lowest user id that Dovecot serves
 _CREDENTIALS = struct.Struct("iII")  # unix(7): a process, a user and a group
 
 
 class Sieve(Spamd):
-    door = "sieve"
+    door = SIEVE
 
     async def _answer(self, request: Request, writer: asyncio.StreamWriter) -> Pieces:
         login = request.fields.get("user", "")
@@ -38,13 +40,14 @@ class Sieve(Spamd):
             return [await self._tell(request, login)]
         if request.command != "PROCESS":
             raise RequestError(os.EX_USAGE, "This socket is for Dovecot's Sieve scripts")
-        envelope = Envelope((login,), owner=owner)
+        envelope = Envelope((login,), owner=owner, is_in_stamp=True)
         (scan,) = await self._service.scan(self.door, request.message, envelope)
-        # The milter has reported it. A stamp that is not ours, or one for an exempt client, stays.
-        mail = scan.mail
-        if not (isinstance(mail, Mail) and mail.signed) or mail.stamped_reason == "exempt":
-            return reply(request, scan.verdict, [request.message])
-        return reply(request, scan.verdict, [*stamp.anew(request.message, scan.verdict.headers)])
+        mail, verdict = scan.mail, scan.verdict
+        if not (isinstance(mail, Mail) and mail.signed and mail.stamped_for == SITE):
+            return reply(request, verdict, [request.message])
+        if not mail.signed.endswith(verdict.verdict):  # the milter has reported the other
+            self._service.scanner.report(scan, "stamped")
+        return reply(request, verdict, [*stamp.anew(request.message, verdict.headers)])
 
     def _owner(self, login: str, number: int) -> Owner:
         directory, settings = self._service.engine.directory, self._service.settings
@@ -53,7 +56,9 @@ class Sieve(Spamd):
             account = pwd.getpwuid(number).pw_name
         if number in (0, os.geteuid()) or {account, str(number)} & {*settings.mail_accounts}:
             return owner
-        if directory.holder(account) != owner:
+        is_a_persons = number >= _FIRST_PERSON and account != "nobody"
+        is_own = is_a_persons and directory.holder(account) == owner
+        if not is_own or directory.has_mailbox(login) is False:
             remedy = "if it stores everyone's mail, add it to mail_accounts"
             raise RequestError(os.EX_NOPERM, f"The account {account} is not that user's; {remedy}")
         return owner

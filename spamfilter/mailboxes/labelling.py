@@ -29,9 +29,11 @@ def by_file(paths: Mapping[Label, Sequence[str]]) -> tuple[dict[str, Label], lis
             raise UsageError(f"{path} is given with two labels; give it one")
         if not before or len(steps) < len(before[0]):
             nearest[key] = steps, file, label
-    labels, left_out, use_of = {}, [], cache(names.use_of)
+    labels, left_out = {}, []
+    is_unwanted = cache(lambda name: names.use_of(name) in ("spam", "trash"))
     for steps, file, label in nearest.values():
-        if label not in ("spam", None) and any(use_of(x) in ("spam", "trash") for x in steps):
+        is_mbox = steps and is_unwanted(steps[-1]) and next(reading.messages(file)).is_in_mbox
+        if label not in ("spam", None) and (is_mbox or any(map(is_unwanted, steps[:-1]))):
             left_out.append(file)
         else:
             labels[file] = label

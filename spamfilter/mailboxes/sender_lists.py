@@ -15,7 +15,9 @@ _PROPERTY = re.compile(  # of a vCard (RFC 6350 3.3): a group, the name, paramet
     r'(?:[\w-]++\.)?([\w-]++)((?:;(?:"[^"]*+"|[^":])*+)?):(.*)'
 )
 _SETTING = re.compile(r"(?:[a-z][a-z\d]*_\w+|score|header|body|describe)\s")  # of SpamAssassin
-_CELL = re.compile(r"(?:[A-Z\x80-\U0010ffff][^@\s]*\s+)*([^\s@]+@\S+)")  # perhaps after a name
+_NAME = r"(?!OK\b)[A-Z\x80-\U0010ffff][^@\s]*"
+_CELL = re.compile(rf"(?:{_NAME}\s+)*([^\s@]+@\S+)(?:\s+{_NAME})*")  # an address beside a name
+_DOMAIN = re.compile(r"\S*\.(?![A-Z][a-z])[^.\s]+\.?")  # and not a name such as Dr.No
 _ACTION = re.compile(r"\s(?:REJECT|DISCARD|DEFER|HOLD|DUNNO|[45]\d\d \S)")  # as in access(5)
 _FAULTS = {
     "conditional": "has a condition that a rule cannot hold",
@@ -30,7 +32,7 @@ def read(path: str, action: str) -> tuple[list[tuple[str, str | None]], list[str
     lines = [re.split(r"(?:^|\s)#", line)[0].strip() for line in text.split("\n")]
     if text.lstrip().upper().startswith("BEGIN:VCARD"):
         named = _vcards(path, text, action)
-    elif any(_DIRECTIVE.match(line) or _SETTING.match(line) for line in lines):
+    elif any(map(_DIRECTIVE.match, lines)):
         named = _spamassassin(lines)
     else:
         named = (each for line in lines for each in _plain(line, action))
@@ -91,11 +93,13 @@ def _plain(line: str, action: str) -> Named:
         senders = [line]
     elif "<" in line:
         senders = [address or line for _, address in getaddresses([line.replace(";", ",")])]
-    elif all("@" in word for word in words) or ("@" not in line and all("." in x for x in words)):
+    elif all("@" in word for word in words) or (
+        "@" not in line and all(map(_DOMAIN.fullmatch, words))
+    ):
         senders = words
     else:
         senders = [found[1] for found in map(_CELL.fullmatch, cells) if found]
-    if _ACTION.search(line) or (words and not senders):
+    if _SETTING.match(line) or _ACTION.search(line) or (words and not senders):
         yield line, "unclear"
     else:
         yield from ((sender, action) for sender in senders)

@@ -12,13 +12,14 @@ from typing import NamedTuple
 from spamfilter.engine import Engine, Mail, Purpose, is_always_accepted
 from spamfilter.errors import is_bug
 from spamfilter.history.counters import Counters
-from spamfilter.history.recent import Entry
+from spamfilter.history.recent import SIEVE, Entry
 from spamfilter.history.recorder import Recorder
 from spamfilter.processes import logs
 from spamfilter.users.owners import Owner
 from spamfilter.verdict import Envelope, Verdict, mildest, unscored
 
 _CERTAIN = ("blocked", "gtube")  # reasons that are above any `reject_threshold`
+_MOST_MARKS = 35  # which fill a header's line
 _LAST_ROWS = 120  # seconds that a command waits for the history to be written
 
 
@@ -59,7 +60,14 @@ class Scanner:
         if len(scans) == 1:
             return scans[0]
         verdict, seconds = mildest([x.verdict for x in scans]), sum(x.seconds for x in scans)
-        first = scans[0]
+        first, exempt = scans[0], [x.owner for x in scans if x.verdict.reason == "exempt"]
+        if (
+            isinstance(first.mail, Mail)
+            and self.engine.settings.sieve
+            and 0 < len(exempt) < len(scans)
+        ):
+            marks = map(first.mail.exemption, exempt[:_MOST_MARKS])
+            verdict = replace(verdict, exempt=" ".join(marks))
         return Scan(first.via, first.mail, envelope, self.engine.owner, verdict, seconds, (*scans,))
 
     def give_up(self, via: str, error: Exception, envelope: Envelope) -> Scan:
@@ -91,23 +99,18 @@ class Scanner:
         logs.info(outcome, **facts, **more, **{name: x for name, x in known.items() if x})
         if not isinstance(scan.mail, Mail) or scan.via == "web":  # an HTTP query is not a delivery
             return
-        if outcome != "deferred":  # its retry will count
+        if outcome != "deferred" and scan.via != SIEVE:  # its retry counts, or the milter has
             self.counters.count_verdict(verdict.verdict, scan.seconds)
         has_row = scan.mail.parser.purpose >= Purpose.RECORD and not scan.mail.is_digest
         if self.recorder and has_row and self.recorder.is_wanted():
             for own in scan.each or [scan]:
-                given = self._given(own.verdict, verdict)
+                is_own = own.verdict.verdict == verdict.verdict
+                given = own.verdict if is_own else replace(verdict, reason="shared")
                 is_in_junk = place and outcome == "delivered" and given.to_act_on == "spam"
                 judged = given.verdict, given.probability, given.score
                 fate = scan.via, "moved" if is_in_junk else outcome, given.reason, place
                 entry = Entry(0, time.time(), own.owner, b"", "", "", *judged, *fate)
                 self.recorder.add(scan.mail, entry, own.envelope)
-
-    def _given(self, own: Verdict, stamped: Verdict) -> Verdict:
-        """The verdict that a recipient's copy ends up with. Sieve replaces a shared stamp."""
-        if own.verdict == stamped.verdict or self.engine.settings.sieve:
-            return own
-        return replace(stamped, reason="shared")
 
 
 @contextmanager

@@ -14,10 +14,11 @@ from typing import NamedTuple, TypeVar
 from spamfilter.config.addresses import Address
 from spamfilter.engine import GTUBE, Engine, Mail, Purpose
 from spamfilter.errors import ConfigError, UsageError
+from spamfilter.mail import stamp
 from spamfilter.processes import programs
 from spamfilter.server import session
 from spamfilter.server.dovecot import Dovecot
-from spamfilter.users.owners import EVERYONE, Owner
+from spamfilter.users.owners import EVERYONE, SITE, Owner
 
 Findings = Iterator[tuple[str, str]]  # "ok", "note" or "wrong", and what to say
 _T = TypeVar("_T")
@@ -26,6 +27,7 @@ _SET_UP = "run `spamfilter init --site --apply`"
 _TEXTS = {
     "good": "I am checking that the server is set up as I think it is. I'll delete this.",
     "spam": f"I am checking that the server files spam. I'll delete this.\r\n\r\n{GTUBE}",
+    "shared": "I am checking that each recipient gets their own verdict. I'll delete this.",
 }
 
 
@@ -56,12 +58,12 @@ class _Test:
         self._owner = owner
         self._mailbox = mailbox
         self._junk = junk
-        self._ids = {kind: f"{os.urandom(8).hex()}@doctor.spamfilter.invalid" for kind in _TEXTS}
+        self._ids = {x: f"{os.urandom(8).hex()}@doctor.spamfilter.invalid" for x in _TEXTS}
         self._first_uids = {name: mailbox.next_uid(name) for name in ("INBOX", junk)}
 
     def run(self, address: str) -> Findings:
         server = _local_server(self._engine.settings.postfix)
-        sent = [kind for kind in _TEXTS if self._send(server, address, kind)]
+        sent = [kind for kind in ("good", "spam") if self._send(server, address, kind)]
         yield "ok", f"the server on {server} takes mail for {address}"
         found = {kind: each for kind in sent if (each := _awaited(self._find, kind))}
         if len(found) < len(sent):
@@ -69,6 +71,8 @@ class _Test:
             raise ConfigError(f"not delivered: it is not in the inbox or {self._junk}; {remedy}")
         yield from self._stamps({kind: each.mail for kind, each in found.items()})
         yield self._filing(found)
+        if self._engine.settings.sieve:
+            yield self._sharing(address)
         yield self._learning(found)
 
     def clean_up(self) -> None:
@@ -113,6 +117,15 @@ class _Test:
             return "wrong", f"not filed: spam was stamped, but stayed in the inbox; {remedy}"
         return "ok", f"spam is filed in {self._junk}, and good mail is not"
 
+    def _sharing(self, address: str) -> tuple[str, str]:
+        engine, raw = self._engine, self._message(address, "shared")
+        verdict = engine.judging(SITE).classify(engine.reader.examine(raw))
+        self._mailbox.deliver(stamp.stamp(raw, verdict.headers))
+        if (found := self._find("shared")) and found.mail.stamped_for == self._owner:
+            return "ok", "each recipient of mail for several people gets their own verdict"
+        remedy = f"{_SET_UP}; the logs of Dovecot and the daemon may say more"
+        return "wrong", f"not stamped for each: mail for several people keeps one verdict; {remedy}"
+
     def _learning(self, found: dict[str, _Found]) -> tuple[str, str]:
         teaching, overview = self._engine.teaching(self._owner), self._engine.overview(EVERYONE)
         wanted, before = [], sum(overview.by_label().values())
@@ -140,15 +153,18 @@ class _Test:
     def _is_trial(self) -> bool:
         return self._engine.settings.trial
 
-    def _send(self, server: Address, address: str, kind: str) -> bool:
-        """Send a test message, with no sender so it cannot bounce. False if refused as spam."""
+    def _message(self, address: str, kind: str) -> bytes:
         fields = {"From": f"postmaster@{address.rpartition('@')[2]}", "To": address}
         fields |= {"Subject": "Test from spamfilter doctor", "Date": formatdate(localtime=True)}
         fields |= {"Message-ID": f"<{self._ids[kind]}>", "Auto-Submitted": "auto-generated"}
         head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+        return f"{head}\r\n{_TEXTS[kind]}\r\n".encode()
+
+    def _send(self, server: Address, address: str, kind: str) -> bool:
+        """Send a test message, with no sender so it cannot bounce. False if refused as spam."""
         try:
             with smtplib.SMTP(server.host, server.port, timeout=3 * _PATIENCE) as smtp:
-                smtp.sendmail("", [address], f"{head}\r\n{_TEXTS[kind]}\r\n".encode())
+                smtp.sendmail("", [address], self._message(address, kind))
         except (OSError, UnicodeError) as error:
             if kind == "spam" and "judged to be spam" in str(error):
                 return False

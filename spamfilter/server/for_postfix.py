@@ -33,8 +33,9 @@ _TO_SIEVE = """\
 _FOR_THE_USER = """\
 # A stamp that names no user was for several people. This puts the recipient's own in its place.
 :0fw
-* ^X-Spam(filter)?-Signature:
-* ! ^X-Spam(filter)?-User:
+* 1^0 ^X-Spamfilter-Signature:
+* 1^0 ^X-Spam-Signature:
+* -1^0 ^X-Spam-User:
 | /usr/bin/env USER="$LOGNAME" {}
 
 """
@@ -139,5 +140,6 @@ def _handing(
     warnings.append("mailboxes go to Dovecot by name, so run this again when you add or remove one")
     table = f"{folder}/spamfilter-users"
     lines = "".join(f"{key} lmtp:unix:{LMTP}\n" for key in found.keys)
+    lines += "".join(f"{key} virtual:\n" for key in found.extending)
     value = ", ".join(filter(None, [now[maps], f"texthash:{table}"]))
     return {maps: value}, Plan({table: lines}, found, warnings)

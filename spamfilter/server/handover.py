@@ -22,6 +22,7 @@ class Handover(NamedTuple):
     left: list[str]
     is_bare: bool  # whether Dovecot's user names have no domain
     delimiter: str
+    extending: list[str]  # those left whose names Postfix would take for another's with an ending
 
 
 def of_virtual_users(folder: str, dovecot: Dovecot, is_bare: bool) -> Handover:
@@ -74,4 +75,5 @@ def _checked(
         return [*map(os.path.realpath, theirs)] == [os.path.realpath(places[name])]
 
     safe = {name for name in names if is_safe(name)}
-    return Handover(sorted(safe), sorted({*names} - safe), is_bare, delimiter)
+    extending = sorted(x for x in places if "@" in x and {*x.partition("@")[0]} & {*delimiter})
+    return Handover(sorted(safe), sorted({*names} - safe), is_bare, delimiter, extending)

@@ -14,12 +14,20 @@ from typing import Any
 from imapclient import imap_utf7
 
 from spamfilter.errors import ConfigError
+from spamfilter.processes import programs
 from spamfilter.server.dovecot import Dovecot
 
 
 class Mailbox:
-    def __init__(self, imap: imaplib.IMAP4) -> None:
+    def __init__(self, imap: imaplib.IMAP4, dovecot: Dovecot, login: str) -> None:
         self._imap = imap
+        self._dovecot = dovecot
+        self._login = login
+
+    def deliver(self, raw: bytes) -> None:
+        """Store a message by Dovecot's own agent, which runs Sieve."""
+        flags = "-c", self._dovecot.config, "-d", self._login
+        programs.run(self._dovecot.program("dovecot-lda"), *flags, given=raw.decode())
 
     def next_uid(self, folder: str) -> int:
         answer, (line, *_) = self._imap.status(_quoted(folder), "(UIDNEXT)")
@@ -64,7 +72,7 @@ def opened(dovecot: Dovecot, names: list[str]) -> Iterator[Mailbox]:
     with tempfile.NamedTemporaryFile("r", errors="replace") as log:
         try:
             with imaplib.IMAP4_stream(f"{shlex.join(command)} 2>{shlex.quote(log.name)}") as imap:
-                yield Mailbox(imap)
+                yield Mailbox(imap, dovecot, name)
         except (imaplib.IMAP4.error, BrokenPipeError) as error:
             cause = "".join(log.read().splitlines()[-1:]) or error
             raise ConfigError(f"cannot use the mailbox of {name}: {cause}; mend that") from None

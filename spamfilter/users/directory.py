@@ -152,7 +152,10 @@ class Directory:
 
         def has_maildir(address: str) -> bool:
             user = self._final(address, routing)
-            paths = (places.maildir_of(pattern, user, address) for pattern in self._patterns)
+            # local(8) takes the extension off in any case, unless we store the mail in its place.
+            deliver, is_local = self._settings.deliver, routing.is_local(address)
+            patterns = [x for x in self._patterns if x == deliver or not is_local]
+            paths = (places.maildir_of(pattern, user, address) for pattern in patterns)
             return any(map(os.path.isdir, filter(None, paths)))
 
         return routing.whole_mailboxes(longer) | {*filter(has_maildir, longer)}

@@ -37,8 +37,10 @@ def test_a_path_with_two_labels_teaches_nothing(mail):
 
 
 def test_junk_is_good_mail_only_where_it_is_named(mail):
+    (mail["cwd"] / "Mail/spam").write_bytes(note())
+    (mail["cwd"] / "Mail/Trash").write_bytes(ENVELOPE + note("In an mbox."))
     said = run("train", "--ham", "Mail", **mail).stdout
-    assert b"Learned 2 messages; 1 skipped, since they lie in a spam or trash folder" in said
+    assert b"Learned 3 messages; 2 skipped, since they lie in a spam or trash folder" in said
     assert run("train", "--ham", "Mail/Junk", **mail).stdout == b"Learned 1 message.\n"
 
 

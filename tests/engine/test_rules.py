@@ -58,6 +58,7 @@ def test_what_is_plainly_meant_is_mended(text, pattern):
         ("@.", "no address"),
         ("@4.5", "ends in a number"),
         ("*.exe", "never a file"),
+        ("*@*.exe", "never a file"),
         ("invoice.pdf", "never a file"),
         ("list:dev@example.org", "List-Id"),
         ("ada\u200b@example.org", "invisible"),
@@ -217,7 +218,12 @@ def test_an_allow_that_does_not_hold_leaves_the_sites_block_in_force(spamfilter,
 @pytest.mark.parametrize(
     ("text", "rules", "named"),
     [
-        ("required_score 4.5\nreport_contact\tdesk@x.example\nok_locales en\n", [], ["desk@"]),
+        (
+            "required_score 4.5\nreport_contact\tdesk@x.example\nok_locales en\n",
+            [],
+            ["4.5", "desk@", "ok_locales"],
+        ),
+        ("a@x.example Ann Lee\nour_team b@x.example\nDr.No\n", ["a@x.example"], ["b@", "Dr.No"]),
         ("4.5\n*.exe\nx.example\nsee y.example\n", ["@x.example"], ["4.5", "exe", "see y"]),
         ("pest@x.example REJECT\nkim@x.example OK\n", [], ["pest@", "kim@"]),
         (
@@ -233,7 +239,7 @@ def test_an_allow_that_does_not_hold_leaves_the_sites_block_in_force(spamfilter,
             ["gmail.com", "@x.example", "@y.example"],
         ),
     ],
-    ids=["settings", "not domains", "an access table", "a table", "vcards"],
+    ids=["settings", "names", "not domains", "an access table", "a table", "vcards"],
 )
 def test_only_what_is_plainly_a_rule_is_imported(empty_store, folder, text, rules, named):
     (folder / "list").write_text(text)

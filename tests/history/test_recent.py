@@ -1,11 +1,12 @@
 import os
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
 
 from spamfilter.engine import Lesson
-from spamfilter.history.recent import Entry, History, insert
+from spamfilter.history.recent import Entry, History, Search, insert
 from spamfilter.users.owners import EVERYONE, SITE
 from spamfilter.verdict import Explanation
 from tests.support.mail import HAM, maildir
@@ -43,3 +44,16 @@ def test_an_older_releases_row_for_several_people_is_listed_and_erased_for_each(
     assert [run("log", "--user", x).stdout.count(b"\n") for x in ("kim", "sam")] == [1, 0]
     run("users", "--erase", "ada")
     assert run("log").stdout == b""
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_sieves_verdict_replaces_the_milters_in_either_order(empty_store, step):
+    door = Entry(0, time.time(), SITE, b"a", "", "", "ham", 0, -9, "milter", "stamped", "shared")
+    own = door._replace(time=door.time + 1, verdict="spam", door="sieve", reason="blocked")
+    lesson = Lesson(SITE, b"a", None, None, "told", 0)
+    with Mailboxes(empty_store).engine() as engine:
+        with (history := History(engine, EVERYONE)).open() as database:
+            for row in [door._replace(recipient="info@"), own][::step]:
+                insert(database, row, Explanation([], []), lesson)
+        (found,) = history.recent(Search())
+    assert found == door._replace(id=1, recipient="info@", verdict="spam", reason="blocked")

@@ -1,5 +1,8 @@
 import json
 import os
+import signal
+import smtplib
+import socket
 
 import pytest
 
@@ -21,7 +24,8 @@ def chroot(request, folder, monkeypatch):
     if getattr(request, "param", "") != "2.4":
         return None
     (folder / "bin").mkdir()
-    for name in ("doveconf", "doveadm", "sievec", "/usr/lib/dovecot/imap"):
+    own_programs = [f"/usr/lib/dovecot/{name}" for name in ("imap", "dovecot-lda")]
+    for name in ("doveconf", "doveadm", "sievec", *own_programs):
         own = f'case "$*" in *libexec_dir) echo {folder}/bin; exit; esac'
         script = folder / "bin" / os.path.basename(name)
         script.write_text(f'#!/bin/sh\n{own}\nexec {need("chroot")} {debian_13()} {name} "$@"\n')
@@ -52,6 +56,7 @@ def site(store, folder, serve, chroot, place, monkeypatch):
         changes["/run/dovecot/lmtp"] = dovecot.lmtp
         (folder / "config.toml").write_text(recipe(PAGE, "Stamp on delivery", "relay =", changes))
         flags = ("--sieve", sieve, "--mail-accounts", "nobody", "--milter", "127.0.0.1:0")
+        flags += ("--history", "--exempt-recipients", "abuse@example.net")
         monkeypatch.setenv("SPAMFILTER_IGNORE_DOMAIN", "true")
         dovecot.daemon = serve("--config", folder / "config.toml", *flags)
         dovecot.socket = sieve.removeprefix("unix:")
@@ -68,7 +73,7 @@ def lessons():
 
 @BOTH_VERSIONS
 def test_a_server_in_folders_of_its_own_is_set_up_without_systemd(
-    empty_store, folder, serve, chroot
+    empty_store, folder, serve, chroot, place
 ):
     with (
         Dovecot(chroot=chroot) as dovecot,
@@ -76,11 +81,12 @@ def test_a_server_in_folders_of_its_own_is_set_up_without_systemd(
     ):
         flags = ["--postfix", postfix.root / "etc", "--dovecot", dovecot.root / "dovecot.conf"]
         flags += ["--milter", f"127.0.0.1:{free_port()}", "--web", "", "--units", folder]
+        flags += ["--sieve", f"unix:{place}/sieve.sock"] if chroot else []
         said = run("init", "--site", "--apply", "--config", folder / "c", *flags).stdout
         assert b"serve --config" in said and b"ignore_domain = true" in said
         serve("--config", folder / "c")
         said = run("doctor", "--config", folder / "c", "--to", "Kim@example.net").stdout
-        assert b"stamped for kim," in said and b"are learned" in said
+        assert b"stamped for kim," in said and b"are learned" in said and b"own verdict" in said
 
 
 @BOTH_VERSIONS
@@ -159,16 +165,42 @@ def test_behind_the_milter_each_recipient_gets_their_own_stamp_and_nothing_else_
         postfix.send(crlf(raw), both, mail_options=["BODY=8BITMIME"])
         eventually(lambda: postfix.log.count("status=sent") == 2)
         (sams,), (kims,), () = (stored_in(site.mail / place) for place in places)
-        os.unlink(site.socket)
-        postfix.send(crlf(HAM), both)
-        eventually(lambda: postfix.log.count("status=sent") == 4)
     for own, name, other in ((sams, "sam", b"kim"), (kims, "kim", b"sam")):
         head, _, rest = own.partition(b"X-Old-Spam: Old\n")
         assert rest == raw.replace(b"X-Spam: Old\n", b"") and other not in head
         assert header(own, "X-Spam-User") == name and own.count(b"Spam-Reason") == 1
     assert json.loads(run("explain", "--json", stdin=kims).stdout)["stamped"] == "spam"
-    (shared,) = stored_in(site.mail / "kim")
-    assert shared.endswith(HAM) and header(shared, "X-Spam") == "No"
+
+
+@BOTH_VERSIONS
+@pytest.mark.parametrize("trouble", ["gone", "hung"])
+def test_a_copy_keeps_the_shared_stamp_if_the_daemon_does_not_answer(site, trouble):
+    raw = run("check", stdin=HAM + b"A line of many.\n" * 40_000).stdout
+    os.unlink(site.socket)
+    with socket.socket(socket.AF_UNIX) as silent, smtplib.LMTP(str(site.lmtp)) as lmtp:
+        if trouble == "hung":
+            silent.bind(site.socket), os.chmod(site.socket, 0o666), silent.listen()
+        lmtp.sendmail("", ["kim@example.net"], crlf(raw))
+    (stored,) = stored_in(site.mail / "kim")
+    assert stored.endswith(raw)
+
+
+def test_an_exemption_is_for_the_address_that_the_mail_was_sent_to(site, folder):
+    (folder / "virtual").write_text("abuse@example.net kim@example.net\n")
+    main = f"virtual_transport = lmtp:unix:{site.lmtp}\n"
+    main += f"virtual_alias_maps = texthash:{folder}/virtual\n"
+    with open(folder / "config.toml", "a") as config:
+        config.write('aliases = { "abuse@example.net" = "kim" }\n')
+    site.daemon.process.send_signal(signal.SIGHUP)
+    eventually(lambda: site.daemon.log.count("ready") == 2)
+    with Postfix(f"{main}smtpd_milters = inet:127.0.0.1:{site.daemon.port('milter')}\n") as postfix:
+        postfix.send(crlf(SPAM), ["abuse@example.net", "sam@example.net"])
+        eventually(lambda: postfix.log.count("status=sent") == 2)
+    (kims,), (sams,) = (stored_in(site.mail / place) for place in ("kim", "sam/.Junk"))
+    assert header(kims, "X-Spam-Reason") == "exempt" and b"Exempt:" not in kims + sams
+    log = ("log", "--json", "--user", "kim")
+    eventually(lambda: b'"exempt"' in run(*log).stdout)
+    assert json.loads(run(*log).stdout)["recipient"] == "abuse@example.net"
 
 
 def test_lmtp_gives_each_recipient_their_own_reply_and_verdict(site):

@@ -18,6 +18,7 @@ FILES = (
 )
 ODD_MAILBOXES = f"""
 printf '%s {DOMAIN}/ada/Maildir/\\n' sales@{DOMAIN} @{DOMAIN} >> /etc/postfix/mailboxes
+echo 'ada-lee@{DOMAIN} {DOMAIN}/ada-lee/Maildir/' >> /etc/postfix/mailboxes
 postmap /etc/postfix/mailboxes && postconf -e recipient_delimiter=-
 sed -i /^eve/d /etc/dovecot/users
 """
@@ -43,8 +44,9 @@ def each_gets_their_own_verdict(machine, domain):
         head = machine.run(fetch).stdout
         assert f"X-Spam-User: {name}{domain}\n" in head and ("kim" in head) == (name == "kim")
         log = f"spamfilter log --json --user {name} Reunion"
-        row = json.loads(eventually(lambda log=log: machine.run(log).stdout))
-        assert (row["verdict"] == "spam") == (place == "Junk")
+        verdict = '"verdict": "spam"' if place == "Junk" else '"verdict": "ham"'
+        eventually(lambda log=log, verdict=verdict: verdict in machine.run(log).stdout)
+        row = json.loads(machine.run(log).stdout)
         assert row["recipient"] == f"{'kim' if name == 'kim' else 'team'}@{DOMAIN}"
         digest = machine.run(f"spamfilter digest --user {name}").stdout
         assert ("Reunion" in digest) == (place == "Junk")
@@ -107,6 +109,8 @@ def test_each_kind_of_server_passes_and_is_put_back(set_up):
         teach += " spamc -U /run/spamfilter/sieve.sock -L spam -u"
         said = [machine.run(f"{teach} {name}", None).stdout for name in ("bob", "root", "ada")]
         assert ["successfully" in text for text in said] == [False, False, True]
+        nobodys = teach.replace("--reuid ada", "--reuid www-data")
+        assert "successfully" not in machine.run(f"{nobodys} www-data", None).stdout
         assert "spamfilter" not in machine.run("doveconf mail_access_groups").stdout
         machine.run("spamfilter init --site --undo")
         assert machine.run(FILES, None).stdout == before
@@ -119,15 +123,16 @@ def test_only_mailboxes_that_dovecot_would_store_in_the_same_place_are_handed_to
         said = machine.run(f"{broken} > /etc/dovecot/conf.d/99.conf; {APPLY}", 78).stderr
         assert "as they were" in said and machine.run(FILES, None).stdout == before
         said = machine.run(f"rm /etc/dovecot/conf.d/99.conf; {APPLY}").stdout
-        assert f"not filed for @{DOMAIN}, eve@{DOMAIN}, sales@{DOMAIN}:" in said
-        for name in ("sales", "anyone", "ada-shop", "eve"):
+        assert f"not filed for @{DOMAIN}, ada-lee@{DOMAIN}, eve@{DOMAIN}, sales@{DOMAIN}:" in said
+        for name in ("sales", "anyone", "ada-shop", "ada-lee", "eve"):
             machine.send(crlf(note(f"{name} {GTUBE}")), [name])
         machine.wait_for_delivery()
         home = machine.path(f"/var/vmail/{DOMAIN}")
-        places = ("ada/Maildir", "ada/Maildir/.Junk", "eve/Maildir")
-        assert [len(stored_in(home / place)) for place in places] == [2, 1, 1]
+        places = ("ada/Maildir", "ada/Maildir/.Junk", "ada-lee/Maildir", "eve/Maildir")
+        assert [len(stored_in(home / place)) for place in places] == [2, 1, 1, 1]
         machine.run(DOCTOR)  # by which time the watcher has seen the spam that was not filed
-        assert "Learned: 0 spam, 0 ham" in machine.run("spamfilter status").stdout
+        said = machine.run("spamfilter status").stdout
+        assert "Learned: 0 spam, 0 ham" in said and "nothing files spam" in said
 
 
 def test_doctor_names_the_link_that_is_broken():
@@ -135,7 +140,7 @@ def test_doctor_names_the_link_that_is_broken():
 
         def finding(breaking=":"):
             said = machine.run(f"{breaking}; {DOCTOR}", 78).stdout
-            return re.findall("^wrong .*", said, re.M)[-1]
+            return "\n".join(re.findall("^wrong .*", said, re.M))
 
         machine.run("spamfilter init --site")
         assert "not stamped" in finding()
@@ -144,6 +149,8 @@ def test_doctor_names_the_link_that_is_broken():
         after = machine.run("systemctl show -p After postfix@-").stdout
         assert "spamfilter.service" in after
         assert "verdicts from another store" in finding("export SPAMFILTER_DATA_DIR=/root/store")
+        assert "not stamped for each" in finding("chmod -x /etc/dovecot/spamfilter/*-stamp")
+        machine.run("chmod +x /etc/dovecot/spamfilter/*-stamp")
         sieve = "/etc/dovecot/spamfilter/file.sieve"
         assert "not filed" in finding(f"echo 'keep;' > {sieve}; sievec {sieve}")
         assert "moves not learned" in finding(f"{APPLY} --maildir '/srv/{{user}}'")

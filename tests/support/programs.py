@@ -3,6 +3,7 @@
 import glob
 import os
 import pwd
+import re
 import shutil
 import smtplib
 import subprocess
@@ -86,8 +87,11 @@ class Postfix(ExitStack):
         (self.root / "etc").mkdir()
         master = master if "smtp inet" in master else f"smtp inet n - n - - smtpd\n{master}"
         master = master.replace("smtp inet", f"127.0.0.1:{self.port} inet") + POSTFIX_SERVICES
+        # Postfix warns of each setting that is given twice, and its logger can block on that.
+        given = re.findall(r"^(\w+) *=", main, re.M)
+        usual = POSTFIX_MAIN.format(root=self.root).splitlines(keepends=True)
         for name, text in (
-            ("main", POSTFIX_MAIN.format(root=self.root) + main),
+            ("main", "".join(x for x in usual if x.partition(" ")[0] not in given) + main),
             ("master", master),
         ):
             (self.root / f"etc/{name}.cf").write_text(text)
