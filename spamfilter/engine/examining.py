@@ -42,6 +42,7 @@ class Mail(NamedTuple):
     parser: MailParser
     wrapper: "Mail | None" = None  # SpamAssassin's, if this was inside one
     is_digest: bool = False  # our own list of junked mail
+    last_hop: bytes = b""  # the top `Received`; `message` lacks it if it lies above our stamp
 
     @property
     def unteachable(self) -> str | None:
@@ -69,12 +70,12 @@ class Mail(NamedTuple):
 
     @property
     def arrival(self) -> float | None:
-        return identity.arrival(self.message)
+        return identity.arrival(self.last_hop)
 
     @property
     def receipts(self) -> tuple[float, float]:
         """What tells this delivery from another of the same message: now, and in older releases."""
-        return identity.receipt(self.message), self.arrival or 0
+        return identity.receipt(self.message), identity.arrival(_top_hop(self.message)) or 0
 
     @property
     def address(self) -> str:
@@ -122,6 +123,7 @@ class _Recognised(NamedTuple):
     identities: tuple[bytes, ...] = ()
     signed: str | None = None
     was_wrapped: bool = False
+    last_hop: bytes = b""
 
 
 def _examine(raws: Sequence[bytes], parser: MailParser) -> list[Mail]:
@@ -133,7 +135,7 @@ def _examine(raws: Sequence[bytes], parser: MailParser) -> list[Mail]:
     keys, stemmed = both or not parser.reads_stems, both or parser.reads_stems
     mails = []
     for raw, each, content in zip(raws, known, contents, strict=True):
-        message, problem, identities, signed, was_wrapped = each
+        message, problem, identities, signed, was_wrapped, last_hop = each
         features = extract(message, content, files.domains(), keys=keys, stemmed=stemmed)
         if parser.meaning and keys:
             from spamfilter.engine import sentences
@@ -145,16 +147,16 @@ def _examine(raws: Sequence[bytes], parser: MailParser) -> list[Mail]:
             _examine([raw], parser._replace(purpose=Purpose.RECORD))[0] if was_wrapped else None
         )
         facts = problem, identities, signed, parser, wrapper, seal.is_sealed(message, parser.secret)
-        mails.append(Mail(light, content, features, *facts))
+        mails.append(Mail(light, content, features, *facts, last_hop))
     return mails
 
 
 def _recognised(given: bytes, parser: MailParser) -> _Recognised:
     raw = wrappers.original(given) if parser.purpose is Purpose.TEACH else given
     message = parse(raw)
-    problem = identity.why_not_mail(raw, message)
+    problem, last_hop = identity.why_not_mail(raw, message), _top_hop(message)
     if parser.purpose is Purpose.SCORE and message.first.keys().isdisjoint(stamp.SIGNATURES):
-        return _Recognised(message, problem)
+        return _Recognised(message, problem, last_hop=last_hop)
     found = [identity.identity(message)]
     if parser.began_in_format_1 and parser.purpose >= Purpose.RECORD:
         from spamfilter.store.migrations import identity_1  # slow to import, and seldom needed
@@ -163,4 +165,8 @@ def _recognised(given: bytes, parser: MailParser) -> _Recognised:
         found += identity_1.identities(given) if raw is not given else ()
     message, signed = stamp.as_first_scored(message, parser.secret, found[0])
     was_wrapped = raw is not given and not given[:1].isdigit()
-    return _Recognised(message, problem, tuple(dict.fromkeys(found)), signed, was_wrapped)
+    return _Recognised(message, problem, tuple(dict.fromkeys(found)), signed, was_wrapped, last_hop)
+
+
+def _top_hop(message: Message) -> bytes:
+    return message.first.get(b"received", b"")

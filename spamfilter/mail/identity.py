@@ -48,9 +48,9 @@ def identity(message: Message) -> bytes:
     return digest.digest()[:16]
 
 
-def arrival(message: Message) -> float | None:
-    """The time in the top `Received` field. Senders forge `Date`, so that is never used."""
-    return _time(message.first.get(b"received", b"").rpartition(b";")[2])
+def arrival(top_hop: bytes) -> float | None:
+    """The time in the top `Received` field. Senders forge `Date`, and the fields below it."""
+    return _time(top_hop.rpartition(b";")[2])
 
 
 def receipt(message: Message) -> int:

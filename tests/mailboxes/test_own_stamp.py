@@ -2,6 +2,7 @@
 
 import json
 import time
+from email.utils import formatdate
 
 import pytest
 
@@ -82,3 +83,10 @@ def test_only_our_own_stamp_on_this_message_makes_a_rescue(box):
         (box.junk / "new/a").write_bytes(raw), time.sleep(0.02)
         (box.junk / "new/a").rename(box.inbox / f"cur/{number}:2,")
     assert box.learned() == UNTAUGHT and not box.warnings()
+
+
+def test_a_senders_old_date_below_our_stamp_does_not_make_read_mail_old(box):
+    old = b"Received: by sender.example; 2 Mar 2020 09:00 +0000\n"
+    path = box.deliver(box.inbox / "cur/a:2,S", old + DOUBTFUL)
+    path.write_bytes(f"Received: by mx.example.net; {formatdate()}\n".encode() + path.read_bytes())
+    assert box.learned() == UNTAUGHT
