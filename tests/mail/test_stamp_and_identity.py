@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamfilter.mail.identity import arrival, identity, why_not_mail
+from spamfilter.mail.identity import identity, why_not_mail
 from spamfilter.mail.message import parse
 from spamfilter.mail.stamp import signature, stamp
 from spamfilter.verdict import unscored
@@ -93,8 +93,8 @@ def test_the_stamp_goes_below_a_from_line_and_leaves_the_body_alone():
 
 def test_arrival_is_the_top_received_and_never_the_date():
     date = "Date: 1 Jan 2001 00:00 +0000\n"
-    assert arrival(parse(HOP + note(headers=date))) == 1772442000
-    assert arrival(parse(note(headers=date))) is None
+    assert examined(HOP + note(headers=date)).arrival == 1772442000
+    assert examined(note(headers=date)).arrival is None
 
 
 @pytest.mark.parametrize(
