@@ -71,10 +71,10 @@ def on_the_first_day(root):
 
 def main():
     with ProcessPoolExecutor() as pool:
-        jobs = [pool.submit(in_mailboxes, sys.argv[1])]
-        jobs += [pool.submit(replay, sys.argv[1], name) for name in REPLAYS]
+        jobs = [pool.submit(in_mailboxes, sys.argv[1])]  # the longest first, so no core ends idle
         jobs += [pool.submit(changed, sys.argv[1], name) for name in CHANGED]
         jobs.append(pool.submit(on_the_first_day, sys.argv[1]))
+        jobs += [pool.submit(replay, sys.argv[1], name) for name in REPLAYS]
     results = [result for job in jobs for result in job.result()]
     for measure, figure, most in results:
         row(measure + " SLIPPED" * (figure > most), figure, most)
