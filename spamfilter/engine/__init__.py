@@ -19,7 +19,8 @@ from spamfilter.store.lessons import (
     Outcome,
     in_order_of_arrival,
 )
-from spamfilter.store.memory import NO_LIFE, UNREAD, Copy, Delivery, Memory, Whereabouts
+from spamfilter.store.memory import Memory
+from spamfilter.store.memory_rows import NO_LIFE, UNREAD, Copy, Delivery, Whereabouts
 from spamfilter.store.notes import Note
 
 __all__ = ["CHANGES", "GTUBE", "NO_LIFE", "UNREAD", "Choice", "Copy", "Delivery", "Engine",

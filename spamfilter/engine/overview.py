@@ -1,8 +1,9 @@
 """Reading what is stored of one owner, or of everyone."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from typing import TypeVar
 
 from spamfilter.engine.rules import Rule
 from spamfilter.engine.teaching import MARK
@@ -10,13 +11,15 @@ from spamfilter.features import senders
 from spamfilter.mail import people
 from spamfilter.store import notes
 from spamfilter.store.lessons import Choice, Listed
-from spamfilter.store.memory import Memory, Tally, Whereabouts
+from spamfilter.store.memory import Memory
+from spamfilter.store.memory_rows import Tally, Whereabouts
 from spamfilter.store.store import Store
 from spamfilter.users import owners
 from spamfilter.users.owners import Owner, Scope
 from spamfilter.wording import counted
 
 ADDED = "user:"  # the key of the note that a user was made on purpose
+_T = TypeVar("_T")
 
 
 class Overview:
@@ -79,30 +82,29 @@ class Overview:
 
     def whereabouts(self, messages: Sequence[tuple[Owner, bytes]]) -> list[list[Whereabouts]]:
         """For each owner and identity, where the message was last seen in each mailbox."""
-        with closing(Memory.if_any(self._store.folder)) as memory:
 
-            def places(owner: Owner, identity: bytes) -> list[Whereabouts]:
-                return memory.whereabouts(owner, identity) if self._only in (None, owner) else []
+        def places(memory: Memory, owner: Owner, identity: bytes) -> list[Whereabouts]:
+            return memory.whereabouts(owner, identity) if self._only in (None, owner) else []
 
-            return memory.run(lambda: [places(*each) for each in messages])
+        return self._ask(lambda memory: [places(memory, *each) for each in messages])
 
     def in_state(self, state: str) -> set[tuple[Owner, bytes]]:
         """The owner and identity of each delivery that is in this state."""
-        with closing(Memory.if_any(self._store.folder)) as memory:
-            found = memory.run(lambda: memory.in_state(state))
+        found = self._ask(lambda memory: memory.in_state(state))
         return {(x.owner, x.identity) for x in found if self._only in (None, x.owner)}
 
     def tally(self, role: str, states: Sequence[str]) -> list[Tally]:
-        with closing(Memory.if_any(self._store.folder)) as memory:
-            return memory.run(lambda: memory.tally(self._only, role, states))
+        return self._ask(lambda memory: memory.tally(self._only, role, states))
 
     def unfiling(self) -> dict[bytes, float]:
-        with closing(Memory.if_any(self._store.folder)) as memory:
-            return memory.run(lambda: memory.unfiling(self._only))
+        return self._ask(lambda memory: memory.unfiling(self._only))
 
     def backlog(self) -> int:
+        return self._ask(lambda memory: memory.backlog(self._only))
+
+    def _ask(self, question: Callable[[Memory], _T]) -> _T:
         with closing(Memory.if_any(self._store.folder)) as memory:
-            return memory.run(lambda: memory.backlog(self._only))
+            return memory.run(lambda: question(memory))
 
     def _notes(self, prefix: str) -> list[notes.Note]:
         return notes.starting(self._store.local, prefix, self._only)

@@ -103,10 +103,10 @@ class SenderLookup:
         self, known: SenderFacts, mail: Mail, sender: senders.Sender, said: list[list[rules.Rule]]
     ) -> SenderFacts:
         """Apply the first rule that holds. `said` has those for each From address, in rank."""
-        own_address, claimed = sender.address, set[str]()
+        claimed = set[str]()
         if sender.address and (said[0] or known.written_to):
-            claimed = self._own.claimed(mail.message, self._envelope.recipients, own_address)
-        claims_own_address = not claimed.isdisjoint([own_address, f"@{sender.domain}"])
+            claimed = self._own.claimed(mail.message, self._envelope.recipients, sender.address)
+        claims_own_address = not claimed.isdisjoint([sender.address, f"@{sender.domain}"])
 
         def holds(rule: rules.Rule) -> bool:
             if rule.action == "block" or rule.pattern.startswith(patterns.LIST):
@@ -114,7 +114,7 @@ class SenderLookup:
             is_own_domain = rule.pattern[0] == "@" and (
                 claims_own_address or rule.pattern in claimed
             )
-            if is_own_domain or own_address in claimed:
+            if is_own_domain or sender.address in claimed:
                 return known.check == "pass"
             return bool(sender.address) and known.check != "fail"
 

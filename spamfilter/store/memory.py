@@ -5,158 +5,23 @@ Events are ordered by a count of folder checks ("looks"), not by the clock. The 
 mailboxes/life.py.
 """
 
-import os
-import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Collection, Iterable, Sequence, Sized
 from hashlib import sha256
-from typing import NamedTuple, TypeVar
 
-from spamfilter.disk import side_file
-from spamfilter.disk.data_folder import DataFolder, signature
-from spamfilter.errors import TemporaryError
-from spamfilter.processes import logs
-from spamfilter.store.migrations.memory import STEPS
+from spamfilter.store.memory_file import MemoryFile
+from spamfilter.store.memory_rows import NO_LIFE, UNREAD, Copy, Delivery, Tally, Whereabouts
 from spamfilter.users.owners import Owner
 
-FILE = "watcher.sqlite"
-DAMAGED = f"{FILE}.damaged"
-UNREAD, NO_LIFE = 0, -1  # stand-ins for a delivery id; NO_LIFE is sent mail, or not mail
 # The keys of facts about a folder start so, and end with its name.
 _SORTS = b"sorts:"  # we sort this inbox
 _STAMPED = b"stamped:"  # when mail with our spam stamp was last delivered straight here
 _ERASED = b"erased:"  # before a hash: this folder or copy was there when its owner was erased
 _KEPT = 366 * 86_400  # seconds
-_REBUILDING = 7 * 86_400  # seconds after damage in which a first-seen folder may not be new
-_PATIENCE = 15  # seconds to wait for a lock
 _FIRST = "ORDER BY rank LIMIT ?2"
-_T = TypeVar("_T")
 
 
-class Copy(NamedTuple):
-    """One copy of a message in one folder: a maildir file, or an IMAP UID."""
-
-    folder: bytes
-    key: bytes
-    look: int  # the number of the look that found it
-    rank: int  # its place in the order of reading
-    is_old: bool  # it was there before we first looked
-    is_delivered: bool  # a program may have put it straight here
-    is_read: bool
-    keyword: str | None  # its last junk keyword; format 1 kept none
-    moved: float  # when it came here, as near as is known
-    due: float  # when it is due to be read, or 0
-    delivery: int = UNREAD
-    size: int = 0
-    staying: float = 0  # when its stay began, if it may yet be learned for staying
-    growing: float = 0  # until when its file may still be being written
-
-
-class Delivery(NamedTuple):
-    """A message in one mailbox, whichever of its folders it is in."""
-
-    id: int
-    owner: Owner
-    identity: bytes
-    receipt: float | None  # one of `Mail.receipts`. Format 1 kept none.
-    arrival: float  # the time from which `settle_days` is counted
-    stored: float  # the mailbox's own time for it
-    size: int
-    state: str
-    owed: str  # the action that is not yet carried out
-    folder: bytes  # the folder where it was last put
-    role: str  # that folder's role
-    look: int  # the look at which it was put there
-    label: str = ""  # the label that a folder of good mail gave it
-    decided: float = 0  # when it came to its state
-    is_touched: bool = False  # it has been read, or has had a keyword
-    recipe: str = ""  # the feature recipe of its lesson
-    departed: float = 0  # when a copy last went
-    sought: float = 0  # when to search for where it went
-
-
-class Whereabouts(NamedTuple):
-    """Where a delivery was at the last look."""
-
-    owner: Owner
-    folder: bytes
-    key: bytes | None
-    role: str
-    is_there: bool  # False if it has left that folder, and is in no watched one
-
-
-class Tally(NamedTuple):
-    state: str | None  # None for a copy that has not been fetched
-    is_read: bool
-    keyword: str | None
-    copies: int
-
-
-class Memory:
-    FILE, DAMAGED = FILE, DAMAGED
-
-    def __init__(self, folder: DataFolder | None) -> None:
-        """With no folder, nothing is saved. The file is opened by `run`."""
-        self._folder = folder
-        self._damaged = folder.path(DAMAGED) if folder else ""
-        self._database = side_file.connect(None, FILE, () if folder else STEPS)
-        self._inode: int | None = None
-
-    @classmethod
-    def if_any(cls, folder: DataFolder) -> "Memory":
-        """The database if its file exists, or else an empty one. No file is created."""
-        return cls(folder if os.path.exists(folder.path(FILE)) else None)
-
-    def close(self) -> None:
-        self._database.close()
-        self._inode = None
-
-    def run(self, job: Callable[[], _T], *, may_rebuild: bool = True) -> _T:
-        """Run `job`, as all access must. If the file is damaged, replace it and start again."""
-        if not (folder := self._folder):
-            return job()
-        inode = os.stat(path := folder.create(FILE)).st_ino
-        try:
-            if inode != self._inode:
-                self.close()
-                self._database = side_file.connect(folder, FILE, STEPS, _PATIENCE)
-                self._inode = inode
-                self._database.isolation_level = None  # outside `writing`, each change commits
-            return job()
-        except sqlite3.Error as error:
-            if not (may_rebuild and side_file.is_damage(error)):
-                raise TemporaryError(f"cannot use {path}: {error}; try again later") from None
-            logs.warning("rebuilding a damaged file", path=path, reason=error)
-        self.close()
-        with suppress(FileNotFoundError):
-            if os.stat(path).st_ino == inode:  # else another process already replaced it
-                os.utime(path)
-                os.replace(path, folder.path(DAMAGED))
-                side_file.delete(folder, FILE, ("-wal", "-shm"))
-        return self.run(job, may_rebuild=False)
-
-    def is_rebuilt(self) -> bool:
-        found = signature(self._damaged)
-        return bool(found and time.time() - found[2] / 1e9 < _REBUILDING)
-
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """A write transaction, since other processes may work on the same folders."""
-        with self._database:
-            self._database.execute("BEGIN IMMEDIATE")
-            yield
-
-    def rehearse(self) -> None:
-        """Switch to an in-memory copy, so that a dry run saves nothing."""
-        if self._folder and (damage := side_file.damage_in(self._folder, FILE)):
-            error = sqlite3.DatabaseError(damage)  # the copy would be damaged too
-            error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
-            raise error
-        with closing(self._database) as kept:
-            self._database, self._folder = sqlite3.connect(":memory:", isolation_level=None), None
-            kept.backup(self._database)
-
+class Memory(MemoryFile):
     def fact(self, name: bytes) -> str:
         found = self._run("SELECT value FROM facts WHERE name = ?", name).fetchone()
         return str(found[0]) if found else ""
@@ -338,10 +203,7 @@ class Memory:
         self._run(marks, _ERASED, _ERASED + b"\xff" * 9, time.time() - _KEPT)
 
     def erase(self, owner: str) -> int:
-        if os.path.exists(damaged := self._damaged):
-            times = (os.path.getmtime(damaged),) * 2
-            os.truncate(damaged, 0)  # it may hold the user's folder names too
-            os.utime(damaged, times)
+        self._empty_damaged()
         with self.writing():
             for (name,) in self._run("SELECT name FROM folders WHERE owner = ?", owner).fetchall():
                 self._run("DELETE FROM facts WHERE name IN (?, ?)", _SORTS + name, _STAMPED + name)
@@ -374,9 +236,6 @@ class Memory:
     def _deliveries(self, where: str, *values: object) -> list[Delivery]:
         rows = self._run(f"SELECT * FROM deliveries {where}", *values)
         return [Delivery(number, Owner(owner), *rest) for number, owner, *rest in rows]
-
-    def _run(self, sql: str, *values: object) -> sqlite3.Cursor:
-        return self._database.execute(sql, values)
 
 
 def _mark(folder: bytes, key: bytes) -> bytes:

@@ -14,9 +14,9 @@ import pytest
 from spamfilter.disk import data_folder, side_file
 from spamfilter.disk.data_folder import DataFolder
 from spamfilter.history import recent
-from spamfilter.store import memory
+from spamfilter.store import memory_file
 
-STEPS = {recent.FILE: recent._STEPS, memory.FILE: memory.STEPS}
+STEPS = {recent.FILE: recent._STEPS, memory_file.FILE: memory_file.STEPS}
 TAKE_LOCK = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
 
 
@@ -27,7 +27,8 @@ def locked(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "is_from_format_1"), [(recent.FILE, False), (memory.FILE, False), (memory.FILE, True)]
+    ("name", "is_from_format_1"),
+    [(recent.FILE, False), (memory_file.FILE, False), (memory_file.FILE, True)],
 )
 def test_opening_waits_for_another_who_sets_the_file_up(folder, name, is_from_format_1):
     files = DataFolder(str(folder))
