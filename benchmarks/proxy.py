@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from functools import partial
-from itertools import cycle, islice, takewhile
+from itertools import cycle, takewhile
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -24,7 +24,6 @@ from benchmarks.common import (
     family,
     free_port,
     load,
-    private_mib,
     row,
     server,
     teach,
@@ -124,13 +123,13 @@ def after_a_rest(wire, port):
     return send_all(port, iter(wire[::6]))[0]
 
 
-def throughput(wire, store, soak):
+def throughput(wire, store):
     sink, ours, bare, more = (free_port() for _ in range(4))
     user = ["-u", "nobody"] if os.geteuid() == 0 else []
     with (
         server(["smtp-sink", *user, f"127.0.0.1:{sink}", 256], sink),
         server([sys.executable, "-m", "benchmarks.bare_relay", bare, sink], bare),
-        serve(store, ours, sink) as daemon,
+        serve(store, ours, sink),
     ):
         rates, p50, p99 = in_turns(wire, ours, bare)
         row("serve, 20 connections, beside a bare relay", *rates, unit="/s")
@@ -141,13 +140,6 @@ def throughput(wire, store, soak):
         with serve(store, more, sink, "--web", f"127.0.0.1:{free_port()}"):
             rates = alternate(9, *(partial(after_a_rest, wire, port) for port in (more, ours)))
             row("  with --web, which keeps a history, beside without", *rates, unit="/s")
-
-        worker = family(daemon.pid)[1]
-        before = private_mib(worker)
-        send_all(ours, islice(cycle(wire), soak))
-        after, most = private_mib(worker), max(map(private_mib, family(daemon.pid)))
-        row(f"worker after {soak:,} more messages, beside before", after, before, unit=" MiB")
-        row("largest process, less mapped files", most, unit=" MiB")
 
 
 def disturbed(mail, wire, store):
@@ -184,7 +176,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("index", type=Path, metavar="INDEX")
     parser.add_argument("--copies", type=int, default=10, help="of the corpus to learn (10)")
-    parser.add_argument("--soak", type=int, default=100_000, help="messages, to see memory grow")
     args = parser.parse_args()
     mail = load(args.index)
     with tempfile.TemporaryDirectory() as store:
@@ -194,7 +185,7 @@ def main():
                 teach(engine, [(label, raw.replace(b"Subject: ", tag, 1)) for label, raw in mail])
         wire = [on_wire(raw) for _, raw in mail]
         disturbed(mail, wire, store)
-        throughput(wire, store, args.soak)
+        throughput(wire, store)
 
 
 if __name__ == "__main__":

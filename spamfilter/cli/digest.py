@@ -25,7 +25,7 @@ from spamfilter.wording.terminal import complain
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     doc = "its recipient (default: the --user, or else your login name)"
     parser.add_argument("--to", metavar="ADDRESS", help=doc)
-    doc = "its sender (default: your login name, which sendmail completes)"
+    doc = "its sender (default: your login name, at this machine's mail domain)"
     parser.add_argument("--from", dest="sender", metavar="ADDRESS", help=doc)
     parser.add_argument("--limit", type=int, default=25, metavar="N", help="messages to list (25)")
     doc = "also what earlier digests listed"
@@ -38,9 +38,9 @@ def run(args: argparse.Namespace) -> None:
     if args.limit < 1:
         raise UsageError("--limit must be 1 or more")
     to = args.to or args.user or getpass.getuser()
-    head = {"From": args.sender or f"spamfilter <{getpass.getuser()}>", "To": to}
-    digest.check_addresses(head)
     with options.engine_of(args) as engine:
+        sender = args.sender or f"spamfilter <{digest.own_address(engine.settings)}>"
+        digest.check_addresses(head := {"From": sender, "To": to})
         whose.demand_mail(engine, args.user, engine.owner)
         history = History(engine, seen_by(engine.owner))
         junked, last = history.since_digest(args.all) if history.demand() else ([], 0)

@@ -13,11 +13,9 @@ examples:
 import argparse
 import json
 import os
-import re
 import time
-from datetime import date, datetime, timedelta
 
-from spamfilter.cli import options
+from spamfilter.cli import options, when
 from spamfilter.engine import Choice, Engine, Listed
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import History
@@ -27,13 +25,10 @@ from spamfilter.wording.terminal import coloured, complain, safe
 
 _ORIGINS = {"told": ["told"], "sorted": ["sorted"], "left": ["left"], "watcher": ["sorted", "left"]}
 _SHOWN = 50
-_DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
-_SECONDS = {"m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    doc = "a date, a weekday, today, yesterday, or an age such as 12h or 3d"
-    parser.add_argument("--since", metavar="WHEN", help=f"taught from then on: {doc}")
+    parser.add_argument("--since", metavar="WHEN", help=f"taught from then on: {when.FORMS}")
     parser.add_argument("--until", metavar="WHEN", help="taught before then")
     parser.add_argument("--label", dest="only_label", metavar="NAME", help="only with this label")
     doc = "only these; watcher is sorted and left"
@@ -61,7 +56,8 @@ def run(args: argparse.Namespace) -> None:
         is_cut = not (args.json or args.forget or args.limit)
         limit = _SHOWN + 1 if is_cut else args.limit or Choice().limit
         choice = Choice(args.only_label, (*origins,), limit=limit)
-        choice = choice._replace(since=_moment(args.since, 0), until=_moment(args.until, 1e18))
+        since, until = when.moment(args.since, 0), when.moment(args.until, 1e18)
+        choice = choice._replace(since=since, until=until)
         scope = engine.owner if args.forget and not args.everyone else seen_by(engine.owner)
         found = engine.overview(scope).lessons(choice)
         if scope == SITE and any(x.owner for x in engine.overview(EVERYONE).lessons(choice)):
@@ -90,23 +86,6 @@ def _list(engine: Engine, lessons: list[Listed], as_json: bool) -> None:
             facts = {"time": lesson.taught, "user": lesson.owner.user, "label": lesson.label}
             print(json.dumps({**facts, "origin": lesson.origin, "message": name or None}))
         else:
-            when = time.strftime("%Y-%m-%d %H:%M", time.localtime(lesson.taught))
+            taught = time.strftime("%Y-%m-%d %H:%M", time.localtime(lesson.taught))
             rest = safe(f"{lesson.origin:6}  {lesson.owner.user or '(site)'}  {name}")
-            print(f"{when}  {coloured(lesson.label, 4)}  {rest}".rstrip())
-
-
-def _moment(text: str | None, otherwise: float) -> float:
-    """A day starts at midnight, and a weekday is the last one, which may be today."""
-    if not text:
-        return otherwise
-    word, today = text.strip().lower(), date.today()
-    if age := re.fullmatch(r"(\d{1,6}) ?([mhdw])[a-z]*(?: ago)?", word.replace("month", "?")):
-        return time.time() - int(age[1]) * _SECONDS[age[2]]
-    days = {name: (today.weekday() - number) % 7 for number, name in enumerate(_DAYS)}
-    days |= {name[:3]: ago for name, ago in days.items()} | {"today": 0, "yesterday": 1}
-    try:
-        written = str(today - timedelta(days[word])) if word in days else text.strip()
-        return datetime.fromisoformat(written).timestamp()
-    except (ValueError, OverflowError):
-        examples = "2026-03-01, '2026-03-01 14:30', tuesday, yesterday or 3d"
-        raise UsageError(f"{text[:40]!r} is no time; write it like {examples}") from None
+            print(f"{taught}  {coloured(lesson.label, 4)}  {rest}".rstrip())

@@ -8,12 +8,10 @@ examples:
 """
 
 import argparse
-import os
 
 from spamfilter.cli import options
 from spamfilter.config.settings import LISTENERS
 from spamfilter.daemon.supervisor import Daemon
-from spamfilter.errors import UsageError
 
 _GROUPS = {
     "listeners": " ".join(LISTENERS) + " allow socket_mode spamd_teach tls_cert tls_key",
@@ -31,9 +29,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    settings = options.settings_of(args)
-    jobs = (*LISTENERS, "spam", "ham", "inbox", "sent", "labels")
-    has_work = any(getattr(settings, name) for name in jobs) or settings.all_accounts()
-    if not has_work and "LISTEN_FDS" not in os.environ:
-        raise UsageError("nothing to serve; give one of --" + ", --".join(LISTENERS))
     Daemon(lambda: options.settings_of(args), args.user).run()

@@ -59,6 +59,7 @@ def combine(
     where = f"{path}: "
     try:
         values, where = _table(Settings, _parse(path, text), os.path.dirname(path)), ""
+        in_file = frozenset(values)
         for name, field in FIELDS.items():
             if value := environment.get(variable := f"SPAMFILTER_{name.upper()}"):
                 values[name] = _checked(field, value, "", variable)
@@ -71,9 +72,8 @@ def combine(
     for given, other in (("relay", "deliver"), ("deliver", "relay")):
         if flags.get(given) and not flags.get(other):
             values.pop(other, None)
-    settings = Settings(
-        **{"data_dir": values.get("data_dir") or _data_dir(), **values}, config=path
-    )
+    values["data_dir"] = values.get("data_dir") or _data_dir()
+    settings = Settings(**values, config=path, in_file=in_file)
     if settings.ham_threshold > settings.spam_threshold:
         raise ConfigError("ham_threshold is above spam_threshold; lower it")
     return settings

@@ -54,6 +54,7 @@ class Account:
 @dataclass(frozen=True, repr=False, eq=False)
 class Settings:
     config: str = ""  # the file that was read
+    in_file: frozenset[str] = frozenset()  # the settings that it names
 
     data_dir: str = _setting("", "DIR", "where the store is")
     ledger: str = _setting("", "URL", "a postgresql:// URL, where hosts share one ledger")
@@ -133,6 +134,10 @@ class Settings:
     def has_bare_users(self) -> bool:
         """Whether a user is named by the part of their address before the @."""
         return self.ignore_domain or ("{user}" in self.deliver and "{domain}" not in self.deliver)
+
+    @property
+    def has_folders(self) -> bool:
+        return bool(self.inbox or self.spam or self.ham or self.sent or self.labels)
 
     def all_accounts(self) -> list[Account]:
         own = {name[5:]: value for name, value in vars(self).items() if name.startswith("imap_")}

@@ -24,7 +24,8 @@ def open_listener(kind: str, address: Address, mode: int) -> socket.socket:
             return _open_unix(address.path, mode)
         found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
         family, _, protocol, _, place = min(found, key=lambda each: each[0] != socket.AF_INET)
-        listener = socket.create_server(place, family=family, backlog=1_024)
+        is_dual = place[0] == "::" and socket.has_dualstack_ipv6()
+        listener = socket.create_server(place, family=family, backlog=1_024, dualstack_ipv6=is_dual)
         # asyncio turns Nagle's delay off only on sockets that name their protocol.
         return socket.socket(family, socket.SOCK_STREAM, protocol, listener.detach())
     except OSError as error:

@@ -13,9 +13,10 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from spamfilter.config.addresses import Address
-from spamfilter.config.settings import Settings
+from spamfilter.config.settings import LISTENERS, Settings
 from spamfilter.daemon import jobs, sockets
 from spamfilter.daemon.children import SIGNALS, Children, Job
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.engine import Engine
 from spamfilter.errors import ConfigError, SpamfilterError, TemporaryError, UsageError
 from spamfilter.history.counters import Counters
@@ -44,16 +45,21 @@ class Daemon:
         self._claim = ExitStack()
         self._claimed = ""
         self._announced = ExitStack()
+        self._is_announced = False
+        self._settings = Settings()  # those in force
+        self._facts: dict[str, str] = {}  # each listener's address
 
     def run(self) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
         signal.signal(signal.SIGCHLD, lambda *_: None)  # some systems drop a signal that is ignored
         try:
-            self._start()
+            self._start(self._load_settings())
             signal.setitimer(signal.ITIMER_REAL, 1, 1)
             while (received := signal.sigwait(SIGNALS)) not in (signal.SIGTERM, signal.SIGINT):
                 if received == signal.SIGHUP:
-                    self._reload()
+                    self._reload(self._reloaded)
+                elif not self._is_announced and self._announce(self._settings, self._facts):
+                    self._reload(lambda: self._settings)  # the disk has room again
                 self._children.tend()
                 self._answer_for_the_workers()
             sockets.notify_systemd("STOPPING=1")
@@ -65,12 +71,13 @@ class Daemon:
             self._announced.close()
         logs.info("stopped")
 
-    def _start(self) -> None:
-        settings = self._load_settings()
+    def _start(self, settings: Settings) -> None:
         wanted = sockets.configured(settings)
         if self._inherited is None:
             self._inherited = sockets.inherited(wanted)
         wanted |= {kind: sockets.address_of(each) for kind, each in self._inherited.items()}
+        if not (wanted or settings.has_folders or settings.all_accounts()):
+            raise UsageError("nothing to serve; give one of --" + ", --".join(LISTENERS))
         check_listeners(settings, wanted)
         proxy = Proxy(settings)
         logs.set_up(settings.log_format)
@@ -84,12 +91,13 @@ class Daemon:
         self._prepare_store(settings, listeners, facts)
 
         self._close_all_but(set(listeners.values()))
+        self._settings, self._facts = settings, facts
         self._listeners, self._served = listeners, time.monotonic()
         shared = settings, self._user, self._counters
         worker = Job("worker", partial(jobs.worker, *shared, listeners, proxy))
         planned = [worker] * settings.workers
         planned.append(Job("keeper", partial(jobs.keeper, settings, self._user), patience=2))
-        if settings.inbox or settings.spam or settings.ham or settings.sent or settings.labels:
+        if settings.has_folders:
             planned.append(Job("watcher", partial(jobs.watcher, settings, self._user), patience=2))
         for account in settings.all_accounts():
             planned.append(Job("account", partial(jobs.account, *shared, account), patience=2))
@@ -108,11 +116,22 @@ class Daemon:
             for kind in self._listeners.keys() & jobs.REFUSALS.keys():
                 sockets.turn_away(self._listeners[kind], jobs.REFUSALS[kind])
 
-    def _reload(self) -> None:
+    def _reloaded(self) -> Settings:
+        """A write that failed leaves a file that is empty or cut short, and yet is valid."""
+        old, new = self._settings, self._load_settings()
+        remedy = "mend the file or, if that is meant, restart the daemon"
+        if old.in_file and not new.in_file:
+            raise ConfigError(f"{old.config} has no settings left; {remedy}")
+        for name in {"data_dir", "ledger"} & old.in_file - new.in_file:
+            if getattr(new, name) != getattr(old, name):
+                raise ConfigError(f"{old.config} no longer names {name}, the store; {remedy}")
+        return new
+
+    def _reload(self, settings: Callable[[], Settings]) -> None:
         sockets.notify_systemd(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1_000}")
         in_use = set(self._opened.values())
         try:
-            self._start()
+            self._start(settings())
         except (SpamfilterError, OSError) as error:
             self._close_all_but(in_use)
             logs.error("keeping the old settings", reason=error)
@@ -138,20 +157,29 @@ class Daemon:
                 logs.warning(warning)
             if "web" in listeners:
                 running.token(engine.folder)
+            self._announce(settings, facts)
             try:
                 if not (settings.ledger or engine.admin.ledger_id()):
                     engine.admin.create()
                 engine.admin.catch_up(_CATCHING_UP)
-                self._take_over(engine, listeners, facts)
+                self._take_over(engine.folder, listeners)
                 engine.admin.update_model()
             except (SpamfilterError, OSError) as error:
                 logs.error("the store is in trouble; mail still flows", reason=error)
 
-    def _take_over(self, engine: Engine, listeners: jobs.Listeners, facts: dict[str, str]) -> None:
-        """Every daemon on a store shows in `status`. The first is the one that `check` finds."""
-        folder = engine.folder
+    def _announce(self, settings: Settings, facts: dict[str, str]) -> bool:
+        """Make the daemon show in `status`. False if the store's disk cannot be written."""
         self._announced.close()
-        running.announce(folder, facts, engine.settings, self._announced)
+        try:
+            running.announce(DataFolder(settings.data_dir), facts, settings, self._announced)
+            self._is_announced = True
+        except OSError:
+            self._announced.close()
+            self._is_announced = False
+        return self._is_announced
+
+    def _take_over(self, folder: DataFolder, listeners: jobs.Listeners) -> None:
+        """The first daemon on a store is the one that `check` finds."""
         if self._claimed != folder.root:
             self._claim.close()
             self._claimed = ""

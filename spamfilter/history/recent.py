@@ -50,6 +50,7 @@ _STEPS = [
     "ALTER TABLE mail ADD sharers TEXT DEFAULT ''",
     f"""CREATE INDEX by_dispute ON mail (score) WHERE {_DISPUTED};
     CREATE TABLE digests (owner TEXT PRIMARY KEY, last INTEGER)""",
+    "ALTER TABLE mail ADD queue_ids TEXT DEFAULT ''",
 ]
 _FACTS = ("meaning", "sender", "name", "checks")  # of a lesson, beside its features
 _MOST_ROWS = 250_000
@@ -73,6 +74,7 @@ class Entry(NamedTuple):
     model: Owner | None = None  # whose model scored it; unknown in rows from format 1
     peer: str = ""  # "spam" or "ham", if another filter had said so
     address: str = ""  # of the sender, as it was parsed
+    queue_ids: str = ""  # what the mail servers before and after us call it, with a space between
 
     @classmethod
     def stored(cls, row: tuple[Any, ...]) -> "Entry":
@@ -90,18 +92,19 @@ class Entry(NamedTuple):
         return f"/mail/{self.id}?message={self.name}"
 
     def as_json(self) -> dict[str, object]:
-        hidden = ("owner", "identity", "model", "peer", "address")
+        hidden = ("owner", "identity", "model", "peer", "address", "queue_ids")
         facts = {name: value for name, value in self._asdict().items() if name not in hidden}
-        return {"user": self.owner.user, **facts}
+        return {"user": self.owner.user, **facts, "queue_id": self.queue_ids.partition(" ")[0]}
 
 
 class Search(NamedTuple):
-    text: str = ""  # words, each in the sender, subject or recipient
+    text: str = ""  # words, each in the sender, subject, recipient or a queue ID
     sender: str = ""
     verdict: str = ""
     before: int = 0  # an id
     limit: int = 50
     with_shared: bool = False  # such a row names its other recipients, so no page shows it
+    since: float = 0
 
 
 _MINE = "+owner = coalesce(?, owner)"
@@ -250,7 +253,7 @@ class History:
             "instr(substr(words, 1, instr(words, char(10))), ?)": search.sender.casefold(),
             "verdict = ?": search.verdict,
             "id < ?": search.before,
-            "+time >= ?": self._oldest(),
+            "+time >= ?": max(search.since, self._oldest()),
         }
         used = [(test, value) for test, value in tests.items() if value]
         used += [("instr(words, ?)", word) for word in search.text.casefold().split()[:20]]
@@ -292,7 +295,8 @@ def insert(database: sqlite3.Connection, mail: Entry, why: Explanation, lesson: 
         arrived, judged = sorted([Entry.stored(twin), mail], key=lambda x: x.door == SIEVE)
         verdict = {x: getattr(judged, x) for x in ("verdict", "probability", "score", "reason")}
         mail = arrived._replace(id=twin[0], **verdict)
-    words = f"{mail.sender}\n{mail.subject}\n{mail.recipient} {mail.owner}".casefold()
+    logged = mail.queue_ids.replace(" ", ": ") + ":"  # as copied from Postfix's log
+    words = f"{mail.sender}\n{mail.subject}\n{mail.recipient} {mail.owner} {logged}".casefold()
     columns = f"{', '.join(Entry._fields)}, words"
     sql = f"REPLACE INTO mail ({columns}) VALUES (?, {', '.join('?' * len(mail))})"
     row = database.execute(sql, (mail.id if twin else None, *mail[1:], words))

@@ -7,25 +7,36 @@ message and writes its row. When the queue is full, rows are dropped.
 import queue
 import threading
 import time
+from collections.abc import Iterator
 from importlib import import_module
+from itertools import groupby
+from typing import NamedTuple
 
 from spamfilter.config.settings import Settings
 from spamfilter.disk.data_folder import DataFolder
 from spamfilter.engine import Engine, Lesson, Mail
 from spamfilter.history import recent
 from spamfilter.history.recent import Entry, History
+from spamfilter.mail import hops
 from spamfilter.processes import logs, running
-from spamfilter.users.owners import EVERYONE
+from spamfilter.users.owners import EVERYONE, SITE
 from spamfilter.verdict import Envelope, Explanation
 
-Queued = tuple[Mail, Entry, Envelope]
 _MOST_QUEUED_BYTES = 32 << 20
+_ROW_BYTES = 1_000  # that a row takes in the queue, beside its message
 _A_BURST, _LONGEST_DELAY = 5, 5  # messages in a tenth of a second; and seconds
 _KEPT_EVIDENCE = 16
 # A helper that is forked while the thread is importing a module would wait for it for ever. So the
 # modules that explaining a message imports on demand are imported before the thread starts.
-_ON_DEMAND = "email.utils", "idna", "publicsuffixlist", "spamfilter.mail.hops"
+_ON_DEMAND = "email.utils", "idna", "publicsuffixlist"
 _MISSING = "some mail may be missing from the history"
+
+
+class Queued(NamedTuple):
+    mail: Mail
+    entry: Entry
+    envelope: Envelope
+    size: int  # the bytes that it adds to the queue
 
 
 class Recorder:
@@ -34,6 +45,7 @@ class Recorder:
         self._queue: queue.SimpleQueue[Queued | None] = queue.SimpleQueue()
         self._added = self._taken = 0  # bytes; each count is changed by one thread only
         self._dropped = self._reported = 0  # rows, again with one thread for each
+        self._last: Mail | None = None  # its next recipient's row does not hold it a second time
         self._wanted = False, 0.0  # and until when that holds
         for name in _ON_DEMAND:
             import_module(name)
@@ -52,9 +64,10 @@ class Recorder:
 
     def add(self, mail: Mail, entry: Entry, envelope: Envelope) -> None:
         """The thread fills in the entry's sender, subject and so on from the message."""
-        if self._added - self._taken < _MOST_QUEUED_BYTES and self._queue.qsize() < 10_000:
-            self._added += len(mail.content.text)
-            self._queue.put((mail, entry, envelope))
+        if self._added - self._taken < _MOST_QUEUED_BYTES:
+            size = _ROW_BYTES + (0 if mail is self._last else len(mail.content.text))
+            self._added, self._last = self._added + size, mail
+            self._queue.put(Queued(mail, entry, envelope, size))
         else:
             self._dropped += 1
 
@@ -74,7 +87,7 @@ class Recorder:
         while True:
             batch = [self._queue.get()]
             if batch[0]:
-                self._give_way(since=batch[0][1].time)
+                self._give_way(since=batch[0].entry.time)
             while len(batch) < 200 and not self._queue.empty():
                 batch.append(self._queue.get())
             if entries := [entry for entry in batch if entry]:
@@ -83,7 +96,7 @@ class Recorder:
                     _write(engine, entries)
                 except Exception as error:
                     logs.warning("cannot write the history", reason=error)
-            self._taken += sum(len(mail.content.text) for mail, *_ in entries)
+            self._taken += sum(each.size for each in entries)
             if self._queue.empty() and (rows := self._dropped - self._reported):
                 self._reported += rows
                 logs.warning(_MISSING, reason="too much came at once", rows=rows)
@@ -101,29 +114,40 @@ class Recorder:
 
 
 def _write(engine: Engine, entries: list[Queued]) -> None:
-    rows = [_describe(engine, *entry) for entry in entries]
+    by_message = groupby(entries, key=lambda each: id(each.mail))
+    rows = [row for _, some in by_message for row in _rows(engine, [*some])]
     with History(engine, EVERYONE).open() as database:
         for row in rows:
             recent.insert(database, *row)
 
 
-def _describe(
-    engine: Engine, mail: Mail, entry: Entry, envelope: Envelope
-) -> tuple[Entry, Explanation, Lesson]:
-    teaching, judging = engine.teaching(entry.owner), engine.judging(entry.owner)
-    lesson, known = teaching.lesson(mail, "ham"), teaching.known(*mail.identities)
-    evidence = judging.explain(mail, envelope, most=_KEPT_EVIDENCE)
-    said = [*mail.peers.values()]
-    if entry.outcome == "junked" or (entry.door == "imap" and engine.settings.trial):
-        said.append(entry.outcome == "junked")  # the provider's filing is its verdict
-    entry = entry._replace(
-        identity=(known or lesson).identity,
-        sender=mail.sender,
-        subject=mail.subject,
-        address=mail.address[:254],
-        recipient=", ".join(filter(None, envelope.recipients[:20]))
-        or mail.message.header(b"to")[:200],
-        model=judging.whose_model(),
-        peer="spam" if any(said) else "ham" if said else "",
-    )
-    return entry, evidence, lesson
+def _rows(engine: Engine, some: list[Queued]) -> Iterator[tuple[Entry, Explanation, Lesson]]:
+    """The rows of one message. Recipients who share a model and a verdict share its reasons."""
+    mail, reasons = some[0].mail, dict[object, Explanation]()
+    lesson = engine.teaching(SITE).lesson(mail, "ham")
+    received = (value for name, value in mail.message.fields if name == b"received")
+    queued_as = hops.queue_id([mail.last_hop, *received])
+    for _, entry, envelope, _ in some:
+        judging = engine.judging(entry.owner)
+        known = engine.teaching(entry.owner).known(*mail.identities)
+        model = judging.whose_model()
+        if (
+            judged := (model, entry.score, entry.reason)
+        ) not in reasons or entry.reason == "shared":
+            reasons[judged] = judging.explain(mail, envelope, most=_KEPT_EVIDENCE)
+        said = [*mail.peers.values()]
+        if entry.outcome == "junked" or (entry.door == "imap" and engine.settings.trial):
+            said.append(entry.outcome == "junked")  # the provider's filing is its verdict
+        before_us = envelope.queue_id or ("" if envelope.hides_hop else queued_as)
+        entry = entry._replace(
+            identity=(known or lesson).identity,
+            sender=mail.sender,
+            subject=mail.subject,
+            address=mail.address[:254],
+            recipient=", ".join(filter(None, envelope.recipients[:20]))
+            or mail.message.header(b"to")[:200],
+            model=model,
+            peer="spam" if any(said) else "ham" if said else "",
+            queue_ids=f"{before_us} {entry.queue_ids}".strip(),
+        )
+        yield entry, reasons[judged], lesson

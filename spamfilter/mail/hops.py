@@ -1,9 +1,11 @@
 """`Received` fields (RFC 5321 4.4): which host took a message, and whether from the Internet."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
+from itertools import islice
 from typing import NamedTuple
 
 from spamfilter.mail import headers, limits
@@ -11,6 +13,8 @@ from spamfilter.mail import headers, limits
 _BY = re.compile(r"(?<!\S)by\s+([\w.:-]+)")
 _FETCHED = re.compile(r"\swith\s+(?:imap|pop)")
 _ADDRESS = re.compile(r"(?<![\w.])(?:(?:[\da-f]{0,4}:){2,7}[\da-f.]{0,15}|\d{1,3}(?:\.\d{1,3}){3})")
+_QUEUED = re.compile(rb"\(Postfix[^()]{0,40}\)\s+(?:with\s+\w+\s+)?id\s+(\w{1,40})")
+_MOST_OF_OURS = 5  # hops inside a site
 _MOST_ADDRESSES = 8  # more than any honest hop has
 _INSIDE = [
     *map(ip_network, "10.0.0.0/8 127.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10".split()),
@@ -35,6 +39,16 @@ def hop_of(value: bytes) -> Hop:
     end = max((x.start() for x in _BY.finditer(text) if x[1] == host), default=len(text))
     named = _ADDRESS.findall(text[:end].replace("ipv6:", ""))
     return Hop(host.rstrip("."), len(named) > _MOST_ADDRESSES or any(map(_is_public, named)))
+
+
+def queue_id(values: Iterable[bytes]) -> str:
+    """What our Postfix called the message, by its `Received` fields. Earlier hops are not ours."""
+    for value in islice(values, _MOST_OF_OURS):
+        if found := _QUEUED.search(value[: limits.FIELD_BYTES // 2]):
+            return found[1].decode()
+        if hop_of(value).is_from_outside:
+            break
+    return ""
 
 
 def _is_public(text: str) -> bool:

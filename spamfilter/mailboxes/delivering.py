@@ -5,7 +5,9 @@ import socket
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import product
 from pathlib import PurePath
+from typing import NamedTuple
 
 from spamfilter.disk.data_folder import sync_folder
 
@@ -31,25 +33,42 @@ def unique_name() -> str:
     return f"{int(time.time())}.P{os.getpid()}R{os.urandom(8).hex()}.{host}"
 
 
-def deliver(maildir: str, pieces: Iterable[bytes], *, is_spam: bool) -> None:
-    """Write the message. `mailbox.Maildir` would copy it whole, and not sync the folder."""
-    create(maildir)
-    folder = f"{maildir}/{JUNK}" if is_spam else maildir
-    name = unique_name()
-    draft = f"{folder}/tmp/{name}"
-    mode = os.stat(f"{folder}/new").st_mode & 0o660
+class NewFile(NamedTuple):
+    maildir: str
+    is_spam: bool
+    pieces: Iterable[bytes]
+
+
+def deliver(files: Iterable[NewFile]) -> None:
+    """Store all or none. None is shown before all are written, since a reader may then move it.
+
+    `mailbox.Maildir` would copy each message whole, and not sync the folder.
+    """
+    places: list[tuple[str, str]] = []
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            give_to_owner(file.fileno(), folder)
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
-        os.rename(draft, f"{folder}/new/{name}")
+        for maildir, is_spam, pieces in files:
+            create(maildir)
+            places.append((f"{maildir}/{JUNK}" if is_spam else maildir, unique_name()))
+            _write(*places[-1], pieces)
+        for folder, name in places:
+            os.rename(f"{folder}/tmp/{name}", f"{folder}/new/{name}")
+        for folder, _ in places:
+            sync_folder(f"{folder}/new")
     except BaseException:
-        with suppress(OSError):
-            os.unlink(draft)
+        for (folder, name), stage in product(places, ("tmp", "new")):
+            with suppress(OSError):
+                os.unlink(f"{folder}/{stage}/{name}")
         raise
-    sync_folder(f"{folder}/new")
+
+
+def _write(folder: str, name: str, pieces: Iterable[bytes]) -> None:
+    mode = os.stat(f"{folder}/new").st_mode & 0o660
+    descriptor = os.open(f"{folder}/tmp/{name}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    with open(descriptor, "wb") as file:
+        give_to_owner(descriptor, folder)
+        file.writelines(pieces)
+        file.flush()
+        os.fsync(descriptor)
 
 
 def give_to_owner(file: str | int, folder: str) -> None:

@@ -5,16 +5,20 @@ appears only in the body, on indented lines, and in a form that no mail reader t
 """
 
 import email.policy
+import getpass
 import re
+import socket
 import time
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 
+from spamfilter.config.settings import Settings
 from spamfilter.engine import Engine
 from spamfilter.errors import UsageError
 from spamfilter.history.recent import Entry
 from spamfilter.mail import seal
 from spamfilter.mailboxes.locating import Locator, Sought
+from spamfilter.users import postfix
 from spamfilter.users.owners import SITE, Owner
 from spamfilter.wording import counted, percent, shortened, visible
 
@@ -41,6 +45,16 @@ def unreviewed(engine: Engine, mails: list[Entry]) -> list[Entry]:
         if "spam" not in labels and (is_in_junk or not (places or labels)):
             left.append(mail)
     return sorted(left, key=lambda mail: mail.score)
+
+
+def own_address(settings: Settings) -> str:
+    """The address of the account that we run as, completed as this machine's sendmail would."""
+    origin = "/etc/mailname"  # Debian's, for whichever mail server is installed
+    if settings.postfix:
+        (origin,) = postfix.settings_in(settings.postfix, "myorigin").values()
+    domain = [*postfix.names_in(origin), settings.hostname or socket.gethostname()][0]
+    login = getpass.getuser()
+    return login if "@" in login else f"{login}@{domain}"
 
 
 def check_addresses(head: dict[str, str]) -> None:

@@ -1,5 +1,6 @@
 """One account's connection to its IMAP server: logging in, its folders, and its daily budget."""
 
+import email.utils
 import re
 import ssl
 import time
@@ -26,7 +27,14 @@ _MARKS = {  # RFC 6154, and Gmail's own
 }  # fmt: skip
 _FETCHED_AT_ONCE = 500  # RFC 7162 4: a command line should stay under 8,192 bytes
 _SEARCHED_AT_ONCE = 50_000  # imaplib refuses a reply of over 1,000,000 bytes
-_PASSING = re.compile(r"\[(?:UNAVAILABLE|INUSE|LIMIT|SERVERBUG|THROTTLED)\]|socket error", re.I)
+# RFC 5530, and the words of servers that give no such code, as Gmail.
+_BUSY = re.compile(
+    r"\[(?:UNAVAILABLE|INUSE|LIMIT|SERVERBUG|THROTTLED)\]|socket error"
+    r"|(?:too many|maximum number of) [\w ]*(?:connections|sessions)",
+    re.I,
+)
+_WHILE_BUSY = (1, 3)  # seconds before each further try
+_ATOM = re.compile(r"[\w@.+-]+", re.A)  # a part of what RFC 9051 allows without quotes
 
 
 class Connection:
@@ -42,18 +50,19 @@ class Connection:
 
     def connect(self) -> None:
         """Connect and log in. Raises ConfigError only for problems that a retry cannot fix."""
-        self.close()
         account = self.account
         try:
-            self._connect()
-            self._log_in()
+            self._enter()
             self._agree()
             self._list()
         except ssl.SSLCertVerificationError as error:
             problem = f"the certificate of {account.server} is not trusted: {error.verify_message}"
             raise ConfigError(f"{problem}; check the name, or give its authority as ca") from None
+        except UnicodeError:
+            problem = f"the server's name, the login or the password of {account.name} is not text"
+            raise ConfigError(f"{problem}; check them for typing errors, and use UTF-8") from None
         except TROUBLE as error:
-            if isinstance(error, LoginError) and not _PASSING.search(str(error)):
+            if isinstance(error, LoginError) and not _BUSY.search(str(error)):
                 problem = f"the server refused {account.user}: {error}"
                 raise ConfigError(f"{problem}; check the name and the password or token") from None
             raise self.trouble(error) from None
@@ -192,6 +201,18 @@ class Connection:
                 uses = above + names.uses_of(path.split(parting))
                 self.folders[path] = [marked[path]] if path in marked else uses
 
+    def _enter(self) -> None:
+        """A provider limits an account's connections, and counts one for a while after it ends."""
+        for pause in (*_WHILE_BUSY, None):
+            self.close()
+            self._connect()
+            try:
+                return self._log_in()
+            except LoginError as error:
+                if pause is None or not _BUSY.search(str(error)):
+                    raise
+            time.sleep(pause)
+
     def _connect(self) -> None:
         account = self.account
         if not account.server or not account.user:
@@ -221,8 +242,12 @@ class Connection:
             password = read_secret(account.password_file)
         else:
             raise ConfigError("give --password-file, --password-command or --token-command")
-        log_in = self.client.login if password.isascii() else self.client.plain_login
-        log_in(account.user, password)
+        if not (account.user + password).isascii():
+            self.client.plain_login(account.user, password)  # RFC 4616, which takes UTF-8
+        elif _ATOM.fullmatch(account.user):
+            self.client.login(account.user, password)
+        else:  # imaplib quotes only the password
+            self.client.login(f'"{email.utils.quote(account.user)}"', password)
 
 
 def _today() -> int:

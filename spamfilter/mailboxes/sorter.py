@@ -162,7 +162,7 @@ class Sorter:
             outcome = "junked"
         # A dry run is asked to name the mail. A log is kept where `users --erase` cannot reach.
         facts = {"from": mail.sender, "subject": mail.subject} if self._dry_run else {}
-        return self._scanner.report(scan, outcome, self.layout.place, **facts)
+        return self._scanner.report(scan, outcome, self.layout.place, "", **facts)
 
     def _leave(self, delivery: Delivery, event: Event) -> None:
         with self._watcher.memory.writing():

@@ -39,6 +39,7 @@ class Watcher(Tracker):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self.unreadable = 0
+        self._in_bulk = 0  # lessons that the log has yet to mention
         self._fresh: set[bytes] = set()  # folders whose lessons all have the current features
         self._next_chores = self._next_expiry = self._next_measuring = 0.0
         self._next_look = self._next_progress = 0.0
@@ -82,7 +83,7 @@ class Watcher(Tracker):
                 if folders and time.monotonic() > self._next_look:
                     before = len(changes)
                     self._look_again(folders(), record)
-                    _report(changes[before:])
+                    self._log(changes[before:])
                     del changes[before:]
                 if time.monotonic() > started + seconds:
                     break
@@ -91,8 +92,20 @@ class Watcher(Tracker):
             if not self.busy:
                 self._reread()
             batch.more_to_come = bool(self.busy)
-        _report(changes)
+        self._log(changes)
+        if self._in_bulk and not (self.busy or self.is_listing):
+            logs.info("caught up with the folders", lessons=self._in_bulk)
+            self._in_bulk = 0
         return outcomes
+
+    def _log(self, changes: list[Lesson]) -> None:
+        if len(changes) >= _BULK:
+            self._in_bulk += len(changes)
+            return
+        for lesson in changes:
+            facts = {"label": lesson.label} if lesson.label else {}
+            event = "learned" if lesson.label else "forgotten"
+            logs.info(event, **facts, user=lesson.owner, origin=lesson.origin)
 
     def _turns(self) -> Iterator[tuple[Folder, bool]]:
         """Each busy folder in turn, until none is, and whether its old mail may be read yet."""
@@ -293,13 +306,3 @@ class Watcher(Tracker):
                     return self.busy.add(name)
             self._fresh.add(name)
         return None
-
-
-def _report(changes: list[Lesson]) -> None:
-    if len(changes) >= _BULK:
-        logs.info("caught up with the folders", lessons=len(changes))
-        return
-    for lesson in changes:
-        facts = {"label": lesson.label} if lesson.label else {}
-        event = "learned" if lesson.label else "forgotten"
-        logs.info(event, **facts, user=lesson.owner, origin=lesson.origin)

@@ -4,6 +4,7 @@ import fcntl
 import glob
 import json
 import os
+import re
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -80,7 +81,7 @@ def page_address(daemon: dict[str, Any] | None) -> str | None:
     address = daemon["listeners"].get("web") if daemon else None
     if not address or address.startswith("unix:"):
         return None
-    return f"http://{address.replace('0.0.0.0', '127.0.0.1')}"
+    return "http://" + re.sub(r"^(0\.0\.0\.0|\[::\]):", "127.0.0.1:", address)
 
 
 def public_address(folder: DataFolder, settings: Settings) -> str | None:

@@ -87,8 +87,13 @@ class Scanner:
             is_always_accepted(settings, x) for x in scan.envelope.recipients
         )
 
-    def report(self, scan: Scan, outcome: str, place: str = "", **more: object) -> None:
-        """Log the message, count it and add it to the history. `place` is where we filed it."""
+    def report(
+        self, scan: Scan, outcome: str, place: str = "", queued_as: str = "", **more: object
+    ) -> None:
+        """Log the message, count it and add it to the history.
+
+        `place` is where we filed it, and `queued_as` what the next hop calls it.
+        """
         verdict, envelope = scan.verdict, scan.envelope
         facts = {"door": scan.via, "verdict": verdict.verdict, "score": round(verdict.score, 2)}
         facts |= {"reason": verdict.reason}
@@ -109,7 +114,9 @@ class Scanner:
                 is_in_junk = place and outcome == "delivered" and given.to_act_on == "spam"
                 judged = given.verdict, given.probability, given.score
                 fate = scan.via, "moved" if is_in_junk else outcome, given.reason, place
-                entry = Entry(0, time.time(), own.owner, b"", "", "", *judged, *fate)
+                entry = Entry(
+                    0, time.time(), own.owner, b"", "", "", *judged, *fate, queue_ids=queued_as
+                )
                 self.recorder.add(scan.mail, entry, own.envelope)
 
 

@@ -1,8 +1,11 @@
 """What `doctor` checks, from the config file to the next mail server."""
 
 import asyncio
+import errno
 import os
+import shutil
 import socket
+import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -24,6 +27,8 @@ from spamfilter.smtp.proxy import Proxy
 from spamfilter.smtp.relay import Relay
 from spamfilter.users.owners import EVERYONE
 from spamfilter.wording import counted
+
+_LEAST_ROOM = 1 << 17  # bytes, for a lesson or a message
 
 
 def findings(open_engine: Callable[[], Engine], address: str | None) -> Findings:
@@ -63,6 +68,8 @@ def _permissions(engine: Engine) -> Findings:
     if closed := [path for path in paths if not os.access(path, os.R_OK | os.W_OK)]:
         remedy = f"run as its owner, or join its group and run `chmod -R g+rwX {root}`"
         yield "wrong", f"this user cannot write {closed[0]}; {remedy}"
+    elif cause := _why_unwritable(root):
+        yield "wrong", f"cannot write to {root}: {cause}"
     else:
         yield "ok", f"this user can read and write {root}"
     if os.stat(root).st_mode & 0o001 and any(os.stat(p).st_mode & 0o004 for p in paths[1:]):
@@ -72,6 +79,20 @@ def _permissions(engine: Engine) -> Findings:
     for path in filter(None, secrets):
         if os.stat(path).st_mode & 0o004:
             yield "note", f"everyone can read {path}; run `chmod o= {path}`"
+
+
+def _why_unwritable(folder: str) -> str | None:
+    """Really write. Root could still use the blocks that are kept for it, so look at those too."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(os.urandom(_LEAST_ROOM))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        return f"{error.strerror}; {'free some space' if is_full else 'check its path and owner'}"
+    disk = shutil.disk_usage(folder)
+    return "the disk is full; free some space" if disk.total and not disk.free else None
 
 
 def _store(engine: Engine) -> Findings:
@@ -165,11 +186,10 @@ def _listeners(engine: Engine) -> Findings:
 def _next_hop(engine: Engine) -> Findings:
     settings = engine.settings
     if settings.deliver:
-        place = files.nearest(settings.deliver)
-        if os.path.isdir(place) and os.access(place, os.W_OK):
-            yield "ok", f"mail can be stored in {settings.deliver}"
+        if cause := _why_unwritable(files.nearest(settings.deliver)):
+            yield "wrong", f"cannot store mail in {settings.deliver}: {cause}"
         else:
-            yield "wrong", f"cannot store mail in {settings.deliver}; check its path and owner"
+            yield "ok", f"mail can be stored in {settings.deliver}"
     if route := Proxy(settings).route:
         relay, address = Relay(route), route.address
 

@@ -100,8 +100,13 @@ def write(path: str, text: str, mode: int = 0o644, *, replace: bool = False) -> 
         print(f"Keeping {safe(path)} as it is.")
         return
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-        file.write(os.fsencode(text))
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(os.fsencode(text))
+    except OSError:
+        os.unlink(path)  # or the next run would keep an empty file
+        raise
     print(f"Wrote {safe(path)}.")
 
 

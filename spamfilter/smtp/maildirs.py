@@ -1,6 +1,7 @@
 """The proxy's last hop when it has no relay: a file for each person, in their maildir."""
 
 import asyncio
+from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,9 +10,10 @@ from spamfilter.mailboxes import delivering
 from spamfilter.processes import logs
 from spamfilter.scanning.service import Service
 from spamfilter.smtp import data as smtp_data
-from spamfilter.smtp.next_hop import Party, Pieces, Reply
+from spamfilter.smtp.next_hop import Party, Reply, Stamping
 from spamfilter.users.owners import SITE, Owner
 from spamfilter.users.places import is_pattern, maildir_of
+from spamfilter.verdict import Verdict
 
 _TRY_AGAIN = Reply(451, b"4.3.0 Cannot store the message; try later")
 _NO_MAILDIR = Reply(550, b"5.1.3 No maildir can have that name")
@@ -54,18 +56,37 @@ class MaildirDelivery:
             self.mailboxes.setdefault(owner, Mailbox(maildir, [])).addresses.append(address)
         return Reply(250, b"2.1.5 OK")
 
-    async def deliver(self, mailbox: Mailbox, pieces: Pieces, *, is_spam: bool) -> Reply:
-        added = self._return_path
-        if len(self.mailboxes) > 1:  # RFC 9228. Nothing else would tell the copies apart.
-            added += f"Delivered-To: {mailbox.addresses[0]}\n"
-        content = chain([added.encode(errors="surrogateescape")], smtp_data.with_lf(pieces))
+    def sharing_a_reply(self) -> list[list[Owner]]:
+        """The mailboxes in groups, such that no address leads to two groups."""
+        groups: dict[str, list[Owner]] = {}  # by address
+        for owner, mailbox in self.mailboxes.items():
+            joined = {groups[x][0]: groups[x] for x in mailbox.addresses if x in groups}
+            group = [*chain(*joined.values()), owner]
+            groups |= {x: group for each in group for x in self.mailboxes[each].addresses}
+        return [*{group[0]: group for group in groups.values()}.values()]
+
+    async def deliver(self, verdicts: dict[Owner, Verdict], stamped: Stamping) -> Reply:
+        """Store a copy for each of these people or for none, or a retry would make duplicates."""
+        files = [self._file(owner, verdict, stamped) for owner, verdict in verdicts.items()]
         try:
-            await asyncio.to_thread(delivering.deliver, mailbox.maildir, content, is_spam=is_spam)
+            await asyncio.to_thread(delivering.deliver, files)
         except OSError as error:
             self._service.counters.count("relay_failures")
-            logs.error("cannot deliver", maildir=mailbox.maildir, reason=error.strerror)
+            path = error.filename or self._service.settings.deliver
+            logs.error("cannot deliver", maildir=path, reason=error.strerror)
             return _TRY_AGAIN
         return Reply(250, b"2.0.0 Stored")
+
+    def _file(self, owner: Owner, verdict: Verdict, stamped: Stamping) -> delivering.NewFile:
+        mailbox, added = self.mailboxes[owner], self._return_path
+        if len(self.mailboxes) > 1:  # RFC 9228. Nothing else would tell the copies apart.
+            added += f"Delivered-To: {mailbox.addresses[0]}\n"
+
+        def content() -> Iterator[bytes]:
+            yield added.encode(errors="surrogateescape")
+            yield from smtp_data.with_lf(stamped(verdict))
+
+        return delivering.NewFile(mailbox.maildir, verdict.to_act_on == "spam", content())
 
     async def reset(self) -> None:
         self.close()

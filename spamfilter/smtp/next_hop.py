@@ -1,9 +1,12 @@
 """The types that the proxy's sessions share with a next hop: another server, or maildirs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from spamfilter.verdict import Verdict
+
 Pieces = Sequence[bytes | memoryview]
+Stamping = Callable[[Verdict], Pieces]  # gives the message with this verdict's stamp
 
 
 class Reply(NamedTuple):

@@ -245,7 +245,7 @@ class Session(SMTP):
 
     def _peer(self) -> str:
         peer = self.session and self.session.peer
-        return peer[0] if isinstance(peer, tuple) else "127.0.0.1"
+        return peer[0].removeprefix("::ffff:") if isinstance(peer, tuple) else "127.0.0.1"
 
     def _trace(self) -> str:
         """Our `Received` field, up to its date (RFC 5321 4.4)."""

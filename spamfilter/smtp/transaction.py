@@ -5,7 +5,7 @@ A recipient gets a 2xx reply only if the next hop gave one for that recipient.
 
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from email.utils import formatdate
 from functools import lru_cache
@@ -14,20 +14,20 @@ from spamfilter.mail import headers, stamp
 from spamfilter.scanning.scanner import Scan
 from spamfilter.scanning.service import Service
 from spamfilter.smtp.maildirs import MaildirDelivery
-from spamfilter.smtp.next_hop import Party, Pieces, Reply
+from spamfilter.smtp.next_hop import Party, Pieces, Reply, Stamping
 from spamfilter.smtp.proxy import Delivery
 from spamfilter.smtp.relay import Relay
 from spamfilter.users.owners import Owner
 from spamfilter.verdict import Envelope, Verdict
 
 _RECEIVED = re.compile(rb"^Received:", re.I | re.M)
+_QUEUED = re.compile(r"(?:queued as |\bid=)([\w-]{1,40})")  # as Postfix and Exim answer
 _MOST_HOPS = 100  # RFC 5321 6.3
 _MOST_PASSES = 10  # forwarding can bring a message through here a few times
 _OUR_HOP = b" (spamfilter) with "
 _LOOP = Reply(554, b"5.4.6 Too many hops: this message is in a mail loop")  # RFC 3463 3.5
 _SPAM = Reply(550, b"5.7.1 This message was judged to be spam")
 _ALIKE_FOR_ALL = ("model", "starter", "learning", "error", "gtube")  # if the scores are equal
-Stamping = Callable[[Verdict], Pieces]
 
 
 @dataclass
@@ -61,17 +61,17 @@ class Transaction:
 
     async def _deliver(self, last: MaildirDelivery, head: bytes, stamped: Stamping) -> list[Reply]:
         """Store a copy for each person, with their verdict. One reply cannot refuse only some."""
-        mailboxes, replies = last.mailboxes, dict[str, list[Reply]]()
+        mailboxes, replies = last.mailboxes, dict[str, Reply]()
         scans = await self._scan(head, [(x.addresses, owner) for owner, x in mailboxes.items()])
         is_unwanted = all(map(self.service.scanner.rejects, scans))
-        for mailbox, scan in zip(mailboxes.values(), scans, strict=True):
-            is_spam, reply = scan.verdict.to_act_on == "spam", _SPAM
-            if not is_unwanted:
-                reply = await last.deliver(mailbox, stamped(scan.verdict), is_spam=is_spam)
-            self._report(scan, reply, mailbox.maildir * reply.is_ok)
-            for address in mailbox.addresses:
-                replies.setdefault(address, []).append(reply)
-        return [worst_of(replies[recipient.address]) for recipient in self.recipients]
+        scan_of = dict(zip(mailboxes, scans, strict=True))
+        for owners in last.sharing_a_reply() if self.is_lmtp else [[*mailboxes]]:
+            verdicts = {owner: scan_of[owner].verdict for owner in owners}
+            reply = _SPAM if is_unwanted else await last.deliver(verdicts, stamped)
+            for owner in owners:
+                self._report(scan_of[owner], reply, mailboxes[owner].maildir if reply.is_ok else "")
+                replies |= dict.fromkeys(mailboxes[owner].addresses, reply)
+        return [replies[recipient.address] for recipient in self.recipients]
 
     async def _relay(self, relay: Relay, head: bytes, stamped: Stamping) -> list[Reply]:
         """Relay the message. Stamps can differ only over LMTP, which answers each recipient."""
@@ -111,7 +111,8 @@ class Transaction:
     def _report(self, scan: Scan, reply: Reply, place: str = "") -> None:
         outcome = "delivered" if reply.is_ok else "deferred" if reply.code < 500 else "refused"
         said = reply.wire().decode(errors="replace")
-        self.service.scanner.report(scan, outcome, place, size=self._size, reply=said)
+        queued_as = "".join(_QUEUED.findall(said)[:1])
+        self.service.scanner.report(scan, outcome, place, queued_as, size=self._size, reply=said)
 
     def _copies(self, scans: list[Scan]) -> list[tuple[Scan, list[int]]]:
         """Each stamp, and the recipients who get it."""
