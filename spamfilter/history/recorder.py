@@ -1,7 +1,8 @@
 """Writing the history without delaying mail.
 
 Whoever scores a message only queues it. A thread with an engine of its own then explains the
-message and writes its row. When the queue is full, rows are dropped.
+message and writes its row. While it is far behind it leaves out the strongest features, which take
+longest to name. When the queue is full, rows are dropped.
 """
 
 import queue
@@ -22,8 +23,9 @@ from spamfilter.processes import logs, running
 from spamfilter.users.owners import EVERYONE, SITE
 from spamfilter.verdict import Envelope, Explanation
 
-_MOST_QUEUED_BYTES = 32 << 20
-_ROW_BYTES = 1_000  # that a row takes in the queue, beside its message
+_MOST_QUEUED_BYTES = 96 << 20
+_GIVING_WAY, _HURRYING = 1 / 3, 1 / 2  # shares of that: until which, and from which
+_ROW_BYTES, _MAIL_BYTES = 1_000, 16_000  # that even the smallest take in memory
 _A_BURST, _LONGEST_DELAY = 5, 5  # messages in a tenth of a second; and seconds
 _KEPT_EVIDENCE = 16
 # A helper that is forked while the thread is importing a module would wait for it for ever. So the
@@ -64,8 +66,8 @@ class Recorder:
 
     def add(self, mail: Mail, entry: Entry, envelope: Envelope) -> None:
         """The thread fills in the entry's sender, subject and so on from the message."""
-        if self._added - self._taken < _MOST_QUEUED_BYTES:
-            size = _ROW_BYTES + (0 if mail is self._last else len(mail.content.text))
+        if self._fullness() < 1:
+            size = _ROW_BYTES + (0 if mail is self._last else _size_of(mail))
             self._added, self._last = self._added + size, mail
             self._queue.put(Queued(mail, entry, envelope, size))
         else:
@@ -93,7 +95,7 @@ class Recorder:
             if entries := [entry for entry in batch if entry]:
                 try:
                     engine = engine or Engine(self._settings, has_keeper=True)
-                    _write(engine, entries)
+                    _write(engine, entries, 0 if self._fullness() > _HURRYING else _KEPT_EVIDENCE)
                 except Exception as error:
                     logs.warning("cannot write the history", reason=error)
             self._taken += sum(each.size for each in entries)
@@ -108,20 +110,29 @@ class Recorder:
         while 0 <= time.time() - since < _LONGEST_DELAY:
             waiting = self._queue.qsize()
             time.sleep(0.1)  # which also lets rows share a commit
-            is_filling = self._added - self._taken > _MOST_QUEUED_BYTES / 2
-            if self._queue.qsize() < waiting + _A_BURST or is_filling:
+            if self._queue.qsize() < waiting + _A_BURST or self._fullness() > _GIVING_WAY:
                 return
 
+    def _fullness(self) -> float:
+        return (self._added - self._taken) / _MOST_QUEUED_BYTES
 
-def _write(engine: Engine, entries: list[Queued]) -> None:
+
+def _size_of(mail: Mail) -> int:
+    """About the memory that it takes. Its text is there once more as features."""
+    return _MAIL_BYTES + 2 * len(mail.content.text) + sum(len(x) for _, x in mail.message.fields)
+
+
+def _write(engine: Engine, entries: list[Queued], most: int) -> None:
     by_message = groupby(entries, key=lambda each: id(each.mail))
-    rows = [row for _, some in by_message for row in _rows(engine, [*some])]
+    rows = [row for _, some in by_message for row in _rows(engine, [*some], most)]
     with History(engine, EVERYONE).open() as database:
         for row in rows:
             recent.insert(database, *row)
 
 
-def _rows(engine: Engine, some: list[Queued]) -> Iterator[tuple[Entry, Explanation, Lesson]]:
+def _rows(
+    engine: Engine, some: list[Queued], most: int
+) -> Iterator[tuple[Entry, Explanation, Lesson]]:
     """The rows of one message. Recipients who share a model and a verdict share its reasons."""
     mail, reasons = some[0].mail, dict[object, Explanation]()
     lesson = engine.teaching(SITE).lesson(mail, "ham")
@@ -134,7 +145,7 @@ def _rows(engine: Engine, some: list[Queued]) -> Iterator[tuple[Entry, Explanati
         if (
             judged := (model, entry.score, entry.reason)
         ) not in reasons or entry.reason == "shared":
-            reasons[judged] = judging.explain(mail, envelope, most=_KEPT_EVIDENCE)
+            reasons[judged] = judging.explain(mail, envelope, most=most)
         said = [*mail.peers.values()]
         if entry.outcome == "junked" or (entry.door == "imap" and engine.settings.trial):
             said.append(entry.outcome == "junked")  # the provider's filing is its verdict
