@@ -38,7 +38,7 @@ Listeners = dict[str, socket.socket]
 Chores = dict[str, Callable[[], object]]  # by what each does
 REFUSALS = {"milter": milter.TRY_AGAIN, "spamd": spamd.BUSY, "sieve": spamd.BUSY, "check": b""}
 REFUSALS |= dict.fromkeys(("listen", "lmtp"), b"421 4.3.2 No worker is running; try later\r\n")
-_TICK, _LONGEST_TICK = 0.25, 1.0  # seconds between rounds of chores
+_TICK, _AFTER_A_FAILURE = 0.25, 1.0  # the least seconds between rounds of a chore
 _FOLLOWING = 30  # seconds of copying a shared ledger, between other chores
 _EXPIRE, _FETCH = "expire the history", "download the sentence model"
 _EVERY = {_EXPIRE: 600, _FETCH: 3_600}  # seconds; other chores are done in every round
@@ -122,7 +122,9 @@ def page(settings: Settings, user: str | None, counters: Counters, listeners: Li
 def watcher(settings: Settings, user: str | None) -> None:
     """Learn from the folders. It leaves replays to the keeper, so no move waits for one."""
     with Engine(settings, user, has_keeper=True) as engine, closing(Watcher(engine)) as watching:
-        _repeat({"watch the folders": partial(watching.look, Maildirs(engine).current)})
+        _repeat(
+            {"watch the folders": partial(watching.look, Maildirs(engine).current)}, watching.pause
+        )
 
 
 def keeper(settings: Settings, user: str | None) -> None:
@@ -142,12 +144,11 @@ def keeper(settings: Settings, user: str | None) -> None:
         _repeat(chores)
 
 
-def _repeat(chores: Chores) -> None:
+def _repeat(chores: Chores, pause: Callable[[], float] = lambda: 0) -> None:
     """Do each in turn, for ever. A signal may end this at any point without harm."""
     os.nice(5)
     due, complain_at = dict.fromkeys(chores, 0.0), dict.fromkeys(chores, 0.0)
     while True:
-        spent = time.process_time()
         for name in (name for name in chores if time.monotonic() >= due[name]):
             heartbeat.beat()
             started = time.monotonic()
@@ -156,9 +157,10 @@ def _repeat(chores: Chores) -> None:
                 chores[name]()
             except (SpamfilterError, OSError, sqlite3.Error) as error:
                 now = time.monotonic()
-                due[name] = max(due[name], now + min(max(_LONGEST_TICK, 10 * (now - started)), 30))
+                due[name] = max(
+                    due[name], now + min(max(_AFTER_A_FAILURE, 10 * (now - started)), 30)
+                )
                 if now >= complain_at[name]:
                     complain_at[name] = now + _COMPLAINT_EVERY
                     logs.error(f"cannot {name}; will retry", reason=error)
-        # With thousands of folders a round takes a while, so the pause grows with it.
-        time.sleep(min(max(_TICK, 10 * (time.process_time() - spent)), _LONGEST_TICK))
+        time.sleep(max(_TICK, pause()))

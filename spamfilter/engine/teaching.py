@@ -92,8 +92,7 @@ class Teaching:
         self._keep(some)
 
     def rebuild(self) -> None:
-        self._store.follow()
-        self._store.update(self._owner, replay=True)
+        self._store.rebuild(self._owner)
 
     def wait_for_model(self) -> None:
         """If a replay is due, do it now, where a keeper would do it some time later."""

@@ -13,7 +13,7 @@ from contextlib import suppress
 from spamfilter import __version__, config
 from spamfilter.errors import SpamfilterError
 from spamfilter.mail import stamp
-from spamfilter.mailboxes import reading
+from spamfilter.mailboxes import compression
 from spamfilter.scanning.service import Service
 from spamfilter.verdict import Envelope
 
@@ -42,7 +42,7 @@ class Handoff:
             is_for_another = not (user or self._service.engine.owner.is_site)  # with `serve --user`
             if version != __version__ or is_for_another or not self._agrees(context):
                 return
-            if raw.startswith(reading.COMPRESSED) or stamp.has_too_many_headers(raw):
+            if raw.startswith(compression.MAGICS) or stamp.has_too_many_headers(raw):
                 return
             owner = await self._service.ask(
                 lambda: self._service.engine.directory.person(user.decode())

@@ -1,6 +1,7 @@
 """Finding a person's maildir, and the folders in it that hold spam, good mail and sent mail.
 
-It knows Maildir++ (`.Junk` inside the inbox) and mbsync's layout (`Junk` beside `INBOX`).
+It knows Maildir++ (`.Junk` inside the inbox) and mbsync's layout (`Junk` beside `INBOX`). With
+Dovecot's DIRNAME, each maildir is one level further down (`Junk/Maildir` and `INBOX/Maildir`).
 """
 
 import os
@@ -28,9 +29,8 @@ def find(root: str | None) -> Mailbox:
     usual = [os.environ.get("MAILDIR", ""), *map(os.path.expanduser, _USUAL)]
     for place in map(os.path.abspath, filter(os.path.isdir, [root] if root else usual)):
         inbox = place if is_maildir(place) else _inbox_in(place)
-        folders = _uses_in(
-            os.path.dirname(inbox) if _is_named_inbox(inbox) else place, _DEEPEST - 1
-        )
+        top, inside = top_of(inbox) or place, _dirname_of(inbox)
+        folders = _uses_in(top if top != inbox else place, _DEEPEST - 1, inside)
         found = Mailbox(inbox, *(names.used_for(x, folders) for x in ("spam", "archive", "sent")))
         if any(found):
             return found
@@ -51,7 +51,8 @@ def home_of(folder: str, *, is_inbox: bool) -> str:
 
 def other_folders(folder: str) -> list[str]:
     """The other folders in a spam folder's mailbox, except Trash and subfolders of spam."""
-    root = home_of(folder, is_inbox=False) or os.path.dirname(folder)
+    above = [*map(str, PurePath(folder).parents[:_DEEPEST])]
+    root = home_of(folder, is_inbox=False) or next(filter(is_maildir, above), above[0])
     found: dict[str, list[str]] = {root: []} if is_maildir(root) else {}
     return [
         path
@@ -63,7 +64,14 @@ def other_folders(folder: str) -> list[str]:
 
 def top_of(inbox: str) -> str:
     """The folder that holds the mailbox's other folders: the inbox, or the parent of `INBOX`."""
-    return os.path.dirname(inbox) if _is_named_inbox(inbox) else inbox
+    named = inbox.removesuffix(_dirname_of(inbox))
+    return os.path.dirname(named) if _is_named_inbox(named) else inbox
+
+
+def _dirname_of(inbox: str) -> str:
+    """What follows INBOX in the path of `INBOX/Maildir`, or else ""."""
+    above, name = os.path.split(inbox)
+    return f"/{name}" if os.path.basename(above) == "INBOX" and not is_maildir(above) else ""
 
 
 def _is_named_inbox(path: str) -> bool:
@@ -76,12 +84,12 @@ def is_maildir(path: str) -> bool:
 
 def _inbox_in(folder: str) -> str:
     paths = (f"{folder}/{name}" for name in ("INBOX", "Inbox", "inbox", ".INBOX"))
-    return next(filter(is_maildir, paths), "")
+    return next(filter(is_maildir, paths), "") or "".join(_maildirs_in(f"{folder}/INBOX", 1)[:1])
 
 
-def _uses_in(root: str, depth: int) -> dict[str, list[str]]:
-    steps = {x: os.path.relpath(x, root).replace("/", ".") for x in _maildirs_in(root, depth)}
-    return {path: names.uses_of(each.split(".")) for path, each in steps.items()}
+def _uses_in(root: str, depth: int, inside: str = "") -> dict[str, list[str]]:
+    named = {x: os.path.relpath(x, root).removesuffix(inside) for x in _maildirs_in(root, depth)}
+    return {path: names.uses_of(x.replace("/", ".").split(".")) for path, x in named.items()}
 
 
 def _maildirs_in(root: str, depth: int) -> list[str]:

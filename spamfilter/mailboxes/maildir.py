@@ -23,6 +23,7 @@ _CLOCK_STEP = 1.0  # a second change within this time may leave a folder's ctime
 _SYNCED = b",U="  # mbsync and offlineimap keep a UID in the name
 _FILED = ".filed"  # in the name of a file that we moved
 _LISTED = "listed"
+_NOT_MAIL = (*map(os.fsencode, reading.NOT_MAIL),)
 
 
 class Maildir:
@@ -53,7 +54,7 @@ class Maildir:
         noted = known() if accepted is None or self.is_seldom_seen else accepted.keys()
         try:
             files = self.files()
-            if (accepted or {}).keys() - files.keys() or self.change_times() != times:
+            if not files.keys() >= (accepted or {}).keys() or self.change_times() != times:
                 files |= self.files()  # one listing can miss a file that is being renamed
         except OSError as error:  # a missing folder is not an empty one; go on with the others
             if self._times is not None or times:  # one that never existed was reported at start
@@ -65,10 +66,9 @@ class Maildir:
             self.accept()
             return None
         altered = {
-            key: reading.flags_of(os.fsdecode(files[key]))
-            for key in sorted(files, reverse=True)  # names start with a time
-            if files[key] != (accepted or {}).get(key)
-        }
+            key: reading.flags_of(os.fsdecode(path))
+            for key, path in sorted(files.items() - (accepted or {}).items(), reverse=True)
+        }  # the newest first, since names start with a time
         words = keywords.defined(self.name, {*"".join(altered.values())} & {*ascii_lowercase})
         entries = {}
         for key, flags in altered.items():
@@ -155,7 +155,7 @@ class Maildir:
             with os.scandir(self.name + b"/" + place) as entries:
                 for entry in entries:
                     key, _, flags = entry.name.partition(b":2,")
-                    is_mail = not key.startswith((b".", b"dovecot")) and b"T" not in flags
+                    is_mail = not key.startswith(_NOT_MAIL) and b"T" not in flags
                     if is_mail and entry.is_file(follow_symlinks=False):
                         files[key] = place + entry.name
         return files

@@ -3,17 +3,16 @@
 import io
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 from spamfilter.errors import InputError
 from spamfilter.mail import decoding, headers, regexes
+from spamfilter.mailboxes import compression
 from spamfilter.mailboxes.names import use_of
 
 MAX_UNPACKED = 128 << 20  # bytes in one message; an mbox may be any size
 _BLOCK = 1 << 15
-COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd")
 # A line in a body may start with "From " too. A separator has a time, or "-", and a header next.
 _SEPARATOR = regexes.lazy(
     rb"\n(?=From (?:[^\n]{0,300}\d\d?:\d\d[^\n]{0,60}|\S* ?\r?)\n(?:>From .*\n)?[!-9;-~]+:)"
@@ -23,7 +22,8 @@ _PATCH = regexes.lazy(rb"From \w+ Mon Sep 17 00:00:00 2001")
 _MOZILLA_STATUS = regexes.lazy(rb"^X-Mozilla-Status: *([0-9a-f]{4})", re.I | re.M)
 _TAKEOUT = regexes.lazy(rb"(?:\xef\xbb\xbf)?\s*From \d+@xxx ")
 _GMAIL_LABELS = regexes.lazy(rb"^X-Gmail-Labels:(.*(?:\n[ \t].*)*)", re.I | re.M)
-_BOOKKEEPING = ("dovecot", "courier", "maildirfolder", "maildirsize", "subscriptions", "Info.plist")
+# How the names of bookkeeping files start.
+NOT_MAIL = (*". dovecot courier maildirfolder maildirsize subscriptions Info.plist".split(),)
 
 
 class Found(NamedTuple):
@@ -69,7 +69,7 @@ def messages(path: str) -> Iterator[Found]:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             in_maildir = path.rpartition("/")[0][-4:] in ("/cur", "/new", "cur", "new")
             arrival = os.fstat(file.fileno()).st_mtime if in_maildir else None
-            stream = _unpacked(file)
+            stream = compression.unpacked(file)
             start = stream.read(_BLOCK)
             if not start and stream is not file:
                 raise EOFError("nothing could be unpacked")
@@ -83,7 +83,7 @@ def messages(path: str) -> Iterator[Found]:
                 yield Found(path, start + stream.read(MAX_UNPACKED - _BLOCK), arrival)
                 while path == "-" and file.read(_BLOCK):  # drain the pipe, or its writer would fail
                     pass
-    except _read_errors() as error:
+    except compression.errors() as error:
         yield Found(path, problem=getattr(error, "strerror", None) or f"it is damaged ({error})")
 
 
@@ -104,11 +104,11 @@ def whole(path: str, already_read: bytes | None = None) -> bytes:
 
 def unpack(raw: bytes) -> bytes:
     """One message, no longer compressed. Anything that will not unpack is returned as it is."""
-    if not raw.startswith(COMPRESSED):
+    if not raw.startswith(compression.MAGICS):
         return raw
     try:
-        return _unpacked(io.BufferedReader(io.BytesIO(raw))).read(MAX_UNPACKED)
-    except _read_errors():
+        return compression.unpacked(io.BufferedReader(io.BytesIO(raw))).read(MAX_UNPACKED)
+    except compression.errors():
         return raw
 
 
@@ -142,38 +142,13 @@ def _files_in(folder: str) -> list[str]:
     found: list[str] = []
     for place in maildir or [folder]:
         for entry in sorted(os.scandir(place), key=lambda entry: entry.name):
-            if entry.name.startswith((".", *_BOOKKEEPING)):
+            if entry.name.startswith(NOT_MAIL):
                 continue
             if entry.is_dir(follow_symlinks=False):
                 found += [] if maildir else _files_in(entry.path)
             elif entry.is_file():
                 found.append(entry.path)
     return found
-
-
-def _unpacked(file: io.BufferedReader) -> IO[bytes] | io.BufferedIOBase:
-    magic = file.peek(6)
-    if not magic.startswith(COMPRESSED):
-        return file
-    import bz2
-    import gzip
-    import lzma
-
-    if magic.startswith(b"\x1f"):
-        return gzip.GzipFile(fileobj=file)
-    if magic.startswith(b"B"):
-        return bz2.BZ2File(file)
-    if magic.startswith(b"\xfd"):
-        return lzma.LZMAFile(file)
-    import zstandard
-
-    return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-
-
-def _read_errors() -> tuple[type[Exception], ...]:
-    """The exceptions that reading can raise, with the decompressors imported so far."""
-    kinds = (("zlib", "error"), ("lzma", "LZMAError"), ("zstandard", "ZstdError"))
-    return OSError, EOFError, *(getattr(sys.modules[m], e) for m, e in kinds if m in sys.modules)
 
 
 def _mbox(path: str, start: bytes, stream: IO[bytes] | io.BufferedIOBase) -> Iterator[Found]:

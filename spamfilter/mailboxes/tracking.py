@@ -199,7 +199,7 @@ class Tracker:
         is_late = role == INBOX and not copy.is_old and stored < self._latest(name, copy.look)
         event = life.first_sight(role, copy, mail, is_late=is_late)
         if event == Event.LET_THROUGH and unfiled.was_rescued(
-            memory, folder, self.folders.values(), copy, fetched
+            memory, self.engine.settings, folder, self.folders.values(), copy, fetched
         ):
             event = Event.OUT_OF_SPAM
         event = self._early.pop(copy[:2], None) or event

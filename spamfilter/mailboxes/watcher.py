@@ -28,6 +28,7 @@ from spamfilter.processes import logs
 _BATCH, _HURRIED_BATCH, _BATCH_BYTES = 100, 20, 8 << 20
 _BULK = 50  # this many lessons at once get one line in the log
 _LOOK_EVERY, _PROGRESS_EVERY = 0.3, 5  # seconds, during a backlog
+_PAUSE_A_LISTING, _LONGEST_PAUSE = 15, 10  # times what a listing took; and seconds
 _CHORES_EVERY = 60  # seconds, at the most
 _RETRY = 600  # seconds, for a message that could not be fetched
 _SOUGHT = 90  # seconds until we look again for a missing message: a sync may delete, then copy
@@ -43,15 +44,25 @@ class Watcher(Tracker):
         self._fresh: set[bytes] = set()  # folders whose lessons all have the current features
         self._next_chores = self._next_expiry = self._next_measuring = 0.0
         self._next_look = self._next_progress = 0.0
+        self._listing_time = 0.0  # processor seconds that the last listing of all folders took
 
     def look(self, folders: Callable[[], Sequence[Folder]]) -> Counter[str]:
         """Teach what has changed, and count the outcomes. A backlog yields to what changes next."""
 
         def job() -> Counter[str]:
-            self.notice(folders())
+            self._notice(folders())
             return self.work(folders=folders)
 
         return self.memory.run(job)
+
+    def pause(self) -> float:
+        """Seconds to leave before the next look, so that large folders take little of a core."""
+        return min(_PAUSE_A_LISTING * self._listing_time, _LONGEST_PAUSE)
+
+    def _notice(self, folders: Sequence[Folder]) -> list[Folder]:
+        started, changed = time.process_time(), self.notice(folders)
+        self._listing_time = time.process_time() - started
+        return changed
 
     def catch_up(self, folders: Sequence[Folder]) -> Counter[str]:
         outcomes = self.look(lambda: folders)
@@ -118,8 +129,8 @@ class Watcher(Tracker):
                 yield folder, folder.role != INBOX or not has_others
 
     def _look_again(self, folders: Sequence[Folder], record: Record) -> None:
-        started, changed = time.monotonic(), self.notice(folders)
-        self._next_look = time.monotonic() + max(_LOOK_EVERY, 3 * (time.monotonic() - started))
+        changed = self._notice(folders)
+        self._next_look = time.monotonic() + max(_LOOK_EVERY, 3 * self._listing_time)
         for folder in changed:
             self._learn_from(folder, _HURRIED_BATCH, record, False)
 

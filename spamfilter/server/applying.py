@@ -1,7 +1,12 @@
-"""Putting changes into effect, in an order in which no mail is refused or lost on the way."""
+"""Putting changes into effect, in an order in which no mail is refused or lost on the way.
 
-import smtplib
-import time
+There will always be a layout that we did not foresee. So whatever worked before the changes is
+tried again after each step, and if it no longer does, every file is put back.
+"""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from spamfilter.config.settings import Settings
@@ -11,9 +16,9 @@ from spamfilter.server import changes, for_dovecot, for_postfix
 from spamfilter.server.changes import Files, Journal
 from spamfilter.server.dovecot import Dovecot
 from spamfilter.server.handover import Handover
+from spamfilter.server.proof import Proof
 from spamfilter.users import postfix
 
-_RELOADING = 4  # seconds
 _ONE_STAMP = (
     "mail for several people gets the mildest of their verdicts; for each to get their own, "
     "install spamc and run this again"
@@ -42,14 +47,14 @@ class Plan(NamedTuple):
 
 
 def plan(server: Server, settings: Settings, journal: Journal) -> Plan:
-    theirs, lmtp, files = for_postfix.Plan({}, None, []), "", {}
+    theirs, lmtp, files, warnings = for_postfix.Plan({}, None, []), "", {}, []
     if server.postfix:
         theirs = for_postfix.plan(server.postfix, journal, settings, server.dovecot)
         (queue,) = postfix.settings_in(server.postfix, "queue_directory").values()
         lmtp = f"{queue}/{for_postfix.LMTP}"
     if server.dovecot:
         files = for_dovecot.wanted(server.dovecot, journal, settings, theirs.handover, lmtp)
-    warnings = [_ONE_STAMP] if server.dovecot and not settings.sieve else []
+        warnings = for_dovecot.warnings(server.dovecot) + ([] if settings.sieve else [_ONE_STAMP])
     return Plan(files, theirs.files, theirs.handover, lmtp, theirs.warnings + warnings)
 
 
@@ -58,21 +63,40 @@ def apply(server: Server, wanted: Plan, journal: Journal) -> None:
     files = journal.recording(wanted.for_dovecot | wanted.for_postfix)
     later: Files = {path: files.pop(path) for path in wanted.for_postfix}
     later |= {path: files.pop(path) for path, text in [*files.items()] if text is None}
-    were = changes.write(files)
+    proof = Proof(server.postfix, server.dovecot, wanted.handover)
+    were, reloads = changes.write(files), []  # a reload of Dovecot ends its IMAP sessions
     try:
         if server.dovecot:
-            server.dovecot.run("doveconf", "-n")
-            for script in (path for path in wanted.for_dovecot if path.endswith(".sieve")):
-                server.dovecot.run("sievec", script)  # the mail user cannot save it compiled
+            proof.of_files(_scripts(wanted.for_dovecot))  # before the running server reads them
+            _compile(server, wanted.for_dovecot)
+            reloads.append(server.reload_dovecot)
             server.reload_dovecot()
-            if wanted.handover:
-                _try_lmtp(wanted.lmtp, wanted.handover)
+            proof.of_dovecot(wanted.lmtp)
         were |= changes.write(later)
+        reloads.append(server.reload_postfix)
         server.reload_postfix()
-    except (SpamfilterError, OSError) as error:
+        proof.of_postfix()
+    except BaseException as error:
         changes.write(were)
-        server.reload_dovecot()
-        raise ConfigError(f"{error}. Postfix and Dovecot are as they were") from None
+        with suppress(SpamfilterError):
+            _compile(server, were)
+        for reload in reversed(reloads):
+            with suppress(SpamfilterError):
+                reload()
+        if not isinstance(error, SpamfilterError | OSError):
+            raise
+        raise ConfigError(f"{error}. {proof.after_restoring()}") from None
+
+
+def _scripts(paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if path.endswith(".sieve") and os.path.exists(path)]
+
+
+def _compile(server: Server, paths: Iterable[str]) -> None:
+    """The mail user cannot save our scripts compiled."""
+    for script in _scripts(paths):
+        assert server.dovecot
+        server.dovecot.run("sievec", script)
 
 
 def undo(server: Server, journal: Journal) -> Files:
@@ -85,29 +109,3 @@ def undo(server: Server, journal: Journal) -> Files:
         server.reload_dovecot()
         journal.forget()
     return files
-
-
-def _try_lmtp(socket: str, handover: Handover) -> None:
-    """Check that Dovecot accepts the addresses that Postfix will hand it, or mail would bounce."""
-    addresses = [key if "@" in key else f"{key}@localhost" for key in handover.keys]
-    addresses += [addresses[0].replace("@", f"{each}detail@") for each in handover.delimiter]
-    deadline = time.monotonic() + _RELOADING
-    while (refusal := _refusal(socket, addresses)) and time.monotonic() < deadline:
-        time.sleep(0.2)
-    if refusal:
-        raise ConfigError(f"Dovecot's LMTP {refusal}; see its log")
-
-
-def _refusal(socket: str, addresses: list[str]) -> str | None:
-    try:
-        with smtplib.LMTP(socket, 0, "localhost", timeout=_RELOADING) as lmtp:
-            lmtp.ehlo()
-            for address in addresses:
-                lmtp.rset()
-                lmtp.mail("")
-                lmtp.command_encoding = "utf-8"
-                if (answer := lmtp.rcpt(address))[0] != 250:
-                    return f"would refuse mail for {address}: {answer[1].decode(errors='replace')}"
-    except OSError:
-        return "does not answer"
-    return None

@@ -15,8 +15,7 @@ from spamfilter.config.addresses import Address
 from spamfilter.engine import GTUBE, Engine, Mail, Purpose
 from spamfilter.errors import ConfigError, UsageError
 from spamfilter.mail import stamp
-from spamfilter.processes import programs
-from spamfilter.server import session
+from spamfilter.server import health, session
 from spamfilter.server.dovecot import Dovecot
 from spamfilter.users.owners import EVERYONE, SITE, Owner
 
@@ -62,7 +61,7 @@ class _Test:
         self._first_uids = {name: mailbox.next_uid(name) for name in ("INBOX", junk)}
 
     def run(self, address: str) -> Findings:
-        server = _local_server(self._engine.settings.postfix)
+        server = health.smtp_address(self._engine.settings.postfix)
         sent = [kind for kind in ("good", "spam") if self._send(server, address, kind)]
         yield "ok", f"the server on {server} takes mail for {address}"
         found = {kind: each for kind in sent if (each := _awaited(self._find, kind))}
@@ -179,19 +178,6 @@ class _Test:
                     folder, found[0], self._engine.reader.examine(found[1], Purpose.TEACH)
                 )
         return None
-
-
-def _local_server(postfix: str) -> Address:
-    """The address of Postfix's port 25, or else of its first TCP service."""
-    lines = programs.output("postconf", "-c", postfix, "-M").splitlines() if postfix else []
-    services = [x[0] for x in map(str.split, lines) if x[1] == "inet" and x[7] != "dnsblog"]
-    pairs = [name.removesuffix("smtp").rpartition(":") for name in services]
-    found = [
-        Address(host.strip("[]") or "127.0.0.1", int(port or 25))
-        for host, _, port in pairs
-        if port.isdecimal() or not port
-    ]
-    return min(found, key=lambda address: address.port != 25, default=Address("127.0.0.1", 25))
 
 
 def _awaited(look: Callable[..., _T], *arguments: object) -> _T:

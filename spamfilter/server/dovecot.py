@@ -4,15 +4,19 @@ import os
 import pwd
 import re
 from collections import Counter
-from functools import cached_property
+from functools import cache, cached_property
+from subprocess import CompletedProcess
 from typing import NamedTuple
 
 from spamfilter.processes import programs
-from spamfilter.users.places import users_in
+from spamfilter.server import mail_location
+from spamfilter.server.mail_location import Maildirs
+from spamfilter.users.places import user_of, users_in
 
+DELIVERY = ("lmtp", "lda")  # the protocols that store mail, and so run Sieve
+SIEVE_LISTS = ("sieve_plugins", "sieve_extensions", "sieve_global_extensions")
 _SAMPLE = 30  # users whose mail location is examined
-_VARIABLE = re.compile(r"%L?([undh])|%\{([\w |]+)\}")
-_MEANINGS = {"u": "user", "n": "username", "d": "domain", "h": "home"}
+_PEOPLE = 500  # the lowest user id that Dovecot serves
 
 
 class Setting(NamedTuple):
@@ -21,46 +25,32 @@ class Setting(NamedTuple):
     value: str
 
 
-class Maildirs(NamedTuple):
-    """The paths of users' maildirs, as patterns with `{user}` and `{domain}`."""
-
-    inbox: str
-    before_a_name: str  # what precedes a folder's name in its path
-
-    def folder(self, name: str) -> str:
-        from imapclient import imap_utf7
-
-        return self.before_a_name + str(imap_utf7.encode(name).decode())
-
-    def found(self) -> list[str]:
-        return [path for path, _ in users_in(self.inbox)]
-
-    def names(self) -> list[str]:
-        """The names of the users who have a maildir."""
-        return [name for _, name in users_in(self.inbox)]
-
-
 class Dovecot:
     def __init__(self, config: str = "") -> None:
         """Read Dovecot's settings from `config`, or else from its default config file."""
         flags = ["-c", config] if config else []
-        first, *lines = programs.output("doveconf", *flags, "-n").split("\n")
+        # `-n` would leave out 2.4's `mailbox_list_layout = fs`, the default for all but maildirs.
+        first, *lines = programs.output("doveconf", *flags, "-N").split("\n")
         self.version, _, path = first.removeprefix("# ").partition(": ")
         self.version, self.config = self.version.split()[0], config or path
         self.is_24 = not self.version.startswith(("2.2", "2.3"))
-        self.settings: list[Setting] = []
-        within: list[str] = []
-        for line in map(str.strip, lines):
-            name, equals, value = line.partition(" =")
-            if equals:
-                self.settings.append(Setting((*within,), name, _unquoted(value)))
-            elif line.endswith("{"):
-                within.append(line[:-1].strip())
-            elif line == "}":
-                within.pop()
+        self.settings = _parsed(lines)
+        self.fields, self.of_sieve = cache(self._fields), cache(self._of_sieve)
 
     def value(self, name: str, *within: str) -> str:
         return next((x.value for x in self.settings if x[:2] == (within, name)), "")
+
+    def anywhere(self, name: str) -> str:
+        """The setting's value in whichever block has it, such as one protocol's."""
+        return next((x.value for x in self.settings if x.name == name and x.value), "")
+
+    def sieve_list(self, name: str, protocol: str) -> list[str]:
+        found = self.of_sieve(protocol)
+        items = [x.name for x in found if x.within == (name,) and x.value == "yes"]
+        return items + " ".join(x.value for x in found if x.name == name).split()
+
+    def tried(self, program: str, *arguments: str) -> CompletedProcess[str]:
+        return programs.run(program, "-c", self.config, *arguments)
 
     def run(self, program: str, *arguments: str) -> str:
         return programs.output(program, "-c", self.config, *arguments)
@@ -71,7 +61,7 @@ class Dovecot:
 
     def ask(self, *arguments: str) -> list[str]:
         """Run `doveadm`. The result is empty if Dovecot is down, or if we are not root."""
-        return programs.run("doveadm", "-c", self.config, *arguments).stdout.splitlines()
+        return self.tried("doveadm", *arguments).stdout.splitlines()
 
     @cached_property
     def namespace(self) -> str:
@@ -100,6 +90,14 @@ class Dovecot:
         """Dovecot's users. Some kinds of user database cannot list them."""
         return [name for name in self.ask("user", "*") if name != "nobody"]
 
+    def people(self) -> list[str]:
+        """The users that can be found, less the machine's service accounts."""
+        places = [mail_location.pattern(home, "") for home in self._homes()]
+        places += [self.maildirs.inbox] if self.maildirs else []
+        with_mail = [name for place in places for _, name in users_in(place)]
+        services = {account.pw_name for account in pwd.getpwall() if not is_a_persons(account)}
+        return sorted({*self.users, *(self._logins.get(x, x) for x in with_mail)} - services)
+
     def mail_accounts(self) -> list[str]:
         """The accounts, such as vmail, under which it stores the mail of users who have none."""
         given = [x.value for x in self.settings if x.name in ("mail_uid", "uid", "uid:default")]
@@ -116,58 +114,93 @@ class Dovecot:
         """The maildirs' layout, or None unless mail is in unencrypted maildirs of one pattern."""
         if any("mail_crypt" in x.name + x.value for x in self.settings):
             return None
+        layouts = Counter(self._layout(self._patterns(name)) for name in self.users[:_SAMPLE])
+        usual = [*filter(None, layouts), *(self._layout({"home": x}) for x in [*self._homes(), ""])]
+        best = max(filter(None, usual), key=lambda x: (bool(x.found()), layouts[x]), default=None)
+        return best if best and self._confirms(best) else None
+
+    def _homes(self) -> list[str]:
+        """The home folders that the settings give, with Dovecot's variables in them."""
         given = (x.value for x in self.settings if x.within and x.within[0].startswith("userdb"))
         homes = [x.value for x in self.settings if x.name in ("home", "home:default", "mail_home")]
-        homes += re.findall(r"\bhome=(\S+)", " ".join(given))
-        layouts = Counter(self._layout(self._fields(name)) for name in self.users[:_SAMPLE])
-        usual = [*filter(None, layouts), *(self._layout({"home": x}) for x in [*homes, ""])]
-        return max(filter(None, usual), key=lambda x: (bool(x.found()), layouts[x]), default=None)
+        return homes + re.findall(r"\bhome=(\S+)", " ".join(given))
+
+    def _confirms(self, layout: Maildirs) -> bool:
+        """Whether Dovecot itself puts its users' folders where we read that it would."""
+        users = [self._logins.get(name, name) for name in layout.names()]
+        sample = map(self.fields, self.users[:_SAMPLE])
+        # With no location, it goes by what each user has. Asking then makes no maildir.
+        is_guessing = not (self.is_24 or any(map(self._location, [{}, *sample])))
+        wanted, votes = (
+            {"INBOX": layout.inbox, self.junk: layout.folder(self.marked("Junk")[0])},
+            [],
+        )
+        for user in [*dict.fromkeys(self.users + users if is_guessing else users)][:_SAMPLE]:
+            said = {
+                x: "".join(self.ask("mailbox", "path", "-u", user, name))
+                for name, x in wanted.items()
+            }
+            if all(said.values()):
+                votes.append(all(user_of(x, os.path.normpath(path)) for x, path in said.items()))
+        if is_guessing:
+            return all(votes) and bool(users)
+        return votes.count(True) >= votes.count(False)
+
+    @cached_property
+    def _logins(self) -> dict[str, str]:
+        """Dovecot's users, by the part before the @, which may be all that names a maildir."""
+        return {user.partition("@")[0]: user for user in self.users}
 
     def _fields(self, user: str) -> dict[str, str]:
-        """A user's fields in the user database, with their name replaced by variables."""
+        """A user's fields in the user database."""
+        return dict(line.partition("\t")[::2] for line in self.ask("user", user))
+
+    def _patterns(self, user: str) -> dict[str, str]:
+        """A user's fields, with their name replaced by variables."""
         local, _, domain = user.partition("@")
         names = {domain: "%d", local: "%n", user: "%u" if domain else "%n"}
-        pairs = (line.partition("\t") for line in self.ask("user", user))
-        steps = {name: re.split("([/:])", value) for name, _, value in pairs}
+        steps = {name: re.split("([/:])", value) for name, value in self.fields(user).items()}
         return {name: "".join(x and names.get(x, x) for x in some) for name, some in steps.items()}
 
+    def _location(self, fields: dict[str, str]) -> str:
+        """In version 2.3."""
+        own = self.value("location", self.namespace) or fields.get("mail")
+        return own or self.value("mail_location")
+
     def _layout(self, fields: dict[str, str]) -> Maildirs | None:
-        def setting(name: str, field: str = "") -> str:
-            return fields.get(field or name) or self.value(name, self.namespace) or self.value(name)
+        in_23 = mail_location.in_words_of_24(self._location(fields) or "maildir:~/Maildir")
 
-        if self.is_24:
-            driver, root, inbox = map(setting, ("mail_driver", "mail_path", "mail_inbox_path"))
-            is_nested = setting("mailbox_list_layout").lower() == "fs"
-        else:
-            location = setting("location", "mail") or self.value("mail_location")
-            driver, root, *rest = f"{location or 'maildir:~/Maildir'}:".split(":")
-            inbox = next((x[6:] for x in rest if x.startswith("INBOX=")), "")
-            is_nested = "LAYOUT=fs" in rest
-        root, inbox = (_expanded(x, fields.get("home", "")) for x in (root, inbox))
-        if driver != "maildir" or "%" in root + inbox or not re.match(r"/.*\{user\}", root):
-            return None
-        root = os.path.normpath(root)
-        return Maildirs(
-            os.path.normpath(os.path.join(root, inbox)), root + "/" + "." * (not is_nested)
-        )
+        def setting(name: str) -> str:
+            if not self.is_24:
+                return in_23.get(name, "")
+            return fields.get(name) or self.value(name, self.namespace) or self.value(name)
+
+        separator = self.value("separator", self.namespace)
+        return mail_location.maildirs(setting, fields.get("home", ""), separator)
+
+    def _of_sieve(self, protocol: str) -> list[Setting]:
+        """The SIEVE_LISTS for a protocol, or "" for none. 2.4 may give a setting for each item."""
+        only = ["-f", f"protocol={protocol}"] if protocol else []
+        said = self.run("doveconf", *only, *(SIEVE_LISTS if self.is_24 else ["plugin"]))
+        return [x for x in _parsed(said.splitlines()) if {x.name, *x.within} & {*SIEVE_LISTS}]
 
 
-def _expanded(path: str, home: str) -> str:
-    """Turn Dovecot's variables into `{user}` and `{domain}`. Others are left as they are."""
+def is_a_persons(account: pwd.struct_passwd) -> bool:
+    has_home = account.pw_dir != "/" and os.path.isdir(account.pw_dir)
+    return account.pw_uid >= _PEOPLE and has_home and account.pw_name != "spamfilter"
 
-    def meaning(found: re.Match[str]) -> str:
-        steps = [x.strip() for x in (found[2] or _MEANINGS[found[1]]).split("|")]
-        return " ".join(step for step in steps if step != "lower").removeprefix("user ")
 
-    path = re.sub("^~", "%h", path)
-    path = _VARIABLE.sub(lambda x: home if home and meaning(x) == "home" else x[0], path)
-    has_domain = "domain" in map(meaning, _VARIABLE.finditer(path))
-    marks = {
-        "username": "{user}",
-        "domain": "{domain}",
-        "user": "{user}" + "@{domain}" * has_domain,
-    }
-    return _VARIABLE.sub(lambda found: marks.get(meaning(found), found[0]), path)
+def _parsed(lines: list[str]) -> list[Setting]:
+    settings, within = [], list[str]()
+    for line in map(str.strip, lines):
+        name, equals, value = line.partition(" =")
+        if equals:
+            settings.append(Setting((*within,), name, _unquoted(value)))
+        elif line.endswith("{"):
+            within.append(line[:-1].strip())
+        elif line == "}":
+            within.pop()
+    return settings
 
 
 def _account(uid: str) -> str:

@@ -17,10 +17,11 @@ from spamfilter.errors import ConfigError
 from spamfilter.mailboxes import names
 from spamfilter.processes import programs
 from spamfilter.server.changes import Journal
-from spamfilter.server.dovecot import Dovecot
+from spamfilter.server.dovecot import DELIVERY, SIEVE_LISTS, Dovecot
 from spamfilter.server.handover import Handover
 
 _PROGRAMS = {"filter": "spamfilter-stamp", "pipe": "spamfilter-teach"}  # by Sieve's command
+_UNNAMED = "namespace"  # such a block cannot be added to: a second one makes a second namespace
 
 
 def wanted(
@@ -56,8 +57,7 @@ def wanted(
 
 def program(dovecot: Dovecot, command: str) -> str:
     """The path of our program for this command. Sieve runs them from one folder only."""
-    within = [] if dovecot.is_24 else ["plugin"]
-    folder = dovecot.value(f"sieve_{command}_bin_dir", *within) or _folder_of(dovecot)
+    folder = dovecot.anywhere(f"sieve_{command}_bin_dir") or _folder_of(dovecot)
     return f"{folder}/{_PROGRAMS[command]}"
 
 
@@ -66,11 +66,14 @@ def _folder_of(dovecot: Dovecot) -> str:
 
 
 def _script(name: str, dovecot: Dovecot) -> str:
+    def marked(use: str) -> list[str]:
+        return [re.sub("^INBOX[./]", "", folder) for folder in dovecot.marked(use)]
+
     values = {
         '"Junk"': dovecot.junk,
         "PREFIXES": _spellings([f"{x}*" for x in ("INBOX.", "INBOX/", dovecot.prefix) if x]),
-        "SPAM_FOLDERS": _spellings([*dovecot.marked("Junk"), *names.of_use("spam")]),
-        "GOOD_FOLDERS": _spellings(["INBOX", *dovecot.marked("Archive"), *names.of_use("archive")]),
+        "SPAM_FOLDERS": _spellings([*marked("Junk"), *names.of_use("spam")]),
+        "GOOD_FOLDERS": _spellings(["INBOX", *marked("Archive"), *names.of_use("archive")]),
     }
     text = files(__package__).joinpath("scripts", name).read_text("utf-8")
     return re.sub("|".join(values), lambda x: json.dumps(values[x[0]], ensure_ascii=False), text)
@@ -94,16 +97,30 @@ def _plugin(dovecot: Dovecot, protocol: str, name: str) -> list[str]:
 
 def _free(dovecot: Dovecot, folder: str, *names: str) -> bool:
     """Whether these numbered settings of version 2.3 are unused, or used only by us."""
-    values = [dovecot.value(name, "plugin") for name in names]
+    values = [*map(dovecot.anywhere, names)]
     return not any(values) or any(f"{folder}/" in value for value in values)
 
 
+def warnings(dovecot: Dovecot) -> list[str]:
+    is_marked = any(x.name == "special_use" and "Junk" in x.value for x in dovecot.settings)
+    if dovecot.namespace != _UNNAMED or is_marked:
+        return []
+    problem = "the inbox's namespace has no name, so Junk is made when the first spam comes"
+    lines = " / ".join(map(str.strip, _junk_block(dovecot)))
+    return [f"{problem}; for mail readers to know it, put these four lines in that block: {lines}"]
+
+
+def _junk_block(dovecot: Dovecot) -> list[str]:
+    """Users are subscribed to Junk, or they would not see mail that is wrongly filed there."""
+    name = dovecot.marked("Junk")[0]
+    return _block(f'mailbox "{name}"', "auto = subscribe", r"special_use = \Junk")
+
+
 def _filing(dovecot: Dovecot, folder: str) -> list[str]:
-    # Subscribe users to Junk, or they would not see mail that is wrongly filed there.
-    junk = _block(
-        f'mailbox "{dovecot.marked("Junk")[0]}"', "auto = subscribe", r"special_use = \Junk"
-    )
-    lines = _block(dovecot.namespace, "inbox = yes", *junk)
+    if dovecot.namespace == _UNNAMED:
+        lines = ["lda_mailbox_autosubscribe = yes"]
+    else:
+        lines = _block(dovecot.namespace, "inbox = yes", *_junk_block(dovecot))
     lines += _plugin(dovecot, "lmtp", "sieve") + _plugin(dovecot, "lda", "sieve")
     if dovecot.is_24:
         return lines + _block(
@@ -115,22 +132,29 @@ def _filing(dovecot: Dovecot, folder: str) -> list[str]:
 
 
 def _running(dovecot: Dovecot, commands: list[str]) -> list[str]:
-    """Let our scripts run programs. An extension that is made global is taken from users."""
+    """Let our scripts run programs, also under a protocol whose own lists hide the global ones."""
+    folders = [f"sieve_{x}_bin_dir = {os.path.dirname(program(dovecot, x))}" for x in commands]
+    lines = folders if dovecot.is_24 else _block("plugin", *folders)
+    lines += _extending(dovecot, "", commands)
+    for protocol in (*DELIVERY, "imap"):
+        own = (x for x in dovecot.settings if x.within[:1] == (f"protocol {protocol}",))
+        if any({x.name, *x.within} & {*SIEVE_LISTS} for x in own):
+            lines += _block(f"protocol {protocol}", *_extending(dovecot, protocol, commands))
+    return lines
+
+
+def _extending(dovecot: Dovecot, protocol: str, commands: list[str]) -> list[str]:
+    """An extension that is made global is taken from users, so one that they have stays theirs."""
+    now, lines = {name: dovecot.sieve_list(name, protocol) for name in SIEVE_LISTS}, []
     plugins = ["sieve_extprograms", *(["sieve_imapsieve"] if "pipe" in commands else [])]
-    of_users = [
-        x.name if dovecot.is_24 else x.value
-        for x in dovecot.settings
-        if "sieve_extensions" in (x.name, *x.within) and x.value != "no"
-    ]
-    extensions = [f"vnd.dovecot.{command}" for command in commands]
-    extensions = [x for x in extensions if not re.search(rf"(?<!-){x}", " ".join(of_users))]
-    lines = [f"sieve_{x}_bin_dir = {os.path.dirname(program(dovecot, x))}" for x in commands]
+    of_users = {name.removeprefix("+") for name in now["sieve_extensions"]}
+    extensions = [x for command in commands if (x := f"vnd.dovecot.{command}") not in of_users]
     for name, items in (("sieve_plugins", plugins), ("sieve_global_extensions", extensions)):
         if dovecot.is_24:
             lines += _block(name, *(f"{item} = yes" for item in items))
         else:
-            sign, now = "" if items is plugins else "+", dovecot.value(name, "plugin").split()
-            lines.append(f"{name} = {' '.join(dict.fromkeys(now + [sign + x for x in items]))}")
+            added = [item if items is plugins else f"+{item}" for item in items]
+            lines.append(f"{name} = {' '.join(dict.fromkeys(now[name] + added))}")
     return lines if dovecot.is_24 else _block("plugin", *lines)
 
 

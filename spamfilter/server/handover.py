@@ -9,10 +9,9 @@ import pwd
 from typing import NamedTuple
 
 from spamfilter.mail.people import domain_of
-from spamfilter.server.dovecot import Dovecot
+from spamfilter.server.dovecot import Dovecot, is_a_persons
 from spamfilter.users import postfix
 
-_PEOPLE = 500  # the lowest user id that Dovecot serves
 _READ = """virtual_mailbox_maps virtual_mailbox_base transport_maps mailbox_transport_maps
     mailbox_command_maps home_mailbox mail_spool_directory recipient_delimiter""".split()
 
@@ -44,7 +43,7 @@ def of_virtual_users(folder: str, dovecot: Dovecot, is_bare: bool) -> Handover:
 
 def of_accounts(folder: str, dovecot: Dovecot) -> Handover:
     now = postfix.settings_in(folder, *_READ)
-    accounts = [x for x in pwd.getpwall() if x.pw_uid >= _PEOPLE and _is_a_persons(x)]
+    accounts = [*filter(is_a_persons, pwd.getpwall())]
     names = [account.pw_name for account in accounts]
     maps = postfix.words(f"{now['mailbox_transport_maps']} {now['mailbox_command_maps']}")
     own_ways, inside = postfix.look_up(folder, maps, names), now["home_mailbox"]
@@ -56,12 +55,6 @@ def of_accounts(folder: str, dovecot: Dovecot) -> Handover:
         if x.pw_name not in own_ways
     }
     return _checked(dovecot, places, names, True, now["recipient_delimiter"])
-
-
-def _is_a_persons(account: pwd.struct_passwd) -> bool:
-    return (
-        account.pw_dir != "/" and os.path.isdir(account.pw_dir) and account.pw_name != "spamfilter"
-    )
 
 
 def _checked(

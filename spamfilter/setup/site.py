@@ -33,7 +33,7 @@ def run(request: Request) -> None:
     server = _server(request, known)
     if request.undo:
         return _undo(server, journal)
-    before = changes.read(request.config)
+    before, was_running = changes.read(request.config), site_unit.is_running(request)
     settings = site_settings.write(request, server, known)
     with Engine(settings) as engine:
         maildirs = Maildirs(engine)
@@ -53,8 +53,13 @@ def run(request: Request) -> None:
             raise ConfigError(
                 "there is no Postfix or Dovecot to change; see docs/spamd.md for Exim"
             )
-        is_started = site_unit.start(request, settings, account)
-        applying.apply(server, plan, journal)
+        try:
+            is_started = site_unit.start(request, settings, account)
+            applying.apply(server, plan, journal)
+        except SpamfilterError:
+            changes.write({request.config: before})
+            site_unit.put_back(request, was_running)
+            raise
         _report(request, settings, is_changed, is_started)
     else:
         print("\nNothing of Postfix's or Dovecot's was changed." if is_changed else "")

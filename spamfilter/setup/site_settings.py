@@ -12,7 +12,8 @@ from spamfilter.mailboxes import finding
 from spamfilter.processes import programs
 from spamfilter.server import for_postfix
 from spamfilter.server.applying import Server
-from spamfilter.server.dovecot import Dovecot, Maildirs
+from spamfilter.server.dovecot import Dovecot
+from spamfilter.server.mail_location import Maildirs
 from spamfilter.setup import files
 from spamfilter.setup.request import Request
 from spamfilter.users.owners import EVERYONE
@@ -76,7 +77,7 @@ def _usual(server: Server, layout: Maildirs | None, store: str) -> Values:
     if layout:
         values |= _folders(layout, server.dovecot) | {"settle_days": _SETTLE_DAYS}
     names = layout.names() if layout else []
-    names = names or (server.dovecot.users if server.dovecot else [])
+    names = names or (server.dovecot.people() if server.dovecot else [])
     is_bare = not any("@" in name for name in names) and bool(names or layout)
     is_bare &= not (layout and "{domain}" in layout.inbox)
     has_domains = not server.postfix or for_postfix.has_virtual_users(server.postfix)

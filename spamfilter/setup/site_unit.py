@@ -34,8 +34,7 @@ def write(request: Request, settings: Settings, maildirs: Maildirs) -> str:
 
 def start(request: Request, settings: Settings, account: str) -> bool:
     """False if no systemd reads the unit."""
-    has_systemd = os.path.isdir("/run/systemd/system") and os.path.abspath(request.units) == UNITS
-    if has_systemd:
+    if has_systemd := _has_systemd(request):
         try:
             pwd.getpwnam(_USER)
         except KeyError:
@@ -51,6 +50,22 @@ def start(request: Request, settings: Settings, account: str) -> bool:
             remedy = "`journalctl -u spamfilter` says why. Postfix and Dovecot are as they were"
             raise ConfigError(f"the daemon did not start; {remedy}")
     return has_systemd
+
+
+def is_running(request: Request) -> bool:
+    asking = "systemctl", "is-active", "spamfilter"
+    return _has_systemd(request) and not programs.run(*asking).returncode
+
+
+def put_back(request: Request, was_running: bool) -> None:
+    """After `start`, once the config file is as it was."""
+    if _has_systemd(request):
+        how = ["restart"] if was_running else ["disable", "--now"]
+        programs.run("systemctl", *how, "spamfilter", seconds=200)
+
+
+def _has_systemd(request: Request) -> bool:
+    return os.path.isdir("/run/systemd/system") and os.path.abspath(request.units) == UNITS
 
 
 def _for_this_site(settings: Settings) -> str:

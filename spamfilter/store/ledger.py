@@ -70,6 +70,14 @@ class Head(NamedTuple):
     secret: str = ""
 
 
+class Unpooled(NamedTuple):
+    """What users have taught since some position."""
+
+    lessons: int = 0
+    withdrawn: int = 0  # those among them that revise or forget another
+    since: float = 0  # the time of the first of those
+
+
 class Row(NamedTuple):
     position: int
     revises: int  # whether it replaces a lesson that a model may have learned, or only its features
@@ -177,11 +185,11 @@ class Ledger:
         where = f"WHERE owner = ? AND position > ? AND revises < {_REFRESHED} ORDER BY 1 LIMIT ?"
         return self.database.read(f"{select} {where}", owner, after, most)
 
-    def users_changes(self, after: int) -> tuple[int, int]:
-        """How many user lessons come after this position, and how many of them revise another."""
-        select = f"SELECT count(*), sum(revises = {_REVISED}) FROM spamfilter_lessons"
-        (found,) = self.database.read(f"{select} WHERE +owner > '' AND position > ?", after)
-        return found[0], found[1] or 0
+    def users_changes(self, after: int) -> Unpooled:
+        revised = f"FILTER (WHERE revises = {_REVISED})"
+        select = f"SELECT count(*), count(*) {revised}, coalesce(min(taught) {revised}, 0)"
+        where = "WHERE +owner > '' AND position > ?"
+        return Unpooled(*self.database.read(f"{select} FROM spamfilter_lessons {where}", after)[0])
 
     def live(self, owner: str | None) -> tuple[Mark, list[Live]]:
         """The owner's lessons, or everyone's."""

@@ -24,7 +24,7 @@ from spamfilter.processes import heartbeat
 from spamfilter.store import pooling, snapshot
 from spamfilter.store.ledger import Ledger, Mark
 from spamfilter.store.lessons import in_order_of_arrival, interleave
-from spamfilter.store.schedule import LONGEST_TAIL, TINY, Loaded, State, state_of
+from spamfilter.store.schedule import LONGEST_TAIL, TINY, Loaded, State, is_same_era, state_of
 from spamfilter.store.snapshot import Snapshot
 from spamfilter.users.owners import SITE
 
@@ -96,6 +96,12 @@ class Replayer:
         if is_left:
             return self._get_help(owner, site)
         self._write(owner, site, replay=replay, wait=wait)
+
+    def rebuild_site(self) -> None:
+        """Replay the site's model as a new era, so that users' models follow it."""
+        if self._ledger.head().mark.id:
+            with self.writing(wait=True):
+                snapshot.write(self._folder, self._name(SITE), self._replay(SITE, None, anew=True))
 
     def newest(self, owner: str, most: int) -> Iterator[tuple[Taught, str]]:
         """The newest `most` spam and ham lessons in the owner's model, with their senders."""
@@ -198,11 +204,10 @@ class Replayer:
     def _load(self, owner: str, site: Snapshot | None) -> Loaded | None:
         """The snapshot with its tail learned, or None if there is none that fits."""
         file = signature(self._path(owner))
-        found, mark = snapshot.read(self._path(owner)), self._ledger.head().mark
-        if not (found and found.parameters == self._parameters and found.mark.leads_to(mark)):
+        if not (found := self._saved(owner)):
             return None
         found.knowledge.base = site.knowledge if site else None
-        self._learn_tail(owner, loaded := Loaded(found, file), mark)
+        self._learn_tail(owner, loaded := Loaded(found, file), self._ledger.head().mark)
         return loaded
 
     def _learn_tail(self, owner: str, loaded: Loaded, mark: Mark) -> None:
@@ -224,7 +229,7 @@ class Replayer:
         held.revised += sum(revises for _, revises, _ in rows)
         loaded.tail += len(rows)
 
-    def _replay(self, owner: str, site: Snapshot | None) -> Snapshot:
+    def _replay(self, owner: str, site: Snapshot | None, *, anew: bool = False) -> Snapshot:
         mark, labels, by_kind = self._live(owner)
         # Mixed evenly, each lesson is judged by a model that knows both kinds, as new mail will be.
         in_order = {at: labels[at] for at in interleave(by_kind)}
@@ -233,8 +238,21 @@ class Replayer:
         lessons = (lesson for lesson, _ in self._lessons(owner, in_order))
         self._model.replay(knowledge, lessons, spam=len(by_kind[1]), ham=len(by_kind[0]))
         knowledge.lessons = {label: count for label, count in knowledge.lessons.items() if count}
-        base, spam = site.base if site else mark.position, knowledge.lessons.get("spam", 0)
-        return Snapshot(knowledge, self._parameters, mark, base, 0, spam, mark.position)
+        spam = knowledge.lessons.get("spam", 0)
+        found = Snapshot(knowledge, self._parameters, mark, mark.position, 0, spam, mark.position)
+        if site:
+            found.base = site.base
+        elif not anew and (last := self._saved(SITE)) and is_same_era(last, by_kind):
+            found.base, found.base_lessons = last.base, last.base_lessons
+        else:
+            found.base_lessons = [*map(len, by_kind)]
+        return found
+
+    def _saved(self, owner: str) -> Snapshot | None:
+        """The owner's snapshot, if it fits the ledger and the model."""
+        found, mark = snapshot.read(self._path(owner)), self._ledger.head().mark
+        fits = found and found.parameters == self._parameters and found.mark.leads_to(mark)
+        return found if fits else None
 
     def _live(self, owner: str) -> tuple[Mark, dict[int, str], list[list[int]]]:
         """Labels by position; and the positions of ham and of spam, in order of arrival."""

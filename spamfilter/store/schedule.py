@@ -8,20 +8,24 @@ how near that is to what a replay would give:
     LONG_TAIL  is right, but each new reader repeats the tail   uses it        saves it
     DRIFTED    learned its lessons out of order, or has some    uses it        replays
                that `max_lessons` has dropped since, or is a
-               user's and builds on an older model of the site
+               user's and builds on an older era of the site
     WRONG      lacks lessons, or holds some that were revised   updates it     replays
     ABSENT     has no snapshot that fits ledger and model       updates it     replays
+
+An era lasts until a fifth of the site's spam or ham has come, gone or changed, or until `rebuild`.
+Within it users' models outlast the site's replays, or one lesson would cost a replay for each user.
 
 Some changes call for a replay whatever the state, which the ledger alone cannot show. `Changes`
 collects those while lessons are committed.
 """
 
 import math
+import time
 from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
 
-from spamfilter.store.ledger import Mark
+from spamfilter.store.ledger import Mark, Unpooled
 from spamfilter.store.lessons import CHANGES, Lesson, Outcome
 from spamfilter.store.snapshot import Snapshot
 
@@ -33,6 +37,7 @@ _QUICK_REPLAY = 2_000  # lessons: up to here, any revised lesson causes a replay
 _REVISED_SHARE = 1 / 200  # and beyond that, this share of revised lessons does
 _DRIFT_ROWS, _DRIFT_SHARE = 4, 1 / 5  # of the spam or of the ham, learned since the replay
 _UNPOOLED_SHARE = 1 / 50
+_LINGERING = 600  # seconds that a large pool may hold a lesson which its user has taken back
 
 
 class State(IntEnum):
@@ -46,7 +51,7 @@ class Loaded:
     seen: Mark | None = None  # the ledger, when the tail was last looked for
     tail: int = 0  # rows learned that the file lacks
     is_behind: bool = False  # the tail held what only a replay can learn
-    unpooled: tuple[int, int] = (0, 0)  # users' lessons since the replay, and revisions among them
+    unpooled: Unpooled = Unpooled()
 
 
 def state_of(loaded: Loaded | None, site: Snapshot | None, *, can_unlearn: bool) -> State:
@@ -57,9 +62,10 @@ def state_of(loaded: Loaded | None, site: Snapshot | None, *, can_unlearn: bool)
     lessons = sum(held.knowledge.lessons.values())
     has_old_site = site is not None and site.base != held.base
     can_wait = can_unlearn and lessons > _QUICK_REPLAY
-    is_too_revised = held.revised > can_wait * lessons * _REVISED_SHARE
-    unpooled, withdrawn = loaded.unpooled
-    is_too_revised |= bool(withdrawn or (unpooled and lessons <= _QUICK_REPLAY))
+    unpooled, withdrawn, since = loaded.unpooled
+    is_too_revised = held.revised + withdrawn > (lessons * _REVISED_SHARE if can_wait else 0)
+    is_too_revised |= bool(unpooled and lessons <= _QUICK_REPLAY)
+    is_too_revised |= bool(withdrawn and abs(time.time() - since) > _LINGERING)
     if loaded.is_behind or is_too_revised or (has_old_site and lessons <= TINY):
         return State.WRONG
     is_capped = loaded.seen is not None and loaded.seen.epoch != held.mark.epoch
@@ -71,6 +77,15 @@ def state_of(loaded: Loaded | None, site: Snapshot | None, *, can_unlearn: bool)
     if has_old_site or is_capped or has_grown or unpooled > lessons * _UNPOOLED_SHARE:
         return State.DRIFTED
     return State.LONG_TAIL if loaded.tail >= _LONG_TAIL else State.CURRENT
+
+
+def is_same_era(site: Snapshot, by_kind: list[list[int]]) -> bool:
+    """Whether the site's era goes on, with ham and spam lessons at these positions."""
+    for began_with, positions in zip(site.base_lessons, by_kind, strict=True):
+        kept = sum(position <= site.base for position in positions)
+        if len(positions) - kept + abs(began_with - kept) > began_with * _DRIFT_SHARE:
+            return False
+    return True
 
 
 class Changes:
@@ -110,11 +125,12 @@ class Changes:
     def due(self, pool: str | None, *, more_to_come: bool) -> list[tuple[str, float]]:
         """Each owner to update, and up to how many lessons that update must be a replay.
 
-        `pool` is the owner whom everyone's lessons teach too, if there is one.
+        `pool` is the owner whom everyone's lessons teach too, if there is one. A user's act is
+        small beside a pool, so there `state_of` alone decides.
         """
         due = dict(self._largest)
         if pool is not None and due:
-            due[pool] = math.inf if math.inf in due.values() else due.get(pool, 0)
+            due.setdefault(pool, 0)
         while self._refreshed and not more_to_come:
             due[self._refreshed.pop()] = math.inf
         return sorted(due.items())

@@ -4,6 +4,7 @@ changed afterwards.
 
 import glob
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -21,11 +22,12 @@ class Snapshot:
     knowledge: Knowledge
     parameters: str
     mark: Mark  # the point in the ledger that the knowledge reflects
-    base: int = 0  # the position at which the site's model was replayed
+    base: int = 0  # the position at which the site's era began (schedule.py)
     provisional: int = 0  # lessons added since the replay, out of their order
     replayed_spam: int = 0  # the number of spam lessons in the replay
     pooled: int = 0  # the position up to which users' lessons were considered
     revised: int = 0  # lessons replaced or forgotten since, whose traces remain
+    base_lessons: Sequence[int] = (0, 0)  # the site's ham and spam as its era began
 
 
 def write(folder: DataFolder, name: str, snapshot: Snapshot) -> None:

@@ -138,6 +138,13 @@ class Store:
             self._keep_to_cap(owner, slack=0 if replay or wait else self._max_lessons // 50)
         self.replayer.update(owner, replay=replay, wait=wait)
 
+    def rebuild(self, owner: str) -> None:
+        self.follow()
+        if owner != SITE:
+            return self.update(owner, replay=True)
+        self._keep_to_cap(SITE, slack=0)
+        return self.replayer.rebuild_site()
+
     def verify(self) -> list[str]:
         """Raises if the ledger is damaged. Returns the damaged snapshots, which it removes."""
         self._database.verify()

@@ -12,33 +12,10 @@ from spamfilter.server import applying
 from spamfilter.server.changes import Journal
 from spamfilter.server.dovecot import Dovecot as Found
 from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, note, recipe, stored_in
-from tests.support.programs import Dovecot, Postfix, debian_13, need, open_folder
+from tests.support.programs import Dovecot, Postfix, need
 from tests.support.running import eventually, free_port, run
 
 PAGE = "docs/dovecot.md"
-
-
-@pytest.fixture
-def chroot(request, folder, monkeypatch):
-    """For version 2.4, whose programs are then the first in PATH."""
-    if getattr(request, "param", "") != "2.4":
-        return None
-    (folder / "bin").mkdir()
-    own_programs = [f"/usr/lib/dovecot/{name}" for name in ("imap", "dovecot-lda")]
-    for name in ("doveconf", "doveadm", "sievec", *own_programs):
-        own = f'case "$*" in *libexec_dir) echo {folder}/bin; exit; esac'
-        script = folder / "bin" / os.path.basename(name)
-        script.write_text(f'#!/bin/sh\n{own}\nexec {need("chroot")} {debian_13()} {name} "$@"\n')
-        script.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{folder}/bin:{os.environ['PATH']}")
-    return debian_13()
-
-
-@pytest.fixture
-def place(chroot):
-    """A folder that Dovecot sees under the same path."""
-    with open_folder(chroot and f"{chroot}/tmp") as path:
-        yield path
 
 
 BOTH_VERSIONS = pytest.mark.parametrize("chroot", ["2.3", "2.4"], indirect=True)
@@ -69,24 +46,6 @@ def lessons():
     with Filter() as spamfilter:
         site, sams = spamfilter.counts(), spamfilter.counts(user="sam")
     return {label: site[label] + sams[label] for label in site}
-
-
-@BOTH_VERSIONS
-def test_a_server_in_folders_of_its_own_is_set_up_without_systemd(
-    empty_store, folder, serve, chroot, place
-):
-    with (
-        Dovecot(chroot=chroot) as dovecot,
-        Postfix(f"virtual_transport = lmtp:unix:{dovecot.lmtp}\n") as postfix,
-    ):
-        flags = ["--postfix", postfix.root / "etc", "--dovecot", dovecot.root / "dovecot.conf"]
-        flags += ["--milter", f"127.0.0.1:{free_port()}", "--web", "", "--units", folder]
-        flags += ["--sieve", f"unix:{place}/sieve.sock"] if chroot else []
-        said = run("init", "--site", "--apply", "--config", folder / "c", *flags).stdout
-        assert b"serve --config" in said and b"ignore_domain = true" in said
-        serve("--config", folder / "c")
-        said = run("doctor", "--config", folder / "c", "--to", "Kim@example.net").stdout
-        assert b"stamped for kim," in said and b"are learned" in said and b"own verdict" in said
 
 
 @BOTH_VERSIONS

@@ -195,7 +195,8 @@ def debian_13():
 class Dovecot(ExitStack):
     """It has the users sam and kim, whose password is `secret`."""
 
-    def __init__(self, more="", junk="Junk", chroot=None):
+    def __init__(self, more="", junk="Junk", chroot=None, changes=None):
+        """`changes` are replacements in the usual settings, once those are in 2.4's words."""
         import trustme
 
         super().__init__()
@@ -212,6 +213,9 @@ class Dovecot(ExitStack):
         (self.root / "users").write_text("sam:{PLAIN}secret\nkim:{PLAIN}secret\n")
         settings = DOVECOT.format(junk=junk, **vars(self))
         for old, new in _IN_24.items() if chroot else ():
+            settings = settings.replace(old, new)
+        for old, new in (changes or {}).items():
+            assert old in settings
             settings = settings.replace(old, new)
         (self.root / "dovecot.conf").write_text(settings + more)
 
