@@ -11,10 +11,12 @@ from spamfilter.errors import SpamfilterError
 from spamfilter.features.record import RECIPE
 from spamfilter.mail import limits
 from spamfilter.models import Model
-from spamfilter.processes.helper import Helper, LostError
+from spamfilter.processes.helper import Helper, LostError, cores
 from spamfilter.store import notes
 from spamfilter.store.store import Store
 from spamfilter.users.owners import SITE
+
+_MOST_HELPERS, _LEAST_SHARE = 4, 10  # and messages that are worth another helper
 
 
 class Reader:
@@ -22,7 +24,7 @@ class Reader:
         self._store = store
         self._meaning = settings.meaning
         self._reads_stems = model.reads_stems
-        self._helper = Helper(MailParser.examine)
+        self._helpers = [Helper(MailParser.examine) for _ in range(min(cores(), _MOST_HELPERS))]
         self.recipe = f"{RECIPE} {settings.meaning}"  # mail is worth reading again if this changes
 
     def parser(self, purpose: Purpose) -> MailParser:
@@ -34,15 +36,26 @@ class Reader:
         return self.parser(purpose).examine([raw])[0]
 
     def examine_in_helper(self, raws: Sequence[bytes], purpose: Purpose) -> list[Mail]:
-        """Parse in a helper process, one thread at a time. Mail that times out has a `problem`."""
+        """Parse in helper processes, one thread at a time. Mail that times out has a `problem`."""
         parser = self.parser(purpose)
         try:
-            mails: list[Mail] = self._helper(parser, [raw[: limits.MESSAGE_BYTES] for raw in raws])
+            return self._shared_out(parser, [raw[: limits.MESSAGE_BYTES] for raw in raws])
         except LostError as error:
             if len(raws) > 1:
                 return [self.examine_in_helper([raw], purpose)[0] for raw in raws]
             return [parser.examine([b""])[0]._replace(problem=str(error), identities=())]
-        return mails
+
+    def _shared_out(self, parser: MailParser, raws: list[bytes]) -> list[Mail]:
+        """A sentence model is too large to load in each helper."""
+        helpers = self._helpers[: 1 if parser.meaning else max(len(raws) // _LEAST_SHARE, 1)]
+        share = -(-len(raws) // len(helpers))
+        try:
+            for number, helper in enumerate(helpers):
+                helper.ask(parser, raws[number * share : (number + 1) * share])
+            return [mail for helper in helpers for mail in helper.answer()]
+        except BaseException:
+            self.close()  # or an answer that is still due would be taken for the next
+            raise
 
     def terms(self, text: str) -> set[object]:
         """The text's words, in a form that is equal for words that the model treats as one."""
@@ -75,4 +88,5 @@ class Reader:
         sentences.verify(self._meaning, self._store.folder.root)
 
     def close(self) -> None:
-        self._helper.close()
+        for helper in self._helpers:
+            helper.close()

@@ -140,7 +140,7 @@ class Batch(ExitStack):
         super().__init__()
         self.more_to_come = False
         self._store = store
-        self._changes = Changes(store.refreshed, has_keeper=store.has_keeper)
+        self._changes = Changes(store.postponed, has_keeper=store.has_keeper)
         self._offered = 0
         self._is_locked = False
 

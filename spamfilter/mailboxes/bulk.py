@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 
 from spamfilter.mailboxes import reading
 from spamfilter.mailboxes.reading import Found
-from spamfilter.processes.helper import Helper, LostError
+from spamfilter.processes.helper import Helper, LostError, cores
 
 T = TypeVar("T")
 Chunk = list[str | Found]
@@ -32,9 +32,8 @@ def each_message(
     Whatever database `work` uses must be closed: a connection cannot cross a fork.
     """
     gc.set_threshold(100_000)  # a chunk makes many objects and next to no cycles
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     chunks = _chunks(_sources(files))
-    first = list(islice(chunks, _CHUNKS_A_HELPER * min(cores or 1, _MOST_HELPERS)))
+    first = list(islice(chunks, _CHUNKS_A_HELPER * min(cores(), _MOST_HELPERS)))
     count = max(len(first) // _CHUNKS_A_HELPER, 1)
     with ExitStack() as stack:
         crew = _Crew(work, lost, count, stack)

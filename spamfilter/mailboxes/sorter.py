@@ -101,6 +101,8 @@ class Sorter:
 
     def _score(self, seconds: float) -> None:
         watcher, memory = self._watcher, self._watcher.memory
+        if not (self._held or any(memory.unjudged(folder.name, 1) for folder in self._judged)):
+            return  # before `_is_early` has the model replayed
         deadline, is_early = time.monotonic() + seconds, seconds < math.inf and self._is_early()
         if self._held and not is_early:
             watcher.engine.teaching(self.layout.inbox.owner).wait_for_model()

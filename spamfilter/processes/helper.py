@@ -46,14 +46,22 @@ class Helper:
         return self._running[0]
 
     def __call__(self, *arguments: object, seconds: int = DEADLINE) -> Any:
+        self.ask(*arguments, seconds=seconds)
+        return self.answer()
+
+    def ask(self, *arguments: object, seconds: int = DEADLINE) -> None:
+        """Begin a call, which `answer` ends. Other helpers can be asked in between."""
         self.start()
         assert self._running is not None
-        channel = self._running[1]
-        channel.settimeout(seconds + 1)
+        self._running[1].settimeout(seconds + 1)
         heartbeat.beat(seconds)
+        with suppress(OSError):  # then there will be no answer
+            _send(self._running[1], (seconds, arguments))
+
+    def answer(self) -> Any:
+        assert self._running is not None
         try:
-            _send(channel, (seconds, arguments))
-            with channel.makefile("rb") as answers:
+            with self._running[1].makefile("rb") as answers:
                 result, error = pickle.load(answers)
         except (OSError, EOFError, pickle.UnpicklingError):
             self.close()
@@ -67,6 +75,10 @@ class Helper:
         if running:
             running[0].kill()
             running[1].close()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def within(seconds: float, work: Iterable[T]) -> list[T]:

@@ -98,20 +98,21 @@ class Changes:
     an undo on the review page             2,000 lessons       every score must be as it was
     a mark on the review page              200 lessons         an undo must restore a replayed model
 
-    A process that has a keeper leaves the first two to it.
+    A process that has a keeper leaves the first two to it. While more batches are to come, those of
+    any size wait for the last, or a backlog would cost a replay for each.
     """
 
-    def __init__(self, refreshed: set[str], *, has_keeper: bool) -> None:
-        """`refreshed` outlasts a batch. It has the owners whose features the watcher renews."""
+    def __init__(self, postponed: set[str], *, has_keeper: bool) -> None:
+        """`postponed` outlasts a batch. It has the owners to replay after the last."""
         self._has_keeper = has_keeper
         self._counts = Counter[str]()  # by owner
         self._largest: dict[str, float] = {}  # the largest model of each that is to be replayed
-        self._refreshed = refreshed
+        self._postponed = postponed
 
     def note(self, lesson: Lesson, outcome: Outcome, *, is_alone: bool, is_mark: bool) -> None:
         owner, is_told = lesson.owner, lesson.origin == "told"
         if outcome == "refreshed" and not is_told:
-            self._refreshed.add(owner)
+            self._postponed.add(owner)
         elif outcome in (*CHANGES, "refreshed"):
             self._counts[owner] += 1
             is_bulk = self.is_bulk(owner) or (is_told and not is_alone)
@@ -129,8 +130,12 @@ class Changes:
         small beside a pool, so there `state_of` alone decides.
         """
         due = dict(self._largest)
+        if more_to_come:
+            self._postponed |= {owner for owner, largest in due.items() if largest == math.inf}
+            due = {owner: largest for owner, largest in due.items() if largest < math.inf}
+        else:
+            due |= dict.fromkeys(self._postponed, math.inf)
+            self._postponed.clear()
         if pool is not None and due:
             due.setdefault(pool, 0)
-        while self._refreshed and not more_to_come:
-            due[self._refreshed.pop()] = math.inf
         return sorted(due.items())

@@ -42,7 +42,7 @@ class Store:
         pool_cap = settings.max_lessons if settings.pool else 0
         self.is_pooled, self.has_keeper = settings.pool, has_keeper
         self.replayer = Replayer(self.folder, self.local, model, has_keeper, pool_cap)
-        self.refreshed: set[str] = set()  # for schedule.Changes
+        self.postponed: set[str] = set()  # for schedule.Changes
         self._url = url
         self._shared: Ledger | None = None
         self._max_lessons = settings.max_lessons

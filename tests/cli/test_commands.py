@@ -174,6 +174,8 @@ def test_version_and_completion(folder):
     (folder / "script").write_bytes(run("completion", "bash").stdout)
     ask = "COMP_WORDS=(spamfilter train --sp); COMP_CWORD=2; _shtab_spamfilter; echo $COMPREPLY"
     assert run("-c", f". {folder}/script; {ask}", command=["bash"]).stdout == b"--spam\n"
+    for shell in ("zsh", "fish", "tcsh"):
+        assert b"spam-threshold" in run("completion", shell).stdout
 
 
 def test_the_demo_shows_a_move_being_learned():

@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import smtplib
 import socket
 import subprocess
 import sys
@@ -36,6 +37,37 @@ def test_sighup_takes_new_settings_and_keeps_the_old_if_they_are_wrong(store, fo
         )
         daemon.send(crlf(DOUBTFUL))
     assert [header(raw, "X-Spam") for raw in sink.messages] == ["Yes", "Yes"]
+
+
+@pytest.mark.parametrize(
+    ("left", "cause"),
+    [("", "no settings"), ("# Settings f", "no settings"), ("workers = 1", "names data_dir")],
+)
+def test_sighup_takes_no_file_that_a_failed_write_cut_short(folder, serve, left, cause):
+    (path := folder / "config.toml").write_text(f'workers = 1\ndata_dir = "{folder}/store"\n')
+    daemon = serve("--config", path, "--spamd", "127.0.0.1:0")
+    path.write_text(left)
+    daemon.process.send_signal(signal.SIGHUP)
+    eventually(lambda: cause in daemon.log)
+    assert daemon.log.count("ready") == 1 and is_listening(daemon.port("spamd"))
+
+
+def test_sighup_never_leaves_a_daemon_with_nothing_to_do(store, folder, serve):
+    (path := folder / "config.toml").write_text('workers = 1\nspamd = "127.0.0.1:0"\n')
+    daemon = serve("--config", path)
+    path.write_text("workers = 1\n")
+    daemon.process.send_signal(signal.SIGHUP)
+    eventually(lambda: "nothing to serve" in daemon.log)
+    assert is_listening(daemon.port("spamd"))
+
+
+def test_every_address_means_both_families(store, serve, sink):
+    port = free_port()
+    serve("--listen", f"[::]:{port}", "--allow", "127.0.0.1", "--relay", sink.address)
+    for host, literal in (("127.0.0.1", b"([127.0.0.1])"), ("::1", b"([IPv6:::1])")):
+        with smtplib.SMTP(host, port, "client.example") as client:
+            client.sendmail("", ["sam@example.net"], crlf(HAM))
+        assert literal in sink.messages[-1]
 
 
 def test_socket_activation_and_readiness(store, folder):

@@ -1,8 +1,10 @@
 """The history's writer is slower than the filter. What happens to its rows at the end."""
 
+import json
 import os
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -12,7 +14,7 @@ import pytest
 from spamfilter.disk import side_file
 from spamfilter.disk.data_folder import DataFolder
 from spamfilter.history import recent
-from tests.support.mail import SPAM, crlf, maildir
+from tests.support.mail import SPAM, crlf, maildir, note
 from tests.support.running import SPAMFILTER, eventually, run
 
 MISSING = "some mail may be missing from the history"
@@ -85,3 +87,18 @@ def test_a_daemons_stop_is_not_held_up_and_says_that_rows_are_missing(store, ser
         daemon.send(crlf(SPAM))
         assert daemon.stop() == 0
     assert MISSING in daemon.log
+
+
+def test_a_message_for_a_thousand_people_gets_a_row_for_each(store, serve, sink):
+    daemon = serve("--listen", "127.0.0.1:0", "--relay", sink.address, "--history")
+    daemon.send(crlf(note("some words\n" * 12_000)), [f"u{n}@example.net" for n in range(1_000)])
+    eventually(lambda: run("log", "--limit", 2_000, status=None).stdout.count(b"\n") == 1_000)
+    assert MISSING not in daemon.log
+
+
+def test_a_writer_that_is_far_behind_leaves_out_only_the_strongest_features(store, inbox):
+    run("sort", inbox, command=(sys.executable, "-c", SHORT_QUEUE))
+    with closing(sqlite3.connect(store / recent.FILE)) as history:
+        why = json.loads(history.execute("SELECT evidence FROM details").fetchone()[0])
+    assert why["terms"] and not [name for name, _ in why["evidence"] if name.startswith("word")]
+    assert b"Why:" in run("log", "--why").stdout

@@ -10,6 +10,7 @@ from spamfilter.engine import Engine
 from spamfilter.mailboxes import watcher as watching
 from spamfilter.mailboxes.maildir import Maildir
 from spamfilter.mailboxes.patterns import Maildirs
+from spamfilter.store import snapshot
 from spamfilter.users.owners import SITE
 from tests.support.mail import DOUBTFUL, examined, maildir, note
 from tests.support.running import run
@@ -52,3 +53,22 @@ def test_a_move_of_mail_that_was_not_yet_read_is_learned_first(
         assert engine.judging(SITE).classify(examined(DOUBTFUL)).verdict == label
     assert fetched.index(b"0") < OLD / 2 and backlogs[0]
     assert {"reading the folders", "learned"} <= {*caplog.messages}
+
+
+def test_a_backlog_that_is_read_in_steps_has_one_replay_and_ends_once(
+    empty_store, folder, monkeypatch, caplog
+):
+    for number in range(OLD):
+        (maildir(folder / "ham") / f"cur/{number}:2,S").write_bytes(note(f"Number {number}"))
+    write, written = snapshot.write, []
+    monkeypatch.setattr(snapshot, "write", lambda *all: written.append(write(*all)))
+    monkeypatch.setattr(watching, "_HURRIED_BATCH", 60)
+    caplog.set_level(logging.INFO, "spamfilter")
+    with Engine(config.load({"ham": folder / "ham"})) as engine:
+        with closing(watching.Watcher(engine)) as watcher:
+            watcher.memory.run(lambda: watcher.notice(Maildirs(engine).current()))
+            while watcher.busy:
+                assert not written and "caught up with the folders" not in caplog.messages
+                watcher.work(0)
+        assert engine.judging(SITE).lessons() == {"ham": OLD} and len(written) == 1
+    assert caplog.messages.count("caught up with the folders") == 1

@@ -105,6 +105,7 @@ def test_a_senders_text_stays_text_and_the_digest_is_neither_filed_nor_learned(s
         (delivered,) = eventually(lambda: stored_in(folder / SAM))
     message = email.message_from_bytes(delivered, policy=email.policy.default)
     text = message.get_content()
+    assert re.match(rb"From: spamfilter <\w+@[\w.-]+>\n", digest)
     assert (message["X-Spam-Reason"], message["X-Spam"], message["Bcc"]) == ("digest", "No", None)
     assert "* Café Bcc: x@evil[.]example . \ufffd http[:]//evil[.]example/a\n" in text
     assert max(map(len, text.splitlines())) < 100

@@ -2,15 +2,24 @@ import bz2
 import gzip
 import lzma
 
+import lz4.block
 import pytest
 import zstandard
 
 from spamfilter.errors import InputError
-from spamfilter.mailboxes import reading
+from spamfilter.mailboxes import finding, reading
 from tests.support.mail import HAM, crlf, maildir, note
 from tests.support.running import counts, run
 
+
+def as_dovecot_with_lz4(raw):
+    parts = (raw[start : start + 100] for start in range(0, len(raw), 100))
+    blocks = (lz4.block.compress(part, store_size=False) for part in parts)
+    return b"Dovecot-LZ4\r*\x9b\xc5\0\0\0d" + b"".join(len(x).to_bytes(4) + x for x in blocks)
+
+
 PACKERS = [bytes, gzip.compress, bz2.compress, lzma.compress, zstandard.compress]
+PACKERS.append(as_dovecot_with_lz4)
 
 
 def mbox(*messages):
@@ -27,7 +36,7 @@ def test_compressed_files_need_no_suffix(tmp_path, pack):
 
 @pytest.mark.parametrize("pack", PACKERS[1:])
 def test_a_damaged_archive_is_a_problem_and_not_a_crash(tmp_path, pack):
-    (tmp_path / "a").write_bytes(pack(HAM)[:12] + b"garbage" * 50)
+    (tmp_path / "a").write_bytes(pack(HAM)[:24] + b"garbage" * 50)
     (found,) = reading.messages(str(tmp_path / "a"))
     assert found.problem
 
@@ -59,3 +68,9 @@ def test_a_maildir_gives_its_mail_and_nothing_else(empty_store, folder):
     (box / "cur/outlook.msg").write_bytes(b"\xd0\xcf\x11\xe0")
     assert b"outlook.msg: not a mail message" in run("train", "--ham", box).stderr
     assert counts() == {"spam": 0, "ham": 2}
+
+
+def test_folders_are_found_where_dovecot_gives_each_a_directory_of_its_own(tmp_path):
+    inbox, junk, old = (str(maildir(tmp_path / x / "Mails")) for x in ("INBOX", "Junk", "Old"))
+    assert finding.find(inbox) == finding.find(str(tmp_path)) == (inbox, [junk], [], [])
+    assert finding.other_folders(junk) == [inbox, old]

@@ -1,4 +1,6 @@
 import base64
+import json
+import re
 import smtplib
 import subprocess
 
@@ -8,6 +10,7 @@ import pytest
 from tests.support.mail import HAM, SPAM, crlf, header, note, recipe
 from tests.support.programs import Dovecot, Postfix, need
 from tests.support.running import eventually, free_port, is_listening, judged, run
+from tests.support.web import wait_for_rows
 
 WAYS = ["Milter", "Content filter", "Proxy filter"]
 
@@ -50,6 +53,20 @@ def test_mail_arrives_stamped_and_otherwise_whole(through, sink, way):
     # The same score at every door, and again in the folder.
     assert header(ham, "X-Spam-Probability") == f"{judged(HAM)['probability']:.4f}"
     assert judged(ham)["score"] == judged(HAM)["score"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_log_finds_mail_by_each_queue_id_in_postfixs_log(through, sink, way):
+    with through(way, "history = true\n") as postfix:
+        postfix.send(crlf(HAM)), postfix.send(crlf(SPAM))
+        wait_for_rows(2)
+        eventually(lambda: len(sink.messages) == 2)
+        ids = re.findall(r" (\w+:) message-id=(\S*)", postfix.log)
+    assert len(ids) == (4 if way == "Content filter" else 2)
+    for queue_id, message_id in ids:
+        found = json.loads(run("log", "--json", queue_id).stdout)
+        assert (found["verdict"] == "ham") == (message_id.encode() in HAM) and found["queue_id"]
+    assert [run("log", "--since", x).stdout.count(b"\n") for x in ("1h", "2999-01-01")] == [2, 0]
 
 
 @pytest.mark.parametrize("way", ["Milter", "Proxy filter"])

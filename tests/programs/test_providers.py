@@ -6,6 +6,7 @@ import re
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from datetime import datetime
 
@@ -271,10 +272,27 @@ def test_our_own_move_does_not_have_the_inbox_listed_again(account, serve):
     assert not [x for x in account.proxy.commands if re.search(rb"SEARCH UID 1:[3-9]\r", x)]
 
 
-def test_a_server_that_is_busy_is_not_a_wrong_password(account):
-    account.proxy.replies = {b"LOGIN": b"NO [UNAVAILABLE] Temporary problem"}
+@pytest.mark.parametrize(
+    ("name", "password"), [("zoë", "secret"), ("ann (b) c", 'a "b'), ("a", "é")]
+)
+@pytest.mark.parametrize("account", ["auth_username_chars =\n"], indirect=True)
+def test_any_name_and_password_can_log_in(account, folder, name, password):
+    (account.dovecot.root / "users").write_text(f"{name}:{{PLAIN}}{password}\n")
+    (folder / "password").write_text(password)
+    account.dovecot.admin("reload"), account.path.write_text("")
+    login = "--server", account.proxy.address, "--tls", "none", "--login", name
+    once(*login, "--password-file", folder / "password")
+    assert (account.dovecot.mail / name).exists()
+    assert "UTF-8" in once(*login, "--password-command", r"printf '\351'", status=78)
+
+
+def test_a_server_that_is_busy_is_tried_again_and_is_not_a_wrong_password(account):
+    account.proxy.replies = {b"LOGIN": b"NO [ALERT] Too many simultaneous connections. (Failure)"}
     assert "password" not in once(status=75)
-    account.proxy.replies = {}
+    assert sum(b"LOGIN" in line for line in account.proxy.commands) == 3
+    account.proxy.replies = {b"LOGIN": b"NO [UNAVAILABLE] Temporary problem"}
+    threading.Timer(0.9, account.proxy.replies.clear).start()
+    once()
     assert b"lets us in" in run("doctor").stdout
     account.path.write_text(account.table(password="quince"))
     assert b"refused sam" in run("doctor", status=78).stdout

@@ -2,14 +2,16 @@
 
 import random
 import shutil
+from functools import partial
+from pathlib import Path
 
 import pytest
 
 from spamfilter import config
 from spamfilter.engine import Engine
 from spamfilter.models import knowledge, margins
-from spamfilter.store import snapshot
-from spamfilter.users.owners import SITE
+from spamfilter.store import schedule, snapshot
+from spamfilter.users.owners import SITE, Owner
 from tests.support.mail import examined, note, verdict_of
 
 LESSONS = 4_200
@@ -81,10 +83,10 @@ def test_a_tail_counts_at_once_and_the_mapped_file_is_replaced_never_changed(eng
 
 
 def test_a_few_new_labels_wait_for_a_replay_and_many_cause_one(engine):
-    replayed_at = on_disk(engine).base
+    replayed_at = on_disk(engine).pooled
     for count, lesson in enumerate(lessons(engine, range(22), flip=1), 1):
         engine.teaching(SITE).record([lesson])
-        assert (on_disk(engine).base == replayed_at) == (count <= LESSONS // 200)
+        assert (on_disk(engine).pooled == replayed_at) == (count <= LESSONS // 200)
     assert (on_disk(engine).revised, on_disk(engine).provisional) == (0, 0)
 
 
@@ -94,3 +96,49 @@ def test_a_reader_replays_what_a_killed_bulk_training_left(engine):
     assert sum(on_disk(engine).knowledge.lessons.values()) == LESSONS + 300
     engine.teaching(SITE).rebuild()
     assert scores(engine) == found
+
+
+def rewritten(engine, users, act):
+    """The models that are written from the act until each user has had mail."""
+
+    def files():
+        for user in users:
+            engine.judging(user).classify(examined(message(0)))
+        return {
+            (x.name, x.stat().st_mtime_ns) for x in Path(engine.folder.root).glob("*/*.default")
+        }
+
+    before = files()
+    act()
+    return sorted(name.split("-")[0].split(".")[0] for name, _ in files() - before)
+
+
+def test_one_users_act_in_a_large_pool_rewrites_no_other_model(empty_store, monkeypatch):
+    users = [Owner(f"user{number}") for number in range(12)]
+    with Engine(config.load({"pool": True})) as engine:
+        some, teaching = lessons(engine, range(2_400)), engine.teaching(users[0])
+        with engine.admin.batch() as batch:
+            batch.record([x._replace(owner=users[n // 200]) for n, x in enumerate(some)])
+        forget = partial(teaching.teach, examined(message(0)), None)
+        assert rewritten(engine, users, forget) == ["user"]
+        assert engine.judging(SITE).lessons()["ham"] == 1_200
+        later = partial(monkeypatch.setattr, schedule, "_LINGERING", 0)
+        assert rewritten(engine, users, later) == ["site"]
+        assert engine.judging(SITE).lessons()["ham"] == 1_199
+
+
+def test_users_models_follow_a_site_that_has_changed_much_or_is_rebuilt(empty_store):
+    users = [Owner(f"user{number}") for number in range(5)]
+    with Engine(config.load({"pool": True})) as engine:
+
+        def teach(owner, *numbers):
+            return partial(engine.teaching(owner).record, lessons(engine, range(*numbers)))
+
+        for number, user in enumerate(users):
+            teach(user, 20 * number, 20 * number + 20)()
+        engine.teaching(SITE).rebuild()
+        assert rewritten(engine, users, teach(users[0], 100, 101)) == ["site"]
+        everyone = ["site", *["user"] * 5]
+        assert rewritten(engine, users, teach(SITE, 101, 130)) == everyone
+        teach(SITE, 130, 131)()
+        assert rewritten(engine, users, engine.teaching(SITE).rebuild) == everyone
