@@ -3,7 +3,7 @@ PYTHON ?= python3
 WORKERS ?= $(shell $(PYTHON) -c "import os; print(min(2 * os.cpu_count(), 16))")
 BIN = .venv/bin
 
-.PHONY: run test lint man starter
+.PHONY: run test test-lowest lint man starter
 
 run: .venv/installed
 	@$(BIN)/python demo.py
@@ -12,6 +12,14 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q spamfilter
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal
+
+# The same tests, with the oldest version of each library that pyproject.toml allows.
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/pip install --quiet uv
+	.venv-lowest/bin/python -m uv pip install --quiet --resolution lowest-direct -e '.[meaning,postgresql]'
+	.venv-lowest/bin/pip install --quiet --editable '.[dev]'
+	.venv-lowest/bin/pytest -n $(WORKERS) --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -63,12 +63,14 @@ class Connection:
             raise ConfigError(f"{problem}; check them for typing errors, and use UTF-8") from None
         except TROUBLE as error:
             if isinstance(error, LoginError) and not _BUSY.search(str(error)):
-                problem = f"the server refused {account.user}: {error}"
+                problem = f"the server refused {account.user}: {_said(error)}"
                 raise ConfigError(f"{problem}; check the name and the password or token") from None
             raise self.trouble(error) from None
 
     def trouble(self, error: Exception) -> TemporaryError:
-        return TemporaryError(f"trouble with {self.account.server}: {error}; try again later")
+        return TemporaryError(
+            f"trouble with {self.account.server}: {_said(error)}; try again later"
+        )
 
     def close(self) -> None:
         if self.client:
@@ -248,6 +250,11 @@ class Connection:
             self.client.login(account.user, password)
         else:  # imaplib quotes only the password
             self.client.login(f'"{email.utils.quote(account.user)}"', password)
+
+
+def _said(error: Exception) -> str:
+    """imaplib gives the server's words as the repr of bytes."""
+    return re.sub(r"^b(['\"])(.*)\1$", r"\2", str(error))
 
 
 def _today() -> int:
