@@ -6,6 +6,7 @@ a new format, with the old method kept under store/migrations/.
 """
 
 import time
+from functools import lru_cache
 from hashlib import sha256
 
 from spamfilter.mail import headers, limits, regexes
@@ -65,15 +66,19 @@ def date(message: Message) -> float | None:
 
 
 def _time(value: bytes) -> float | None:
+    seconds = _seconds(value[:100])
+    return seconds if 0 < seconds < time.time() + 86_400 else None
+
+
+@lru_cache(maxsize=256)  # the watcher asks several times about each message of a batch
+def _seconds(value: bytes) -> float:
     from email.utils import mktime_tz, parsedate_tz  # slow to import, and only teaching needs it
 
-    text = value[:100].decode("latin-1")
     try:
-        parsed = parsedate_tz(text)
-        seconds = mktime_tz((*parsed[:9], parsed[9] or 0)) if parsed else 0
+        parsed = parsedate_tz(value.decode("latin-1"))
+        return mktime_tz((*parsed[:9], parsed[9] or 0)) if parsed else 0
     except (ValueError, OverflowError, IndexError):
-        return None
-    return seconds if 0 < seconds < time.time() + 86_400 else None
+        return 0
 
 
 def why_not_mail(raw: bytes, message: Message) -> str | None:

@@ -36,7 +36,7 @@ class Folder(Protocol):
     name: bytes
     owner: Owner
     role: str
-    reads_unread: bool  # whether old, unread inbox mail is worth fetching
+    is_local: bool  # if so, fetching is cheap enough for old, unread inbox mail too
 
     def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
         """What changed, or None if nothing did or the folder is down. Repeats until `accept`."""

@@ -37,7 +37,7 @@ class _State:
 
 
 class ImapFolder:
-    reads_unread = False
+    is_local = False
 
     def __init__(self, connection: Connection, path: str, role: str, owner: Owner) -> None:
         self.connection = connection

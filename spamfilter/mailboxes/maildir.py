@@ -27,7 +27,7 @@ _NOT_MAIL = (*map(os.fsencode, reading.NOT_MAIL),)
 
 
 class Maildir:
-    reads_unread = True
+    is_local = True
     is_seldom_seen = False  # if so, another process may have recorded files that we never saw
 
     def __init__(

@@ -260,7 +260,7 @@ class Tracker:
             copy = Copy(folder.name, key, look, rank, *facts)
         if copy == before:
             return
-        is_wanted = is_read or not is_old or folder.role != INBOX or folder.reads_unread
+        is_wanted = is_read or not is_old or folder.role != INBOX or folder.is_local
         self.memory.put(copy._replace(due=copy.due or (copy.delivery == UNREAD and is_wanted)))
         self.busy.add(folder.name)
         if before and (delivery := self.memory.delivery(copy.delivery)):

@@ -28,7 +28,7 @@ from spamfilter.processes import logs
 _BATCH, _HURRIED_BATCH, _BATCH_BYTES = 100, 20, 8 << 20
 _BULK = 50  # this many lessons at once get one line in the log
 _LOOK_EVERY, _PROGRESS_EVERY = 0.3, 5  # seconds, during a backlog
-_PAUSE_A_LISTING, _LONGEST_PAUSE = 15, 10  # times what a listing took; and seconds
+_PAUSE_A_LISTING, _LONGEST_PAUSE = 20, 10  # times what a listing took; and seconds
 _CHORES_EVERY = 60  # seconds, at the most
 _RETRY = 600  # seconds, for a message that could not be fetched
 _SOUGHT = 90  # seconds until we look again for a missing message: a sync may delete, then copy
@@ -76,19 +76,20 @@ class Watcher(Tracker):
         """With `folders`, it looks at those again and again while it works."""
         started, outcomes = time.monotonic(), Counter[str]()
         self._do_chores()
-        most = _BATCH if seconds == math.inf else _HURRIED_BATCH
         changes: list[Lesson] = []
         self._next_look = started + _LOOK_EVERY
         with self.engine.admin.batch() as batch:
 
             def record(found: Iterable[Lesson | None]) -> None:
                 with self.memory.writing():
+                    self._erased.cache_clear()  # an erasure needs this lock too
                     lessons = sorted(filter(None, found), key=lambda lesson: lesson.decided)
                     for lesson, outcome in zip(lessons, batch.record(lessons), strict=True):
                         outcomes[outcome] += 1
                         changes.extend([lesson._replace(features=b"")] * (outcome in CHANGES))
 
             for folder, with_old in self._turns():
+                most = _BATCH if folder.is_local else _HURRIED_BATCH
                 self._learn_from(folder, most, record, with_old)
                 self._show_progress()
                 if folders and time.monotonic() > self._next_look:
@@ -215,9 +216,10 @@ class Watcher(Tracker):
         self.report(done, None)
         label, origin = life.LESSONS[delivery.state]
         label = delivery.label if delivery.state == State.RESCUED and delivery.label else label
-        teaching = self.engine.teaching(delivery.owner)
-        if (min(decided, delivery.stored) if origin == "left" else decided) <= teaching.erased():
+        acted = min(decided, delivery.stored) if origin == "left" else decided
+        if acted <= self._erased(delivery.owner):
             return None
+        teaching = self.engine.teaching(delivery.owner)
         if delivery.owed != Action.TEACH:
             known = teaching.known(*mail.identities)
             if delivery.owed != Action.OFFER or (known and known.origin == "told"):

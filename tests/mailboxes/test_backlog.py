@@ -62,7 +62,6 @@ def test_a_backlog_that_is_read_in_steps_has_one_replay_and_ends_once(
         (maildir(folder / "ham") / f"cur/{number}:2,S").write_bytes(note(f"Number {number}"))
     write, written = snapshot.write, []
     monkeypatch.setattr(snapshot, "write", lambda *all: written.append(write(*all)))
-    monkeypatch.setattr(watching, "_HURRIED_BATCH", 60)
     caplog.set_level(logging.INFO, "spamfilter")
     with Engine(config.load({"ham": folder / "ham"})) as engine:
         with closing(watching.Watcher(engine)) as watcher:
