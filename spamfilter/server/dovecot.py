@@ -45,9 +45,14 @@ class Dovecot:
         return next((x.value for x in self.settings if x.name == name and x.value), "")
 
     def sieve_list(self, name: str, protocol: str) -> list[str]:
-        found = self.of_sieve(protocol)
-        items = [x.name for x in found if x.within == (name,) and x.value == "yes"]
-        return items + " ".join(x.value for x in found if x.name == name).split()
+        """The items in force. A block of 2.4 changes the list around it, and a line replaces it."""
+        items: dict[str, str] = {}
+        for within, each, value in self.of_sieve("") + self.of_sieve(protocol):
+            if each == name:
+                items = dict.fromkeys(value.split(), "yes")
+            elif within == (name,):
+                items[each] = value
+        return [item for item, value in items.items() if value == "yes"]
 
     def tried(self, program: str, *arguments: str) -> CompletedProcess[str]:
         return programs.run(program, "-c", self.config, *arguments)

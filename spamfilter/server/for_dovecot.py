@@ -145,17 +145,19 @@ def _running(dovecot: Dovecot, commands: list[str]) -> list[str]:
 
 def _extending(dovecot: Dovecot, protocol: str, commands: list[str]) -> list[str]:
     """An extension that is made global is taken from users, so one that they have stays theirs."""
-    now, lines = {name: dovecot.sieve_list(name, protocol) for name in SIEVE_LISTS}, []
+    now = {name: dovecot.sieve_list(name, protocol) for name in SIEVE_LISTS}
     plugins = ["sieve_extprograms", *(["sieve_imapsieve"] if "pipe" in commands else [])]
     of_users = {name.removeprefix("+") for name in now["sieve_extensions"]}
-    extensions = [x for command in commands if (x := f"vnd.dovecot.{command}") not in of_users]
-    for name, items in (("sieve_plugins", plugins), ("sieve_global_extensions", extensions)):
-        if dovecot.is_24:
-            lines += _block(name, *(f"{item} = yes" for item in items))
-        else:
-            added = [item if items is plugins else f"+{item}" for item in items]
-            lines.append(f"{name} = {' '.join(dict.fromkeys(now[name] + added))}")
-    return lines if dovecot.is_24 else _block("plugin", *lines)
+    of_users -= {name.removeprefix("+") for name in now["sieve_global_extensions"]}
+    is_ours = {f"vnd.dovecot.{x}": f"vnd.dovecot.{x}" not in of_users for x in commands}
+    if dovecot.is_24:
+        switches = (f"{name} = {'yes' if is_ours[name] else 'no'}" for name in is_ours)
+        lines = _block("sieve_plugins", *(f"{name} = yes" for name in plugins))
+        return lines + _block("sieve_global_extensions", *switches)
+    added = {"sieve_plugins": plugins}
+    added["sieve_global_extensions"] = [f"+{name}" for name in is_ours if is_ours[name]]
+    lines = [f"{name} = {' '.join(dict.fromkeys(now[name] + added[name]))}" for name in added]
+    return _block("plugin", *lines)
 
 
 def _reporting(dovecot: Dovecot, folder: str) -> list[str]:

@@ -35,7 +35,7 @@ MAY_PIPE = {
     "2.4": "sieve_plugins = sieve_extprograms\nsieve_extensions {\n vnd.dovecot.pipe = yes\n}",
 }
 SLASHES = {"inbox = yes": "inbox = yes\n  separator = /"}
-MBOX = {"mail_location = maildir:": "# "}
+MBOX, MBOX_24 = {"mail_location = maildir:": "# "}, {"mail_driver = maildir\nmail_path = ": "# "}
 OTHER_MILTER = "smtpd_milters = { inet:127.0.0.1:1, default_action=accept }\n"
 LAYOUTS = {
     "2.3": {
@@ -65,7 +65,7 @@ LAYOUTS = {
     "2.4": {
         "mbox, and scripts that pipe": Layout(
             WITH_SIEVE["2.4"] % MAY_PIPE["2.4"],
-            {"mail_driver = maildir\nmail_path = ": "# "},
+            MBOX_24,
             watched=None,
             script=PIPING,
         ),
@@ -169,6 +169,7 @@ def test_spam_is_filed_and_moves_are_learned_and_all_else_stays(server, serve, l
     assert b"stamped for kim," in said and b"are learned" in said and b"own verdict" in said
     assert "skipped" not in daemon.log
     if layout.script:
+        assert "needed no change" in server.apply()
         server.postfix.send(crlf(HAM))
         eventually(lambda: server.count("Archive") == 1)
 
@@ -187,6 +188,16 @@ TRAPS = {
         "2.4",
         Layout(postfix="smtpd_relay_restrictions = $smtpd_milters reject_unauth_destination\n"),
         "Postfix takes mail for ",
+    ),
+    "an extension that only one user has, in 2.4": (
+        "2.4",
+        Layout(
+            WITH_SIEVE["2.4"] % "sieve_plugins = sieve_extprograms",
+            {".home\n": ".home\nsieve_extensions/vnd.dovecot.pipe = yes\n"} | MBOX_24,
+            watched=None,
+            script=PIPING,
+        ),
+        "sam.home/.dovecot.sieve (require command",
     ),
     "an extension that only one user has": (
         "2.3",
