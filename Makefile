@@ -14,12 +14,13 @@ test: .venv/installed-dev
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 # The same tests, with the oldest version of each library that pyproject.toml allows.
+# The counts of calls and modules are left out, since they hold only for current versions.
 test-lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-lowest/bin/pip install --quiet uv
 	.venv-lowest/bin/python -m uv pip install --quiet --resolution lowest-direct -e '.[meaning,postgresql]'
 	.venv-lowest/bin/pip install --quiet --editable '.[dev]'
-	.venv-lowest/bin/pytest -n $(WORKERS) --dist worksteal
+	.venv-lowest/bin/pytest -n $(WORKERS) --dist worksteal --ignore tests/test_counts.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

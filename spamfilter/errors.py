@@ -56,7 +56,8 @@ def is_shortage(error: BaseException) -> bool:
         return error.errno in (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
     words = ("start new thread", "allocate lock", "failed to map segment", "Too many open files")
     is_said = isinstance(error, RuntimeError | ImportError) and any(x in str(error) for x in words)
-    return is_said or isinstance(error, MemoryError)
+    cause = error.__cause__ if isinstance(error, ImportError) else None  # as numpy wraps it
+    return is_said or isinstance(error, MemoryError) or bool(cause and is_shortage(cause))
 
 
 def is_bug(error: BaseException) -> bool:

@@ -47,7 +47,7 @@ def worst_passage(
     with_quotations = suspicion > _PLAINLY_SUSPECT
     text = passages.Text(message.header(b"subject")[:300], content, with_quotations=with_quotations)
     leanings = _leanings(knowledge, table, opinion.say, text.keys)
-    sums = np.append(0, (leanings - _TOLL).cumsum())
+    sums = np.append(np.zeros(1), (leanings - _TOLL).cumsum())
     gains = sums - np.minimum.accumulate(sums)
     end = int(gains.argmax())
     start = int(sums[: end + 1].argmin())

@@ -184,7 +184,11 @@ class SqliteDatabase:
     def _open(self, option: str) -> sqlite3.Connection:
         path = "".join(f"%{byte:02X}" if byte != 47 else "/" for byte in os.fsencode(self.name))
         connection = sqlite3.connect(
-            f"file:{path}?{option}", 60, isolation_level=None, check_same_thread=False, uri=True
+            f"file:{path}?{option}",
+            timeout=60,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=True,
         )
         try:
             found = connection.execute("SELECT format FROM spamfilter_ledger").fetchone()

@@ -17,7 +17,9 @@ from spamfilter.history import recent
 from spamfilter.store import memory_file
 
 STEPS = {recent.FILE: recent._STEPS, memory_file.FILE: memory_file.STEPS}
-TAKE_LOCK = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
+TAKE_LOCK = (
+    "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=0).execute('BEGIN IMMEDIATE')"
+)
 
 
 def locked(path):

@@ -1,15 +1,16 @@
 """Frozen: the identities under which format 1 may have stored a message. Never change it.
 
 Lessons hold no text, so their identities cannot be migrated. A ledger that began in format 1 is
-searched under these too. They rested on which of two MIME parsers took the message, and on a guess
-at charsets; every outcome is offered, so a lesson is found whatever the libraries say today.
+searched under these too. They rested on which of two MIME parsers took the message, on a guess at
+charsets, and on whether Python's base64 went on after padding. Every outcome is offered, so a
+lesson is found whatever the libraries say today.
 """
 
 import binascii
 import codecs
 import email
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from email.message import Message
 from hashlib import sha256
@@ -19,6 +20,7 @@ from spamfilter.store.migrations import mime_1
 from spamfilter.store.migrations.mime_1 import DEEPEST, Part, media_type
 from spamfilter.store.migrations.text_1 import GUESSES, Guess, decode_header, from_base64
 
+Decoder = Callable[[bytes], bytes]
 _MIB = 1 << 20
 _MOST_PARTS, _ATTACHED_BYTES = 1_000, 384 << 10
 _FREE_GUESSES = 3  # texts whose guesses vary apart; any more go with the last of these
@@ -41,12 +43,25 @@ _MAY_NEST = re.compile(
 def identities(raw: bytes) -> list[bytes]:
     fields, body = _split(raw)
     found: list[bytes] = []
-    for parts in _parses(fields, body):
+    is_ambiguous = False
+
+    def stopping(data: bytes) -> bytes:
+        nonlocal is_ambiguous
+        decoded = from_base64(data)
+        is_ambiguous |= decoded != _going_on(data)
+        return decoded
+
+    parses = [*_parses(fields, body, stopping)]
+    for parts in [*parses, *(_parses(fields, body, _going_on) if is_ambiguous else ())]:
         charset = next((charset for charset, _ in parts if charset), "")
         rest = b"".join(_piece((content or b"")[: 2 * _MIB]) for _, content in parts)
         heads = islice(_heads(fields, charset), max(_MOST_HASHED // (len(rest) + 1), len(GUESSES)))
         found += [sha256(head + rest).digest()[:16] for head in heads]
     return list(dict.fromkeys(found))
+
+
+def _going_on(data: bytes) -> bytes:
+    return from_base64(data.replace(b"=", b""))
 
 
 def _piece(data: bytes) -> bytes:
@@ -93,12 +108,12 @@ def _split(raw: bytes) -> tuple[dict[bytes, bytes], bytes]:
     return {name.lower(): value for name, value in reversed(found[:2_000])}, body
 
 
-def _parses(fields: dict[bytes, bytes], body: bytes) -> Iterator[list[Part]]:
+def _parses(fields: dict[bytes, bytes], body: bytes, base64: Decoder) -> Iterator[list[Part]]:
     content_type = fields.get(b"content-type", b"")
     is_text = media_type(content_type.decode("latin-1")).startswith("text/")
     if is_text and b"content-disposition" not in fields:
         encoding = fields.get(b"content-transfer-encoding", b"").strip().lower()
-        yield [(mime_1.charset(content_type.decode("latin-1")), _undo(encoding, body))]
+        yield [(mime_1.charset(content_type.decode("latin-1")), _undo(encoding, body, base64))]
         return
     names = (b"content-type", b"content-transfer-encoding", b"content-disposition")
     head = [b"%s: %s\n" % (name, fields[name]) for name in names if name in fields]
@@ -111,12 +126,12 @@ def _parses(fields: dict[bytes, bytes], body: bytes) -> Iterator[list[Part]]:
     lenient: list[Part] = []
     with suppress(RecursionError, ValueError, LookupError, TypeError):
         tree = email.message_from_bytes(entity[: _MIB // 4])
-        lenient = list(islice(_walk_leniently(tree, 0), _MOST_PARTS))
+        lenient = list(islice(_walk_leniently(tree, 0, base64), _MOST_PARTS))
     for parts in (quick, lenient):
         yield [*parts, ("", body)] if all(content is None for _, content in parts) else parts
 
 
-def _undo(encoding: bytes, body: bytes) -> bytes:
+def _undo(encoding: bytes, body: bytes, base64: Decoder) -> bytes:
     if encoding == b"quoted-printable":
         return binascii.a2b_qp(body)
     if encoding != b"base64":
@@ -124,10 +139,10 @@ def _undo(encoding: bytes, body: bytes) -> bytes:
     encoded, _, footer = body.strip().partition(b"\n\n")
     if b" " not in footer.strip():
         encoded, footer = body, b""
-    return from_base64(encoded) + (b"\n" + footer if footer else b"")
+    return base64(encoded) + (b"\n" + footer if footer else b"")
 
 
-def _walk_leniently(node: Message, depth: int) -> Iterator[Part]:
+def _walk_leniently(node: Message, depth: int, base64: Decoder) -> Iterator[Part]:
     kind, children = media_type(node.get_content_type()), node.get_payload()
     if isinstance(children, list):
         yield "", None if kind.startswith("multipart/") else b""
@@ -137,11 +152,12 @@ def _walk_leniently(node: Message, depth: int) -> Iterator[Part]:
                     subject = str(child.get("subject", "")).encode(errors="replace")
                     text = decode_header(subject, "", lambda _: GUESSES[0])
                     yield "", text.encode(errors="replace")
-                yield from _walk_leniently(child, depth + 1)
+                yield from _walk_leniently(child, depth + 1, base64)
         return
     encoding = str(node.get("content-transfer-encoding", "")).strip().lower()
     del node["content-transfer-encoding"]
     body = node.get_payload(decode=True)
-    content = _undo(encoding.encode(errors="replace"), body if isinstance(body, bytes) else b"")
+    body = body if isinstance(body, bytes) else b""
+    content = _undo(encoding.encode(errors="replace"), body, base64)
     node.get_filename()  # which can raise, and so decided the identity
     yield node.get_content_charset() or "", content

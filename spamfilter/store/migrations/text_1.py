@@ -35,6 +35,7 @@ _SAYS_NOTHING = {"", "us-ascii", "ascii", "utf-8", "utf8"}
 _ASCII_MEANS_MORE = ("iso2022", "hz", "utf-7", "utf-16", "utf-32", "cp037", "cp500")
 _HIGH_RUN = re.compile(rb"[\x80-\xff]{4}")
 _ASCII = bytes(range(128))
+_NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/=]+")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40})(?:\*[\w-]+)?\?([bBqQ])\?([^?]*)\?=")
 
 
@@ -78,11 +79,14 @@ def decode_header(value: bytes, label: str, guess: Guess) -> str:
 
 
 def from_base64(data: bytes) -> bytes:
-    """Decode as much as there is, whatever the padding."""
-    try:
-        return binascii.a2b_base64(data + b"==")
-    except binascii.Error:  # one character over
-        return binascii.a2b_base64(data.replace(b"=", b"") + b"A==")
+    """Decode up to the first whole padding, as `binascii` does in Python 3.11."""
+    runs, count = [], 0
+    for run, padding in re.findall(rb"([^=]+)(=*)", _NOT_BASE64.sub(b"", data)):
+        runs.append(run)
+        count = (count + len(run)) % 4
+        if count >= 2 and count + len(padding) >= 4:
+            break
+    return binascii.a2b_base64(b"".join(runs) + (b"", b"A==", b"==", b"=")[count])
 
 
 def _codec(label: str) -> str:
