@@ -136,6 +136,10 @@ class Settings:
         return self.ignore_domain or ("{user}" in self.deliver and "{domain}" not in self.deliver)
 
     @property
+    def takes_mail(self) -> bool:
+        return bool(self.listen or self.lmtp or self.milter or self.spamd)
+
+    @property
     def has_folders(self) -> bool:
         return bool(self.inbox or self.spam or self.ham or self.sent or self.labels)
 

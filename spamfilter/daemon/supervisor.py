@@ -122,6 +122,8 @@ class Daemon:
         remedy = "mend the file or, if that is meant, restart the daemon"
         if old.in_file and not new.in_file:
             raise ConfigError(f"{old.config} has no settings left; {remedy}")
+        if old.takes_mail and not new.takes_mail:
+            raise ConfigError(f"{old.config} no longer names a listener for mail; {remedy}")
         for name in {"data_dir", "ledger"} & old.in_file - new.in_file:
             if getattr(new, name) != getattr(old, name):
                 raise ConfigError(f"{old.config} no longer names {name}, the store; {remedy}")

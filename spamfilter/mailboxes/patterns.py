@@ -104,7 +104,7 @@ class Maildirs:
         claims, found = Claims(pattern for pattern, _ in self._patterns), {}
         for pattern, role in self._patterns:
             matches = places.users_in(pattern) if places.is_pattern(pattern) else [(pattern, "")]
-            for path, user in matches:
+            for path, user in (x for x in matches if not (x[1] and os.path.isfile(x[0]))):
                 real = os.path.realpath(path)
                 if user and real != path and not claims.is_own(pattern, user, path):
                     if path not in self._foreign:

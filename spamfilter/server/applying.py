@@ -58,8 +58,8 @@ def plan(server: Server, settings: Settings, journal: Journal) -> Plan:
     return Plan(files, theirs.files, theirs.handover, lmtp, theirs.warnings + warnings)
 
 
-def apply(server: Server, wanted: Plan, journal: Journal) -> None:
-    """Change Dovecot first, since Postfix relies on it. If anything fails, restore all files."""
+def apply(server: Server, wanted: Plan, journal: Journal) -> list[str]:
+    """Change Dovecot first, since Postfix relies on it. Returns warnings of what was not proved."""
     files = journal.recording(wanted.for_dovecot | wanted.for_postfix)
     later: Files = {path: files.pop(path) for path in wanted.for_postfix}
     later |= {path: files.pop(path) for path, text in [*files.items()] if text is None}
@@ -86,6 +86,7 @@ def apply(server: Server, wanted: Plan, journal: Journal) -> None:
         if not isinstance(error, SpamfilterError | OSError):
             raise
         raise ConfigError(f"{error}. {proof.after_restoring()}") from None
+    return proof.gaps()
 
 
 def _scripts(paths: Iterable[str]) -> list[str]:

@@ -44,7 +44,7 @@ def write(files: Files) -> Files:
         for path, text in files.items():
             if text != were[path]:
                 _write(os.path.realpath(path), text)
-    except OSError:
+    except BaseException:
         for path in (path for path in files if read(path) != were[path]):
             _write(os.path.realpath(path), were[path])
         raise

@@ -71,14 +71,21 @@ class Dovecot:
     @cached_property
     def namespace(self) -> str:
         """The heading of the namespace block that holds the inbox."""
-        found = (x.within[0] for x in self.settings if x[1:] == ("inbox", "yes") and x.within)
+        found = (x.within[-1] for x in self.settings if x[1:] == ("inbox", "yes") and x.within)
         return next(found, "namespace inbox")
 
     def marked(self, use: str) -> list[str]:
         """The folders with this RFC 6154 attribute, or else the folder with that name."""
+        return [*self.mailbox_blocks(use)] or [use]
+
+    def mailbox_blocks(self, use: str) -> dict[str, str]:
+        """The heading of each such folder's block, by its name, which 2.4 may give inside."""
         blocks = (x.within for x in self.settings if x.name == "special_use" and use in x.value)
-        found = [x[-1].removeprefix("mailbox ") for x in blocks if x[0] == self.namespace]
-        return [*map(_unquoted, found)] or [use]
+        return {
+            self.value("name", *block) or _unquoted(block[-1].removeprefix("mailbox ")): block[-1]
+            for block in blocks
+            if all(x == self.namespace for x in block if x.startswith("namespace"))
+        }
 
     @property
     def prefix(self) -> str:

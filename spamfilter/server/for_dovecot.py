@@ -9,7 +9,6 @@ import os
 import re
 import shlex
 from importlib.resources import files
-from itertools import count
 
 from spamfilter.config.addresses import Address
 from spamfilter.config.settings import Settings
@@ -95,25 +94,42 @@ def _plugin(dovecot: Dovecot, protocol: str, name: str) -> list[str]:
     return _block(f"protocol {protocol}", f"mail_plugins = $mail_plugins {name}")
 
 
-def _free(dovecot: Dovecot, folder: str, *names: str) -> bool:
-    """Whether these numbered settings of version 2.3 are unused, or used only by us."""
-    values = [*map(dovecot.anywhere, names)]
-    return not any(values) or any(f"{folder}/" in value for value in values)
+def _number(dovecot: Dovecot, folder: str, protocol: str, *names: str) -> str:
+    """The number for our script in a series of 2.3's settings, which ends at its first gap."""
+
+    def values(number: str) -> str:
+        found = [name.format(number) for name in names]
+        own = (dovecot.value(x, f"protocol {protocol}", "plugin") for x in found)
+        return " ".join(x or dovecot.value(y, "plugin") for x, y in zip(own, found, strict=True))
+
+    numbers = ["" if names[0].endswith("}") else "1", *map(str, range(2, 100))]
+    taken = [x for x in numbers if values(x).strip() and f"{folder}/" not in values(x)]
+    free = next(number for number in numbers if number not in taken)
+    if not values(free).strip() and (beyond := taken[numbers.index(free) :]):
+        problem = f"{names[0].format(beyond[0])} is unused, since no {names[0].format(free)} is set"
+        raise ConfigError(f"{problem}, and ours would wake it; remove it, or give it that name")
+    return free
 
 
 def warnings(dovecot: Dovecot) -> list[str]:
-    is_marked = any(x.name == "special_use" and "Junk" in x.value for x in dovecot.settings)
-    if dovecot.namespace != _UNNAMED or is_marked:
-        return []
-    problem = "the inbox's namespace has no name, so Junk is made when the first spam comes"
-    lines = " / ".join(map(str.strip, _junk_block(dovecot)))
-    return [f"{problem}; for mail readers to know it, put these four lines in that block: {lines}"]
+    found = []
+    if dovecot.namespace == _UNNAMED and not dovecot.mailbox_blocks("Junk"):
+        problem = "the inbox's namespace has no name, so Junk is made when the first spam comes"
+        lines = " / ".join(map(str.strip, _junk_block(dovecot)))
+        remedy = f"for mail readers to know it, put these four lines in that block: {lines}"
+        found.append(f"{problem}; {remedy}")
+    if own := [user for user in dovecot.people() if "sieve_before" in dovecot.fields(user)]:
+        problem = f"the user database gives {own[0]} a sieve_before, which may hide ours"
+        remedy = f"add sieve_before2={_folder_of(dovecot)}/file.sieve to each such entry"
+        found.append(f"{problem}; if their spam is not filed, {remedy}")
+    return found
 
 
 def _junk_block(dovecot: Dovecot) -> list[str]:
     """Users are subscribed to Junk, or they would not see mail that is wrongly filed there."""
     name = dovecot.marked("Junk")[0]
-    return _block(f'mailbox "{name}"', "auto = subscribe", r"special_use = \Junk")
+    key = dovecot.mailbox_blocks("Junk").get(name, name).removeprefix("mailbox ").strip('"')
+    return _block(f'mailbox "{key}"', "auto = subscribe", r"special_use = \Junk")
 
 
 def _filing(dovecot: Dovecot, folder: str) -> list[str]:
@@ -126,9 +142,14 @@ def _filing(dovecot: Dovecot, folder: str) -> list[str]:
         return lines + _block(
             "sieve_script file-spam", "type = before", f"path = {folder}/file.sieve"
         )
-    names = (f"sieve_before{number if number > 1 else ''}" for number in count(1))
-    name = next(name for name in names if _free(dovecot, folder, name))
-    return lines + _block("plugin", f"{name} = {folder}/file.sieve")
+    numbers = {x: _number(dovecot, folder, x, "sieve_before{}") for x in ("", *DELIVERY)}
+    for protocol, number in numbers.items():
+        setting = _block("plugin", f"sieve_before{number} = {folder}/file.sieve")
+        if not protocol:
+            lines += setting
+        elif number != numbers[""]:
+            lines += _block(f"protocol {protocol}", *setting)
+    return lines
 
 
 def _running(dovecot: Dovecot, commands: list[str]) -> list[str]:
@@ -166,8 +187,8 @@ def _reporting(dovecot: Dovecot, folder: str) -> list[str]:
     if dovecot.is_24:
         facts = "type = before", "cause = copy append", f"path = {path}"
         return lines + _block("sieve_script teach-moves", *facts)
-    stems = (f"imapsieve_mailbox{number}" for number in count(1))
-    stem = next(x for x in stems if _free(dovecot, folder, f"{x}_name", f"{x}_before"))
+    stem = "imapsieve_mailbox{}"
+    stem = stem.format(_number(dovecot, folder, "imap", f"{stem}_name", f"{stem}_before"))
     rule = {"name": "*", "causes": "COPY APPEND", "before": f"file:{path}"}
     return lines + _block("plugin", *(f"{stem}_{name} = {value}" for name, value in rule.items()))
 

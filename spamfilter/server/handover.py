@@ -64,7 +64,8 @@ def _checked(
         local = name.partition("@")[0]
         if name not in places or not local or any(x in local for x in f"{delimiter} "):
             return False
-        theirs = dovecot.ask("mailbox", "path", "-u", local if is_bare else name, "INBOX")
+        login = local if is_bare else name
+        theirs = dovecot.ask("mailbox", "path", "-t", "mailbox", "-u", login, "INBOX")
         return [*map(os.path.realpath, theirs)] == [os.path.realpath(places[name])]
 
     safe = {name for name in names if is_safe(name)}

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from subprocess import CompletedProcess
 
-from spamfilter.config.addresses import Address
+from spamfilter.config.addresses import Address, is_loopback
 from spamfilter.processes import programs
 from spamfilter.server import mail_location
 from spamfilter.server.dovecot import DELIVERY, Dovecot
@@ -36,24 +36,26 @@ def of_settings(dovecot: Dovecot, people: list[str]) -> Findings:
     return found
 
 
-def of_script(dovecot: Dovecot, path: str, user: str = "") -> Findings:
-    """Compile a user's script, or else a global one, as each of the delivery agents would.
+def of_script(dovecot: Dovecot, path: str, user: str, *, is_global: bool = False) -> Findings:
+    """Compile a script as each of the delivery agents would for this user, or for none.
 
     Left to itself `sievec` reads no agent's own settings, and takes any script for a global one.
     """
     found, fields = {}, dovecot.fields(user) if user else {}
     own = {name.partition("/")[0] for name in fields}  # the user database overrides these
+    whose = f" for {user}" if user and is_global else ""
     for agent in DELIVERY:
         settings = (
             x for x in dovecot.of_sieve(agent) if x.value and own.isdisjoint([x.name, *x.within])
         )
         flags = [f"-o{'/'.join([*x.within, x.name])}={x.value}" for x in settings]
-        if user:
+        flags += ["-u", user] if user else []
+        if not is_global:
             listed = fields.get(_GLOBAL, " ".join(dovecot.sieve_list(_GLOBAL, agent))).split()
             barred = [f"-{name.lstrip('+')}" for name in listed if not name.startswith("-")]
-            flags += ["-u", user, *(["-x", " ".join(barred)] if barred else [])]
+            flags += ["-x", " ".join(barred)] if barred else []
         done = dovecot.tried("sievec", *flags, "-d", path, "-")
-        found[f"Dovecot's {agent.upper()} compiles {path}"] = _trouble(done)
+        found[f"Dovecot's {agent.upper()} compiles {path}{whose}"] = _trouble(done)
     return found
 
 
@@ -83,11 +85,20 @@ def smtp_address(folder: str) -> Address:
     services = [x[0] for x in map(str.split, lines) if x[1] == "inet" and x[7] != "dnsblog"]
     pairs = [name.removesuffix("smtp").rpartition(":") for name in services]
     found = [
-        Address(host.strip("[]") or "127.0.0.1", int(port or 25))
+        Address(host.strip("[]") or _interface(folder), int(port or 25))
         for host, _, port in pairs
         if port.isdecimal() or not port
     ]
     return min(found, key=lambda address: address.port != 25, default=Address("127.0.0.1", 25))
+
+
+def _interface(folder: str) -> str:
+    """Where a service listens that names no host. Loopback is best, since Postfix trusts it."""
+    listed, families = postfix.settings_in(folder, "inet_interfaces", "inet_protocols").values()
+    hosts = [host.strip("[]") for host in postfix.words(listed)]
+    if not hosts or {"all", "loopback-only"} & {*hosts}:
+        return "::1" if families.strip() == "ipv6" else "127.0.0.1"
+    return max(hosts, key=is_loopback)
 
 
 def _taking(name: str, kind: type[smtplib.SMTP], at: Address, addresses: list[str]) -> Findings:

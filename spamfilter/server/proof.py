@@ -5,6 +5,7 @@ Each `of_` method raises ConfigError for what no longer works, or for what the c
 
 import time
 from collections.abc import Callable
+from itertools import product
 
 from spamfilter.errors import ConfigError
 from spamfilter.server import health
@@ -25,8 +26,10 @@ class Proof:
     def of_files(self, scripts: list[str]) -> None:
         dovecot = self._reread()
         _demand(self._lost(health.of_settings(dovecot, self._people)))
-        for script in scripts:
-            _demand(health.of_script(dovecot, script))
+        # If one of ours fails for a user, Sieve does not go on to the user's own.
+        with_own = [x for x in self._people if "sieve_" in " ".join(dovecot.fields(x))]
+        for script, user in product(scripts, ["", *with_own]):
+            _demand(health.of_script(dovecot, script, user, is_global=True))
 
     def of_dovecot(self, lmtp: str) -> None:
         dovecot = self._reread()
@@ -39,6 +42,15 @@ class Proof:
     def of_postfix(self) -> None:
         if folder := self._postfix:
             _demand(_settled(lambda: self._lost(health.of_postfix(folder, self._people))))
+
+    def gaps(self) -> list[str]:
+        wanted = {"Postfix takes mail for": self._postfix, "Dovecot opens the inbox": self._dovecot}
+        missing = [x for x in wanted if wanted[x] and x not in " ".join(self._worked)]
+        remedy = "prove it with `spamfilter doctor --to ADDRESS`"
+        return [
+            f"it could not be tried whether {x.split()[0]} works for a user; {remedy}"
+            for x in missing
+        ]
 
     def after_restoring(self) -> str:
         for what, trouble in _settled(lambda: self._lost(self._everything())).items():

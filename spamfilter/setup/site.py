@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 
 from spamfilter import config, wording
 from spamfilter.config.settings import Settings
@@ -53,10 +54,12 @@ def run(request: Request) -> None:
             raise ConfigError(
                 "there is no Postfix or Dovecot to change; see docs/spamd.md for Exim"
             )
+        for number in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C, so that the files are put back
+            signal.signal(number, signal.default_int_handler)
         try:
             is_started = site_unit.start(request, settings, account)
-            applying.apply(server, plan, journal)
-        except SpamfilterError:
+            plan.warnings.extend(applying.apply(server, plan, journal))
+        except BaseException:
             changes.write({request.config: before})
             site_unit.put_back(request, was_running)
             raise

@@ -47,7 +47,7 @@ def write(request: Request, server: Server, known: Settings) -> Settings:
         given = _folders(layout, server.dovecot) | given
     store = str(given.get("data_dir") or _store())
     usual, for_sieve = _usual(server, layout, store), _for_sieve(request, server.dovecot, store)
-    is_running = known.milter or known.listen or known.lmtp or known.spamd
+    is_running = known.takes_mail
     if is_running and request.maildir and usual["ignore_domain"] and known.postfix:
         given = {"ignore_domain": True} | given
     defaults = usual | for_sieve if not is_running else for_sieve if request.apply else {}

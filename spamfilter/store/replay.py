@@ -105,7 +105,7 @@ class Replayer:
 
     def newest(self, owner: str, most: int) -> Iterator[tuple[Taught, str]]:
         """The newest `most` spam and ham lessons in the owner's model, with their senders."""
-        _, labels, by_kind = self._live(owner)
+        _, labels, by_kind, _ = self._live(owner)
         return self._lessons(owner, {at: labels[at] for some in by_kind for at in some[-most:]})
 
     def discard(self, owner: str | None) -> None:
@@ -230,7 +230,7 @@ class Replayer:
         loaded.tail += len(rows)
 
     def _replay(self, owner: str, site: Snapshot | None, *, anew: bool = False) -> Snapshot:
-        mark, labels, by_kind = self._live(owner)
+        mark, labels, by_kind, disputes = self._live(owner)
         # Mixed evenly, each lesson is judged by a model that knows both kinds, as new mail will be.
         in_order = {at: labels[at] for at in interleave(by_kind)}
         knowledge = Knowledge(site.knowledge if site else None, len(labels))
@@ -241,11 +241,13 @@ class Replayer:
         spam = knowledge.lessons.get("spam", 0)
         found = Snapshot(knowledge, self._parameters, mark, mark.position, 0, spam, mark.position)
         if site:
-            found.base = site.base
-        elif not anew and (last := self._saved(SITE)) and is_same_era(last, by_kind):
-            found.base, found.base_lessons = last.base, last.base_lessons
-        else:
-            found.base_lessons = [*map(len, by_kind)]
+            found.base, found.era = site.base, site.era
+            found.disputes = {owner: site.disputes.get(owner, 0)}
+            return found
+        found.era, found.era_lessons, found.disputes = mark.position, len(labels), disputes
+        last = self._saved(SITE) if self._pool_cap and not anew else None
+        if last and is_same_era(last, labels):
+            found.era, found.era_lessons = last.era, last.era_lessons
         return found
 
     def _saved(self, owner: str) -> Snapshot | None:
@@ -254,14 +256,16 @@ class Replayer:
         fits = found and found.parameters == self._parameters and found.mark.leads_to(mark)
         return found if fits else None
 
-    def _live(self, owner: str) -> tuple[Mark, dict[int, str], list[list[int]]]:
-        """Labels by position; and the positions of ham and of spam, in order of arrival."""
+    def _live(self, owner: str) -> tuple[Mark, dict[int, str], list[list[int]], dict[str, int]]:
+        """Labels by position; positions of ham and of spam, by arrival; and a pool's disputes."""
         is_pooled = self._pool_cap and owner == SITE
         mark, live = self._ledger.live(None if is_pooled else owner)
+        disputes = pooling.disputes(live) if is_pooled else {}
         live = pooling.pooled(live, self._pool_cap) if is_pooled else live
         labels = {lesson.position: lesson.label for lesson in live}
         order = in_order_of_arrival(lesson[:4] for lesson in live)
-        return mark, labels, [[at for at in order if (labels[at] == "spam") == x] for x in (0, 1)]
+        by_kind = [[at for at in order if (labels[at] == "spam") == x] for x in (0, 1)]
+        return mark, labels, by_kind, disputes
 
     def _lessons(
         self, owner: str, labels: Mapping[int, str | None]

@@ -8,12 +8,13 @@ how near that is to what a replay would give:
     LONG_TAIL  is right, but each new reader repeats the tail   uses it        saves it
     DRIFTED    learned its lessons out of order, or has some    uses it        replays
                that `max_lessons` has dropped since, or is a
-               user's and builds on an older era of the site
+               user's and builds on an older model of the site
     WRONG      lacks lessons, or holds some that were revised   updates it     replays
     ABSENT     has no snapshot that fits ledger and model       updates it     replays
 
-An era lasts until a fifth of the site's spam or ham has come, gone or changed, or until `rebuild`.
-Within it users' models outlast the site's replays, or one lesson would cost a replay for each user.
+A tiny model of a user's is WRONG once the site's is in another era. In a pool, an era lasts until a
+fiftieth of it has come, gone or changed, or else one lesson would cost a replay for every user. It
+ends sooner for a user whose lessons another disputes. With no pool, each replay begins an era.
 
 Some changes call for a replay whatever the state, which the ledger alone cannot show. `Changes`
 collects those while lessons are committed.
@@ -22,6 +23,7 @@ collects those while lessons are committed.
 import math
 import time
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -66,7 +68,10 @@ def state_of(loaded: Loaded | None, site: Snapshot | None, *, can_unlearn: bool)
     is_too_revised = held.revised + withdrawn > (lessons * _REVISED_SHARE if can_wait else 0)
     is_too_revised |= bool(unpooled and lessons <= _QUICK_REPLAY)
     is_too_revised |= bool(withdrawn and abs(time.time() - since) > _LINGERING)
-    if loaded.is_behind or is_too_revised or (has_old_site and lessons <= TINY):
+    has_old_era = site is not None and (
+        site.era != held.era or any(site.disputes.get(x, 0) != n for x, n in held.disputes.items())
+    )
+    if loaded.is_behind or is_too_revised or (has_old_era and lessons <= TINY):
         return State.WRONG
     is_capped = loaded.seen is not None and loaded.seen.epoch != held.mark.epoch
     spam = held.knowledge.lessons.get("spam", 0)
@@ -79,13 +84,11 @@ def state_of(loaded: Loaded | None, site: Snapshot | None, *, can_unlearn: bool)
     return State.LONG_TAIL if loaded.tail >= _LONG_TAIL else State.CURRENT
 
 
-def is_same_era(site: Snapshot, by_kind: list[list[int]]) -> bool:
-    """Whether the site's era goes on, with ham and spam lessons at these positions."""
-    for began_with, positions in zip(site.base_lessons, by_kind, strict=True):
-        kept = sum(position <= site.base for position in positions)
-        if len(positions) - kept + abs(began_with - kept) > began_with * _DRIFT_SHARE:
-            return False
-    return True
+def is_same_era(site: Snapshot, positions: Collection[int]) -> bool:
+    """Whether a pool's era goes on, with lessons at these positions."""
+    kept = sum(position <= site.era for position in positions)
+    changed = len(positions) - kept + abs(site.era_lessons - kept)
+    return changed <= site.era_lessons * _UNPOOLED_SHARE
 
 
 class Changes:

@@ -4,9 +4,8 @@ changed afterwards.
 
 import glob
 import os
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from spamfilter.disk import mapped
 from spamfilter.disk.data_folder import DataFolder
@@ -22,12 +21,14 @@ class Snapshot:
     knowledge: Knowledge
     parameters: str
     mark: Mark  # the point in the ledger that the knowledge reflects
-    base: int = 0  # the position at which the site's era began (schedule.py)
+    base: int = 0  # the position at which the site's model was replayed
     provisional: int = 0  # lessons added since the replay, out of their order
     replayed_spam: int = 0  # the number of spam lessons in the replay
     pooled: int = 0  # the position up to which users' lessons were considered
     revised: int = 0  # lessons replaced or forgotten since, whose traces remain
-    base_lessons: Sequence[int] = (0, 0)  # the site's ham and spam as its era began
+    era: int = 0  # the position at which the site's era began (schedule.py)
+    era_lessons: int = 0  # how many the site had then
+    disputes: dict[str, int] = field(default_factory=dict)  # by user, lessons that another opposed
 
 
 def write(folder: DataFolder, name: str, snapshot: Snapshot) -> None:

@@ -52,12 +52,12 @@ def test_sighup_takes_no_file_that_a_failed_write_cut_short(folder, serve, left,
     assert daemon.log.count("ready") == 1 and is_listening(daemon.port("spamd"))
 
 
-def test_sighup_never_leaves_a_daemon_with_nothing_to_do(store, folder, serve):
-    (path := folder / "config.toml").write_text('workers = 1\nspamd = "127.0.0.1:0"\n')
+def test_sighup_never_closes_the_last_door_for_mail(store, folder, serve):
+    (path := folder / "config.toml").write_text('web = "127.0.0.1:0"\nspamd = "127.0.0.1:0"\n')
     daemon = serve("--config", path)
-    path.write_text("workers = 1\n")
+    path.write_text('web = "127.0.0.1:0"\n')
     daemon.process.send_signal(signal.SIGHUP)
-    eventually(lambda: "nothing to serve" in daemon.log)
+    eventually(lambda: "no longer names a listener" in daemon.log)
     assert is_listening(daemon.port("spamd"))
 
 

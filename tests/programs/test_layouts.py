@@ -9,9 +9,10 @@ import pytest
 from imapclient import IMAPClient
 
 from spamfilter import config
+from spamfilter.server import health
 from tests.support.mail import HAM, crlf
 from tests.support.programs import Dovecot, Postfix, give, need
-from tests.support.running import eventually, free_port, run
+from tests.support.running import SPAMFILTER, Daemon, eventually, free_port, run
 
 
 class Layout(NamedTuple):
@@ -47,9 +48,13 @@ LAYOUTS = {
         "mbox that is found by itself, and scripts that pipe": Layout(
             WITH_SIEVE["2.3"] % MAY_PIPE["2.3"], MBOX, watched=None, script=PIPING
         ),
-        "DIRNAME": Layout(
-            "mail_location = maildir:MAIL/%n:LAYOUT=fs:DIRNAME=Mails\n",
-            watched="Junk/Mails",
+        "DIRNAME, with settings for single protocols": Layout(
+            "mail_location = maildir:MAIL/%n:LAYOUT=fs:DIRNAME=Mails\n"
+            "protocol lda {\n plugin {\n sieve_before = /nothing.sieve\n }\n}\n"
+            "protocol imap {\n namespace inbox {\n mailbox Bad {\n special_use = \\Junk\n}\n}\n}\n",
+            {"special_use = \\Junk": ""},
+            "Other",
+            "Bad/Mails",
             postfix="smtpd_milter_maps = cidr:${config_directory}/clients\n",
             noted="is not filtered unless their line has",
         ),
@@ -71,8 +76,8 @@ LAYOUTS = {
         ),
         "a directory name, with a prefix": Layout(
             "mailbox_list_layout = fs\nmailbox_directory_name = Mails\n",
-            {"inbox = yes": "inbox = yes\n  prefix = INBOX/"},
-            "Spam",
+            {"inbox = yes": "inbox = yes\n  prefix = INBOX/", "bad {": "bad {\n name = Spam"},
+            "bad",
             "Spam/Mails",
             f"{OTHER_MILTER}ours = $(smtpd_milters)\nnon_smtpd_milters = $ours\n",
         ),
@@ -123,9 +128,12 @@ class Server(ExitStack):
             self.count("INBOX", name)
         return self
 
+    @property
+    def flags(self):
+        return "--site", "--apply", "--postfix", self.etc, "--dovecot", self.conf, *self._flags
+
     def apply(self, status=0):
-        flags = "--postfix", self.etc, "--dovecot", self.conf
-        done = run("init", "--site", "--apply", *flags, *self._flags, status=status)
+        done = run("init", *self.flags, status=status)
         return (done.stderr if status else done.stdout).decode()
 
     def files(self):
@@ -137,8 +145,8 @@ class Server(ExitStack):
             client.login(user, "secret")
             return client.select_folder(name)[b"EXISTS"]
 
-    def postconf(self, name):
-        return subprocess.check_output([need("postconf"), "-c", self.etc, "-xh", name], text=True)
+    def postconf(self, *arguments):
+        return subprocess.check_output([need("postconf"), "-c", self.etc, *arguments], text=True)
 
 
 @pytest.fixture
@@ -158,10 +166,10 @@ def server(empty_store, folder, chroot, place):
 )
 def test_spam_is_filed_and_moves_are_learned_and_all_else_stays(server, serve, layout):
     server = server(layout)
-    local_milters = server.postconf("non_smtpd_milters")
+    local_milters = server.postconf("-xh", "non_smtpd_milters")
     said = server.apply()
     assert layout.noted in said and "serve --config" in said
-    assert server.postconf("non_smtpd_milters") == local_milters
+    assert server.postconf("-xh", "non_smtpd_milters") == local_milters
     watched = [f"{server.dovecot.mail}/{{user}}/{layout.watched}"] if layout.watched else []
     assert [*config.load({"config": server.config}).spam] == watched
     daemon = serve("--config", server.config)
@@ -199,6 +207,11 @@ TRAPS = {
         ),
         "sam.home/.dovecot.sieve (require command",
     ),
+    "a user's own list of plugins": (
+        "2.3",
+        Layout(changes={".home\n": ".home sieve_plugins=sieve_imapsieve\n"}),
+        "file.sieve for kim (require command",
+    ),
     "an extension that only one user has": (
         "2.3",
         Layout(
@@ -225,8 +238,35 @@ def test_changes_that_break_what_worked_are_taken_back(server, layout, cause):
     eventually(lambda: server.count("INBOX") + server.count("Archive") == 1)
 
 
-def test_milter_maps_that_leave_us_out_for_every_client_are_refused_with_the_line(server):
-    server = server(Layout(postfix="smtpd_milter_maps = static:DISABLE\n"))
+def test_what_cannot_be_added_to_is_refused_with_the_remedy(server):
+    server = server(Layout("plugin {\n sieve_before2 = /dormant.sieve\n}\n"))
     before = server.files()
-    assert "default_action=accept }` at the end" in server.apply(status=78)
+    assert "since no sieve_before is set" in server.apply(status=78)
     assert server.files() == before
+    server.postconf("-e", "smtpd_milter_maps = static:DISABLE")
+    assert "default_action=accept }` at the end" in server.apply(status=78)
+
+
+def test_an_apply_that_is_interrupted_is_taken_back(server, folder):
+    server = server(Layout())
+    before = server.files()
+    command = Daemon(folder / "log", *server.flags, command=(SPAMFILTER, "init"))
+    eventually((server.conf.parent / "spamfilter/file.svbin").exists)
+    assert command.stop() != 0
+    assert server.files() == before and not server.config.exists()
+
+
+@pytest.mark.parametrize(
+    ("main", "host"),
+    [
+        ("inet_interfaces = all", "127.0.0.1"),
+        ("inet_interfaces = loopback-only\ninet_protocols = ipv6", "::1"),
+        ("inet_interfaces = 192.0.2.1, [::1]", "::1"),
+        ("inet_interfaces = 192.0.2.1", "192.0.2.1"),
+    ],
+)
+def test_postfix_is_asked_where_it_listens(folder, main, host):
+    need("postconf")
+    for name, text in {"main.cf": main, "master.cf": "smtp inet n - n - - smtpd"}.items():
+        (folder / name).write_text(f"{text}\n"), os.utime(folder / name, (0, 0))
+    assert health.smtp_address(str(folder))[:2] == (host, 25)

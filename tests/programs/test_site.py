@@ -22,10 +22,8 @@ echo 'ada-lee@{DOMAIN} {DOMAIN}/ada-lee/Maildir/' >> /etc/postfix/mailboxes
 postmap /etc/postfix/mailboxes && postconf -e recipient_delimiter=-
 sed -i /^eve/d /etc/dovecot/users
 """
-PROCMAIL_AND_MBOX = """
-postconf -e mailbox_command=procmail home_mailbox= && echo LOGABSTRACT=no > /etc/procmailrc
-sed -i /mail_location/d /etc/dovecot/local.conf
-"""
+MBOX = "postconf -e home_mailbox= && sed -i /mail_location/d /etc/dovecot/local.conf\n"
+PROCMAIL = "postconf -e mailbox_command=procmail && echo LOGABSTRACT=no > /etc/procmailrc\n"
 
 
 def newest(machine):
@@ -90,8 +88,8 @@ def test_a_site_catches_spam_from_the_first_day_and_one_users_move_protects_all(
 
 @pytest.mark.parametrize(
     "set_up",
-    [[ACCOUNTS], [ACCOUNTS, PROCMAIL_AND_MBOX]],
-    ids=["accounts", "procmail"],
+    [[ACCOUNTS], [ACCOUNTS, MBOX], [ACCOUNTS, MBOX, PROCMAIL]],
+    ids=["accounts", "mbox", "procmail"],
 )
 def test_each_kind_of_server_passes_and_is_put_back(set_up):
     with Machine(*set_up) as machine:

@@ -83,10 +83,10 @@ def test_a_tail_counts_at_once_and_the_mapped_file_is_replaced_never_changed(eng
 
 
 def test_a_few_new_labels_wait_for_a_replay_and_many_cause_one(engine):
-    replayed_at = on_disk(engine).pooled
+    replayed_at = on_disk(engine).base
     for count, lesson in enumerate(lessons(engine, range(22), flip=1), 1):
         engine.teaching(SITE).record([lesson])
-        assert (on_disk(engine).pooled == replayed_at) == (count <= LESSONS // 200)
+        assert (on_disk(engine).base == replayed_at) == (count <= LESSONS // 200)
     assert (on_disk(engine).revised, on_disk(engine).provisional) == (0, 0)
 
 
@@ -137,8 +137,10 @@ def test_users_models_follow_a_site_that_has_changed_much_or_is_rebuilt(empty_st
         for number, user in enumerate(users):
             teach(user, 20 * number, 20 * number + 20)()
         engine.teaching(SITE).rebuild()
-        assert rewritten(engine, users, teach(users[0], 100, 101)) == ["site"]
+        assert rewritten(engine, users, teach(users[0], 100, 101)) == ["site", "user"]
+        dispute = partial(engine.teaching(users[0]).record, lessons(engine, [99], flip=1))
+        assert rewritten(engine, users, dispute) == ["site", "user", "user"]
         everyone = ["site", *["user"] * 5]
-        assert rewritten(engine, users, teach(SITE, 101, 130)) == everyone
-        teach(SITE, 130, 131)()
+        assert rewritten(engine, users, teach(users[0], 101, 104)) == everyone
+        teach(users[0], 130, 131)()
         assert rewritten(engine, users, engine.teaching(SITE).rebuild) == everyone
