@@ -120,6 +120,9 @@ class DefaultModel(Model):
         credit = -terms.credit - terms.familiarity
         return Score(log_odds, label, decided, passage, terms, credit, copy)
 
+    def margin(self, knowledge: Knowledge, features: Features) -> float:
+        return margins.read(knowledge, features.keys).margin()
+
     def weights(self, knowledge: Knowledge, score: Score) -> Weights:
         assert score.terms
         fit, (reading, opinion) = self._fit(knowledge), self._read(knowledge, score.features)

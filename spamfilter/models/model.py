@@ -75,6 +75,10 @@ class Model:
     ) -> Score:
         raise NotImplementedError
 
+    def margin(self, knowledge: Knowledge, features: Features) -> float:
+        """What decides how much a lesson teaches; 0 in a model that only counts."""
+        return 0
+
     def weights(self, knowledge: Knowledge, score: Score) -> Weights:
         raise NotImplementedError
 

@@ -129,7 +129,8 @@ def _junk_block(dovecot: Dovecot) -> list[str]:
     """Users are subscribed to Junk, or they would not see mail that is wrongly filed there."""
     name = dovecot.marked("Junk")[0]
     key = dovecot.mailbox_blocks("Junk").get(name, name).removeprefix("mailbox ").strip('"')
-    return _block(f'mailbox "{key}"', "auto = subscribe", r"special_use = \Junk")
+    named = [] if key == name else [f'name = "{name}"']  # or our heading would rename it
+    return _block(f'mailbox "{key}"', *named, "auto = subscribe", r"special_use = \Junk")
 
 
 def _filing(dovecot: Dovecot, folder: str) -> list[str]:

@@ -47,12 +47,14 @@ def of_accounts(folder: str, dovecot: Dovecot) -> Handover:
     names = [account.pw_name for account in accounts]
     maps = postfix.words(f"{now['mailbox_transport_maps']} {now['mailbox_command_maps']}")
     own_ways, inside = postfix.look_up(folder, maps, names), now["home_mailbox"]
+    # To lock an mbox in the spool, Dovecot needs its group, unless anyone may write there.
+    spool = now["mail_spool_directory"]
+    can_lock = bool(dovecot.value("mail_privileged_group") or dovecot.value("mail_access_groups"))
+    can_lock |= os.path.isdir(spool) and bool(os.stat(spool).st_mode & 0o002)
     places = {
-        x.pw_name: f"{x.pw_dir}/{inside}"
-        if inside
-        else f"{now['mail_spool_directory']}/{x.pw_name}"
+        x.pw_name: f"{x.pw_dir}/{inside}" if inside else f"{spool}/{x.pw_name}"
         for x in accounts
-        if x.pw_name not in own_ways
+        if x.pw_name not in own_ways and (inside or can_lock)
     }
     return _checked(dovecot, places, names, True, now["recipient_delimiter"])
 

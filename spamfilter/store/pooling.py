@@ -50,12 +50,6 @@ def pooled(lessons: list[Live], cap: int) -> list[Live]:
     return own
 
 
-def disputes(lessons: list[Live]) -> dict[str, int]:
-    """By user, how many of their lessons somebody has given the opposite label."""
-    given = {(lesson.identity, lesson.label == "spam") for lesson in lessons}
-    return Counter(x.owner for x in lessons if (x.identity, x.label != "spam") in given)
-
-
 def _contrary(shared: list[list[Live]]) -> set[str]:
     """Users whom several more others contradict than agree with. They could veto everything."""
     balance: dict[str, Counter[str]] = defaultdict(Counter)

@@ -24,11 +24,12 @@ from spamfilter.processes import heartbeat
 from spamfilter.store import pooling, snapshot
 from spamfilter.store.ledger import Ledger, Mark
 from spamfilter.store.lessons import in_order_of_arrival, interleave
-from spamfilter.store.schedule import LONGEST_TAIL, TINY, Loaded, State, is_same_era, state_of
+from spamfilter.store.schedule import LONGEST_TAIL, TINY, Loaded, State, has_moved, state_of
 from spamfilter.store.snapshot import Snapshot
 from spamfilter.users.owners import SITE
 
 _LOADED_USERS = 100  # each holds a file descriptor, or a copy of a small file
+_CHECKED_USERS = 50_000
 _RETRY = 60  # seconds, after a snapshot could not be written
 _KEEPER_TIME = 2  # seconds, in which a keeper that is well will have begun
 _LOCK = f"{snapshot.FOLDER}/lock"
@@ -48,6 +49,7 @@ class Replayer:
         self._ledger = ledger
         self._model = model
         self._loaded: dict[str, Loaded] = {}
+        self._fitting: dict[str, object] = {}  # by user, the pair of models that was found to fit
         self.reading = threading.RLock()
         self._writer: int | None = None
         self._retry_at = 0.0
@@ -91,21 +93,24 @@ class Replayer:
             site = None if owner == SITE else self._for_reading(SITE, mark, None)
             if owner != SITE and site is None:
                 return
-            if not replay and self._state(self._current(owner, mark, site), site) == State.CURRENT:
+            if (
+                not replay
+                and self._state(owner, self._current(owner, mark, site), site) == State.CURRENT
+            ):
                 return
         if is_left:
             return self._get_help(owner, site)
         self._write(owner, site, replay=replay, wait=wait)
 
     def rebuild_site(self) -> None:
-        """Replay the site's model as a new era, so that users' models follow it."""
+        """Replay the site's model so that users' tiny models all follow it."""
         if self._ledger.head().mark.id:
             with self.writing(wait=True):
                 snapshot.write(self._folder, self._name(SITE), self._replay(SITE, None, anew=True))
 
     def newest(self, owner: str, most: int) -> Iterator[tuple[Taught, str]]:
         """The newest `most` spam and ham lessons in the owner's model, with their senders."""
-        _, labels, by_kind, _ = self._live(owner)
+        _, labels, by_kind = self._live(owner)
         return self._lessons(owner, {at: labels[at] for some in by_kind for at in some[-most:]})
 
     def discard(self, owner: str | None) -> None:
@@ -117,8 +122,23 @@ class Replayer:
         with self.reading:
             self._loaded.clear()
 
-    def _state(self, loaded: Loaded | None, site: Snapshot | None) -> State:
-        return state_of(loaded, site, can_unlearn=not self._model.reads_stems)
+    def _state(self, owner: str, loaded: Loaded | None, site: Snapshot | None) -> State:
+        def fits() -> bool:
+            return bool(loaded and site and self._fits(owner, loaded.snapshot, site))
+
+        return state_of(loaded, site, fits, can_unlearn=not self._model.reads_stems)
+
+    def _fits(self, owner: str, held: Snapshot, site: Snapshot) -> bool:
+        if held.base < site.rebuilt or not held.by_the_site:
+            return False
+        if self._fitting.get(owner) != (pair := (site.mark.id, site.base, held.base)):
+            positions, before = map(list, zip(*held.by_the_site, strict=True))
+            if has_moved(before, self._margins(site, positions)):
+                return False
+            if len(self._fitting) > _CHECKED_USERS:
+                self._fitting.clear()
+            self._fitting[owner] = pair
+        return True
 
     def _for_reading(self, owner: str, mark: Mark, site: Snapshot | None) -> Snapshot | None:
         """None only for a reader that has a keeper, while a large model is being replayed."""
@@ -126,7 +146,7 @@ class Replayer:
             return Snapshot(Knowledge(), self._parameters, mark)
         previous = self._loaded.get(owner)
         loaded = self._current(owner, mark, site)
-        if self._state(loaded, site) >= State.WRONG:
+        if self._state(owner, loaded, site) >= State.WRONG:
             if self._has_keeper and self._is_large(owner):
                 self._get_help(owner, site)
                 loaded = loaded or previous
@@ -180,7 +200,7 @@ class Replayer:
             if not held:
                 return
             loaded = None if replay else self._load(owner, site)
-            if loaded is None or self._state(loaded, site) >= State.DRIFTED:
+            if loaded is None or self._state(owner, loaded, site) >= State.DRIFTED:
                 if owner == SITE:  # the lock is held, so any draft was left by a crash
                     snapshot.remove(self._folder, ".draft")
                 snapshot.write(self._folder, self._name(owner), self._replay(owner, site))
@@ -230,7 +250,7 @@ class Replayer:
         loaded.tail += len(rows)
 
     def _replay(self, owner: str, site: Snapshot | None, *, anew: bool = False) -> Snapshot:
-        mark, labels, by_kind, disputes = self._live(owner)
+        mark, labels, by_kind = self._live(owner)
         # Mixed evenly, each lesson is judged by a model that knows both kinds, as new mail will be.
         in_order = {at: labels[at] for at in interleave(by_kind)}
         knowledge = Knowledge(site.knowledge if site else None, len(labels))
@@ -241,14 +261,16 @@ class Replayer:
         spam = knowledge.lessons.get("spam", 0)
         found = Snapshot(knowledge, self._parameters, mark, mark.position, 0, spam, mark.position)
         if site:
-            found.base, found.era = site.base, site.era
-            found.disputes = {owner: site.disputes.get(owner, 0)}
-            return found
-        found.era, found.era_lessons, found.disputes = mark.position, len(labels), disputes
-        last = self._saved(SITE) if self._pool_cap and not anew else None
-        if last and is_same_era(last, labels):
-            found.era, found.era_lessons = last.era, last.era_lessons
+            found.base, watched = site.base, [*labels] if len(labels) <= TINY else []
+            found.by_the_site = [*zip(watched, self._margins(site, watched), strict=False)]
+        else:
+            last = None if anew else self._saved(SITE)
+            found.rebuilt = last.rebuilt if last else mark.position
         return found
+
+    def _margins(self, site: Snapshot, positions: list[int]) -> list[float]:
+        lessons = self._lessons(SITE, dict.fromkeys(positions))
+        return [round(self._model.margin(site.knowledge, x.features), 2) for x, _ in lessons]
 
     def _saved(self, owner: str) -> Snapshot | None:
         """The owner's snapshot, if it fits the ledger and the model."""
@@ -256,16 +278,14 @@ class Replayer:
         fits = found and found.parameters == self._parameters and found.mark.leads_to(mark)
         return found if fits else None
 
-    def _live(self, owner: str) -> tuple[Mark, dict[int, str], list[list[int]], dict[str, int]]:
-        """Labels by position; positions of ham and of spam, by arrival; and a pool's disputes."""
+    def _live(self, owner: str) -> tuple[Mark, dict[int, str], list[list[int]]]:
+        """Labels by position; and the positions of ham and of spam, in order of arrival."""
         is_pooled = self._pool_cap and owner == SITE
         mark, live = self._ledger.live(None if is_pooled else owner)
-        disputes = pooling.disputes(live) if is_pooled else {}
         live = pooling.pooled(live, self._pool_cap) if is_pooled else live
         labels = {lesson.position: lesson.label for lesson in live}
         order = in_order_of_arrival(lesson[:4] for lesson in live)
-        by_kind = [[at for at in order if (labels[at] == "spam") == x] for x in (0, 1)]
-        return mark, labels, by_kind, disputes
+        return mark, labels, [[at for at in order if (labels[at] == "spam") == x] for x in (0, 1)]
 
     def _lessons(
         self, owner: str, labels: Mapping[int, str | None]

@@ -12,9 +12,9 @@ how near that is to what a replay would give:
     WRONG      lacks lessons, or holds some that were revised   updates it     replays
     ABSENT     has no snapshot that fits ledger and model       updates it     replays
 
-A tiny model of a user's is WRONG once the site's is in another era. In a pool, an era lasts until a
-fiftieth of it has come, gone or changed, or else one lesson would cost a replay for every user. It
-ends sooner for a user whose lessons another disputes. With no pool, each replay begins an era.
+A user's model makes up for what the site's gets wrong. So after a replay of the site's, a tiny one
+is WRONG if the site's now sees any of that user's lessons otherwise, or was rebuilt on command. The
+others are kept, or in a pool one lesson would cost a replay for every user.
 
 Some changes call for a replay whatever the state, which the ledger alone cannot show. `Changes`
 collects those while lessons are committed.
@@ -23,7 +23,7 @@ collects those while lessons are committed.
 import math
 import time
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -39,6 +39,7 @@ _QUICK_REPLAY = 2_000  # lessons: up to here, any revised lesson causes a replay
 _REVISED_SHARE = 1 / 200  # and beyond that, this share of revised lessons does
 _DRIFT_ROWS, _DRIFT_SHARE = 4, 1 / 5  # of the spam or of the ham, learned since the replay
 _UNPOOLED_SHARE = 1 / 50
+_MOVED = 0.2  # of a margin. A lesson about other mail moves it less, and one about such mail by 1.
 _LINGERING = 600  # seconds that a large pool may hold a lesson which its user has taken back
 
 
@@ -56,8 +57,13 @@ class Loaded:
     unpooled: Unpooled = Unpooled()
 
 
-def state_of(loaded: Loaded | None, site: Snapshot | None, *, can_unlearn: bool) -> State:
-    """A model that `can_unlearn` does so by learning the opposite, so a large one can wait."""
+def state_of(
+    loaded: Loaded | None, site: Snapshot | None, fits: Callable[[], bool], *, can_unlearn: bool
+) -> State:
+    """A model that `can_unlearn` does so by learning the opposite, so a large one can wait.
+
+    `fits` says whether a user's model may stay on this model of the site.
+    """
     if loaded is None:
         return State.ABSENT
     held = loaded.snapshot
@@ -68,10 +74,7 @@ def state_of(loaded: Loaded | None, site: Snapshot | None, *, can_unlearn: bool)
     is_too_revised = held.revised + withdrawn > (lessons * _REVISED_SHARE if can_wait else 0)
     is_too_revised |= bool(unpooled and lessons <= _QUICK_REPLAY)
     is_too_revised |= bool(withdrawn and abs(time.time() - since) > _LINGERING)
-    has_old_era = site is not None and (
-        site.era != held.era or any(site.disputes.get(x, 0) != n for x, n in held.disputes.items())
-    )
-    if loaded.is_behind or is_too_revised or (has_old_era and lessons <= TINY):
+    if loaded.is_behind or is_too_revised or (has_old_site and lessons <= TINY and not fits()):
         return State.WRONG
     is_capped = loaded.seen is not None and loaded.seen.epoch != held.mark.epoch
     spam = held.knowledge.lessons.get("spam", 0)
@@ -84,11 +87,11 @@ def state_of(loaded: Loaded | None, site: Snapshot | None, *, can_unlearn: bool)
     return State.LONG_TAIL if loaded.tail >= _LONG_TAIL else State.CURRENT
 
 
-def is_same_era(site: Snapshot, positions: Collection[int]) -> bool:
-    """Whether a pool's era goes on, with lessons at these positions."""
-    kept = sum(position <= site.era for position in positions)
-    changed = len(positions) - kept + abs(site.era_lessons - kept)
-    return changed <= site.era_lessons * _UNPOOLED_SHARE
+def has_moved(before: list[float], now: list[float]) -> bool:
+    """Whether the site's margins for a user's lessons call for a replay of the user's model."""
+    return len(before) != len(now) or any(
+        abs(x - y) > _MOVED for x, y in zip(before, now, strict=True)
+    )
 
 
 class Changes:

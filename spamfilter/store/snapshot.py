@@ -26,9 +26,9 @@ class Snapshot:
     replayed_spam: int = 0  # the number of spam lessons in the replay
     pooled: int = 0  # the position up to which users' lessons were considered
     revised: int = 0  # lessons replaced or forgotten since, whose traces remain
-    era: int = 0  # the position at which the site's era began (schedule.py)
-    era_lessons: int = 0  # how many the site had then
-    disputes: dict[str, int] = field(default_factory=dict)  # by user, lessons that another opposed
+    rebuilt: int = 0  # of the site's: the position at which it was last rebuilt on command
+    # Of a user's tiny model: each lesson's position, and the site's margin for it at the replay.
+    by_the_site: list[tuple[int, float]] = field(default_factory=list)
 
 
 def write(folder: DataFolder, name: str, snapshot: Snapshot) -> None:

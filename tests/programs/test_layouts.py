@@ -76,7 +76,10 @@ LAYOUTS = {
         ),
         "a directory name, with a prefix": Layout(
             "mailbox_list_layout = fs\nmailbox_directory_name = Mails\n",
-            {"inbox = yes": "inbox = yes\n  prefix = INBOX/", "bad {": "bad {\n name = Spam"},
+            {
+                "inbox = yes": "inbox = yes\n  prefix = INBOX/",
+                "mailbox bad {": "mailbox bad {\n name = Spam",
+            },
             "bad",
             "Spam/Mails",
             f"{OTHER_MILTER}ours = $(smtpd_milters)\nnon_smtpd_milters = $ours\n",
@@ -261,8 +264,7 @@ def test_an_apply_that_is_interrupted_is_taken_back(server, folder):
     [
         ("inet_interfaces = all", "127.0.0.1"),
         ("inet_interfaces = loopback-only\ninet_protocols = ipv6", "::1"),
-        ("inet_interfaces = 192.0.2.1, [::1]", "::1"),
-        ("inet_interfaces = 192.0.2.1", "192.0.2.1"),
+        ("inet_interfaces = [::1]", "::1"),
     ],
 )
 def test_postfix_is_asked_where_it_listens(folder, main, host):

@@ -127,20 +127,21 @@ def test_one_users_act_in_a_large_pool_rewrites_no_other_model(empty_store, monk
         assert engine.judging(SITE).lessons()["ham"] == 1_199
 
 
-def test_users_models_follow_a_site_that_has_changed_much_or_is_rebuilt(empty_store):
-    users = [Owner(f"user{number}") for number in range(5)]
+def test_in_a_small_pool_only_users_whose_mail_a_lesson_bears_on_are_replayed(empty_store):
+    ada, bob, *_ = users = [Owner(f"user{number}") for number in range(10)]
     with Engine(config.load({"pool": True})) as engine:
 
-        def teach(owner, *numbers):
-            return partial(engine.teaching(owner).record, lessons(engine, range(*numbers)))
+        def teach(owner, label, *numbers):
+            mails = (examined(note(f"The garden club's letter {n}", "Bulbs")) for n in numbers)
+            teaching = engine.teaching(owner)
+            teaching.record([teaching.lesson(mail, label) for mail in mails])
 
         for number, user in enumerate(users):
-            teach(user, 20 * number, 20 * number + 20)()
+            engine.teaching(user).record(lessons(engine, range(50 * number, 50 * number + 50)))
+        teach(ada, "ham", 1, 2, 3)
         engine.teaching(SITE).rebuild()
-        assert rewritten(engine, users, teach(users[0], 100, 101)) == ["site", "user"]
-        dispute = partial(engine.teaching(users[0]).record, lessons(engine, [99], flip=1))
-        assert rewritten(engine, users, dispute) == ["site", "user", "user"]
-        everyone = ["site", *["user"] * 5]
-        assert rewritten(engine, users, teach(users[0], 101, 104)) == everyone
-        teach(users[0], 130, 131)()
-        assert rewritten(engine, users, engine.teaching(SITE).rebuild) == everyone
+        usual = partial(engine.teaching(bob).record, lessons(engine, [500]))
+        assert rewritten(engine, users, usual) == ["site", "user"]
+        contrary = partial(teach, bob, "spam", 4, 5, 6)
+        assert rewritten(engine, users, contrary) == ["site", "user", "user"]
+        assert rewritten(engine, users, engine.teaching(SITE).rebuild) == ["site", *["user"] * 8]
