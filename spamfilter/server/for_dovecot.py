@@ -16,7 +16,8 @@ from spamfilter.errors import ConfigError
 from spamfilter.mailboxes import names
 from spamfilter.processes import programs
 from spamfilter.server.changes import Journal
-from spamfilter.server.dovecot import DELIVERY, SIEVE_LISTS, Dovecot
+from spamfilter.server.doveconf import DELIVERY, SIEVE_LISTS
+from spamfilter.server.dovecot import Dovecot
 from spamfilter.server.handover import Handover
 
 _PROGRAMS = {"filter": "spamfilter-stamp", "pipe": "spamfilter-teach"}  # by Sieve's command

@@ -15,7 +15,8 @@ from subprocess import CompletedProcess
 from spamfilter.config.addresses import Address, is_loopback
 from spamfilter.processes import programs
 from spamfilter.server import mail_location
-from spamfilter.server.dovecot import DELIVERY, Dovecot
+from spamfilter.server.doveconf import DELIVERY
+from spamfilter.server.dovecot import Dovecot
 from spamfilter.users import postfix
 
 Findings = dict[str, str]  # by what was tried, why it failed, or "" if it worked

@@ -9,6 +9,7 @@ from itertools import product
 
 from spamfilter.errors import ConfigError
 from spamfilter.server import health
+from spamfilter.server.doveconf import SIEVE_LISTS
 from spamfilter.server.dovecot import Dovecot
 from spamfilter.server.handover import Handover
 from spamfilter.server.health import Findings
@@ -27,8 +28,8 @@ class Proof:
         dovecot = self._reread()
         _demand(self._lost(health.of_settings(dovecot, self._people)))
         # If one of ours fails for a user, Sieve does not go on to the user's own.
-        with_own = [x for x in self._people if "sieve_" in " ".join(dovecot.fields(x))]
-        for script, user in product(scripts, ["", *with_own]):
+        kinds = {_sieve_fields(dovecot, user): user for user in reversed(self._people)} | {(): ""}
+        for script, user in product(scripts, kinds.values()):
             _demand(health.of_script(dovecot, script, user, is_global=True))
 
     def of_dovecot(self, lmtp: str) -> None:
@@ -44,12 +45,15 @@ class Proof:
             _demand(_settled(lambda: self._lost(health.of_postfix(folder, self._people))))
 
     def gaps(self) -> list[str]:
-        wanted = {"Postfix takes mail for": self._postfix, "Dovecot opens the inbox": self._dovecot}
-        missing = [x for x in wanted if wanted[x] and x not in " ".join(self._worked)]
-        remedy = "prove it with `spamfilter doctor --to ADDRESS`"
+        """A warning for each server that did nothing for any user even before."""
+        wanted = {
+            "Postfix takes mail for": self._postfix,
+            "Dovecot opens the inbox of": self._dovecot,
+        }
         return [
-            f"it could not be tried whether {x.split()[0]} works for a user; {remedy}"
-            for x in missing
+            f"it is not proved that {what} any user; try `spamfilter doctor --to ADDRESS`"
+            for what, server in wanted.items()
+            if server and not any(each.startswith(what) for each in self._worked)
         ]
 
     def after_restoring(self) -> str:
@@ -75,6 +79,10 @@ class Proof:
     def _reread(self) -> Dovecot:
         assert self._dovecot
         return Dovecot(self._dovecot.config)
+
+
+def _sieve_fields(dovecot: Dovecot, user: str) -> tuple[tuple[str, str], ...]:
+    return tuple(x for x in dovecot.fields(user).items() if x[0].startswith(SIEVE_LISTS))
 
 
 def _settled(look: Callable[[], Findings]) -> Findings:
