@@ -43,9 +43,7 @@ def named(
         is_kept = hashes % (1 << GROUP_BITS) == Group.CONDUCT
         is_kept[strongest] = True
         (strongest,) = is_kept.nonzero()
-    if not len(strongest):
-        names = {}
-    elif stemmed:
+    if stemmed:
         names = extract.stem_names(mail.message, mail.content)
     else:
         names = extract.key_names(

@@ -1,8 +1,8 @@
 """Writing the history without delaying mail.
 
 Whoever scores a message only queues it. A thread with an engine of its own then explains the
-message and writes its row. While it is far behind it leaves out the strongest features, which take
-longest to name. When the queue is full, rows are dropped.
+message and writes its row. While it is far behind it leaves out the explanation, which is most of
+the work. When the queue is full, rows are dropped.
 """
 
 import queue
@@ -95,7 +95,7 @@ class Recorder:
             if entries := [entry for entry in batch if entry]:
                 try:
                     engine = engine or Engine(self._settings, has_keeper=True)
-                    _write(engine, entries, 0 if self._fullness() > _HURRYING else _KEPT_EVIDENCE)
+                    _write(engine, entries, self._fullness() < _HURRYING)
                 except Exception as error:
                     logs.warning("cannot write the history", reason=error)
             self._taken += sum(each.size for each in entries)
@@ -122,16 +122,16 @@ def _size_of(mail: Mail) -> int:
     return _MAIL_BYTES + 2 * len(mail.content.text) + sum(len(x) for _, x in mail.message.fields)
 
 
-def _write(engine: Engine, entries: list[Queued], most: int) -> None:
+def _write(engine: Engine, entries: list[Queued], explains: bool) -> None:
     by_message = groupby(entries, key=lambda each: id(each.mail))
-    rows = [row for _, some in by_message for row in _rows(engine, [*some], most)]
+    rows = [row for _, some in by_message for row in _rows(engine, [*some], explains)]
     with History(engine, EVERYONE).open() as database:
         for row in rows:
             recent.insert(database, *row)
 
 
 def _rows(
-    engine: Engine, some: list[Queued], most: int
+    engine: Engine, some: list[Queued], explains: bool
 ) -> Iterator[tuple[Entry, Explanation, Lesson]]:
     """The rows of one message. Recipients who share a model and a verdict share its reasons."""
     mail, reasons = some[0].mail, dict[object, Explanation]()
@@ -142,10 +142,9 @@ def _rows(
         judging = engine.judging(entry.owner)
         known = engine.teaching(entry.owner).known(*mail.identities)
         model = judging.whose_model()
-        if (
-            judged := (model, entry.score, entry.reason)
-        ) not in reasons or entry.reason == "shared":
-            reasons[judged] = judging.explain(mail, envelope, most=most)
+        judged = model, entry.score, entry.reason
+        if explains and (judged not in reasons or entry.reason == "shared"):
+            reasons[judged] = judging.explain(mail, envelope, most=_KEPT_EVIDENCE)
         said = [*mail.peers.values()]
         if entry.outcome == "junked" or (entry.door == "imap" and engine.settings.trial):
             said.append(entry.outcome == "junked")  # the provider's filing is its verdict
@@ -161,4 +160,4 @@ def _rows(
             peer="spam" if any(said) else "ham" if said else "",
             queue_ids=f"{before_us} {entry.queue_ids}".strip(),
         )
-        yield entry, reasons[judged], lesson
+        yield entry, reasons.get(judged, Explanation([], [])), lesson

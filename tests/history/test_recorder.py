@@ -96,9 +96,10 @@ def test_a_message_for_a_thousand_people_gets_a_row_for_each(store, serve, sink)
     assert MISSING not in daemon.log
 
 
-def test_a_writer_that_is_far_behind_leaves_out_only_the_strongest_features(store, inbox):
+def test_a_writer_that_is_far_behind_leaves_out_only_the_explanation(store, inbox):
     run("sort", inbox, command=(sys.executable, "-c", SHORT_QUEUE))
     with closing(sqlite3.connect(store / recent.FILE)) as history:
         why = json.loads(history.execute("SELECT evidence FROM details").fetchone()[0])
-    assert why["terms"] and not [name for name, _ in why["evidence"] if name.startswith("word")]
-    assert b"Why:" in run("log", "--why").stdout
+    assert why == {"terms": [], "evidence": []}
+    said = run("log", "--why").stdout
+    assert b"YOU HAVE WON" in said and b"Why:" in said and b"like your good" not in said
