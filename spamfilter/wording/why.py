@@ -92,6 +92,8 @@ def sentence(verdict: str, reason: str, why: Explanation, sender: str, address: 
     elif reason == "corrected":
         kind = "spam" if verdict == "spam" else "good"
         text = f"it is nearly the same as mail that was marked as {kind}"
+    elif not (why.terms or why.evidence):  # as in a row that was written in a hurry
+        text = "its reasons were not recorded; `spamfilter explain` gives them for the message"
     else:
         text = _weighed(verdict, [*_clauses(why, sender, address)])
     return f"{text[0].upper()}{text[1:]}."

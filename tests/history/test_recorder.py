@@ -102,4 +102,4 @@ def test_a_writer_that_is_far_behind_leaves_out_only_the_explanation(store, inbo
         why = json.loads(history.execute("SELECT evidence FROM details").fetchone()[0])
     assert why == {"terms": [], "evidence": []}
     said = run("log", "--why").stdout
-    assert b"YOU HAVE WON" in said and b"Why:" in said and b"like your good" not in said
+    assert b"YOU HAVE WON" in said and b"reasons were not recorded" in said
