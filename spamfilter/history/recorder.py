@@ -138,6 +138,7 @@ def _rows(
     lesson = engine.teaching(SITE).lesson(mail, "ham")
     received = (value for name, value in mail.message.fields if name == b"received")
     queued_as = hops.queue_id([mail.last_hop, *received])
+    peers = mail.peers.values()
     for _, entry, envelope, _ in some:
         judging = engine.judging(entry.owner)
         known = engine.teaching(entry.owner).known(*mail.identities)
@@ -145,7 +146,7 @@ def _rows(
         judged = model, entry.score, entry.reason
         if explains and (judged not in reasons or entry.reason == "shared"):
             reasons[judged] = judging.explain(mail, envelope, most=_KEPT_EVIDENCE)
-        said = [*mail.peers.values()]
+        said = [*peers]
         if entry.outcome == "junked" or (entry.door == "imap" and engine.settings.trial):
             said.append(entry.outcome == "junked")  # the provider's filing is its verdict
         before_us = envelope.queue_id or ("" if envelope.hides_hop else queued_as)

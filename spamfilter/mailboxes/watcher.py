@@ -130,8 +130,8 @@ class Watcher(Tracker):
                 yield folder, folder.role != INBOX or not has_others
 
     def _look_again(self, folders: Sequence[Folder], record: Record) -> None:
-        changed = self._notice(folders)
-        self._next_look = time.monotonic() + max(_LOOK_EVERY, 3 * self._listing_time)
+        started, changed = time.monotonic(), self._notice(folders)
+        self._next_look = time.monotonic() + max(_LOOK_EVERY, 3 * (time.monotonic() - started))
         for folder in changed:
             self._learn_from(folder, _HURRIED_BATCH, record, False)
 

@@ -25,7 +25,8 @@ class Proof:
         self._worked = {what for what, trouble in self._everything().items() if not trouble}
 
     def of_files(self, scripts: list[str]) -> None:
-        dovecot = self._reread()
+        assert self._dovecot
+        dovecot = Dovecot(self._dovecot.config)  # as the files are now
         _demand(self._lost(health.of_settings(dovecot, self._people)))
         # If one of ours fails for a user, Sieve does not go on to the user's own.
         kinds = {_sieve_fields(dovecot, user): user for user in reversed(self._people)} | {(): ""}
@@ -33,7 +34,8 @@ class Proof:
             _demand(health.of_script(dovecot, script, user, is_global=True))
 
     def of_dovecot(self, lmtp: str) -> None:
-        dovecot = self._reread()
+        dovecot = self._dovecot
+        assert dovecot
         _demand(_settled(lambda: self._lost(health.of_dovecot(dovecot, self._people))))
         if handover := self._handover:  # or mail for these would bounce
             addresses = [key if "@" in key else f"{key}@localhost" for key in handover.keys]
@@ -75,10 +77,6 @@ class Proof:
         return {
             what: trouble for what, trouble in found.items() if trouble and what in self._worked
         }
-
-    def _reread(self) -> Dovecot:
-        assert self._dovecot
-        return Dovecot(self._dovecot.config)
 
 
 def _sieve_fields(dovecot: Dovecot, user: str) -> tuple[tuple[str, str], ...]:

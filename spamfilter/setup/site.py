@@ -34,7 +34,7 @@ def run(request: Request) -> None:
     server = _server(request, known)
     if request.undo:
         return _undo(server, journal)
-    before, was_running = changes.read(request.config), site_unit.is_running(request)
+    before = changes.read(request.config)
     settings = site_settings.write(request, server, known)
     with Engine(settings) as engine:
         maildirs = Maildirs(engine)
@@ -54,6 +54,7 @@ def run(request: Request) -> None:
             raise ConfigError(
                 "there is no Postfix or Dovecot to change; see docs/spamd.md for Exim"
             )
+        was_running = site_unit.is_running(request)
         for number in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C, so that the files are put back
             signal.signal(number, signal.default_int_handler)
         try:

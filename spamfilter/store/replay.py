@@ -105,8 +105,7 @@ class Replayer:
     def rebuild_site(self) -> None:
         """Replay the site's model so that users' tiny models all follow it."""
         if self._ledger.head().mark.id:
-            with self.writing(wait=True):
-                snapshot.write(self._folder, self._name(SITE), self._replay(SITE, None, anew=True))
+            self._write(SITE, None, replay=True, wait=True, anew=True)
 
     def newest(self, owner: str, most: int) -> Iterator[tuple[Taught, str]]:
         """The newest `most` spam and ham lessons in the owner's model, with their senders."""
@@ -194,7 +193,9 @@ class Replayer:
             with self.reading:
                 self._loaded[owner] = found
 
-    def _write(self, owner: str, site: Snapshot | None, *, replay: bool, wait: bool) -> None:
+    def _write(
+        self, owner: str, site: Snapshot | None, *, replay: bool, wait: bool, anew: bool = False
+    ) -> None:
         """Write a snapshot. This works on its own copy of the model, so scoring goes on."""
         with self.writing(wait=wait) as held:
             if not held:
@@ -203,7 +204,9 @@ class Replayer:
             if loaded is None or self._state(owner, loaded, site) >= State.DRIFTED:
                 if owner == SITE:  # the lock is held, so any draft was left by a crash
                     snapshot.remove(self._folder, ".draft")
-                snapshot.write(self._folder, self._name(owner), self._replay(owner, site))
+                snapshot.write(
+                    self._folder, self._name(owner), self._replay(owner, site, anew=anew)
+                )
             elif loaded.tail:
                 snapshot.write(self._folder, self._name(owner), loaded.snapshot)
 

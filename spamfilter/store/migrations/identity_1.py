@@ -48,7 +48,8 @@ def identities(raw: bytes) -> list[bytes]:
     def stopping(data: bytes) -> bytes:
         nonlocal is_ambiguous
         decoded = from_base64(data)
-        is_ambiguous |= decoded != _going_on(data)
+        if b"=" in data.rstrip(b"=" + _SPACE):  # padding before the end
+            is_ambiguous |= decoded != _going_on(data)
         return decoded
 
     parses = [*_parses(fields, body, stopping)]
