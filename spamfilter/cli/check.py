@@ -19,7 +19,8 @@ from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.mail import stamp
 from spamfilter.mailboxes import reading
 from spamfilter.verdict import Verdict, unscored
-from spamfilter.wording.terminal import complain, judgement
+from spamfilter.wording import judgement
+from spamfilter.wording.terminal import complain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

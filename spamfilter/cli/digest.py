@@ -15,7 +15,6 @@ from spamfilter.cli import options
 from spamfilter.engine import Purpose
 from spamfilter.errors import UsageError
 from spamfilter.history import whose
-from spamfilter.history.recent import History
 from spamfilter.mailboxes import digest
 from spamfilter.processes import running
 from spamfilter.users.owners import seen_by
@@ -42,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
         sender = args.sender or f"spamfilter <{digest.own_address(engine.settings)}>"
         digest.check_addresses(head := {"From": sender, "To": to})
         whose.demand_mail(engine, args.user, engine.owner)
-        history = History(engine, seen_by(engine.owner))
+        history = engine.history(seen_by(engine.owner))
         junked, last = history.since_digest(args.all) if history.demand() else ([], 0)
         if mails := digest.unreviewed(engine, junked):
             engine.admin.create()  # for its secret

@@ -13,8 +13,8 @@ from spamfilter.cli import options
 from spamfilter.engine import Purpose
 from spamfilter.errors import TemporaryError
 from spamfilter.mailboxes import reading
-from spamfilter.wording import counted, standing
-from spamfilter.wording.terminal import judgement, safe
+from spamfilter.wording import counted, judgement, standing
+from spamfilter.wording.terminal import safe
 from spamfilter.wording.why import sentence
 
 

@@ -18,7 +18,6 @@ import time
 from spamfilter.cli import options, when
 from spamfilter.engine import Choice, Engine, Listed
 from spamfilter.errors import UsageError
-from spamfilter.history.recent import History
 from spamfilter.users.owners import EVERYONE, SITE, seen_by
 from spamfilter.wording import counted
 from spamfilter.wording.terminal import coloured, complain, safe
@@ -76,7 +75,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _list(engine: Engine, lessons: list[Listed], as_json: bool) -> None:
-    rows = History(engine, EVERYONE).about(lesson.identity for lesson in lessons)
+    rows = engine.history(EVERYONE).about(lesson.identity for lesson in lessons)
     places = engine.overview(EVERYONE).whereabouts([(x.owner, x.identity) for x in lessons])
     for lesson, found in zip(lessons, places, strict=True):
         names = [os.fsdecode(each.folder + b"/" + each.key) for each in found if each.key]

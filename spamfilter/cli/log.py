@@ -14,7 +14,7 @@ import time
 from spamfilter.cli import options, when
 from spamfilter.history import whose
 from spamfilter.history.reasons import why_and_remedy
-from spamfilter.history.recent import Entry, History, Search
+from spamfilter.history.recent import Entry, Search
 from spamfilter.users.owners import seen_by
 from spamfilter.wording.terminal import coloured, complain, safe
 
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     since = when.moment(args.since, 0)
     with options.engine_of(args) as engine:
-        history = History(engine, seen_by(engine.owner))
+        history = engine.history(seen_by(engine.owner))
         exists = history.demand()
         if args.delete:
             history.erase()

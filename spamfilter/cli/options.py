@@ -10,7 +10,6 @@ from spamfilter.config.settings import COMMON, LISTENERS, Settings
 from spamfilter.engine import Engine
 from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.history import whose
-from spamfilter.history.recent import History
 from spamfilter.processes import running
 from spamfilter.users.owners import EVERYONE
 from spamfilter.wording.terminal import complain
@@ -98,14 +97,14 @@ def engine_of(args: argparse.Namespace) -> Engine:
     engine = Engine(running.naming_users_alike(settings_of(args)), args.user)
     engine.admin.catch_up()
     with suppress(SpamfilterError):  # `doctor` reports a history that is in trouble
-        History(engine, EVERYONE, patience=0).expire()
+        engine.history(EVERYONE, patience=0).expire()
     return engine
 
 
 def demand_user(engine: Engine, name: str | None) -> None:
     """Before something is set for the --user. One who may be new is taken, and said to be."""
     whose.demand_user(engine, name, engine.owner)
-    if name and not engine.roster.is_known(name, engine.owner, History(engine, EVERYONE).owners()):
+    if name and not engine.roster.is_known(name, engine.owner, engine.history(EVERYONE).owners()):
         complain(
             f"no mail of {engine.owner} has been seen yet; this is for a user of just that name"
         )

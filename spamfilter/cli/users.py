@@ -17,7 +17,6 @@ from spamfilter.cli import options
 from spamfilter.engine import Engine
 from spamfilter.errors import InputError, UsageError
 from spamfilter.history import whose
-from spamfilter.history.recent import History
 from spamfilter.processes import running
 from spamfilter.users.owners import EVERYONE, Owner
 from spamfilter.wording import counted
@@ -74,7 +73,7 @@ def _add(engine: Engine, owner: Owner) -> None:
 
 def _erase(engine: Engine, owner: Owner) -> None:
     lessons, others = engine.admin.erase(owner)
-    if not lessons + others + History(engine, owner).erase():
+    if not lessons + others + engine.history(owner).erase():
         raise InputError(f"nothing is kept of {owner}; `spamfilter users` lists the users")
     print(f"Erased {safe(owner)} and their {counted(lessons, 'lesson')}.")
     print("Of their mail, only what arrives or is moved from now on can be learned.")

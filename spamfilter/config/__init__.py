@@ -8,10 +8,10 @@ from typing import Any
 
 from spamfilter.config.addresses import Address
 from spamfilter.config.settings import MODELS, Settings
+from spamfilter.disk.data_folder import LEDGER_NAME
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
 
 FIELDS = {field.name: field for field in fields(Settings) if field.metadata}
-LEDGER_NAME = "ledger.sqlite"
 _CHOICES = {"MODEL": MODELS, "TLS": ("none", "starttls", "tls"), "FORMAT": ("text", "json")}
 _SWITCH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 

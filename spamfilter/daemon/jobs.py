@@ -18,7 +18,6 @@ from spamfilter.config.settings import Account, Settings
 from spamfilter.engine import Engine, Purpose
 from spamfilter.errors import SpamfilterError
 from spamfilter.history.counters import Counters
-from spamfilter.history.recent import History
 from spamfilter.history.recorder import Recorder
 from spamfilter.listeners import milter, spamd
 from spamfilter.listeners.handoff import Handoff
@@ -138,7 +137,7 @@ def keeper(settings: Settings, user: str | None) -> None:
         chores: Chores = {
             "follow the shared ledger": follow,
             "update the model": engine.admin.update_model,
-            _EXPIRE: History(engine, EVERYONE).expire,
+            _EXPIRE: engine.history(EVERYONE).expire,
             _FETCH: engine.reader.fetch_meaning,  # in case that did not finish at the start
         }
         _repeat(chores)

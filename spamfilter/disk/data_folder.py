@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from spamfilter.config import LEDGER_NAME
+LEDGER_NAME = "ledger.sqlite"
 
 
 class DataFolder:

@@ -17,6 +17,7 @@ from spamfilter.engine.reader import Reader
 from spamfilter.engine.roster import Roster
 from spamfilter.engine.rules import Rules
 from spamfilter.engine.teaching import Teaching
+from spamfilter.history.recent import History
 from spamfilter.starter import files
 from spamfilter.store.store import Store
 from spamfilter.users.directory import Directory
@@ -50,6 +51,9 @@ class Engine:
 
     def overview(self, scope: Scope) -> Overview:
         return Overview(self._store, scope)
+
+    def history(self, scope: Scope, *, patience: int = 60) -> History:
+        return History(self.folder, self.settings, scope, patience)
 
     def close(self) -> None:
         """Release the store. The engine reopens it if it is used again."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from spamfilter.engine import Choice, Engine
 from spamfilter.evaluation import simulation
 from spamfilter.evaluation.corpus import Sample
-from spamfilter.history.recent import Entry, History, Search
+from spamfilter.history.recent import Entry, Search
 from spamfilter.mailboxes.life import State
 from spamfilter.users.owners import EVERYONE, SITE, Scope
 from spamfilter.wording import counted
@@ -85,7 +85,7 @@ def of_samples(engine: Engine, samples: Sequence[Sample], shown: Iterable[Sample
 
 def of_history(engine: Engine, scope: Scope) -> Comparison:
     """Compare the mail in the history that has a lesson, or was read and left in the inbox."""
-    history = History(engine, scope)
+    history = engine.history(scope)
     rows = history.recent(Search(limit=_MOST_ROWS)) if history.exists() else []
     pairs, overview = [], engine.overview(scope)
     lessons = overview.lessons(Choice())

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from spamfilter.engine import Choice, Engine
 from spamfilter.evaluation.comparison import interval
-from spamfilter.history.recent import History
 from spamfilter.users.owners import SITE, Owner, seen_by
 from spamfilter.verdict import log_odds
 from spamfilter.wording import counted
@@ -109,7 +108,7 @@ def in_words(found: Outlook) -> dict[str, str]:
 def _from_history(engine: Engine, owner: Owner) -> tuple[Lately | None, list[float], list[float]]:
     """And the scores of good mail and of spam. A verdict that nobody corrected counts as right."""
     scope, days = seen_by(owner), min(engine.settings.history_days, _DAYS)
-    history, since = History(engine, scope), time.time() - days * 86_400
+    history, since = engine.history(scope), time.time() - days * 86_400
     if not (rows := history.judged(since) if history.exists() else []):
         return None, [], []
     lessons = engine.overview(scope).lessons(Choice(since=since))

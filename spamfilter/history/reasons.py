@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from spamfilter.engine import Engine, patterns
 from spamfilter.errors import UsageError
-from spamfilter.history.recent import Entry, History
+from spamfilter.history.recent import Entry
 from spamfilter.verdict import Explanation
 from spamfilter.wording.why import sentence
 
@@ -16,7 +16,7 @@ _BEYOND_RULES = {
 
 
 def why_and_remedy(engine: Engine, mail: Entry) -> dict[str, str]:
-    found = History(engine, mail.owner).one(mail.id)
+    found = engine.history(mail.owner).one(mail.id)
     weights = found[1] if found else Explanation([], [])
     why = sentence(mail.verdict, mail.reason, weights, mail.sender, mail.address)
     if mail.model is not None and mail.reason != "shared":

@@ -13,9 +13,11 @@ from contextlib import closing, contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
 
+from spamfilter.config.settings import Settings
 from spamfilter.disk import side_file
-from spamfilter.engine import Engine, Lesson
+from spamfilter.disk.data_folder import DataFolder
 from spamfilter.errors import InputError, TemporaryError
+from spamfilter.store.lessons import Lesson
 from spamfilter.users.owners import Owner, Scope, only
 from spamfilter.verdict import Explanation
 
@@ -116,19 +118,20 @@ _SELECT = f"SELECT {', '.join(Entry._fields)} FROM mail"
 
 
 class History:
-    def __init__(self, engine: Engine, scope: Scope, patience: int = 60) -> None:
+    def __init__(self, folder: DataFolder, settings: Settings, scope: Scope, patience: int) -> None:
         """`patience` is the seconds to wait for another program that is writing."""
-        self._engine = engine
+        self._folder = folder
+        self._settings = settings
         self._patience = patience
         self._only = only(scope)
-        self._path = engine.folder.path(FILE)
+        self._path = folder.path(FILE)
 
     def exists(self) -> bool:
         return os.path.exists(self._path)
 
     def demand(self) -> bool:
         """Whether a history exists yet. Raises if the settings keep none."""
-        settings = self._engine.settings
+        settings = self._settings
         if not (self.exists() or settings.history or settings.web):
             remedy = "set history = true in the config file, or serve with --web"
             raise InputError(f"there is no history; {remedy}")
@@ -137,7 +140,7 @@ class History:
     @contextmanager
     def open(self) -> Iterator[sqlite3.Connection]:
         try:
-            database = side_file.connect(self._engine.folder, FILE, _STEPS, self._patience)
+            database = side_file.connect(self._folder, FILE, _STEPS, self._patience)
             with closing(database), database:
                 yield database
         except (OSError, sqlite3.Error) as error:
@@ -155,7 +158,7 @@ class History:
     def erase(self) -> int:
         """Delete one person's rows, shared ones included; or for everyone, the whole file."""
         if self._only is None:
-            side_file.delete(self._engine.folder, FILE)
+            side_file.delete(self._folder, FILE)
         if not self.exists():
             return 0
         with self.open() as database:
@@ -268,7 +271,7 @@ class History:
         return self._oldest(), self._only
 
     def _oldest(self) -> float:
-        return time.time() - self._engine.settings.history_days * 86_400
+        return time.time() - self._settings.history_days * 86_400
 
     def _entries(self, sql: str, *values: object) -> list[Entry]:
         return [*map(Entry.stored, self._query(sql, *values))]

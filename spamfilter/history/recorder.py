@@ -17,7 +17,7 @@ from spamfilter.config.settings import Settings
 from spamfilter.disk.data_folder import DataFolder
 from spamfilter.engine import Engine, Lesson, Mail
 from spamfilter.history import recent
-from spamfilter.history.recent import Entry, History
+from spamfilter.history.recent import Entry
 from spamfilter.mail import hops
 from spamfilter.processes import logs, running
 from spamfilter.users.owners import EVERYONE, SITE
@@ -125,7 +125,7 @@ def _size_of(mail: Mail) -> int:
 def _write(engine: Engine, entries: list[Queued], explains: bool) -> None:
     by_message = groupby(entries, key=lambda each: id(each.mail))
     rows = [row for _, some in by_message for row in _rows(engine, [*some], explains)]
-    with History(engine, EVERYONE).open() as database:
+    with engine.history(EVERYONE).open() as database:
         for row in rows:
             recent.insert(database, *row)
 

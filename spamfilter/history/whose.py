@@ -4,7 +4,7 @@ import re
 
 from spamfilter.engine import Engine
 from spamfilter.errors import UsageError
-from spamfilter.history.recent import Entry, History, Search
+from spamfilter.history.recent import Entry, Search
 from spamfilter.users.owners import EVERYONE, SITE, Owner
 
 _BY_ENVELOPE = ("smtp", "lmtp", "milter")  # these doors know whom a message is for
@@ -12,7 +12,7 @@ _BY_ENVELOPE = ("smtp", "lmtp", "milter")  # these doors know whom a message is 
 
 def doubt(engine: Engine, name: str | None, owner: Owner) -> str | None:
     """`owner` is whom `name` was taken for."""
-    return engine.roster.doubt(name, owner, History(engine, EVERYONE).owners()) if name else None
+    return engine.roster.doubt(name, owner, engine.history(EVERYONE).owners()) if name else None
 
 
 def demand_user(engine: Engine, name: str | None, owner: Owner) -> None:
@@ -22,7 +22,7 @@ def demand_user(engine: Engine, name: str | None, owner: Owner) -> None:
 
 def demand_mail(engine: Engine, name: str | None, owner: Owner) -> None:
     """For a page or a digest, which would stay empty."""
-    history = History(engine, EVERYONE)
+    history = engine.history(EVERYONE)
     if name and owner not in (seen := history.owners()):
         if account := engine.directory.account_of_another(owner):
             remedy = f'name that user, or set owner = "{owner}" for the account'

@@ -12,9 +12,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from spamfilter import errors
-from spamfilter.config import LEDGER_NAME
 from spamfilter.config.settings import Settings
-from spamfilter.disk.data_folder import DataFolder
+from spamfilter.disk.data_folder import LEDGER_NAME, DataFolder
 from spamfilter.models import Model
 from spamfilter.store import copying, notes, restoring, snapshot
 from spamfilter.store.ledger import Ledger

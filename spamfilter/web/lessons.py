@@ -5,7 +5,6 @@ import re
 from aiohttp import web
 
 from spamfilter.engine import Choice, Engine
-from spamfilter.history.recent import History
 from spamfilter.mailboxes import locating
 from spamfilter.users.owners import EVERYONE, Owner, seen_by
 from spamfilter.web import access, rows, views
@@ -38,7 +37,7 @@ class Lessons:
         label, text = query.get("label", ""), query.get("q", "").strip()
         origin = views.choice(query, "origin", "", *_ORIGINS)
         owner = access.owner(request, engine, query.get("user", "").strip())
-        overview, history = engine.overview(seen_by(owner)), History(engine, access.viewer(request))
+        overview, history = engine.overview(seen_by(owner)), engine.history(access.viewer(request))
         choice = Choice(label or None, until=views.number(request, "until", Choice().until))
         if origin:
             choice = choice._replace(origins=("told" if origin == "page" else origin,))

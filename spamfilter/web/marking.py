@@ -7,7 +7,7 @@ import time
 from typing import NamedTuple
 
 from spamfilter.engine import Engine, Known, Lesson
-from spamfilter.history.recent import Entry, History
+from spamfilter.history.recent import Entry
 from spamfilter.mailboxes.locating import Sought
 from spamfilter.users.owners import EVERYONE, Owner, Scope
 from spamfilter.web.journal import Done, whose
@@ -75,7 +75,7 @@ class Marking:
             return f"Brought back {counted(len(unchanged), 'lesson')}.{rest}"
 
         text, spam = f"Forgot {counted(len(known), 'lesson')}.", []
-        mails = History(engine, viewer).about(row.identity for row in known)
+        mails = engine.history(viewer).about(row.identity for row in known)
         for row in (row for row in known if row.label == "spam"):
             mail = mails.get(row.identity)
             is_theirs = mail and (row.owner.is_site or row.owner == mail.owner)

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from spamfilter import wording
 from spamfilter.engine import Engine, Lesson, patterns
-from spamfilter.history.recent import Entry, History, Search
+from spamfilter.history.recent import Entry, Search
 from spamfilter.verdict import Explanation
 from spamfilter.web import access, marking, rules, views
 from spamfilter.web.access import viewer
@@ -42,7 +42,7 @@ class Review:
     def _mail(self, request: web.Request) -> Values:
         engine, text = self._engine, request.query.get("q", "").strip()
         verdict, before = request.query.get("verdict", ""), int(views.number(request, "before", 0))
-        history, search = History(engine, viewer(request)), Search(text, "", verdict, before, _PAGE)
+        history, search = engine.history(viewer(request)), Search(text, "", verdict, before, _PAGE)
         found = history.recent(search._replace(limit=_PAGE + 1))
         doubtful = [] if text or verdict or before else history.doubtful(1_000)
         untaught = islice((x for x in doubtful if not marking.taught(engine, x)), _DOUBTFUL)
@@ -89,7 +89,7 @@ class Review:
 
     def _find(self, request: web.Request, name: str | None) -> tuple[Entry, Explanation, Lesson]:
         """Find a history row. Its number may have been reused, so `name` is checked too."""
-        found = History(self._engine, viewer(request)).one(int(request.match_info["id"]))
+        found = self._engine.history(viewer(request)).one(int(request.match_info["id"]))
         if not found or name not in (None, found[0].name):
             raise web.HTTPNotFound(text="That message is no longer in the history.")
         return found

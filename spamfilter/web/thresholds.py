@@ -7,7 +7,6 @@ from functools import cache
 
 from spamfilter import config
 from spamfilter.engine import Engine
-from spamfilter.history.recent import History
 from spamfilter.users.owners import Owner, Scope, seen_by
 from spamfilter.verdict import by_thresholds, log_odds
 from spamfilter.web import marking
@@ -72,7 +71,7 @@ def change(engine: Engine, owner: Owner, values: Thresholds, viewer: Scope) -> D
 
 def _preview(engine: Engine, owner: Owner, values: Thresholds) -> Values:
     """How recent mail would be judged. Mail decided by a rule or correction is left out."""
-    history, days = History(engine, seen_by(owner)), min(engine.settings.history_days, _DAYS)
+    history, days = engine.history(seen_by(owner)), min(engine.settings.history_days, _DAYS)
 
     @cache
     def lines(user: Owner) -> list[float]:

@@ -9,7 +9,6 @@ from aiohttp import web
 from spamfilter import wording
 from spamfilter.engine import Engine
 from spamfilter.evaluation import comparison, outlook
-from spamfilter.history.recent import History
 from spamfilter.pages import charts
 from spamfilter.users.owners import Owner, Scope
 from spamfilter.web import access, views
@@ -45,7 +44,7 @@ class Trends:
 
 
 def _of(engine: Engine, scope: Scope, owner: Owner) -> views.Values:
-    history, settings, today = History(engine, scope), engine.settings, date.today()
+    history, settings, today = engine.history(scope), engine.settings, date.today()
     days = [today - timedelta(ago) for ago in range(min(settings.history_days, _MOST_DAYS))][::-1]
     counted = {(day, verdict): count for day, verdict, count in history.verdicts_by_day()}
     by_day = {kind: [counted.get((str(day), kind), 0) for day in days] for kind in _VERDICTS}

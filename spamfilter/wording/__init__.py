@@ -1,4 +1,4 @@
-"""Words for people who know nothing of the model. Only terminal.py does I/O.
+"""Words for people who know nothing of the model. No I/O.
 
 why.py says in a sentence why a message got its verdict, and evidence.py names the weights.
 """
@@ -6,6 +6,9 @@ why.py says in a sentence why a message got its verdict, and evidence.py names t
 import re
 from collections.abc import Mapping
 from typing import Any
+
+from spamfilter.verdict import Verdict
+from spamfilter.wording.terminal import coloured, safe
 
 FIRST_DAY = "from a few in 100 to 7 in 10 spam caught at first, and more as it learns"
 _DISGUISING = "[\\0-\\t\\v-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\\u2069\\ud800-\\udfff]"
@@ -34,6 +37,12 @@ def percent(probability: float) -> str:
 def visible(text: str) -> str:
     """Replace control characters, and characters that change the direction of text."""
     return re.sub(_DISGUISING, lambda found: " " if found[0].isspace() else "\ufffd", text)
+
+
+def judgement(verdict: Verdict) -> str:
+    category = f", category {safe(verdict.category)}" if verdict.category else ""
+    facts = f"probability {verdict.probability:.4f}, reason {verdict.reason}{category}"
+    return f"{coloured(verdict.verdict)} ({facts})"
 
 
 def while_learning(status: Mapping[str, Any]) -> str:

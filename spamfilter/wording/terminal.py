@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TypeVar
 
-from spamfilter.verdict import Verdict
-
 T = TypeVar("T")
 _COLOURS = {"spam": "31", "ham": "32", "unsure": "33", "ok": "32", "note": "33", "wrong": "31"}
 
@@ -21,12 +19,6 @@ def coloured(word: str, width: int = 0) -> str:
     if is_wanted and word in _COLOURS and os.environ.get("TERM") != "dumb":
         return f"\x1b[{_COLOURS[word]}m{word:{width or 1}}\x1b[0m"
     return f"{word:{width or 1}}"
-
-
-def judgement(verdict: Verdict) -> str:
-    category = f", category {safe(verdict.category)}" if verdict.category else ""
-    facts = f"probability {verdict.probability:.4f}, reason {verdict.reason}{category}"
-    return f"{coloured(verdict.verdict)} ({facts})"
 
 
 def complain(text: str) -> None:

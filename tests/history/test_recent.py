@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from spamfilter.engine import Lesson
-from spamfilter.history.recent import Entry, History, Search, insert
+from spamfilter.history.recent import Entry, Search, insert
 from spamfilter.users.owners import EVERYONE, SITE
 from spamfilter.verdict import Explanation
 from tests.support.mail import HAM, maildir
@@ -16,7 +16,7 @@ from tests.support.running import run
 
 def test_adding_a_row_takes_no_more_steps_in_a_long_history(empty_store):
     steps = []
-    with Mailboxes(empty_store).engine() as engine, History(engine, EVERYONE).open() as database:
+    with Mailboxes(empty_store).engine() as engine, engine.history(EVERYONE).open() as database:
         database.set_progress_handler(lambda: steps.append(steps.pop() + 1), 1)
         for _ in range(300):
             steps.append(0)
@@ -52,7 +52,7 @@ def test_sieves_verdict_replaces_the_milters_in_either_order(empty_store, step):
     own = door._replace(time=door.time + 1, verdict="spam", door="sieve", reason="blocked")
     lesson = Lesson(SITE, b"a", None, None, "told", 0)
     with Mailboxes(empty_store).engine() as engine:
-        with (history := History(engine, EVERYONE)).open() as database:
+        with (history := engine.history(EVERYONE)).open() as database:
             for row in [door._replace(recipient="info@"), own][::step]:
                 insert(database, row, Explanation([], []), lesson)
         (found,) = history.recent(Search())
