@@ -20,12 +20,12 @@ from benchmarks.common import (
     verdict_of,
 )
 from spamfilter import config
+from spamfilter.config.owners import SITE
 from spamfilter.evaluation.corpus import from_index
 from spamfilter.evaluation.measures import summarise
 from spamfilter.evaluation.simulation import Teacher, simulate
 from spamfilter.features.groups import Group
-from spamfilter.models import margins
-from spamfilter.users.owners import SITE
+from spamfilter.models.default import margins
 
 
 def replayed(index, starter=None, **teacher):

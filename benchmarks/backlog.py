@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks.common import load, row
 from benchmarks.imap import fill
 from spamfilter import config
+from spamfilter.config.owners import SITE
 from spamfilter.engine import Engine
-from spamfilter.users.owners import SITE
 from tests.support.mail import ROOT, examined
 from tests.support.running import Daemon, eventually
 

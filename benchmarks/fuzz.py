@@ -15,15 +15,15 @@ from contextlib import suppress
 import atheris
 
 with atheris.instrument_imports(include=["spamfilter"]):
-    from spamfilter.engine import patterns
     from spamfilter.engine.examining import MailParser, Purpose
+    from spamfilter.engine.senders import patterns, sender_lists
     from spamfilter.errors import InputError, UsageError
     from spamfilter.features import answers, checks, senders
     from spamfilter.listeners import milter, spamd
+    from spamfilter.listeners.proxy import data as smtp_data
+    from spamfilter.listeners.proxy import session
     from spamfilter.mail import hops, html, pdf, stamp, unpacking, wrappers  # noqa: F401
-    from spamfilter.mailboxes import reading, sender_lists
-    from spamfilter.smtp import data as smtp_data
-    from spamfilter.smtp import session
+    from spamfilter.mailboxes import reading
     from spamfilter.store.migrations import identity_1  # noqa: F401
     from spamfilter.verdict import unscored
 

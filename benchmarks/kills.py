@@ -17,8 +17,8 @@ from contextlib import ExitStack, suppress
 from itertools import count
 
 from benchmarks.common import SPAMFILTER, engine_in, verdict_of
+from spamfilter.config.owners import SITE
 from spamfilter.engine import Purpose
-from spamfilter.users.owners import SITE
 from tests.support.mail import SAMPLES, SPAM, crlf, note, stored_in, unstamped
 from tests.support.programs import Postgresql, open_folder
 from tests.support.running import Daemon

@@ -13,11 +13,11 @@ from unittest.mock import patch
 
 from benchmarks.common import engine_in, unseen, verdict_of
 from benchmarks.mailboxes import corpus, index_of
+from spamfilter.config.owners import SITE
 from spamfilter.engine import Purpose
 from spamfilter.mail.stamp import stamp
-from spamfilter.mailboxes.patterns import Maildirs
-from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.users.owners import SITE
+from spamfilter.sorting.patterns import Maildirs
+from spamfilter.sorting.watcher import Watcher
 
 _A_WEEK = 100  # messages
 _SHOWN = "{:26}{:>14}{:>16}{:>13}{:>16}"

@@ -12,8 +12,8 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import SPAMFILTER, engine_in, free_port, load, row, server, teach
+from spamfilter.config import running
 from spamfilter.mailboxes import delivering
-from spamfilter.processes import running
 
 _ROWS = 60
 # Resolves to the milliseconds from the key until the next frame is drawn, and until the answer.

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.common import alternate, judge, lesson, load, row, taught, unseen, verdict_of
-from spamfilter.users.owners import SITE
+from spamfilter.config.owners import SITE
 
 
 def letter(number):

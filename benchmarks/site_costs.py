@@ -22,7 +22,7 @@ from benchmarks.common import (
     seconds,
     verdict_of,
 )
-from spamfilter.users.owners import EVERYONE
+from spamfilter.config.owners import EVERYONE
 from tests.support.mail import maildir, note
 from tests.support.running import Daemon, eventually
 

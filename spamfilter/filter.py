@@ -5,10 +5,10 @@ import warnings
 from typing import Self
 
 from spamfilter import config as configuration
+from spamfilter.config import running
+from spamfilter.config.owners import Owner
 from spamfilter.engine import CHANGES, Engine, Purpose, label_warning
 from spamfilter.mail import stamp
-from spamfilter.processes import running
-from spamfilter.users.owners import Owner
 from spamfilter.verdict import Envelope, Verdict, mildest
 
 __all__ = ["Filter", "Verdict"]

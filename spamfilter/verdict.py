@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from spamfilter.users.owners import Owner
+from spamfilter.config.owners import Owner
 
 REQUIRED_POINTS = 5.0  # SpamAssassin's threshold, so that rules written for it keep working
 _MOST_STARS = 50

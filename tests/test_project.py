@@ -9,36 +9,10 @@ from spamfilter.config import FIELDS
 from tests.support.mail import ROOT, SPAM, recipe
 from tests.support.running import run
 
-LAYERS = [
-    "errors",
-    "config",
-    "disk",
-    "processes",
-    "mail",
-    "users",
-    "features",
-    "models",
-    "starter",
-    "verdict",
-    "wording",
-    "policy",
-    "store",
-    "engine",
-    "filter",
-    "history",
-    "scanning",
-    "mailboxes",
-    "pages",
-    "evaluation",
-    "smtp",
-    "listeners",
-    "web",
-    "daemon",
-    "server",
-    "setup",
-    "cli",
-]
-BEHIND_THE_ENGINE = {"features", "models", "starter", "policy", "store"}
+# The public face is in three places: `errors` and `verdict` serve all, and `filter` is a front end.
+LAYERS = """errors system mail config verdict features models store engine filter mailboxes sorting
+    listeners evaluation web daemon setup cli""".split()
+BEHIND_THE_ENGINE = {"features", "models", "store"}
 
 
 def modules():

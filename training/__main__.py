@@ -9,7 +9,7 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from spamfilter.mail import limits
-from spamfilter.starter import files
+from spamfilter.models.starter import files
 from training import corpora, written
 from training.build import NOTHING, PANEL, WITHOUT, starters
 

@@ -12,11 +12,10 @@ from xxhash import xxh3_64_intdigest
 
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS
-from spamfilter.models import world
+from spamfilter.models import starter
 from spamfilter.models.knowledge import Keys
-from spamfilter.models.world import GROUPS, Panel, World
-from spamfilter.starter import fitting
-from spamfilter.starter.files import Starter
+from spamfilter.models.starter import GROUPS, Panel, World, fitting
+from spamfilter.models.starter.files import Starter
 from training import corpora
 from training.corpora import MAILBOXES, SOURCES, STRANGERS, Mail
 
@@ -55,7 +54,7 @@ def starters(
     tables = _each(partial(corpora.table, mail), needed)
     members = sorted(each for name in PANEL for each in _members(name, mail[name]))
     opinions = {
-        each.rank: sum(world.opinion(tables[WITHOUT[each.source]], each.keys).sums)
+        each.rank: sum(starter.opinion(tables[WITHOUT[each.source]], each.keys).sums)
         for each in members
     }
 

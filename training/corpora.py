@@ -10,14 +10,15 @@ import numpy as np
 
 from spamfilter.evaluation.corpus import from_index
 from spamfilter.features import domains
-from spamfilter.features.extract import extract
 from spamfilter.features.record import Features
+from spamfilter.features.tokenizer import extract
 from spamfilter.mail import containers, people
 from spamfilter.mail.content import content_of
 from spamfilter.mail.message import parse
-from spamfilter.models import corrections, world
+from spamfilter.models import starter
+from spamfilter.models.default import corrections
 from spamfilter.models.knowledge import SparseTable
-from spamfilter.starter import fitting
+from spamfilter.models.starter import fitting
 from training import written
 
 MAILBOXES = ("drivers", "nvdimm", "spamassassin", "enron1", "enron2")  # these have both labels
@@ -100,6 +101,6 @@ def table(corpora: dict[str, list[Mail]], without: frozenset[str]) -> SparseTabl
         for each in mail:
             keys = each.features.keys
             if name == "20news":  # news articles show how people write, but not how mail is sent
-                keys = np.compress(world.TEXT[keys % world.GROUPS], keys)
+                keys = np.compress(starter.TEXT[keys % starter.GROUPS], keys)
             examples.append(fitting.Example(keys, each.is_spam, each.sender, name))
     return fitting.fit(examples)

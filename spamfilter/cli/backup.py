@@ -8,7 +8,7 @@ example:
 import argparse
 
 from spamfilter.cli import options
-from spamfilter.wording.terminal import safe
+from spamfilter.system.terminal import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

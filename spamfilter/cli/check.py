@@ -15,12 +15,12 @@ import sys
 from spamfilter.cli import options
 from spamfilter.cli.quick_check import QUIET_STATUS, write_whole
 from spamfilter.engine import Purpose
+from spamfilter.engine.wording import judgement
 from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.mail import stamp
 from spamfilter.mailboxes import reading
+from spamfilter.system.terminal import complain
 from spamfilter.verdict import Verdict, unscored
-from spamfilter.wording import judgement
-from spamfilter.wording.terminal import complain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

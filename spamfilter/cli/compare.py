@@ -14,12 +14,12 @@ import argparse
 import json
 
 from spamfilter.cli import options
+from spamfilter.config.owners import seen_by
+from spamfilter.engine.wording import counted
 from spamfilter.errors import InputError
 from spamfilter.evaluation import comparison, corpus
 from spamfilter.evaluation.comparison import Comparison
-from spamfilter.users.owners import seen_by
-from spamfilter.wording import counted
-from spamfilter.wording.terminal import safe, with_progress
+from spamfilter.system.terminal import safe, with_progress
 
 _KINDS = {"spam": "where spam ends up", "ham": "good mail", "inbox": "an inbox; read mail counts"}
 _TRUTHS = {False: "good", True: "spam", None: "unjudged"}

@@ -12,13 +12,12 @@ import getpass
 import sys
 
 from spamfilter.cli import options
-from spamfilter.engine import Purpose
+from spamfilter.config import running
+from spamfilter.config.owners import seen_by
+from spamfilter.engine import Purpose, whose
 from spamfilter.errors import UsageError
-from spamfilter.history import whose
-from spamfilter.mailboxes import digest
-from spamfilter.processes import running
-from spamfilter.users.owners import seen_by
-from spamfilter.wording.terminal import complain
+from spamfilter.system.terminal import complain
+from spamfilter.web import digest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from typing import NoReturn
 from spamfilter import __version__
 from spamfilter.cli import options
 from spamfilter.errors import SpamfilterError, UsageError, is_shortage
-from spamfilter.wording.terminal import complain
+from spamfilter.system.terminal import complain
 
 COMMANDS = {
     "init": "set up a maildir, an account at a provider, or a site",

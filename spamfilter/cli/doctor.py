@@ -13,7 +13,7 @@ from functools import partial
 from spamfilter.cli import options
 from spamfilter.config.settings import LISTENERS
 from spamfilter.setup import checks
-from spamfilter.wording.terminal import coloured, safe
+from spamfilter.system.terminal import coloured, safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -18,7 +18,7 @@ from spamfilter.config.settings import MODELS, Settings
 from spamfilter.errors import InputError, UsageError
 from spamfilter.evaluation import corpus, measures, simulation
 from spamfilter.evaluation.measures import Result
-from spamfilter.wording.terminal import safe, with_progress
+from spamfilter.system.terminal import safe, with_progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> None:
         if results_file:
             results_file.writelines(result.line() for result in runs[settings.model])
         if report_file:
-            from spamfilter.evaluation import report
+            from spamfilter.web import report
 
             report_file.write(report.render(runs, settings, _options_used(args, settings)))
 

@@ -11,11 +11,11 @@ import json
 
 from spamfilter.cli import options
 from spamfilter.engine import Purpose
+from spamfilter.engine.wording import counted, judgement, standing
+from spamfilter.engine.wording.why import sentence
 from spamfilter.errors import TemporaryError
 from spamfilter.mailboxes import reading
-from spamfilter.wording import counted, judgement, standing
-from spamfilter.wording.terminal import safe
-from spamfilter.wording.why import sentence
+from spamfilter.system.terminal import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,8 +9,8 @@ import argparse
 import os
 
 from spamfilter.cli import options
+from spamfilter.engine.wording import counted
 from spamfilter.mailboxes.training import teach_paths
-from spamfilter.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,10 +12,10 @@ from contextlib import closing
 
 from spamfilter.cli import options
 from spamfilter.daemon.supervisor import Daemon
+from spamfilter.engine.scanner import for_command
 from spamfilter.errors import ConfigError, SpamfilterError
-from spamfilter.mailboxes import accounts
-from spamfilter.scanning.scanner import for_command
-from spamfilter.wording.terminal import complain
+from spamfilter.sorting import accounts
+from spamfilter.system.terminal import complain
 
 _ACCOUNT = """server user password_file password_command token_command tls ca junk ham sent unsure
     rescue daily_mb""".split()

@@ -18,8 +18,9 @@ from typing import Any
 from spamfilter import config
 from spamfilter.cli import options
 from spamfilter.errors import UsageError
-from spamfilter.setup import account, maildir, site, site_settings
+from spamfilter.setup import account, maildir
 from spamfilter.setup.request import Request
+from spamfilter.setup.site import site, site_settings
 
 _SWITCHES = ("pool", "trial", "history", "ignore_domain")
 

@@ -16,11 +16,11 @@ import os
 import time
 
 from spamfilter.cli import options, when
+from spamfilter.config.owners import EVERYONE, SITE, seen_by
 from spamfilter.engine import Choice, Engine, Listed
+from spamfilter.engine.wording import counted
 from spamfilter.errors import UsageError
-from spamfilter.users.owners import EVERYONE, SITE, seen_by
-from spamfilter.wording import counted
-from spamfilter.wording.terminal import coloured, complain, safe
+from spamfilter.system.terminal import coloured, complain, safe
 
 _ORIGINS = {"told": ["told"], "sorted": ["sorted"], "left": ["left"], "watcher": ["sorted", "left"]}
 _SHOWN = 50

@@ -12,11 +12,10 @@ import json
 import time
 
 from spamfilter.cli import options, when
-from spamfilter.history import whose
-from spamfilter.history.reasons import why_and_remedy
-from spamfilter.history.recent import Entry, Search
-from spamfilter.users.owners import seen_by
-from spamfilter.wording.terminal import coloured, complain, safe
+from spamfilter.config.owners import seen_by
+from spamfilter.engine import Entry, Search, whose
+from spamfilter.engine.remedies import why_and_remedy
+from spamfilter.system.terminal import coloured, complain, safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,13 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from spamfilter import config
+from spamfilter.config import running
+from spamfilter.config.owners import EVERYONE
 from spamfilter.config.settings import COMMON, LISTENERS, Settings
-from spamfilter.engine import Engine
+from spamfilter.engine import Engine, whose
 from spamfilter.errors import SpamfilterError, UsageError
-from spamfilter.history import whose
-from spamfilter.processes import running
-from spamfilter.users.owners import EVERYONE
-from spamfilter.wording.terminal import complain
+from spamfilter.system.terminal import complain
 
 WATCHER = ("spam", "ham", "inbox", "sent", "settle_days", "learn_guesses")
 THRESHOLDS = ("spam_threshold", "ham_threshold")

@@ -8,7 +8,7 @@ example:
 import argparse
 
 from spamfilter.cli import options
-from spamfilter.wording import counted
+from spamfilter.engine.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

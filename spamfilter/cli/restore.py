@@ -9,9 +9,9 @@ examples:
 import argparse
 
 from spamfilter.cli import options
-from spamfilter.users.owners import EVERYONE
-from spamfilter.wording import counted
-from spamfilter.wording.terminal import safe
+from spamfilter.config.owners import EVERYONE
+from spamfilter.engine.wording import counted
+from spamfilter.system.terminal import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

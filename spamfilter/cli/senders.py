@@ -18,11 +18,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from spamfilter.cli import options
-from spamfilter.engine import Engine, patterns
+from spamfilter.engine import Engine
+from spamfilter.engine.senders import patterns, sender_lists
+from spamfilter.engine.wording import counted
 from spamfilter.errors import UsageError
-from spamfilter.mailboxes import sender_lists
-from spamfilter.wording import counted
-from spamfilter.wording.terminal import complain, safe
+from spamfilter.mailboxes import reading
+from spamfilter.system.terminal import complain, safe
 
 _ACTIONS = {
     "allow": "their mail is never spam",
@@ -66,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
 def _imported(args: argparse.Namespace) -> dict[str, str | None]:
     actions: dict[str, str | None] = {}
     for path in args.files:
-        found, problems = sender_lists.read(path, args.action)
+        found, problems = sender_lists.read(path, reading.whole(path), args.action)
         actions.update(found)
         for problem in problems:
             complain(f"skipped in {path}: {problem}")

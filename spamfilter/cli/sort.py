@@ -12,13 +12,14 @@ import os
 from contextlib import closing
 
 from spamfilter.cli import options
+from spamfilter.engine.scanner import for_command
+from spamfilter.engine.wording import counted
 from spamfilter.errors import InputError
-from spamfilter.mailboxes import finding, patterns
-from spamfilter.mailboxes.sorter import Sorter
-from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.scanning.scanner import for_command
-from spamfilter.wording import counted
-from spamfilter.wording.terminal import safe
+from spamfilter.mailboxes import finding
+from spamfilter.sorting import patterns
+from spamfilter.sorting.sorter import Sorter
+from spamfilter.sorting.watcher import Watcher
+from spamfilter.system.terminal import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

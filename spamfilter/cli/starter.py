@@ -9,8 +9,8 @@ examples:
 import argparse
 
 from spamfilter.cli import options
-from spamfilter.wording import counted
-from spamfilter.wording.terminal import safe
+from spamfilter.engine.wording import counted
+from spamfilter.system.terminal import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,14 +11,14 @@ import json
 from collections import Counter
 from typing import Any
 
-from spamfilter import wording
 from spamfilter.cli import options
+from spamfilter.config import running
+from spamfilter.config.owners import seen_by
+from spamfilter.engine import wording
+from spamfilter.engine.wording import counted
 from spamfilter.evaluation import outlook
-from spamfilter.mailboxes import unfiled, unlearned
-from spamfilter.processes import running
-from spamfilter.users.owners import seen_by
-from spamfilter.wording import counted
-from spamfilter.wording.terminal import safe
+from spamfilter.sorting import unfiled, unlearned
+from spamfilter.system.terminal import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -14,12 +14,12 @@ import os
 from contextlib import suppress
 
 from spamfilter.cli import options
+from spamfilter.engine import whose
+from spamfilter.engine.wording import counted
 from spamfilter.errors import TemporaryError, UsageError
-from spamfilter.history import whose
 from spamfilter.mailboxes.folders import SENT
 from spamfilter.mailboxes.training import teach_paths
-from spamfilter.wording import counted
-from spamfilter.wording.terminal import complain
+from spamfilter.system.terminal import complain
 
 _KINDS = {
     "spam": "mail that you do not want",

@@ -14,13 +14,12 @@ import json
 
 from spamfilter import config
 from spamfilter.cli import options
-from spamfilter.engine import Engine
+from spamfilter.config import running
+from spamfilter.config.owners import EVERYONE, Owner
+from spamfilter.engine import Engine, whose
+from spamfilter.engine.wording import counted
 from spamfilter.errors import InputError, UsageError
-from spamfilter.history import whose
-from spamfilter.processes import running
-from spamfilter.users.owners import EVERYONE, Owner
-from spamfilter.wording import counted
-from spamfilter.wording.terminal import safe
+from spamfilter.system.terminal import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

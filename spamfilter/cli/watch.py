@@ -12,12 +12,12 @@ from contextlib import closing
 from spamfilter.cli import options
 from spamfilter.daemon.supervisor import Daemon
 from spamfilter.engine import Engine
+from spamfilter.engine.wording import counted
 from spamfilter.errors import UsageError
-from spamfilter.mailboxes.patterns import Maildirs
-from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.processes import logs
-from spamfilter.wording import counted
-from spamfilter.wording.terminal import complain
+from spamfilter.sorting.patterns import Maildirs
+from spamfilter.sorting.watcher import Watcher
+from spamfilter.system import logs
+from spamfilter.system.terminal import complain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 from spamfilter.config.addresses import Address
 from spamfilter.config.settings import MODELS, Settings
-from spamfilter.disk.data_folder import LEDGER_NAME
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
+from spamfilter.system.data_folder import LEDGER_NAME
 
 FIELDS = {field.name: field for field in fields(Settings) if field.metadata}
 _CHOICES = {"MODEL": MODELS, "TLS": ("none", "starttls", "tls"), "FORMAT": ("text", "json")}

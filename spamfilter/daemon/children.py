@@ -15,9 +15,9 @@ from itertools import count
 from typing import NamedTuple
 
 from spamfilter.errors import SHORTAGE, is_bug
-from spamfilter.history.counters import ROWS, Counters
-from spamfilter.processes import heartbeat, logs
-from spamfilter.processes.child import Child
+from spamfilter.system import heartbeat, logs
+from spamfilter.system.child import Child
+from spamfilter.system.counters import ROWS, Counters
 
 SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD, signal.SIGALRM}
 _SILENCE = 15  # seconds. An event loop beats five times in each.

@@ -14,23 +14,23 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 
+from spamfilter.config.owners import EVERYONE
 from spamfilter.config.settings import Account, Settings
 from spamfilter.engine import Engine, Purpose
+from spamfilter.engine.recorder import Recorder
+from spamfilter.engine.scanner import Scanner
 from spamfilter.errors import SpamfilterError
-from spamfilter.history.counters import Counters
-from spamfilter.history.recorder import Recorder
 from spamfilter.listeners import milter, spamd
 from spamfilter.listeners.handoff import Handoff
+from spamfilter.listeners.proxy.proxy import Proxy
+from spamfilter.listeners.proxy.session import Session
+from spamfilter.listeners.service import Service
 from spamfilter.listeners.sieve import Sieve
-from spamfilter.mailboxes import accounts
-from spamfilter.mailboxes.patterns import Maildirs
-from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.processes import heartbeat, logs
-from spamfilter.scanning.scanner import Scanner
-from spamfilter.scanning.service import Service
-from spamfilter.smtp.proxy import Proxy
-from spamfilter.smtp.session import Session
-from spamfilter.users.owners import EVERYONE
+from spamfilter.sorting import accounts
+from spamfilter.sorting.patterns import Maildirs
+from spamfilter.sorting.watcher import Watcher
+from spamfilter.system import heartbeat, logs
+from spamfilter.system.counters import Counters
 
 RETIRE = signal.SIGUSR1  # take no new connections, but leave the open ones be for a while
 Listeners = dict[str, socket.socket]

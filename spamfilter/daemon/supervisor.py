@@ -12,20 +12,21 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
+from spamfilter.config import running
 from spamfilter.config.addresses import Address
+from spamfilter.config.places import is_pattern
 from spamfilter.config.settings import LISTENERS, Settings
 from spamfilter.daemon import jobs, sockets
 from spamfilter.daemon.children import SIGNALS, Children, Job
-from spamfilter.disk.data_folder import DataFolder
 from spamfilter.engine import Engine
 from spamfilter.errors import ConfigError, SpamfilterError, TemporaryError, UsageError
-from spamfilter.history.counters import Counters
 from spamfilter.listeners.handoff import SOCKET_NAME
+from spamfilter.listeners.proxy.proxy import Proxy
 from spamfilter.mailboxes import delivering
-from spamfilter.mailboxes.patterns import Maildirs
-from spamfilter.processes import logs, running
-from spamfilter.smtp.proxy import Proxy
-from spamfilter.users.places import is_pattern
+from spamfilter.sorting.patterns import Maildirs
+from spamfilter.system import logs
+from spamfilter.system.counters import Counters
+from spamfilter.system.data_folder import DataFolder
 
 _UNSERVED = 3  # seconds that clients may wait for a worker to be replaced
 _CATCHING_UP = 5  # seconds of copying a shared ledger before the start; the keeper does the rest

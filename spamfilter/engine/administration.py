@@ -3,12 +3,12 @@
 import time
 from contextlib import closing
 
-from spamfilter.engine.rules import link_key
+from spamfilter.config.owners import SITE, Owner
+from spamfilter.engine.senders.rules import link_key
 from spamfilter.engine.teaching import Batch
 from spamfilter.store import notes
-from spamfilter.store.memory import Memory
 from spamfilter.store.store import Store
-from spamfilter.users.owners import SITE, Owner
+from spamfilter.store.watcher_database import Memory
 
 
 class Administration:

@@ -9,19 +9,19 @@ the others take.
 from typing import Self
 
 from spamfilter import models
+from spamfilter.config.directory import Directory
+from spamfilter.config.owners import Owner, Scope
 from spamfilter.config.settings import Settings
 from spamfilter.engine.administration import Administration
 from spamfilter.engine.judging import Judging, Scorer
 from spamfilter.engine.overview import Overview
 from spamfilter.engine.reader import Reader
 from spamfilter.engine.roster import Roster
-from spamfilter.engine.rules import Rules
+from spamfilter.engine.senders.rules import Rules
 from spamfilter.engine.teaching import Teaching
-from spamfilter.history.recent import History
-from spamfilter.starter import files
+from spamfilter.models.starter import files
+from spamfilter.store.history import History
 from spamfilter.store.store import Store
-from spamfilter.users.directory import Directory
-from spamfilter.users.owners import Owner, Scope
 
 
 class Engine:

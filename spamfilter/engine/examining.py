@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from spamfilter.features.extract import extract
+from spamfilter.config.owners import SITE, Owner
 from spamfilter.features.record import Features
+from spamfilter.features.tokenizer import extract
 from spamfilter.mail import containers, identity, peers, people, seal, stamp, wrappers
 from spamfilter.mail.content import Content, content_of
 from spamfilter.mail.message import Message, parse
-from spamfilter.starter import files
-from spamfilter.users.owners import SITE, Owner
+from spamfilter.models.starter import files
 
 
 class Purpose(IntEnum):

@@ -1,11 +1,11 @@
 """Names for the weights behind a score. No I/O."""
 
 from spamfilter.engine.examining import Mail
-from spamfilter.features import extract, groups, letters, stems, words
+from spamfilter.features import groups, letters, stems, tokenizer, words
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS
 from spamfilter.models import Score, Weights
-from spamfilter.starter import files
+from spamfilter.models.starter import files
 from spamfilter.verdict import Explanation
 
 _KINDS = {Group.OPENING: "word", Group.FIELD: "header"}
@@ -44,12 +44,12 @@ def named(
         is_kept[strongest] = True
         (strongest,) = is_kept.nonzero()
     if stemmed:
-        names = extract.stem_names(mail.message, mail.content)
+        names = tokenizer.stem_names(mail.message, mail.content)
     else:
-        names = extract.key_names(
+        names = tokenizer.key_names(
             groups.gather(mail.message, mail.content, files.domains()), hashes[strongest]
         )
-        names |= extract.key_names(score.passage, hashes[strongest]) if score.passage else {}
+        names |= tokenizer.key_names(score.passage, hashes[strongest]) if score.passage else {}
     for key, weight in zip(hashes[strongest].tolist(), weights[strongest].tolist(), strict=True):
         group, token = names[key]
         kind = _KINDS.get(group) or group.name.lower().replace("_", " ")

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from spamfilter import policy
+from spamfilter.config.directory import Directory
+from spamfilter.config.owners import EVERYONE, SITE, Owner
 from spamfilter.config.settings import Settings
-from spamfilter.engine import explaining, sender_facts
+from spamfilter.engine import explaining, policy
 from spamfilter.engine.examining import Mail
 from spamfilter.engine.overview import Overview
+from spamfilter.engine.senders import sender_facts
 from spamfilter.mail import stamp
 from spamfilter.models import HeldOut, Model, Score
 from spamfilter.models.knowledge import Knowledge
 from spamfilter.store.store import Store
-from spamfilter.users.directory import Directory
-from spamfilter.users.owners import EVERYONE, SITE, Owner
 from spamfilter.verdict import Envelope, Explanation, Verdict
 
 _BARE = Envelope()

@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import TypeVar
 
-from spamfilter.engine.rules import Rule
+from spamfilter.config import owners
+from spamfilter.config.owners import Owner, Scope
+from spamfilter.engine.senders.rules import Rule
 from spamfilter.engine.teaching import MARK
+from spamfilter.engine.wording import counted
 from spamfilter.features import senders
 from spamfilter.mail import people
 from spamfilter.store import notes
 from spamfilter.store.lessons import Choice, Listed
-from spamfilter.store.memory import Memory
-from spamfilter.store.memory_rows import Tally, Whereabouts
 from spamfilter.store.store import Store
-from spamfilter.users import owners
-from spamfilter.users.owners import Owner, Scope
-from spamfilter.wording import counted
+from spamfilter.store.watcher_database import Memory
+from spamfilter.store.watcher_rows import Tally, Whereabouts
 
 ADDED = "user:"  # the key of the note that a user was made on purpose
 _T = TypeVar("_T")

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 
+from spamfilter.config.owners import SITE
 from spamfilter.config.settings import Settings
 from spamfilter.engine import explaining
 from spamfilter.engine.examining import Mail, MailParser, Purpose
@@ -11,10 +12,9 @@ from spamfilter.errors import SpamfilterError
 from spamfilter.features.record import RECIPE
 from spamfilter.mail import limits
 from spamfilter.models import Model
-from spamfilter.processes.helper import Helper, LostError, cores
 from spamfilter.store import notes
 from spamfilter.store.store import Store
-from spamfilter.users.owners import SITE
+from spamfilter.system.helper import Helper, LostError, cores
 
 _MOST_HELPERS, _LEAST_SHARE = 4, 10  # and messages that are worth another helper
 

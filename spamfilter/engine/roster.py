@@ -8,13 +8,13 @@ import time
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from spamfilter.config.directory import Directory
+from spamfilter.config.owners import EVERYONE, SITE, Owner
 from spamfilter.config.settings import Settings
 from spamfilter.engine.overview import ADDED, Overview
+from spamfilter.engine.wording import listed
 from spamfilter.store import notes
 from spamfilter.store.store import Store
-from spamfilter.users.directory import Directory
-from spamfilter.users.owners import EVERYONE, SITE, Owner
-from spamfilter.wording import listed
 
 _FOR_ALL = ("everyone", "everybody", "all", "site", "the site", "*")
 _NEAR_NAME, _NEAR_DOMAIN = 0.66, 0.85  # as difflib counts; two letters of three may be swapped

@@ -17,10 +17,10 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from spamfilter.disk.data_folder import DataFolder
 from spamfilter.errors import ConfigError, TemporaryError
 from spamfilter.features import letters, words
-from spamfilter.models import meaning
+from spamfilter.models.default import meaning
+from spamfilter.system.data_folder import DataFolder
 
 _FILES = {"tokenizer.json": ["tokenizer.json"], "model.onnx": ["onnx/model.onnx", "model.onnx"]}
 _EXTRA = "the `meaning` setting needs more packages; pip install 'spamfilter[meaning]'"

@@ -2,10 +2,10 @@
 
 import os
 
-from spamfilter.disk.data_folder import DataFolder
 from spamfilter.errors import UsageError
-from spamfilter.starter import files, fitting
+from spamfilter.models.starter import files, fitting
 from spamfilter.store.store import Store
+from spamfilter.system.data_folder import DataFolder
 
 _NEWEST = 5_000  # lessons of each kind
 

@@ -6,9 +6,10 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
+from spamfilter.config.owners import SITE, Owner
 from spamfilter.config.settings import Settings
-from spamfilter.engine import sent
 from spamfilter.engine.examining import Mail
+from spamfilter.engine.senders import sent
 from spamfilter.errors import NotMailError, UsageError
 from spamfilter.features import checks, senders
 from spamfilter.mail import identity, regexes
@@ -16,7 +17,6 @@ from spamfilter.store import notes
 from spamfilter.store.lessons import Known, Lesson, Outcome
 from spamfilter.store.schedule import BULK, Changes
 from spamfilter.store.store import Store
-from spamfilter.users.owners import SITE, Owner
 
 MARK = "mark:"  # before a time, the note that a lesson was told on the page then
 _LONGEST_LABEL = 64

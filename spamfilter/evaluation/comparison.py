@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from spamfilter.engine import Choice, Engine
+from spamfilter.config.owners import EVERYONE, SITE, Scope
+from spamfilter.engine import Choice, Engine, Entry, Search
+from spamfilter.engine.wording import counted
 from spamfilter.evaluation import simulation
 from spamfilter.evaluation.corpus import Sample
-from spamfilter.history.recent import Entry, Search
-from spamfilter.mailboxes.life import State
-from spamfilter.users.owners import EVERYONE, SITE, Scope
-from spamfilter.wording import counted
+from spamfilter.sorting.life import State
 
 _Z = 1.96  # for 95% confidence
 _MOST_ROWS = 50_000

@@ -8,7 +8,7 @@ from spamfilter.engine import Engine, Purpose, in_order_of_arrival
 from spamfilter.errors import InputError
 from spamfilter.mailboxes import labelling, reading
 from spamfilter.mailboxes.folders import INBOX, SENT
-from spamfilter.mailboxes.patterns import Maildirs
+from spamfilter.sorting.patterns import Maildirs
 
 
 class Marks(NamedTuple):

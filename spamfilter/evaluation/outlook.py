@@ -10,11 +10,11 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from spamfilter.config.owners import SITE, Owner, seen_by
 from spamfilter.engine import Choice, Engine
+from spamfilter.engine.wording import counted
 from spamfilter.evaluation.comparison import interval
-from spamfilter.users.owners import SITE, Owner, seen_by
 from spamfilter.verdict import log_odds
-from spamfilter.wording import counted
 
 _DAYS = 30
 _FEWEST = 10  # messages of each kind, to go by

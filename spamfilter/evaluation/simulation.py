@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from spamfilter.config.owners import SITE
 from spamfilter.config.settings import Settings
 from spamfilter.engine import Engine, Purpose
 from spamfilter.errors import ConfigError
 from spamfilter.evaluation.corpus import Sample
 from spamfilter.evaluation.measures import Result
-from spamfilter.users.owners import SITE
 
 
 class Teacher(NamedTuple):

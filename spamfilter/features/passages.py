@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from spamfilter.features import extract, groups, letters, words
+from spamfilter.features import groups, letters, tokenizer, words
 from spamfilter.features.groups import Evidence, Group
 from spamfilter.features.record import GROUP_BITS, Features
 from spamfilter.mail import regexes
@@ -34,7 +34,7 @@ class Text:
         cover = content.text[: content.attached] if content.attached < len(content.text) else None
         # The number of words before any attachment.
         self.cover = math.inf if cover is None else len(words.split(cover))
-        self.keys = extract.keys_of(Evidence({Group.WORD: words.split(self._text)}, {}))
+        self.keys = tokenizer.keys_of(Evidence({Group.WORD: words.split(self._text)}, {}))
 
     def evidence(self, first: int, end: int) -> Evidence:
         start = self._offset(first)
@@ -65,4 +65,4 @@ class Text:
 
 def with_text(features: Features, evidence: Evidence) -> Features:
     kept: NDArray[np.uint32] = features.keys[~_OF_THE_TEXT[features.keys % (1 << GROUP_BITS)]]
-    return features._replace(keys=extract.distinct(np.append(kept, extract.keys_of(evidence))))
+    return features._replace(keys=tokenizer.distinct(np.append(kept, tokenizer.keys_of(evidence))))

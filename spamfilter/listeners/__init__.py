@@ -1,1 +1,4 @@
-"""The milter, spamd, and the hand-off from `check`. scanning/service.py gives the error policy."""
+"""The doors for passing mail: the proxy, the milter, spamd, Sieve and the hand-off from `check`.
+
+service.py has what they share, and gives their error policy.
+"""

@@ -12,9 +12,9 @@ from contextlib import suppress
 
 from spamfilter import __version__, config
 from spamfilter.errors import SpamfilterError
+from spamfilter.listeners.service import Service
 from spamfilter.mail import stamp
 from spamfilter.mailboxes import compression
-from spamfilter.scanning.service import Service
 from spamfilter.verdict import Envelope
 
 SOCKET_NAME = "check.sock"

@@ -9,8 +9,8 @@ import struct
 from collections import Counter
 
 from spamfilter.engine import Mail
+from spamfilter.listeners.service import Service
 from spamfilter.mail import limits, reports, stamp
-from spamfilter.scanning.service import Service
 from spamfilter.verdict import Envelope, Verdict
 
 _MOST_PACKET = 2 << 20

@@ -15,12 +15,11 @@ import struct
 from contextlib import suppress
 from functools import partial
 
-from spamfilter.engine import Mail
+from spamfilter.config.owners import SITE, Owner
+from spamfilter.engine import SIEVE, Mail
 from spamfilter.errors import SpamfilterError
-from spamfilter.history.recent import SIEVE
 from spamfilter.listeners.spamd import Pieces, Request, RequestError, Spamd, reply
 from spamfilter.mail import stamp
-from spamfilter.users.owners import SITE, Owner
 from spamfilter.verdict import Envelope
 
 _FIRST_PERSON = 500  # the lowest user id that Dovecot serves

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from spamfilter.engine import CHANGES, Mail
+from spamfilter.engine.scanner import Scan
 from spamfilter.errors import SpamfilterError
+from spamfilter.listeners.service import Service
 from spamfilter.mail import headers, stamp
-from spamfilter.scanning.scanner import Scan
-from spamfilter.scanning.service import Service
 from spamfilter.verdict import REQUIRED_POINTS, Envelope, Verdict
 
 BUSY = b"SPAMD/1.1 75 EX_TEMPFAIL\r\n\r\n"

@@ -21,7 +21,7 @@ def opened(message: Message) -> Message:
     if not found:
         return message
     from spamfilter.mail import unpacking  # slow to import, and seldom needed
-    from spamfilter.processes import helper
+    from spamfilter.system import helper
 
     def steps(parts: list[Part]) -> Iterator[tuple[int, list[Part]]]:
         # This sees the parts that it adds, so a container within a container is opened too.

@@ -8,7 +8,7 @@ import pypdfium2
 from pypdfium2 import raw as pdfium
 
 from spamfilter.mail import limits
-from spamfilter.processes import helper
+from spamfilter.system import helper
 
 _MOST_LINKS = 50
 _MOST_CHARACTERS = 20_000  # of a page

@@ -1,1 +1,1 @@
-"""Reading and watching maildirs, mboxes and IMAP folders."""
+"""Reading and moving mail in maildirs, mboxes and IMAP folders."""

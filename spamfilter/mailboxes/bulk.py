@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 
 from spamfilter.mailboxes import reading
 from spamfilter.mailboxes.reading import Found
-from spamfilter.processes.helper import Helper, LostError, cores
+from spamfilter.system.helper import Helper, LostError, cores
 
 T = TypeVar("T")
 Chunk = list[str | Found]

@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import PurePath
 from typing import NamedTuple
 
-from spamfilter.disk.data_folder import sync_folder
+from spamfilter.system.data_folder import sync_folder
 
 JUNK = ".Junk"
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple, Protocol
 
-from spamfilter.users.owners import Owner
+from spamfilter.config.owners import Owner
 
 # A folder's role is the label that it teaches, or one of these, which are not valid labels.
 INBOX, SENT, UNSURE, ELSEWHERE = "", " sent", " unsure", " elsewhere"

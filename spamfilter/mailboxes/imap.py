@@ -13,11 +13,11 @@ from typing import Any
 
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, ProtocolError
 
+from spamfilter.config.owners import Owner
 from spamfilter.mail import limits
 from spamfilter.mailboxes.folders import INBOX, Changes, Entry, Fetched, Folder, is_near, keyword_of
 from spamfilter.mailboxes.imap_connection import Connection
-from spamfilter.processes import logs
-from spamfilter.users.owners import Owner
+from spamfilter.system import logs
 
 _STEP = 2_000  # messages listed in one pass
 _WATCHED = 100  # without CONDSTORE, the newest inbox messages whose flags each pass fetches

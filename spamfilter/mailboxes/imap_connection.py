@@ -18,7 +18,7 @@ from spamfilter.config.credentials import client_tls, output_of, read_secret
 from spamfilter.config.settings import Account
 from spamfilter.errors import ConfigError, TemporaryError
 from spamfilter.mailboxes import names
-from spamfilter.processes import heartbeat
+from spamfilter.system import heartbeat
 
 TROUBLE = (OSError, IMAPClientError)
 _MARKS = {  # RFC 6154, and Gmail's own

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from spamfilter.users import places
+from spamfilter.config import places
 
 
 class Claims:

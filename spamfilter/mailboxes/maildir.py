@@ -13,11 +13,11 @@ from functools import cached_property
 from itertools import islice
 from string import ascii_lowercase
 
-from spamfilter.disk.data_folder import sync_folder
+from spamfilter.config.owners import Owner
 from spamfilter.mailboxes import delivering, finding, keywords, reading
 from spamfilter.mailboxes.folders import INBOX, Changes, Entry, Fetched, Folder, is_near, keyword_of
-from spamfilter.processes import logs
-from spamfilter.users.owners import Owner
+from spamfilter.system import logs
+from spamfilter.system.data_folder import sync_folder
 
 _CLOCK_STEP = 1.0  # a second change within this time may leave a folder's ctime as it was
 _SYNCED = b",U="  # mbsync and offlineimap keep a UID in the name

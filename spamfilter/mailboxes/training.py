@@ -19,7 +19,7 @@ from spamfilter.mail import wrappers
 from spamfilter.mailboxes import bulk, labelling, reading
 from spamfilter.mailboxes.folders import SENT
 from spamfilter.mailboxes.reading import Found
-from spamfilter.wording.terminal import complain, with_progress
+from spamfilter.system.terminal import complain, with_progress
 
 _BATCH = 500
 

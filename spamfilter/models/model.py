@@ -7,7 +7,7 @@ from spamfilter.features.groups import Evidence
 from spamfilter.features.record import Features
 from spamfilter.mail.content import Content
 from spamfilter.mail.message import Message
-from spamfilter.models.corrections import NearCopy
+from spamfilter.models.default.corrections import NearCopy
 from spamfilter.models.knowledge import Floats, Knowledge
 
 

@@ -10,17 +10,17 @@ from functools import partial
 
 from spamfilter import config
 from spamfilter.config.settings import Account
+from spamfilter.engine.scanner import Scanner, for_command
+from spamfilter.engine.wording import counted
 from spamfilter.errors import ConfigError, InputError, SpamfilterError, UsageError
 from spamfilter.mail import providers
-from spamfilter.mailboxes import accounts, survey
 from spamfilter.mailboxes.imap_connection import Connection
-from spamfilter.mailboxes.sorter import Sorter
-from spamfilter.scanning.scanner import Scanner, for_command
-from spamfilter.setup import files, unattended
+from spamfilter.setup import files, survey, unattended
 from spamfilter.setup.maildir import report_learning
 from spamfilter.setup.request import Request
-from spamfilter.wording import counted
-from spamfilter.wording.terminal import complain, safe
+from spamfilter.sorting import accounts
+from spamfilter.sorting.sorter import Sorter
+from spamfilter.system.terminal import complain, safe
 
 FLAGS = "server user password_file password_command token_command tls ca junk".split()
 _LEARNING = 60  # seconds; the daemon learns the rest

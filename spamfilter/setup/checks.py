@@ -9,24 +9,22 @@ import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from spamfilter import wording
+from spamfilter.config import running
 from spamfilter.config.addresses import Address
+from spamfilter.config.owners import EVERYONE
 from spamfilter.daemon import sockets, supervisor
-from spamfilter.disk import side_file
-from spamfilter.engine import Engine, Memory
+from spamfilter.engine import Engine, History, Memory, wording
+from spamfilter.engine.wording import counted
 from spamfilter.errors import SpamfilterError
-from spamfilter.history import recent
-from spamfilter.mailboxes import accounts, survey, unfiled, unlearned
+from spamfilter.listeners.proxy.proxy import Proxy
+from spamfilter.listeners.proxy.relay import Relay
 from spamfilter.mailboxes.folders import Folder
-from spamfilter.mailboxes.patterns import Maildirs
-from spamfilter.processes import running
-from spamfilter.server import chain
-from spamfilter.server.chain import Findings
-from spamfilter.setup import files, unattended
-from spamfilter.smtp.proxy import Proxy
-from spamfilter.smtp.relay import Relay
-from spamfilter.users.owners import EVERYONE
-from spamfilter.wording import counted
+from spamfilter.setup import files, survey, unattended
+from spamfilter.setup.site import chain
+from spamfilter.setup.site.chain import Findings
+from spamfilter.sorting import accounts, unfiled, unlearned
+from spamfilter.sorting.patterns import Maildirs
+from spamfilter.system import side_file
 
 _LEAST_ROOM = 1 << 17  # bytes, for a lesson or a message
 
@@ -112,7 +110,7 @@ def _store(engine: Engine) -> Findings:
 
 
 def _files(engine: Engine) -> Findings:
-    remedies = {Memory.FILE: f"rename it {Memory.DAMAGED}", recent.FILE: "delete it"}
+    remedies = {Memory.FILE: f"rename it {Memory.DAMAGED}", History.FILE: "delete it"}
     for name, remedy in remedies.items():
         if damage := side_file.damage_in(engine.folder, name):
             problem = f"{engine.folder.path(name)} is damaged ({damage})"

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from spamfilter import config
 from spamfilter.config.settings import COMMON, Settings
-from spamfilter.server import changes
 from spamfilter.setup.request import Request
-from spamfilter.wording.terminal import safe
+from spamfilter.setup.site import changes
+from spamfilter.system.terminal import safe
 
 _AGENT = "~/Library/LaunchAgents/spamfilter.plist"
 _BY_LAUNCHD = f"""

@@ -6,18 +6,18 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
 
-from spamfilter import wording
-from spamfilter.engine import Engine
+from spamfilter.engine import Engine, wording
+from spamfilter.engine.wording import counted
 from spamfilter.evaluation import corpus, measures, simulation
-from spamfilter.mailboxes import delivering, finding, reading, survey, unlearned
+from spamfilter.mailboxes import delivering, finding, reading
 from spamfilter.mailboxes.finding import Mailbox
-from spamfilter.mailboxes.patterns import Maildirs
 from spamfilter.mailboxes.training import teach_paths
-from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.setup import files
+from spamfilter.setup import files, survey
 from spamfilter.setup.request import Request
-from spamfilter.wording import counted
-from spamfilter.wording.terminal import complain, safe, with_progress
+from spamfilter.sorting import unlearned
+from spamfilter.sorting.patterns import Maildirs
+from spamfilter.sorting.watcher import Watcher
+from spamfilter.system.terminal import complain, safe, with_progress
 
 _MEASURED = 1_000  # the newest messages of each kind
 _ENOUGH_TO_MEASURE = 20

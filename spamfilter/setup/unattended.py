@@ -9,8 +9,8 @@ from importlib.resources import files
 from spamfilter.config import credentials
 from spamfilter.config.settings import Account
 from spamfilter.errors import SpamfilterError
-from spamfilter.processes import programs
 from spamfilter.setup.files import user_units
+from spamfilter.system import programs
 
 _KEPT = ("HOME", "USER", "LOGNAME", "LANG", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
 _NO_KEYS = {"GNUPGHOME": os.devnull}

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
+from spamfilter.config.owners import Owner
 from spamfilter.store.lessons import (
     Choice,
     Held,
@@ -23,7 +24,6 @@ from spamfilter.store.lessons import (
     weigh,
 )
 from spamfilter.store.migrations import Query
-from spamfilter.users.owners import Owner
 
 _TAUGHT = Lesson._fields.index("taught")  # the last field that is stored
 _NAMES = ("position", "revises", *Lesson._fields[: _TAUGHT + 1])

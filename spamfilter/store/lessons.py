@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from spamfilter.config.owners import Owner
 from spamfilter.features.record import RECIPE
-from spamfilter.users.owners import Owner
 
 Origin = Literal["told", "sorted", "left"]
 Outcome = Literal[

@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 
+from spamfilter.config.owners import SITE
 from spamfilter.store.lessons import Live
-from spamfilter.users.owners import SITE
 
 _LEAST_SHARE = 100  # lessons of each kind that any user may give
 _TIMES_THE_USUAL = 1.5

@@ -15,18 +15,18 @@ from contextlib import contextmanager, suppress
 
 from xxhash import xxh3_128_hexdigest
 
-from spamfilter.disk.data_folder import DataFolder, signature
+from spamfilter.config.owners import SITE
 from spamfilter.errors import SpamfilterError, StoreError
 from spamfilter.features.record import unpack
 from spamfilter.models import Model, Taught
 from spamfilter.models.knowledge import Knowledge
-from spamfilter.processes import heartbeat
 from spamfilter.store import pooling, snapshot
 from spamfilter.store.ledger import Ledger, Mark
 from spamfilter.store.lessons import in_order_of_arrival, interleave
 from spamfilter.store.schedule import LONGEST_TAIL, TINY, Loaded, State, has_moved, state_of
 from spamfilter.store.snapshot import Snapshot
-from spamfilter.users.owners import SITE
+from spamfilter.system import heartbeat
+from spamfilter.system.data_folder import DataFolder, signature
 
 _LOADED_USERS = 100  # each holds a file descriptor, or a copy of a small file
 _CHECKED_USERS = 50_000

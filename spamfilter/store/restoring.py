@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
-from spamfilter.disk.data_folder import DataFolder
 from spamfilter.errors import DamageError, InputError, StoreError, UsageError
 from spamfilter.features.record import unpack
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.sqlite import SqliteDatabase
+from spamfilter.system.data_folder import DataFolder
 
 
 @contextmanager

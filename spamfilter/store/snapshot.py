@@ -7,10 +7,10 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from spamfilter.disk import mapped
-from spamfilter.disk.data_folder import DataFolder
 from spamfilter.models.knowledge import Arrays, DenseTable, Knowledge, SparseTable
 from spamfilter.store.ledger import Mark
+from spamfilter.system import mapped
+from spamfilter.system.data_folder import DataFolder
 
 FOLDER = "snapshots"
 _MAGIC, _OLDER_MAGIC = b"spamfilter mod 3", (b"spamfilter model", b"spamfilter mod 2")

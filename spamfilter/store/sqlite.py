@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from spamfilter.disk.data_folder import DataFolder, signature
 from spamfilter.errors import DamageError, SpamfilterError, StoreError, TemporaryError
 from spamfilter.store import migrations
 from spamfilter.store.migrations import FORMAT, SQLITE, Query, format_of
+from spamfilter.system.data_folder import DataFolder, signature
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 

@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from spamfilter import errors
+from spamfilter.config.owners import SITE
 from spamfilter.config.settings import Settings
-from spamfilter.disk.data_folder import LEDGER_NAME, DataFolder
 from spamfilter.models import Model
 from spamfilter.store import copying, notes, restoring, snapshot
 from spamfilter.store.ledger import Ledger
@@ -22,7 +22,7 @@ from spamfilter.store.notes import Note
 from spamfilter.store.replay import Replayer
 from spamfilter.store.schedule import Changes
 from spamfilter.store.sqlite import SqliteDatabase, start_ledger
-from spamfilter.users.owners import SITE
+from spamfilter.system.data_folder import LEDGER_NAME, DataFolder
 
 _COPY_NAME = "ledger-copy.sqlite"  # apart from LEDGER_NAME, which following must never overwrite
 _FOLLOWED = "followed"  # its mtime is when the copy was last known to be up to date

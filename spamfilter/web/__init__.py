@@ -1,1 +1,1 @@
-"""The review page, the JSON routes and the metrics."""
+"""What people read: the review page with its JSON routes and metrics, the report and the digest."""

@@ -14,10 +14,9 @@ from urllib.parse import quote
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from spamfilter.engine import Engine
-from spamfilter.history import whose
-from spamfilter.scanning.service import Service
-from spamfilter.users.owners import EVERYONE, Owner, Scope, only
+from spamfilter.config.owners import EVERYONE, Owner, Scope, only
+from spamfilter.engine import Engine, whose
+from spamfilter.listeners.service import Service
 
 OPEN_PATHS = ("/metrics", "/healthz", "/style.css", "/keys.js")
 HEADERS = {

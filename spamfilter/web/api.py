@@ -6,9 +6,9 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_LATEST
 
+from spamfilter.config.owners import Owner
 from spamfilter.errors import SpamfilterError, UsageError
-from spamfilter.scanning.service import Service
-from spamfilter.users.owners import Owner
+from spamfilter.listeners.service import Service
 from spamfilter.verdict import Envelope
 from spamfilter.web import access
 from spamfilter.web.metrics import Collector

@@ -6,12 +6,12 @@ import socket
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from spamfilter import pages
+from spamfilter.config import running
 from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_bug
-from spamfilter.mailboxes.locating import Locator
-from spamfilter.processes import logs, running
-from spamfilter.scanning.service import Service
-from spamfilter.web import access, api, lessons, review, rules, trends, views, why
+from spamfilter.listeners.service import Service
+from spamfilter.sorting.locating import Locator
+from spamfilter.system import logs
+from spamfilter.web import access, api, lessons, pages, review, rules, trends, views, why
 from spamfilter.web.journal import Journal
 from spamfilter.web.marking import Marking
 from spamfilter.web.moving import Mover

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from spamfilter.config.owners import Owner, Scope
+from spamfilter.engine import Entry
 from spamfilter.errors import UsageError
-from spamfilter.history.recent import Entry
-from spamfilter.users.owners import Owner, Scope
 
 _REMEMBERED = 50  # actions that each viewer can undo
 _SHOWN_FOR = 900  # seconds

@@ -4,9 +4,9 @@ import re
 
 from aiohttp import web
 
+from spamfilter.config.owners import EVERYONE, Owner, seen_by
 from spamfilter.engine import Choice, Engine
-from spamfilter.mailboxes import locating
-from spamfilter.users.owners import EVERYONE, Owner, seen_by
+from spamfilter.sorting import locating
 from spamfilter.web import access, rows, views
 from spamfilter.web.journal import Journal
 from spamfilter.web.marking import Marking

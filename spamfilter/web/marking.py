@@ -6,13 +6,12 @@ Undo puts a lesson back only if nothing else has been taught about its message s
 import time
 from typing import NamedTuple
 
-from spamfilter.engine import Engine, Known, Lesson
-from spamfilter.history.recent import Entry
-from spamfilter.mailboxes.locating import Sought
-from spamfilter.users.owners import EVERYONE, Owner, Scope
+from spamfilter.config.owners import EVERYONE, Owner, Scope
+from spamfilter.engine import Engine, Entry, Known, Lesson
+from spamfilter.engine.wording import counted
+from spamfilter.sorting.locating import Sought
 from spamfilter.web.journal import Done, whose
 from spamfilter.web.moving import Mover
-from spamfilter.wording import counted
 
 
 class Taught(NamedTuple):

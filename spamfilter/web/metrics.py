@@ -5,9 +5,9 @@ from itertools import accumulate
 
 from prometheus_client import core
 
+from spamfilter.config.owners import EVERYONE
 from spamfilter.engine import Engine
-from spamfilter.history.counters import BOUNDS, FAILURES, VERDICTS, Counters
-from spamfilter.users.owners import EVERYONE
+from spamfilter.system.counters import BOUNDS, FAILURES, VERDICTS, Counters
 
 
 class Collector:

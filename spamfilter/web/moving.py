@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
+from spamfilter.engine import Entry
+from spamfilter.engine.wording import counted
 from spamfilter.errors import TemporaryError
-from spamfilter.history.recent import Entry
-from spamfilter.mailboxes import refiling
-from spamfilter.mailboxes.locating import Locator, Sought, name_of
+from spamfilter.sorting import refiling
+from spamfilter.sorting.locating import Locator, Sought, name_of
 from spamfilter.web.journal import Done, Offer
-from spamfilter.wording import counted
 
 _GONE = "It has been deleted, or put in another folder"
 _UNSEEN = {

@@ -5,16 +5,15 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
-from spamfilter import wording
-from spamfilter.engine import Engine, Lesson, patterns
-from spamfilter.history.recent import Entry, Search
+from spamfilter.engine import Engine, Entry, Lesson, Search, wording
+from spamfilter.engine.senders import patterns
+from spamfilter.engine.wording import evidence, why
 from spamfilter.verdict import Explanation
 from spamfilter.web import access, marking, rules, views
 from spamfilter.web.access import viewer
 from spamfilter.web.journal import Journal, whose
 from spamfilter.web.rows import Rows
 from spamfilter.web.views import Form, Values
-from spamfilter.wording import evidence, why
 
 _PAGE = 50
 _DOUBTFUL = 6

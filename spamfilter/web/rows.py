@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from spamfilter.engine import Whereabouts
-from spamfilter.history.recent import Entry
-from spamfilter.mailboxes.locating import Locator, Sought, name_of
+from spamfilter.engine import Entry, Whereabouts
+from spamfilter.engine.wording import listed
+from spamfilter.sorting.locating import Locator, Sought, name_of
 from spamfilter.web import access, marking, views
 from spamfilter.web.journal import whose
-from spamfilter.wording import listed
 
 # What happened to a message on arrival. This is shown where we cannot see its folders.
 _ON_ARRIVAL = {

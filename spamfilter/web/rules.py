@@ -4,10 +4,10 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
-from spamfilter.engine import Engine, patterns
-from spamfilter.history.recent import Entry
+from spamfilter.config.owners import SITE, Owner, Scope, seen_by
+from spamfilter.engine import Engine, Entry
+from spamfilter.engine.senders import patterns
 from spamfilter.mail.people import without_detail
-from spamfilter.users.owners import SITE, Owner, Scope, seen_by
 from spamfilter.web import access, thresholds, views
 from spamfilter.web.journal import Done, Journal, whose
 from spamfilter.web.views import Form, Values

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from functools import cache
 
 from spamfilter import config
+from spamfilter.config.owners import Owner, Scope, seen_by
 from spamfilter.engine import Engine
-from spamfilter.users.owners import Owner, Scope, seen_by
 from spamfilter.verdict import by_thresholds, log_odds
 from spamfilter.web import marking
 from spamfilter.web.journal import Done, whose

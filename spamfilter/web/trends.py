@@ -6,12 +6,10 @@ from datetime import date, timedelta
 
 from aiohttp import web
 
-from spamfilter import wording
-from spamfilter.engine import Engine
+from spamfilter.config.owners import Owner, Scope
+from spamfilter.engine import Engine, wording
 from spamfilter.evaluation import comparison, outlook
-from spamfilter.pages import charts
-from spamfilter.users.owners import Owner, Scope
-from spamfilter.web import access, views
+from spamfilter.web import access, charts, views
 from spamfilter.web.access import viewer
 from spamfilter.web.rows import Rows
 

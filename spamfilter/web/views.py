@@ -12,9 +12,8 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from spamfilter import pages
 from spamfilter.errors import UsageError
-from spamfilter.web import access
+from spamfilter.web import access, pages
 from spamfilter.web.journal import Journal
 
 Values = dict[str, Any]

@@ -5,15 +5,15 @@ import re
 
 from aiohttp import web
 
+from spamfilter.config.owners import Owner, Scope
 from spamfilter.engine import Engine, Mail, Purpose
+from spamfilter.engine.wording import evidence, why
 from spamfilter.errors import UsageError
+from spamfilter.listeners.service import Service
 from spamfilter.mail import identity, people, wrappers
 from spamfilter.mailboxes import reading
-from spamfilter.scanning.service import Service
-from spamfilter.users.owners import Owner, Scope
 from spamfilter.web import access, views
 from spamfilter.web.journal import whose
-from spamfilter.wording import evidence, why
 
 Piece = tuple[str, str, float]  # text, CSS classes, weight
 _SHOWN_TEXT = 20_000

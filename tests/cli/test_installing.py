@@ -10,10 +10,10 @@ import zipfile
 import pytest
 
 from spamfilter import config
-from spamfilter.server import changes
-from spamfilter.server.changes import Journal
 from spamfilter.setup import files
 from spamfilter.setup.request import Request
+from spamfilter.setup.site import changes
+from spamfilter.setup.site.changes import Journal
 from tests.support import manual
 from tests.support.mail import ROOT, SPAM, maildir
 from tests.support.programs import need

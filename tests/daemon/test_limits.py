@@ -14,7 +14,7 @@ from resource import RLIMIT_AS, RLIMIT_NOFILE, RLIMIT_NPROC
 
 import pytest
 
-from spamfilter.processes.helper import Helper
+from spamfilter.system.helper import Helper
 from tests.support.mail import SPAM, crlf, header, maildir
 from tests.support.programs import Dovecot
 from tests.support.running import as_user, counts, eventually, run

@@ -17,9 +17,9 @@ from pathlib import Path
 import pytest
 
 from spamfilter import config
+from spamfilter.config.owners import SITE
 from spamfilter.engine import Engine
 from spamfilter.store import copying
-from spamfilter.users.owners import SITE
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, header, maildir, note
 from tests.support.running import as_user, counts, eventually, is_listening, judged, run
 

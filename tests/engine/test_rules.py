@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamfilter import Filter, SpamfilterError
-from spamfilter.engine import patterns
+from spamfilter.engine.senders import patterns
 from tests.support.mail import letter, sent_by
 from tests.support.running import judged, run
 

@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from spamfilter.config.settings import Settings
-from spamfilter.evaluation import report
 from spamfilter.evaluation.measures import Result, suggest, summarise
+from spamfilter.web import report
 from tests.support.mail import SAMPLES
 from tests.support.running import run
 

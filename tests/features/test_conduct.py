@@ -4,7 +4,7 @@ import pytest
 
 from spamfilter.features.domains import Kind
 from spamfilter.features.groups import Group
-from spamfilter.starter import files
+from spamfilter.models.starter import files
 from tests.support.mail import evidence, multipart, part, shop
 from training import written
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from spamfilter import Filter
 from spamfilter.config.settings import MODELS, Settings
+from spamfilter.engine.policy import SenderFacts, decide
 from spamfilter.models import DefaultModel, NearCopy, Score, Taught
 from spamfilter.models.knowledge import Knowledge, Shape
-from spamfilter.policy import SenderFacts, decide
-from spamfilter.starter import files
+from spamfilter.models.starter import files
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, examined, header, note
 
 

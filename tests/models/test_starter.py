@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from spamfilter import Filter
-from spamfilter.disk import mapped
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS
-from spamfilter.models import world
-from spamfilter.starter import files, fitting
+from spamfilter.models import starter
+from spamfilter.models.starter import files, fitting
+from spamfilter.system import mapped
 from tests.support.mail import HAM, SAMPLES, SPAM, evidence, examined, note, shop
 from tests.support.running import judged, run
 from training import written
@@ -24,7 +24,7 @@ def test_it_is_small_mapped_and_credited_and_holds_no_text():
     starter = files.read("")
     arrays = [*starter.world.table.arrays().values(), *starter.world.panel, files.domains().entries]
     assert all(x.dtype.kind in "uf" and not (x.flags.owndata or x.flags.writeable) for x in arrays)
-    with open(files.SHIPPED.replace("world.bin", "NOTICE"), encoding="utf-8") as notice:
+    with open(files.SHIPPED.replace("starter.bin", "NOTICE"), encoding="utf-8") as notice:
         assert starter.notice == notice.read()
 
 
@@ -56,7 +56,7 @@ def test_a_language_is_not_spam(empty_store):
         assert len(LANGUAGES) == 32
         assert "spam" not in {spamfilter.classify(raw).verdict for raw in LANGUAGES}
     table = files.world("").table
-    says = [world.opinion(table, examined(raw).features.keys).say for raw in (*LANGUAGES, HAM)]
+    says = [starter.opinion(table, examined(raw).features.keys).say for raw in (*LANGUAGES, HAM)]
     assert np.mean(says[:-1]) < 0.1 and says[-1] == 1
 
 

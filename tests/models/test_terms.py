@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from spamfilter import config
+from spamfilter.config.owners import SITE
 from spamfilter.engine import Engine, Purpose
-from spamfilter.starter import logistic
-from spamfilter.users.owners import SITE
+from spamfilter.models.starter import logistic
 from tests.support.mail import HAM, SAMPLES, SPAM, note, shop, verdict_of
 
 PITCH = SPAM.partition(b"\n\n")[2].decode()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from spamfilter import Filter
 from spamfilter.config.settings import Settings
-from spamfilter.models import threshold
+from spamfilter.models.default import threshold
 from spamfilter.verdict import log_odds
 from tests.support.mail import SAMPLES
 from tests.support.running import run

@@ -8,9 +8,9 @@ import pytest
 
 from spamfilter import Filter
 from spamfilter.config.settings import Settings
-from spamfilter.server import applying
-from spamfilter.server.changes import Journal
-from spamfilter.server.dovecot import Dovecot as Found
+from spamfilter.setup.site import applying
+from spamfilter.setup.site.changes import Journal
+from spamfilter.setup.site.dovecot import Dovecot as Found
 from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, note, recipe, stored_in
 from tests.support.programs import Dovecot, Postfix, need
 from tests.support.running import eventually, free_port, run

@@ -9,7 +9,7 @@ import pytest
 from imapclient import IMAPClient
 
 from spamfilter import config
-from spamfilter.server import health
+from spamfilter.setup.site import health
 from tests.support.mail import HAM, crlf
 from tests.support.programs import Dovecot, Postfix, give, need
 from tests.support.running import SPAMFILTER, Daemon, eventually, free_port, run

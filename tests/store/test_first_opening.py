@@ -11,12 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from spamfilter.disk import data_folder, side_file
-from spamfilter.disk.data_folder import DataFolder
-from spamfilter.history import recent
-from spamfilter.store import memory_file
+from spamfilter.store import history, watcher_file
+from spamfilter.system import data_folder, side_file
+from spamfilter.system.data_folder import DataFolder
 
-STEPS = {recent.FILE: recent._STEPS, memory_file.FILE: memory_file.STEPS}
+STEPS = {history.FILE: history._STEPS, watcher_file.FILE: watcher_file.STEPS}
 TAKE_LOCK = (
     "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=0).execute('BEGIN IMMEDIATE')"
 )
@@ -30,7 +29,7 @@ def locked(path):
 
 @pytest.mark.parametrize(
     ("name", "is_from_format_1"),
-    [(recent.FILE, False), (memory_file.FILE, False), (memory_file.FILE, True)],
+    [(history.FILE, False), (watcher_file.FILE, False), (watcher_file.FILE, True)],
 )
 def test_opening_waits_for_another_who_sets_the_file_up(folder, name, is_from_format_1):
     files = DataFolder(str(folder))

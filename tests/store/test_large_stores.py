@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from spamfilter import config
+from spamfilter.config.owners import SITE, Owner
 from spamfilter.engine import Engine
-from spamfilter.models import knowledge, margins
+from spamfilter.models import knowledge
+from spamfilter.models.default import margins
 from spamfilter.store import schedule, snapshot
-from spamfilter.users.owners import SITE, Owner
 from tests.support.mail import examined, note, verdict_of
 
 LESSONS = 4_200

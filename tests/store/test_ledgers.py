@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from spamfilter import Filter, config
+from spamfilter.config.owners import SITE
 from spamfilter.engine import Engine
-from spamfilter.users.owners import SITE
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, examined, header, note
 from tests.support.running import counts, eventually, judged, run
 

@@ -15,10 +15,10 @@ import pytest
 
 from spamfilter import Filter
 from spamfilter.config.settings import MODELS
-from spamfilter.disk import side_file
-from spamfilter.disk.data_folder import DataFolder
 from spamfilter.errors import StoreError
 from spamfilter.store import migrations
+from spamfilter.system import side_file
+from spamfilter.system.data_folder import DataFolder
 from tests.support.mail import DOUBTFUL, HAM, ROOT, SAMPLES, SPAM, examined, header, maildir
 from tests.support.odd_mail import ODD
 from tests.support.running import as_user, counts, judged, run

@@ -1,11 +1,11 @@
 import pytest
 
 from spamfilter import Filter, config
+from spamfilter.config.owners import Owner
 from spamfilter.engine import Engine
-from spamfilter.models import margins
+from spamfilter.models.default import margins
 from spamfilter.store.lessons import Live
 from spamfilter.store.pooling import pooled
-from spamfilter.users.owners import Owner
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, examined
 from tests.support.running import counts, judged, run
 

@@ -61,7 +61,7 @@ def _become(line, environment, stdin, how, cwd, stdout, stderr):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)
-    assert "spamfilter.smtp.proxy" not in sys.modules
+    assert "spamfilter.listeners.proxy.proxy" not in sys.modules
     if "process_group" in how:
         os.setpgid(0, how["process_group"])
     if "umask" in how:

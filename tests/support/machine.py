@@ -156,7 +156,9 @@ class Machine(ExitStack):
     def _boot(self):
         packages = sysconfig.get_path("purelib")
         shared = {"python": sys.base_prefix, "packages": packages, "source": ROOT}
-        shared |= {"source/spamfilter/starter/world.bin": self._starter} if self._starter else {}
+        shared |= (
+            {"source/spamfilter/models/starter/world.bin": self._starter} if self._starter else {}
+        )
         binds = [f"--bind-ro={path}:/opt/{name}" for name, path in shared.items()]
         own = f"machine-{os.urandom(4).hex()}"  # systemd gives it one name in every hierarchy
         groups = [self.enter_context(_control_group(f"{x}/{own}")) for x in _control_groups()]

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from spamfilter.engine.examining import MailParser, Purpose
-from spamfilter.features import extract, groups
-from spamfilter.starter import files
+from spamfilter.features import groups, tokenizer
+from spamfilter.models.starter import files
 
 ROOT = Path(__file__).resolve().parents[2]
 SAMPLES = ROOT / "sample_mail"
@@ -34,7 +34,7 @@ def shop(text="Your parcel is on its way.", sender="PayPal <service@paypal.com>"
 def evidence(raw):
     """Each feature's group and name, by its key."""
     evidence = groups.gather(*examined(raw)[:2], files.domains())
-    return extract.key_names(evidence, extract.keys_of(evidence))
+    return tokenizer.key_names(evidence, tokenizer.keys_of(evidence))
 
 
 def examined(raw):

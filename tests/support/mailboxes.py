@@ -6,14 +6,14 @@ from contextlib import closing
 from itertools import count
 
 from spamfilter import config
+from spamfilter.config.owners import SITE
 from spamfilter.engine import Engine
-from spamfilter.history.counters import Counters
-from spamfilter.mailboxes import accounts, patterns, refiling
-from spamfilter.mailboxes.locating import Locator, Sought
-from spamfilter.mailboxes.sorter import Sorter
-from spamfilter.mailboxes.watcher import Watcher
-from spamfilter.scanning.scanner import Scanner
-from spamfilter.users.owners import SITE
+from spamfilter.engine.scanner import Scanner
+from spamfilter.sorting import accounts, patterns, refiling
+from spamfilter.sorting.locating import Locator, Sought
+from spamfilter.sorting.sorter import Sorter
+from spamfilter.sorting.watcher import Watcher
+from spamfilter.system.counters import Counters
 from tests.support.mail import crlf, examined, maildir
 
 USERS = ("sam", "kim")

@@ -4,13 +4,13 @@ import importlib
 import pkgutil
 
 import spamfilter
-from spamfilter import pages
 from spamfilter.features import links
-from spamfilter.starter import files
+from spamfilter.models.starter import files
+from spamfilter.web import pages
 
 # These hold a number that is drawn for each daemon, so that it knows its own greeting.
-OF_ONE_DAEMON = """smtp.proxy smtp.session smtp.transaction daemon.jobs daemon.supervisor
-    setup.checks cli.serve cli.watch cli.imap cli.doctor""".split()
+OF_ONE_DAEMON = """listeners.proxy.proxy listeners.proxy.session listeners.proxy.transaction
+    daemon.jobs daemon.supervisor setup.checks cli.serve cli.watch cli.imap cli.doctor""".split()
 _LIBRARIES = """Stemmer webencodings hashlib tomllib platformdirs shutil locale email.parser queue
     numpy.ma encodings.cp1252 encodings.idna aiosmtpd.smtp""".split()
 

@@ -1,0 +1,41 @@
+"""Why a message in the history got its verdict, and what to do if it was good mail."""
+
+import shlex
+from contextlib import suppress
+
+from spamfilter.engine import Engine
+from spamfilter.engine.senders import patterns
+from spamfilter.engine.wording.why import sentence
+from spamfilter.errors import UsageError
+from spamfilter.store.history import Entry
+from spamfilter.verdict import Explanation
+
+_BEYOND_RULES = {
+    "gtube": "None is needed: that string is for tests, and is always spam.",
+    "forged": "No rule covers mail that fails. Its sender must mend their SPF or DKIM.",
+}
+
+
+def why_and_remedy(engine: Engine, mail: Entry) -> dict[str, str]:
+    found = engine.history(mail.owner).one(mail.id)
+    weights = found[1] if found else Explanation([], [])
+    why = sentence(mail.verdict, mail.reason, weights, mail.sender, mail.address)
+    if mail.model is not None and mail.reason != "shared":
+        why += f" It was judged for {mail.owner.shown}"
+        why += ", who had no lessons of their own." if mail.model != mail.owner else "."
+    return {"why": why} | ({"remedy": _remedy(engine, mail)} if mail.verdict == "spam" else {})
+
+
+def _remedy(engine: Engine, mail: Entry) -> str:
+    """It never holds a sender's text that a shell could take for more."""
+    if mail.reason in _BEYOND_RULES:
+        return _BEYOND_RULES[mail.reason]
+    with suppress(UsageError):
+        address, recipients = patterns.of_address(mail.address), mail.recipient.split(", ")
+        is_own = engine.rules(mail.owner).caveats.is_own(address, recipients)
+        if mail.reason == "blocked" or not is_own:
+            whose = [] if mail.owner.is_site else [f"--user={mail.owner}"]
+            return shlex.join(["spamfilter", "senders", *whose, f"--allow={address}"])
+    if mail.reason == "blocked":
+        return "Remove the rule; `spamfilter senders` lists them."
+    return "Move it out of Junk, which teaches it. A rule cannot vouch for this From."

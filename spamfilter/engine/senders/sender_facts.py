@@ -1,0 +1,209 @@
+"""Looking up what the ledger knows of a message's sender.
+
+    rule:PATTERN                    "allow" or "block"; see patterns.py
+    threshold:spam, threshold:ham   a user's own
+
+sent.py and own_addresses.py describe the other notes. A look-up is a few steps through indexes,
+however many notes there are.
+"""
+
+import time
+from collections.abc import Iterator
+from functools import lru_cache
+from ipaddress import ip_address, ip_network
+
+from spamfilter.config.directory import Directory
+from spamfilter.config.owners import SITE, Owner
+from spamfilter.config.settings import Settings
+from spamfilter.engine.examining import Mail
+from spamfilter.engine.policy import SenderFacts
+from spamfilter.engine.senders import patterns, rules, sent
+from spamfilter.engine.senders.own_addresses import OwnAddresses
+from spamfilter.features import answers, checks, senders
+from spamfilter.features.senders import digest
+from spamfilter.mail import people, reports
+from spamfilter.store import notes
+from spamfilter.store.ledger import Ledger
+from spamfilter.store.notes import Note
+from spamfilter.verdict import Envelope
+
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+_RECENT = 30 * 86_400  # seconds; an old Message-ID has had time to leak
+_LOOKALIKE = "its domain is one letter from a correspondent's"
+
+Found = dict[tuple[str, str], Note]  # by owner and key
+
+
+class SenderLookup:
+    """Looks up facts about senders, for one owner and envelope at one moment."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        settings: Settings,
+        directory: Directory,
+        owner: Owner,
+        envelope: Envelope,
+    ) -> None:
+        self._ledger = ledger
+        self._owners = [SITE] if owner.is_site else [owner, SITE]
+        self._own = OwnAddresses(ledger, directory, owner)
+        self._envelope = envelope
+        self._trusted = reports.names_in(settings.trusted_authserv)
+        self._is_exempt = _is_exempt(settings, envelope)
+        self._kinds = notes.kinds(ledger, ("rule", "threshold", "to", "sent"))
+
+    def facts(self, mail: Mail) -> SenderFacts:
+        is_in_stamp = self._envelope.is_in_stamp
+        is_exempt = mail.was_exempt(self._owners[0]) if is_in_stamp else self._is_exempt
+        known = SenderFacts(is_exempt, GTUBE in mail.content.text, mail.is_digest)
+        if not (self._kinds or self._trusted):
+            return known
+        sender, thread = senders.sender_of(mail.message), answers.answered(mail.message)
+        hides_hop = self._envelope.hides_hop
+        check = checks.outcome(sender.reports, self._trusted, sender.domain, hides_hop=hides_hop)
+        listed = answers.list_id(mail.message)
+        covering = [patterns.matching(x, listed) for x in sender.addresses[:5] or [""]]
+        own = digest(sender.address)
+        replies = [sent.reply_key(each, sender.address) for each in thread]
+        written = sent.keys_of_correspondent(sender.whole_address)
+        keys = ["threshold:spam", "threshold:ham", *written, *replies]
+        if "rule" in self._kinds:
+            keys += [f"rule:{pattern}" for some in covering for pattern in some]
+        found = self._find(keys)
+        latest = {key: note for (_, key), note in sorted(found.items())}  # the user's note wins
+        written_to = max((n.time for n in found.values() if n.key in written), default=0)
+        spam, ham = (latest.get(key) for key in keys[:2])
+        known = known._replace(
+            check=check if sender.domain else "",
+            is_relayed=sender.is_relayed,
+            is_reply=any(key in latest for key in replies),
+            written_to=written_to,
+            thresholds=(
+                float(spam.value or 0) if spam else None,
+                float(ham.value or 0) if ham else None,
+            ),
+        )
+        known = self._with_rules(known, mail, sender, [self._said(found, x) for x in covering])
+        known = self._with_answers(known, mail, thread) if "sent" in self._kinds else known
+        if own and (check or written_to or known.answers):
+            known = self._with_record(known, sender)
+        if own and "to" in self._kinds and not (written_to or known.rule or known.passes):
+            imitates = tuple(self._imitations(sender, own))
+            # A look-alike domain gets no credit for answering: a hijacker knows the Message-IDs.
+            known = known._replace(
+                imitates=imitates, answers=0 if _LOOKALIKE in imitates else known.answers
+            )
+        return known
+
+    def _said(self, found: Found, covering: list[str]) -> list[rules.Rule]:
+        return rules.ranked(found, self._owners, covering) if "rule" in self._kinds else []
+
+    def _with_rules(
+        self, known: SenderFacts, mail: Mail, sender: senders.Sender, said: list[list[rules.Rule]]
+    ) -> SenderFacts:
+        """Apply the first rule that holds. `said` has those for each From address, in rank."""
+        claimed = set[str]()
+        if sender.address and (said[0] or known.written_to):
+            claimed = self._own.claimed(mail.message, self._envelope.recipients, sender.address)
+        claims_own_address = not claimed.isdisjoint([sender.address, f"@{sender.domain}"])
+
+        def holds(rule: rules.Rule) -> bool:
+            if rule.action == "block" or rule.pattern.startswith(patterns.LIST):
+                return True  # lists often break DMARC, and their rules do not depend on From
+            is_own_domain = rule.pattern[0] == "@" and (
+                claims_own_address or rule.pattern in claimed
+            )
+            if is_own_domain or sender.address in claimed:
+                return known.check == "pass"
+            return bool(sender.address) and known.check != "fail"
+
+        actions = {next((x.action for x in some if holds(x)), "") for some in said}
+        rule = "block" if "block" in actions else max(actions)
+        return known._replace(rule=rule, claims_own_address=claims_own_address)
+
+    def _with_answers(self, known: SenderFacts, mail: Mail, thread: list[str]) -> SenderFacts:
+        if answers.is_of_a_list(mail.message, []):
+            return known
+        if self._envelope.sender == "" or answers.is_report(mail.message):
+            named = thread + answers.quoted(mail.message, mail.content.text)
+            return known._replace(is_bounce=bool(self._sent(named)))
+        when = self._sent(thread)
+        # On arrival the top `Received` may be the sender's own, with any time in it.
+        now = (when and not self._envelope.recipients and mail.arrival) or time.time()
+        return known._replace(answers=when if now - when < _RECENT else 0)
+
+    def _sent(self, message_ids: list[str]) -> float:
+        return sent.latest_private(self._ledger, self._owners, message_ids)
+
+    def _find(self, keys: list[str]) -> Found:
+        found = notes.find(self._ledger, self._owners, keys) if self._kinds else ()
+        return {note[:2]: note for note in found}
+
+    def _with_record(self, known: SenderFacts, sender: senders.Sender) -> SenderFacts:
+        """Only what people did gives trust or takes it. A weak lesson can only excuse."""
+        good, spam, failures, writers = [], [], 0, set()
+        for lesson in self._ledger.from_sender(self._owners, digest(sender.address)):
+            check, writer = checks.unpacked(lesson.checks, self._trusted)
+            if lesson.label != "spam":
+                writers.add(writer)
+                failures += check == "fail"
+                good += [(writer, lesson.name)] if check == "pass" and lesson.is_an_act else []
+            elif lesson.is_an_act and check != "fail":  # a forgery is not the sender's fault
+                spam.append((writer, lesson.decided))
+        writer, name = digest(sender.writer), senders.name_digest(sender.name)
+        own_spam = [when for whose, when in spam if whose in ("", writer)]
+        is_an_alias = sender.writer == sender.whole_address  # each detail is another sender
+        return known._replace(
+            passes=len(good),
+            failures=failures,
+            last_spam=max(own_spam if is_an_alias else [when for _, when in spam], default=0),
+            has_brought_spam=bool(spam),
+            is_familiar=(writer, name) in good and not own_spam,
+            is_stranger=bool(writer and writers and writer not in writers) and not known.is_relayed,
+        )
+
+    def _imitations(self, sender: senders.Sender, own: str) -> Iterator[str]:
+        name = senders.name_digest(sender.name)
+        namesakes = self._ledger.senders_named(self._owners, name) if name else []
+        if own in namesakes:
+            return
+        by_name = [f"like:{name}", *(f"to:{other}" for other in namesakes)]
+        by_domain = _domain_keys(people.domain_of(sender.address))
+        found = {note.key: note.value for note in self._find([*by_name, *by_domain]).values()}
+        is_named = any(key in found for key in by_name)
+        is_near = found.get(by_domain[0]) != "domain" and any(key in found for key in by_domain)
+        if not (is_named or is_near):
+            return
+        if any(x.label != "spam" for x in self._ledger.from_sender(self._owners, own)):
+            return
+        if is_named:
+            yield "it has a correspondent's name, on a strange address"
+        if is_near:
+            yield _LOOKALIKE
+
+
+def is_always_accepted(settings: Settings, recipient: str) -> bool:
+    """RFC 5321 4.5.1 and RFC 2142: people must be able to report trouble, and spam itself."""
+    local = people.without_detail(recipient.casefold()).partition("@")[0]
+    return local in ("postmaster", "abuse") or _is_exempt(settings, Envelope((recipient,)))
+
+
+@lru_cache(maxsize=4_096)
+def _domain_keys(domain: str) -> list[str]:
+    return [f"like:{digest(each)}" for each in senders.neighbours(domain)]
+
+
+def _is_exempt(settings: Settings, envelope: Envelope) -> bool:
+    if settings.exempt_recipients and envelope.recipients:
+        exempt = {*map(people.canonical, settings.exempt_recipients)}
+        covering = (patterns.matching(people.canonical(x)) for x in envelope.recipients)
+        if all(exempt.intersection(some) for some in covering):
+            return True
+    if not (settings.exempt_clients and envelope.client):
+        return False
+    try:
+        client = ip_address(envelope.client.lower().removeprefix("::ffff:"))
+    except ValueError:
+        return False
+    return any(client in ip_network(each, strict=False) for each in settings.exempt_clients)

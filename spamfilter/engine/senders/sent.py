@@ -1,0 +1,109 @@
+"""Notes about the mail that a user sends, which are used to recognise answers to it.
+
+    to:HASH      an address that the user wrote to; the note's time says when
+    to:HASH      the same for its other forms; see `_written_as`
+    sent:HASH    a Message-ID of theirs, with one address that it went to
+    sent:HASH    a Message-ID alone; its value has the hashes of its recipients, or "public"
+    like:HASH    a correspondent's display name, or their domain less a letter
+    list:HASH    the address of a mailing list, from good mail that came through it
+
+A Message-ID is a secret between the user and its recipients, unless one of those is a list, or a
+person has junked mail that names it.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from spamfilter.config.owners import SITE
+from spamfilter.engine.examining import Mail
+from spamfilter.engine.senders import own_addresses
+from spamfilter.features import answers, senders
+from spamfilter.features.senders import digest
+from spamfilter.mail import people
+from spamfilter.mail.message import Message
+from spamfilter.store import notes
+from spamfilter.store.ledger import Ledger
+from spamfilter.store.lessons import Lesson
+from spamfilter.store.notes import Note
+
+BOUNDED_KINDS = ("to", "sent", "like", "own", "list")
+_PUBLIC = "public"
+_ANY_DETAIL = " with any detail"
+
+
+def notes_of(message: Message, owner: str, when: float, envelope: tuple[str, ...]) -> list[Note]:
+    """The notes for a sent message. Automatic mail and re-sent mail leave none."""
+    if answers.is_automatic(message) or b"resent-from" in message.first:
+        return []
+    ids = people.message_ids(message.first.get(b"message-id", b""))[:1]
+    written_to = senders.written_to(message, envelope)
+    recipients = [people.without_detail(address) for _, address in written_to]
+    is_public = answers.is_of_a_list(message, recipients)
+    values = {
+        _key(each): _PUBLIC if is_public else " ".join(map(digest, recipients)) for each in ids
+    }
+    # Mail with a message attached may be a spam report, so its recipient earns no trust.
+    is_report = any(part.media_type.startswith("message/") for part in message.parts)
+    for name, address in () if is_report else written_to:
+        domain, *near = senders.neighbours(address)
+        values = {f"like:{digest(each)}": "near" for each in near} | values
+        values[f"like:{digest(domain)}"] = "domain"
+        values |= {f"to:{digest(form)}": "" for form in _written_as(address)}
+        values |= {reply_key(each, address): "" for each in ids}
+        values |= {f"like:{hashed}": "name" for hashed in [senders.name_digest(name)] if hashed}
+    field = b"sender" if b"sender" in message.first else b"from"  # as on someone's behalf
+    authors = [address for _, address in people.addresses(message, field)[:1]]
+    own = [note for address in authors for note in own_addresses.notes_of(owner, address, when)]
+    return [Note(owner, key, value, when) for key, value in values.items()] + own
+
+
+def keys_in(mail: Mail, *, is_spam: bool) -> tuple[str, ...]:
+    """The notes that a lesson affects: ham's mailing list, or Message-IDs that spam quotes."""
+    message = mail.message
+    if not is_spam:
+        return tuple(f"list:{digest(address)}" for address in answers.posting_addresses(message))
+    quoted = answers.quoted(message, mail.content.text) if answers.is_report(message) else []
+    return tuple(map(_key, answers.answered(message) + quoted))
+
+
+def notes_of_lessons(ledger: Ledger, lessons: Iterable[Lesson]) -> list[Note]:
+    """The notes to write for these lessons: newly seen lists, and leaked Message-IDs."""
+    new = []
+    for (owner, key), lesson in {(x.owner, key): x for x in lessons for key in x.keys}.items():
+        found = notes.find(ledger, [owner, SITE], [key])
+        if key.startswith("list:") and lesson.label != "spam" and not found:
+            new.append(Note(owner, key, "", lesson.decided))
+        elif key.startswith("sent:") and lesson.label == "spam" and lesson.origin != "left":
+            new += [Note(owner, key, _PUBLIC, x.time) for x in found if x.value != _PUBLIC][:1]
+    return new
+
+
+def reply_key(message_id: str, address: str) -> str:
+    return f"sent:{digest(message_id, people.without_detail(address))}"
+
+
+def keys_of_correspondent(address: str) -> list[str]:
+    """The notes of which any one says that the user has written to this sender."""
+    plain = people.without_detail(address)
+    forms = [address] if address == plain else [address, plain + _ANY_DETAIL]
+    return [f"to:{digest(form)}" for form in forms]
+
+
+def _written_as(address: str) -> list[str]:
+    """Whoever has ada@ has all its details, but at an alias service each detail is a stranger."""
+    plain = people.without_detail(address)
+    return [address, plain + _ANY_DETAIL if address == plain else plain]
+
+
+def latest_private(ledger: Ledger, owners: Sequence[str], ids: Iterable[str]) -> float:
+    """When the latest of these messages was sent, of those that went to no list; or else 0."""
+    sent = notes.find(ledger, owners, [*map(_key, ids)])
+    public = {note.key for note in sent if note.value == _PUBLIC}
+    for note in sorted(sent, key=lambda note: -note.time):
+        lists = [f"list:{recipient}" for recipient in (note.value or "").split()]
+        if note.key not in public and not notes.find(ledger, owners, lists):
+            return note.time
+    return 0
+
+
+def _key(message_id: str) -> str:
+    return f"sent:{digest(message_id)}"

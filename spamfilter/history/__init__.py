@@ -1,1 +1,0 @@
-"""What became of recent mail: its rows for the review page, and its counts."""

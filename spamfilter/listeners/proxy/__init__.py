@@ -1,0 +1,1 @@
+"""The SMTP and LMTP proxy: sessions, transactions and next hops."""

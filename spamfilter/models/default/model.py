@@ -1,0 +1,211 @@
+"""The default model: the learner's margin plus the starter's opinion, against a threshold that the
+mailbox's own good mail sets (threshold.py).
+
+A message is read whole. If it is not plainly good, it is read again without any boilerplate
+(boilerplate.py). If it is not spam, its most spam-like passage is read in place of the text
+(padding.py), so that spam cannot hide among innocent words.
+
+Every label but "spam" counts as ham here; categories.py tells those apart.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from spamfilter.features import passages
+from spamfilter.features.record import Features
+from spamfilter.mail.content import Content
+from spamfilter.mail.message import Message
+from spamfilter.models import starter
+from spamfilter.models.default import (
+    boilerplate,
+    categories,
+    corrections,
+    margins,
+    meaning,
+    padding,
+    threshold,
+)
+from spamfilter.models.default.margins import Reading
+from spamfilter.models.default.threshold import Scale
+from spamfilter.models.knowledge import Knowledge
+from spamfilter.models.model import HeldOut, Model, Score, Taught, Terms, Weights
+from spamfilter.models.starter import Opinion, World
+
+_OUTGROWN = 1.2  # times the lessons of either kind that a threshold was fitted with
+_PASSAGE_KEEPS = 0.3  # of its lead over the threshold, so that such a verdict is never sure
+_LOOKED_LIKE_SPAM = 0.27  # a margin; good mail that was taught with more was a rescue
+
+
+class _Fit(NamedTuple):
+    spam: float  # the lessons that there were
+    ham: float
+    starter_weight: float
+    usual_margin: float  # most good mail has less, so `explain` counts from here
+    scale: Scale
+
+
+class DefaultModel(Model):
+    name = "default"
+    reads_stems = False
+
+    def __init__(self, known: World, sentence_model: str = "") -> None:
+        self._world = known
+        self._sentence_model = sentence_model
+        self.has_starter = known.table is not None
+        self.parameters = f"5 {known.name} {sentence_model}"
+
+    def learn(self, knowledge: Knowledge, lesson: Taught) -> None:
+        _learn(knowledge, lesson, margins.read(knowledge, lesson.features.keys))
+
+    def replay(self, knowledge: Knowledge, lessons: Iterable[Taught], spam: int, ham: int) -> None:
+        """The panel is mixed in, and the newest lessons are scored before they are learned."""
+        panel = list(islice(self._world.panel.taught(), margins.from_panel(spam, ham)))
+        to_come = {True: spam, False: ham}
+        held = {kind: min(count // 2, threshold.MOST_HELD_OUT) for kind, count in to_come.items()}
+        opinions: dict[bool, list[float]] = {True: [], False: []}
+        before = {kind: deque[meaning.Before](maxlen=meaning.NEWEST[kind]) for kind in to_come}
+        familiarities: dict[bool, list[float]] = {True: [], False: []}
+        for number, lesson in enumerate(lessons):
+            first, end = (len(panel) * each // (spam + ham) for each in (number, number + 1))
+            for keys in panel[first:end]:
+                margins.learn_from_panel(knowledge, keys)
+            is_spam, keys = lesson.label == "spam", lesson.features.keys
+            reading = margins.read(knowledge, keys)
+            to_come[is_spam] -= 1
+            if to_come[is_spam] < meaning.NEWEST[is_spam]:
+                before[is_spam].append((reading.margin(), lesson.features.vector))
+            if to_come[is_spam] < held[is_spam]:
+                opinions[is_spam].append(sum(starter.opinion(self._world.table, keys).sums))
+                familiarities[is_spam].append(reading.familiarity)
+            _learn(knowledge, lesson, reading)
+        fitted, blended = meaning.fit(self._sentence_model, before[False], before[True])
+        knowledge.fitted = {"meaning": fitted}
+        for is_spam, kind in (False, "ham"), (True, "spam"):
+            own = blended[is_spam][len(blended[is_spam]) - len(opinions[is_spam]) :]
+            knowledge.fitted[f"{kind} margins"] = (own + familiarities[is_spam]).round(3).tolist()
+            knowledge.fitted[f"{kind} opinions"] = np.round(opinions[is_spam], 2).tolist()
+        for table in knowledge.tables.values():
+            table.arrays()  # which merges its runs, so that the strangers are looked up in one
+        self._fit(knowledge)
+
+    def score(
+        self, knowledge: Knowledge, features: Features, message: Message, text: Content
+    ) -> Score:
+        fit, table = self._fit(knowledge), self._world.table
+        reading, opinion = self._read(knowledge, features)
+        terms = self._terms(knowledge, fit, reading, opinion, features.vector)
+        decided, passage, line = features, None, threshold.SPAM_ODDS
+        if sum(terms) > threshold.HAM_ODDS:
+            decided = boilerplate.removed(knowledge, features, message, text, reading.junked)
+        if is_new_writer := decided is not features:
+            reading, opinion = self._read(knowledge, decided)
+            terms = self._terms(knowledge, fit, reading, opinion, features.vector)
+        if sum(terms) < line:
+            found, cost = padding.worst_passage(knowledge, table, reading, opinion, message, text)
+            if found:
+                part = passages.with_text(features, found)._replace(vector=b"")
+                part = boilerplate.removed(knowledge, part, message, text, reading.junked)
+                by_passage = self._terms(knowledge, fit, *self._read(knowledge, part), b"")
+                needed = max(fit.scale.spam, threshold.plain_spam(fit.starter_weight)) + cost
+                if (lead := sum(by_passage) - fit.scale.log_odds(needed)) > 0:
+                    caution = line + lead * _PASSAGE_KEEPS - sum(by_passage)
+                    terms, decided, passage = by_passage._replace(caution=caution), part, found
+        log_odds = sum(terms)
+        label = "spam" if log_odds > 0 else categories.best(knowledge, features)
+        copy = corrections.recall(knowledge, features, reading.sender, is_new_writer=is_new_writer)
+        credit = -terms.credit - terms.familiarity
+        return Score(log_odds, label, decided, passage, terms, credit, copy)
+
+    def margin(self, knowledge: Knowledge, features: Features) -> float:
+        return margins.read(knowledge, features.keys).margin()
+
+    def weights(self, knowledge: Knowledge, score: Score) -> Weights:
+        assert score.terms
+        fit, (reading, opinion) = self._fit(knowledge), self._read(knowledge, score.features)
+        parts, slope = reading.parts(), fit.scale.slope
+        parts[opinion.places] += fit.starter_weight * opinion.parts
+        terms = score.terms._asdict()
+        others = {x: terms[x] for x in ("baseline", "meaning", "familiarity", "caution")}
+        if not (fit.spam and fit.ham):
+            terms["likeness" if fit.spam else "novelty"] = terms.pop("lessons")
+        return Weights(slope * parts, others | {"allowance": -slope * fit.usual_margin}, terms)
+
+    def held_out(self, knowledge: Knowledge) -> HeldOut:
+        fit = self._fit(knowledge)
+        scores = (_held_out(knowledge, kind, fit.starter_weight) for kind in ("ham", "spam"))
+        return HeldOut(*([*map(fit.scale.log_odds, some)] for some in scores))
+
+    def _read(self, knowledge: Knowledge, features: Features) -> tuple[Reading, Opinion]:
+        keys = features.keys
+        return margins.read(knowledge, keys), starter.opinion(self._world.table, keys)
+
+    def _terms(
+        self, knowledge: Knowledge, fit: _Fit, reading: Reading, opinion: Opinion, vector: bytes
+    ) -> Terms:
+        scale, margin, shift = fit.scale, reading.margin(), 0.0
+        if vector:
+            shift = meaning.shift(self._sentence_model, _meaning(knowledge), vector, margin)
+        slope, (wording, conduct, credit) = scale.slope, opinion.sums
+        of_starter = slope * fit.starter_weight
+        return Terms(
+            baseline=scale.log_odds(fit.usual_margin),
+            lessons=slope * (margin - fit.usual_margin),
+            meaning=slope * shift,
+            familiarity=slope * reading.familiarity,
+            wording=of_starter * wording,
+            conduct=of_starter * conduct,
+            credit=of_starter * credit,
+        )
+
+    def _fit(self, knowledge: Knowledge) -> _Fit:
+        """The threshold, fitted again if later lessons, or a site's, have outgrown it."""
+        spam, ham = margins.counts(knowledge)
+        if stored := knowledge.fitted.get("threshold"):
+            fit = _Fit(stored[0], stored[1], stored[2], stored[3], Scale(*stored[4:]))
+            if _is_near(spam, fit.spam) and _is_near(ham, fit.ham):
+                return fit
+        panel, weight = self._world.panel, threshold.starter_weight(spam, ham)
+        of_strangers = np.zeros(len(panel.opinions))
+        if spam or ham:
+            of_strangers += [margins.read(knowledge, keys).margin() for keys in panel.strangers()]
+        samples = [_held_out(x, "ham", weight) for x in (knowledge, knowledge.base) if x]
+        strangers = (of_strangers + weight * panel.opinions).tolist()
+        scale = threshold.fit(strangers, samples, weight, spam)
+        if not (spam or ham or self.has_starter):  # every score is 0, which should be even odds
+            scale = threshold.IDENTITY
+        fit = _Fit(spam, ham, weight, threshold.tail(of_strangers.tolist())[0], scale)
+        knowledge.fitted["threshold"] = [*fit[:4], *scale]
+        return fit
+
+
+def _is_near(count: float, other: float) -> bool:
+    return count <= other * _OUTGROWN and other <= count * _OUTGROWN
+
+
+def _held_out(layer: Knowledge, kind: str, starter_weight: float) -> list[float]:
+    both = (layer.fitted.get(f"{kind} {part}", []) for part in ("margins", "opinions"))
+    return [margin + starter_weight * opinion for margin, opinion in zip(*both, strict=True)]
+
+
+def _learn(knowledge: Knowledge, lesson: Taught, reading: Reading) -> None:
+    features, label, acted, is_pooled = lesson
+    if acted:
+        # An older release noted no sender. Its rescues can only keep anyone's copy from Junk.
+        was_rescued = not reading.sender and reading.margin() > _LOOKED_LIKE_SPAM
+        time = acted if label == "spam" else -acted
+        corrections.note(knowledge, features, reading.sender, time, time > 0 or was_rescued)
+    margins.learn(knowledge, features.keys, reading, label == "spam")
+    if is_pooled:
+        knowledge.raise_total(f"pooled {'spam' if label == 'spam' else 'ham'} lessons", 1)
+    if label != "spam":
+        categories.learn(knowledge, features, label)
+    knowledge.count_lesson(label)
+
+
+def _meaning(knowledge: Knowledge) -> list[float]:
+    """The sentence model's fit from the user's lessons, or else from the site's."""
+    return knowledge.fitted.get("meaning") or (_meaning(knowledge.base) if knowledge.base else [])

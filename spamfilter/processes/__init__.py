@@ -1,1 +1,0 @@
-"""Child processes, threads and other programs: starting them, watching them, and their log."""

@@ -1,0 +1,275 @@
+"""Turning what comes and goes in folders into the events of life.py. It changes no mailbox.
+
+`notice` notes the copies that came and went, and reads nothing. Once a copy is read, `identify`
+finds the delivery that it belongs to, and so whether it is new mail or a move.
+"""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
+
+from spamfilter.engine import NO_LIFE, UNREAD, Copy, Delivery, Engine, Mail, Memory, Purpose
+from spamfilter.mail import identity
+from spamfilter.mailboxes.folders import INBOX, SENT, Changes, Entry, Fetched, Folder
+from spamfilter.sorting import life, unfiled
+from spamfilter.sorting.life import Action, Event, State
+from spamfilter.system import heartbeat, logs
+
+_GROWING = 120  # seconds for which a new file may still be being written
+_OUT_OF_TURN = 300  # seconds by which deliveries may overtake one another
+_LONGEST_MOVE = 2 * 86_400  # seconds between a COPY and the removal of its original
+
+
+class Tracker:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.memory = Memory(engine.folder)
+        self.folders: dict[bytes, Folder] = {}
+        self.judged: set[bytes] = set()  # folders whose new mail a sorter scores first
+        self.busy: set[bytes] = set()  # folders that may have work due
+        self.awaits_a_move = False  # a move has begun, and is not yet complete
+        self._latest = lru_cache(lambda *of: self.memory.last_stored(*of) - _OUT_OF_TURN)
+        self.is_listing = False  # a folder is not yet listed to its end
+        self._erased = lru_cache(lambda owner: engine.teaching(owner).erased())
+        # What people did to copies that were not yet read, and so had no delivery to report it on.
+        self._early: dict[tuple[bytes, bytes], Event | None] = {}
+
+    def close(self) -> None:
+        self.memory.close()
+
+    def notice(self, folders: Iterable[Folder]) -> list[Folder]:
+        """Returns the folders that have changed."""
+        memory, changed = self.memory, []
+        before, self.folders = self.folders, {folder.name: folder for folder in folders}
+        if self.folders.keys() - before.keys():
+            self._follow_links()
+        for name, folder in self.folders.items():
+            heartbeat.beat()
+            listing = memory.listing(name, folder.owner, folder.role)
+            if changes := folder.changes(listing, partial(memory.keys, name)):
+                changed.append((folder, changes))
+        self.is_listing = any(changes.has_more for _, changes in changed)
+        if not changed:
+            return []
+        self._latest.cache_clear()
+        self._erased.cache_clear()
+        with memory.writing():
+            look = memory.next_look()
+            self._note_early_moves(changed)
+            for folder, changes in changed:
+                for key in changes.gone:
+                    self._note_gone(folder.name, key)
+                for rank, (key, entry) in enumerate(changes.entries.items()):
+                    heartbeat.beat()
+                    self._note_entry(folder, key, entry, look, rank)
+                memory.set_listing(folder.name, folder.owner, folder.role, changes.state)
+        for folder, _ in changed:
+            folder.accept()
+        return [folder for folder, _ in changed]
+
+    def read(self, copy: Copy) -> tuple[Copy, Mail] | None:
+        """Fetch a copy now, and identify it. Returns None if it cannot be fetched."""
+        if fetched := self.folders[copy.folder].fetch(copy.key, is_urgent=True):
+            (mail,) = self.engine.reader.examine_in_helper([fetched.raw], Purpose.TEACH)
+            with self.memory.writing():
+                return (found := self.identify(copy, fetched, mail)) and (found, mail)
+        return None
+
+    def search(self, copies: Iterable[Copy], is_found: Callable[[], object]) -> None:
+        for copy in copies:
+            if is_found():
+                return
+            self.read(copy)
+
+    def identify(self, listed: Copy, fetched: Fetched, mail: Mail) -> Copy | None:
+        """Link a fetched copy to its delivery. Returns None if the copy has gone meanwhile."""
+        memory, folder, now = self.memory, self.folders[listed.folder], time.time()
+        if not (copy := memory.at(*listed[:2])):
+            return None
+        if copy.delivery > UNREAD and not mail.problem:
+            return copy
+        moved = fetched.moved or (fetched.stored if copy.is_old else now)
+        was_erased = copy.is_old and self._erased(folder.owner) > -math.inf
+        if was_erased and not memory.came_after_erasure(copy):
+            moved = min(moved, fetched.stored)  # reading a message changes its time as a move does
+        growing = now + _GROWING if now - (fetched.moved or 0) < _GROWING else 0
+        copy = copy._replace(moved=min(moved, copy.moved), size=fetched.size, growing=growing)
+        if mail.unteachable or folder.role == SENT:
+            if mail.problem:
+                name = (copy.folder + b"/" + copy.key).decode(errors="replace")
+                logs.warning("skipped", message=name, reason=mail.problem)
+            memory.put(copy := copy._replace(delivery=NO_LIFE, due=not mail.unteachable, staying=0))
+            return copy
+        delivery = self._earlier(copy, mail) or self._first(copy, fetched, mail)
+        memory.put(copy := copy._replace(delivery=delivery.id))
+        self.report(self.follow(delivery)._replace(size=copy.size), None)
+        return memory.at(*copy[:2])
+
+    def report(self, delivery: Delivery, event: Event | None) -> Delivery:
+        """Apply the event and save the new state. Copies are queued for reading if need be."""
+        copies = self._copies(delivery)
+        is_touched = delivery.is_touched or any(copy.is_read or copy.keyword for copy in copies)
+        delivery = life.after(delivery._replace(is_touched=is_touched), event)
+        self.memory.put(delivery)
+        may_stay = life.accepts(delivery, Event.STAYED) and delivery.role in (INBOX, "spam")
+        for copy in copies:
+            is_staying = may_stay and self.folders[copy.folder].role == delivery.role
+            is_staying &= not life.contradicts(delivery.role, copy.keyword)
+            now = copy._replace(staying=life.stay_begins(delivery) if is_staying else 0)
+            is_due = delivery.owed in (Action.TEACH, Action.OFFER) or self.has_stayed(now, delivery)
+            if (now := now._replace(due=is_due)) != copy:
+                self.memory.put(now)
+            self.busy |= {copy.folder} if is_due else set()
+        return delivery
+
+    def has_stayed(self, copy: Copy, delivery: Delivery) -> bool:
+        settings = self.engine.settings
+        if not copy.staying or (delivery.owed == Action.JUDGE and copy.folder in self.judged):
+            return False
+        counts = copy.is_read if delivery.role == INBOX else settings.learn_guesses
+        return bool(counts) and time.time() - copy.staying >= settings.settle_days * 86_400
+
+    def follow(self, delivery: Delivery) -> Delivery:
+        """Apply the moves that the delivery's newer copies show. The caller reports the result."""
+        for copy in (copies := self._copies(delivery)):
+            role = self.folders[copy.folder].role
+            event = life.of_move(delivery, role, copy)
+            if copy.look <= delivery.look or (copy.folder == delivery.folder and not event):
+                continue
+            # The same message may have been sent twice, so a COPY is not a rescue, or the end of
+            # our own move, until the original has gone. Gmail shows inbox mail in All Mail too.
+            is_held = event in (Event.OUT_OF_SPAM, Event.MOVED)
+            is_mirror = not event and copy.folder not in self.judged
+            if (is_held or is_mirror) and self._is_there(delivery, copies):
+                delivery = delivery._replace(sought=delivery.sought or is_held)
+                self.awaits_a_move |= is_held
+                continue
+            arrival = copy.moved if event == Event.AUTO_JUNK else delivery.arrival
+            there = delivery._replace(
+                folder=copy.folder, role=role, look=copy.look, arrival=arrival
+            )
+            delivery = _because_of(copy, there, event, role)
+            delivery = delivery._replace(sought=delivery.owed == Action.FORGET)
+        return delivery
+
+    def _is_there(self, delivery: Delivery, copies: list[Copy]) -> bool:
+        here = [copy for copy in copies if copy.folder == delivery.folder]
+        if delivery.state == State.FILING:
+            return any(copy.look < delivery.look for copy in here)
+        if here or delivery.departed or delivery.folder not in self.folders:
+            return bool(here)
+        unread = self.memory.unidentified(delivery.folder, after=delivery.look)
+        return any(copy.due <= time.time() for copy in unread)  # one may be the copy that we moved
+
+    def _copies(self, delivery: Delivery) -> list[Copy]:
+        """The delivery's copies in watched folders. Any others are treated as gone."""
+        return [copy for copy in self.memory.copies_of(delivery) if copy.folder in self.folders]
+
+    def _earlier(self, copy: Copy, mail: Mail) -> Delivery | None:
+        """The known delivery that this copy belongs to, preferring one that just left a folder."""
+        folder, found = self.folders[copy.folder], []
+        # Older releases identified a wrapped message by the message inside.
+        views = [mail.wrapper, mail] if mail.wrapper else [mail]
+        identities = {each for view in views for each in view.identities}
+        receipts = [each for view in views for each in view.receipts]
+        for delivery in self.memory.deliveries(folder.owner, identities, receipts):
+            if not delivery.folder or folder.is_beside(delivery.folder, delivery.role):
+                copies = self._copies(delivery)
+                may_have_moved = delivery.look < copy.look and not (copy.is_old and copies)
+                if may_have_moved or delivery.folder == copy.folder:
+                    found.append(((not copies, delivery.look), delivery, copies))
+        if not found:
+            return None
+        _, delivery, copies = max(found, key=lambda each: each[0])
+        if delivery.folder == copy.folder and any(x.folder == copy.folder for x in copies):
+            twin = delivery._replace(look=max(delivery.look, copy.look + 1))
+            return self.memory.add(twin)
+        return delivery
+
+    def _first(self, copy: Copy, fetched: Fetched, mail: Mail) -> Delivery:
+        memory, folder, arrived = self.memory, self.folders[copy.folder], mail.as_arrived
+        name, owner, role, now = folder.name, folder.owner, folder.role, time.time()
+        # A sync may give a file the time of its copying, or the sender's Date.
+        is_dated = fetched.moved and fetched.stored == identity.date(arrived.message)
+        stored = min(copy.moved if is_dated else fetched.stored, now)
+        is_copy = is_dated or fetched.is_synced or (role == INBOX and fetched.moved)
+        arrival = min(stored, (is_copy and arrived.arrival) or now)
+        is_late = role == INBOX and not copy.is_old and stored < self._latest(name, copy.look)
+        event = life.first_sight(role, copy, mail, is_late=is_late)
+        if event == Event.LET_THROUGH and unfiled.was_rescued(
+            memory, self.engine.settings, folder, self.folders.values(), copy, fetched
+        ):
+            event = Event.OUT_OF_SPAM
+        event = self._early.pop(copy[:2], None) or event
+        if mail.signed == "spam" and event in life.BY_DELIVERY:
+            memory.note_stamped(name, stored)
+        known = self.engine.teaching(owner).known(*arrived.identities)
+        if copy.is_old and memory.is_rebuilt():
+            event = life.after_damage(event, role, copy, is_known=bool(known))
+        known_as = known.identity if known else arrived.identities[0]
+        facts = known_as, identity.receipt(arrived.message), arrival, stored, copy.size
+        new = Delivery(0, owner, *facts, State.UNKNOWN, Action.NOTHING, name, role, copy.look)
+        return memory.add(_because_of(copy, new, event, role))
+
+    def _follow_links(self) -> None:
+        """Take over what is known of a folder under a path that is now a link to it."""
+        known = self.memory.folder_names()
+        for name in known - self.folders.keys():
+            if (real := os.path.realpath(name)) in self.folders and real not in known:
+                self.memory.rename(name, real)
+                known.add(real)
+
+    def _note_early_moves(self, changed: list[tuple[Folder, Changes]]) -> None:
+        """A file keeps its name as it moves, which shows a move even of one that was not read."""
+        gone = ((x, self.memory.at(x.name, key)) for x, changes in changed for key in changes.gone)
+        unread = {(x.owner, copy.key): x for x, copy in gone if copy and copy.delivery == UNREAD}
+        for folder, changes in changed if unread else ():
+            for key, entry in changes.entries.items():
+                source = unread.get((folder.owner, key))
+                if source and not (entry.is_old or folder.name.startswith(b"imap:")):
+                    event = life.of_role(source.role, folder.role, entry.keyword, entry.is_read)
+                    is_clear = event in (Event.OUT_OF_SPAM, Event.INTO_SPAM)
+                    self._early[folder.name, key] = event if is_clear else None
+
+    def _note_gone(self, folder: bytes, key: bytes) -> None:
+        if not (copy := self.memory.at(folder, key)):
+            return
+        self.memory.drop(copy)
+        if delivery := self.memory.delivery(copy.delivery):
+            now = time.time()
+            # A copy that has existed alongside this one for days was not made by moving it.
+            lingering = [x.look for x in self._copies(delivery) if x.moved < now - _LONGEST_MOVE]
+            delivery = delivery._replace(departed=now, look=max([delivery.look, *lingering]))
+            delivery = self.follow(delivery)
+            sought = delivery.sought or life.accepts(delivery, Event.SET_ASIDE)
+            self.report(delivery._replace(sought=bool(sought)), None)
+
+    def _note_entry(self, folder: Folder, key: bytes, entry: Entry, look: int, rank: int) -> None:
+        is_read, keyword, is_old, is_delivered = entry
+        before = self.memory.at(folder.name, key)
+        if before:
+            copy = before._replace(is_read=is_read, keyword=keyword or before.keyword or "")
+            if mark := life.of_keyword(before, keyword):
+                copy = copy._replace(rank=-look << 24, is_old=False, moved=time.time())
+                self._early |= {copy[:2]: mark} if copy.delivery == UNREAD else {}
+        else:
+            rank += (look if is_old else -look) << 24  # new mail is read before old mail
+            facts = is_old, is_delivered, is_read, keyword, time.time(), 0
+            copy = Copy(folder.name, key, look, rank, *facts)
+        if copy == before:
+            return
+        is_wanted = is_read or not is_old or folder.role != INBOX or folder.is_local
+        self.memory.put(copy._replace(due=copy.due or (copy.delivery == UNREAD and is_wanted)))
+        self.busy.add(folder.name)
+        if before and (delivery := self.memory.delivery(copy.delivery)):
+            self.report(_because_of(copy, delivery, mark, folder.role), None)
+
+
+def _because_of(copy: Copy, delivery: Delivery, event: Event | None, role: str) -> Delivery:
+    if not life.accepts(delivery, event):
+        return delivery
+    label = role if role not in (INBOX, "spam") and not role.startswith(" ") else ""
+    delivery = life.after(delivery._replace(decided=copy.moved, label=label), event)
+    return life.after(delivery, Event.UNDATED if copy.is_old else None)

@@ -1,0 +1,310 @@
+"""Recent mail, for the review page and `spamfilter log`.
+
+It holds senders, subjects and the strongest words, so it is written only for the setting
+`history`, a page or a trial, and rows expire. Losing it loses no lesson.
+"""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain
+from typing import Any, NamedTuple
+
+from spamfilter.config.owners import Owner, Scope, only
+from spamfilter.config.settings import Settings
+from spamfilter.errors import InputError, TemporaryError
+from spamfilter.store.lessons import Lesson
+from spamfilter.system import side_file
+from spamfilter.system.data_folder import DataFolder
+from spamfilter.verdict import Explanation
+
+FILE = "history.sqlite"
+SIEVE = "sieve"  # the door at which a recipient's own verdict replaces a shared one
+_FORMAT_1 = """
+CREATE TABLE IF NOT EXISTS mail (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, owner TEXT, identity BLOB, sender TEXT,
+    subject TEXT, verdict TEXT, probability REAL, score REAL, door TEXT, outcome TEXT, words TEXT);
+CREATE TABLE IF NOT EXISTS details (
+    id INTEGER PRIMARY KEY, evidence TEXT, recipe INTEGER, features BLOB);
+CREATE INDEX IF NOT EXISTS by_time ON mail (time, verdict, score);
+CREATE INDEX IF NOT EXISTS by_doubt ON mail (abs(score)) WHERE verdict = 'unsure' OR abs(score) < 5;
+CREATE TRIGGER IF NOT EXISTS with_details AFTER DELETE ON mail
+    BEGIN DELETE FROM details WHERE id = old.id; END
+"""
+_FORMAT_2 = """
+ALTER TABLE mail ADD reason TEXT DEFAULT 'model';
+ALTER TABLE mail ADD place TEXT DEFAULT '';
+ALTER TABLE mail ADD recipient TEXT DEFAULT '';
+ALTER TABLE mail ADD model TEXT;
+ALTER TABLE mail ADD peer TEXT DEFAULT '';
+ALTER TABLE mail ADD address TEXT DEFAULT '';
+ALTER TABLE details ADD facts TEXT DEFAULT '{}';
+CREATE INDEX by_identity ON mail (identity);
+CREATE INDEX by_owner ON mail (owner)
+"""
+_DISPUTED = "outcome = 'junked' AND verdict != 'spam'"  # another filter put it in a spam folder
+_STEPS = [
+    _FORMAT_1,
+    _FORMAT_2,
+    "ALTER TABLE mail ADD sharers TEXT DEFAULT ''",
+    f"""CREATE INDEX by_dispute ON mail (score) WHERE {_DISPUTED};
+    CREATE TABLE digests (owner TEXT PRIMARY KEY, last INTEGER)""",
+    "ALTER TABLE mail ADD queue_ids TEXT DEFAULT ''",
+]
+_FACTS = ("meaning", "sender", "name", "checks")  # of a lesson, beside its features
+_MOST_ROWS = 250_000
+
+
+class Entry(NamedTuple):
+    id: int
+    time: float
+    owner: Owner
+    identity: bytes
+    sender: str
+    subject: str
+    verdict: str
+    probability: float
+    score: float
+    door: str
+    outcome: str
+    reason: str = "model"
+    place: str = ""  # the maildir or account where we filed it
+    recipient: str = ""
+    model: Owner | None = None  # whose model scored it; unknown in rows from format 1
+    peer: str = ""  # "spam" or "ham", if another filter had said so
+    address: str = ""  # of the sender, as it was parsed
+    queue_ids: str = ""  # what the mail servers before and after us call it, with a space between
+
+    @classmethod
+    def stored(cls, row: tuple[Any, ...]) -> "Entry":
+        found = cls(*row)
+        model = None if found.model is None else Owner(found.model)
+        return found._replace(owner=Owner(found.owner), model=model)
+
+    @property
+    def name(self) -> str:
+        """A name for the message. `id` will not do: ids restart when the history is deleted."""
+        return self.identity.hex()[:12]
+
+    @property
+    def path(self) -> str:
+        return f"/mail/{self.id}?message={self.name}"
+
+    def as_json(self) -> dict[str, object]:
+        hidden = ("owner", "identity", "model", "peer", "address", "queue_ids")
+        facts = {name: value for name, value in self._asdict().items() if name not in hidden}
+        return {"user": self.owner.user, **facts, "queue_id": self.queue_ids.partition(" ")[0]}
+
+
+class Search(NamedTuple):
+    text: str = ""  # words, each in the sender, subject, recipient or a queue ID
+    sender: str = ""
+    verdict: str = ""
+    before: int = 0  # an id
+    limit: int = 50
+    with_shared: bool = False  # such a row names its other recipients, so no page shows it
+    since: float = 0
+
+
+_MINE = "+owner = coalesce(?, owner)"
+_RECENT = f"time >= ? AND {_MINE}"
+_WEIGHED = "reason IN ('model', 'starter', 'correspondent', 'answer', 'known')"
+# In an older release's rows, mail for several people was the site's, and `sharers` named them.
+_SHARED = "instr(char(10) || sharers || char(10), char(10) || ? || char(10))"
+_SELECT = f"SELECT {', '.join(Entry._fields)} FROM mail"
+
+
+class History:
+    FILE = FILE
+
+    def __init__(self, folder: DataFolder, settings: Settings, scope: Scope, patience: int) -> None:
+        """`patience` is the seconds to wait for another program that is writing."""
+        self._folder = folder
+        self._settings = settings
+        self._patience = patience
+        self._only = only(scope)
+        self._path = folder.path(FILE)
+
+    def exists(self) -> bool:
+        return os.path.exists(self._path)
+
+    def demand(self) -> bool:
+        """Whether a history exists yet. Raises if the settings keep none."""
+        settings = self._settings
+        if not (self.exists() or settings.history or settings.web):
+            remedy = "set history = true in the config file, or serve with --web"
+            raise InputError(f"there is no history; {remedy}")
+        return self.exists()
+
+    @contextmanager
+    def open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            database = side_file.connect(self._folder, FILE, _STEPS, self._patience)
+            with closing(database), database:
+                yield database
+        except (OSError, sqlite3.Error) as error:
+            problem = f"cannot use the history {self._path}: {error}"
+            raise TemporaryError(f"{problem}; check the disk, or delete that file") from None
+
+    def expire(self) -> None:
+        """Delete old rows. Where there are none, that takes no lock."""
+        where = f"time < ? OR id <= (SELECT max(id) FROM mail) - {_MOST_ROWS}"
+        if self.exists() and self._query(
+            f"SELECT 1 FROM mail WHERE {where} LIMIT 1", self._oldest()
+        ):
+            self._query(f"DELETE FROM mail WHERE {where}", self._oldest())
+
+    def erase(self) -> int:
+        """Delete one person's rows, shared ones included; or for everyone, the whole file."""
+        if self._only is None:
+            side_file.delete(self._folder, FILE)
+        if not self.exists():
+            return 0
+        with self.open() as database:
+            sql = f"DELETE FROM mail WHERE owner = ? OR {_SHARED}"
+            count = database.execute(sql, (self._only, self._only)).rowcount
+            database.execute("DELETE FROM digests WHERE owner = ?", (self._only,))
+            database.commit()
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return count
+
+    def owners(self) -> set[Owner]:
+        rows = self._query("SELECT DISTINCT owner FROM mail") if self.exists() else []
+        return {Owner(owner) for (owner,) in rows}
+
+    def recent(self, search: Search) -> list[Entry]:
+        where, values = self._matching(search)
+        sql = f"{_SELECT} WHERE {where} ORDER BY id DESC LIMIT ?"
+        return self._entries(sql, *values, search.limit)
+
+    def doubtful(self, limit: int) -> list[Entry]:
+        """What was junked against our verdict, the best first; then what we are least sure of."""
+        where = f"{_DISPUTED} AND +{_RECENT} ORDER BY score"
+        disputed = self._entries(f"{_SELECT} WHERE {where} LIMIT ?", *self._recent(), limit)
+        where = (
+            f"(verdict = 'unsure' OR abs(score) < 5) AND +{_RECENT} ORDER BY abs(score), id DESC"
+        )
+        unsure = self._entries(f"{_SELECT} WHERE {where} LIMIT ?", *self._recent(), limit)
+        return [*dict.fromkeys(disputed + unsure)]
+
+    def one(self, number: int) -> tuple[Entry, Explanation, Lesson] | None:
+        """The row, its terms and strongest evidence, and its lesson, which has no label yet."""
+        rows = self.numbered([number])
+        select = "SELECT evidence, recipe, features, facts FROM details WHERE id = ?"
+        if not rows or not (details := self._query(select, number)):
+            return None
+        mail, (evidence, recipe, features, facts) = rows[0], details[0]
+        lesson = Lesson(mail.owner, mail.identity, None, mail.time, "told", 0, 0, recipe, features)
+        kept = json.loads(evidence)  # a row from an older release has only the evidence
+        found = Explanation(**kept) if isinstance(kept, dict) else Explanation([], kept)
+        return mail, found, lesson._replace(**json.loads(facts))
+
+    def about(self, identities: Iterable[bytes]) -> dict[bytes, Entry]:
+        """A row for each of these messages that has one."""
+        sql = f"{_SELECT} INDEXED BY by_identity WHERE identity = ? AND {_RECENT}"
+        if not self.exists():
+            return {}
+        with self.open() as database:
+            rows = (database.execute(sql, (x, *self._recent())) for x in identities)
+            return {entry.identity: entry for entry in map(Entry.stored, chain.from_iterable(rows))}
+
+    def identities(self, text: str) -> set[bytes]:
+        """The identities of the messages that a search for these words finds."""
+        where, values = self._matching(Search(text))
+        return {row[0] for row in self._query(f"SELECT identity FROM mail WHERE {where}", *values)}
+
+    def weighed(self, since: float) -> list[tuple[int, Owner, str, float]]:
+        """The id, owner, verdict and score of each message that thresholds decided."""
+        where = f"{_RECENT} AND {_WEIGHED} AND outcome != 'deferred'"
+        sql = f"SELECT id, owner, verdict, score FROM mail WHERE {where}"
+        return self._query(sql, max(since, self._oldest()), self._only)
+
+    def judged(self, since: float) -> list[tuple[Owner, bytes, str, float, bool]]:
+        """Each message's owner, identity, verdict and score, and whether thresholds decided."""
+        select = f"SELECT owner, identity, verdict, score, {_WEIGHED} FROM mail"
+        return self._query(f"{select} WHERE {_RECENT} AND outcome != 'deferred'", since, self._only)
+
+    def numbered(self, numbers: Sequence[int]) -> list[Entry]:
+        where = f"id IN ({', '.join('?' * len(numbers))}) AND {_RECENT} ORDER BY id DESC"
+        return self._entries(f"{_SELECT} WHERE {where}", *numbers, *self._recent())
+
+    def since_digest(self, is_all: bool) -> tuple[list[Entry], int]:
+        """What was called spam or junked since `note_digest`, and the id to give that next."""
+        marks = self._query("SELECT last FROM digests WHERE owner = ?", self._only or "")
+        ((last,),) = self._query("SELECT coalesce(max(id), 0) FROM mail")
+        where, values = self._matching(Search(before=last + 1, with_shared=True))
+        sql = f"{_SELECT} WHERE {where} AND id > ? AND (verdict = 'spam' OR outcome = 'junked')"
+        return self._entries(sql, *values, marks[0][0] if marks and not is_all else 0), last
+
+    def note_digest(self, last: int) -> None:
+        self._query("REPLACE INTO digests VALUES (?, ?)", self._only or "", last)
+
+    def verdicts_by_day(self) -> list[tuple[str, str, int]]:
+        day = "date(time + ?, 'unixepoch')"
+        sql = f"SELECT {day}, verdict, count(*) FROM mail WHERE {_RECENT} GROUP BY 1, 2"
+        return self._query(sql, time.localtime().tm_gmtoff, *self._recent())
+
+    def scores(self, widest: int) -> list[tuple[int, str, int]]:
+        """How many of each verdict fall on each whole log odds."""
+        step = f"CAST(max(min(score, {widest - 1}), -{widest}) + {widest} AS INTEGER) - {widest}"
+        sql = f"SELECT {step}, verdict, count(*) FROM mail WHERE {_RECENT} GROUP BY 1, 2"
+        return self._query(sql, *self._recent())
+
+    def _matching(self, search: Search) -> tuple[str, list[object]]:
+        tests = {
+            "instr(substr(words, 1, instr(words, char(10))), ?)": search.sender.casefold(),
+            "verdict = ?": search.verdict,
+            "id < ?": search.before,
+            "+time >= ?": max(search.since, self._oldest()),
+        }
+        used = [(test, value) for test, value in tests.items() if value]
+        used += [("instr(words, ?)", word) for word in search.text.casefold().split()[:20]]
+        where, values = [test for test, _ in used], [value for _, value in used]
+        if self._only is not None:
+            where.append(f"(owner = ? OR {_SHARED})" if search.with_shared else "owner = ?")
+            values += [self._only] * where[-1].count("?")
+        return " AND ".join(where), values
+
+    def _recent(self) -> tuple[float, Owner | None]:
+        """The values that `_RECENT` takes."""
+        return self._oldest(), self._only
+
+    def _oldest(self) -> float:
+        return time.time() - self._settings.history_days * 86_400
+
+    def _entries(self, sql: str, *values: object) -> list[Entry]:
+        return [*map(Entry.stored, self._query(sql, *values))]
+
+    def _query(self, sql: str, *values: object) -> list[Any]:
+        with self.open() as database:
+            return database.execute(sql, values).fetchall()
+
+
+def insert(database: sqlite3.Connection, mail: Entry, why: Explanation, lesson: Lesson) -> None:
+    """A retry takes the place of the attempt that was deferred.
+
+    Sieve's verdict takes the place of the milter's, whichever of the two rows is written first.
+    """
+    same, its = (
+        "INDEXED BY by_identity WHERE identity = ? AND owner = ?",
+        (mail.identity, mail.owner),
+    )
+    deferred = "recipient = ? AND outcome = 'deferred'"
+    database.execute(f"DELETE FROM mail {same} AND {deferred}", (*its, mail.recipient))
+    test = "door != ? AND time <= ?" if mail.door == SIEVE else "door = ? AND time >= ?"
+    select = f"{_SELECT} {same} AND {test} ORDER BY id DESC"
+    if twin := database.execute(select, (*its, SIEVE, mail.time)).fetchone():
+        arrived, judged = sorted([Entry.stored(twin), mail], key=lambda x: x.door == SIEVE)
+        verdict = {x: getattr(judged, x) for x in ("verdict", "probability", "score", "reason")}
+        mail = arrived._replace(id=twin[0], **verdict)
+    logged = mail.queue_ids.replace(" ", ": ") + ":"  # as copied from Postfix's log
+    words = f"{mail.sender}\n{mail.subject}\n{mail.recipient} {mail.owner} {logged}".casefold()
+    columns = f"{', '.join(Entry._fields)}, words"
+    sql = f"REPLACE INTO mail ({columns}) VALUES (?, {', '.join('?' * len(mail))})"
+    row = database.execute(sql, (mail.id if twin else None, *mail[1:], words))
+    facts = json.dumps({name: getattr(lesson, name) for name in _FACTS})
+    details = (row.lastrowid, json.dumps(why._asdict()), lesson.recipe, lesson.features, facts)
+    database.execute("REPLACE INTO details VALUES (?, ?, ?, ?, ?)", details)

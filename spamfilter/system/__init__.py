@@ -1,0 +1,1 @@
+"""What any program needs of the machine: files, child processes, threads, logs and a terminal."""

@@ -1,0 +1,164 @@
+"""Doing work in a child process, under a deadline that holds even inside a C call.
+
+A message is a stranger's input to parsers written in C. If it hangs or crashes them, only the
+helper is lost, and the next call forks another.
+"""
+
+import logging
+import os
+import pickle
+import select
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_shortage
+from spamfilter.system import heartbeat
+from spamfilter.system.child import Child
+
+T = TypeVar("T")
+DEADLINE = 10  # seconds. No message within the limits takes a tenth of that.
+_FORKING = threading.Lock()  # so that no other child holds a new child's end of its socket open
+
+
+class LostError(TemporaryError):
+    """The helper took too long, or died."""
+
+
+class Helper:
+    """`work` is inherited, and its arguments and result are pickled. One call at a time."""
+
+    def __init__(self, work: Callable[..., Any]) -> None:
+        self._work = work
+        self._running: tuple[Child, socket.socket] | None = None
+
+    def start(self) -> Child:
+        if self._running and _is_readable(self._running[1]):  # it died while idle
+            self.close()
+        try:
+            self._running = self._running or _fork(partial(_serve, self._work))
+        except OSError as error:  # no LostError, since the message is not to blame
+            raise TemporaryError(f"cannot start a process: {error.strerror}; {SHORTAGE}") from None
+        return self._running[0]
+
+    def __call__(self, *arguments: object, seconds: int = DEADLINE) -> Any:
+        self.ask(*arguments, seconds=seconds)
+        return self.answer()
+
+    def ask(self, *arguments: object, seconds: int = DEADLINE) -> None:
+        """Begin a call, which `answer` ends. Other helpers can be asked in between."""
+        self.start()
+        assert self._running is not None
+        self._running[1].settimeout(seconds + 1)
+        heartbeat.beat(seconds)
+        with suppress(OSError):  # then there will be no answer
+            _send(self._running[1], (seconds, arguments))
+
+    def answer(self) -> Any:
+        assert self._running is not None
+        try:
+            with self._running[1].makefile("rb") as answers:
+                result, error = pickle.load(answers)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self.close()
+            raise LostError("reading the message took too long, or crashed; report it") from None
+        if error:
+            raise error
+        return result
+
+    def close(self) -> None:
+        running, self._running = self._running, None
+        if running:
+            running[0].kill()
+            running[1].close()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def within(seconds: float, work: Iterable[T]) -> list[T]:
+    """What `work` yields in so much processor time, in a helper that is forked for it alone.
+
+    A few hundred bytes of an attached file can cost a library hours, or gigabytes, in more ways
+    than a check could list. What the helper has sent by the time it is killed still counts.
+    """
+    found: list[T] = []
+    with suppress(OSError):
+        child, channel = _fork(partial(_stream, work, seconds))
+        try:
+            with channel.makefile("rb") as results, suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    found.append(pickle.load(results))
+        finally:
+            channel.close()
+            child.kill()
+    return found
+
+
+def _fork(run: Callable[[socket.socket], None]) -> tuple[Child, socket.socket]:
+    def in_child() -> None:
+        _FORKING.release()  # it may need a helper of its own
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
+            signal.signal(number, signal.SIG_IGN)  # it ends with its parent, or at a deadline
+        for number in (signal.SIGALRM, signal.SIGPROF):
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        run(theirs)
+
+    with _FORKING:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            try:
+                return Child(in_child), ours
+            except OSError:
+                ours.close()
+                raise
+
+
+def _serve(work: Callable[..., Any], channel: socket.socket) -> None:
+    _release_inherited(channel.fileno())
+    requests = channel.makefile("rb")
+    while True:
+        seconds, arguments = pickle.load(requests)
+        signal.alarm(seconds)
+        answer: tuple[object, Exception | None]
+        try:
+            answer = work(*arguments), None
+        except SpamfilterError as error:
+            answer = None, error
+        except Exception as error:
+            kind = TemporaryError if is_shortage(error) else RuntimeError
+            answer = None, kind(f"{error!r} in a helper")
+        signal.alarm(0)
+        _send(channel, answer)
+
+
+def _stream(work: Iterable[object], seconds: float, channel: socket.socket) -> None:
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.alarm(5)
+    logging.disable()  # or a sender could fill the log with a library's complaints
+    for each in work:
+        _send(channel, each)
+
+
+def _send(channel: socket.socket, value: object) -> None:
+    channel.sendall(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+
+
+def _is_readable(channel: socket.socket) -> bool:
+    poll = select.poll()
+    poll.register(channel, select.POLLIN)
+    return bool(poll.poll(0))
+
+
+def _release_inherited(kept: int) -> None:
+    """No client, port, lock or pipe may stay open through us. Their numbers stay taken."""
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for number in map(int, os.listdir("/dev/fd")):
+        if number not in (2, kept, nothing):
+            os.dup2(nothing, number)
