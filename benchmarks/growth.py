@@ -67,9 +67,9 @@ def main():
             ("lessons", [b""] * 3),
         ):
             runs = [[cost(x, *command.split(), stdin=raw) for x in stores] for raw in inputs]
-            seconds, memory = np.median(runs, axis=0).T
+            seconds, database = np.median(runs, axis=0).T
             row(f"{command}, 500,000 lessons beside 50,000", *seconds, unit=" s")
-            row("  its memory", *memory, unit=" MiB")
+            row("  its memory", *database, unit=" MiB")
         sizes = (sum(path.stat().st_size for path in x.rglob("*")) / 1e6 for x in stores)
         row("the store", *sizes, unit=" MB")
 

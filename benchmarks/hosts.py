@@ -17,7 +17,7 @@ def single_lessons(engine, mail):
     lessons = [lesson(engine, raw, label) for label, raw in mail]
     started = time.perf_counter()
     for each in lessons:
-        engine._store.truth.record([each])
+        engine._store.ledger.record([each])
     return len(lessons) / (time.perf_counter() - started)
 
 
@@ -47,7 +47,7 @@ def main():
         tempfile.TemporaryDirectory() as scratch,
         engine_in(Path(scratch, "one"), ledger=args.url) as engine,
     ):
-        if engine._store.truth.counts():
+        if engine._store.ledger.counts():
             raise SystemExit("that database holds lessons; give an empty one")
         row("single lessons committed", single_lessons(engine, mail[:1_000]), unit="/s")
         teach(engine, mail[1_000:-50])

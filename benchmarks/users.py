@@ -122,8 +122,8 @@ def crowd_speed(names, raws, store):
         cached, on_disk, one = alternate(25, *(partial(timed, *case) for case in cases))
         row("a message for any user, beside always the same", cached, one, unit=" ms")
         row("  if their model is not in the page cache", on_disk, one, unit=" ms")
-        memory = sum(map(private_mib, family(daemon.pid)))
-        row("memory of all processes, less mapped files", memory, unit=" MiB")
+        database = sum(map(private_mib, family(daemon.pid)))
+        row("memory of all processes, less mapped files", database, unit=" MiB")
 
 
 def main():

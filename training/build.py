@@ -14,8 +14,7 @@ from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS
 from spamfilter.models import starter
 from spamfilter.models.knowledge import Keys
-from spamfilter.models.starter import GROUPS, Panel, World, fitting
-from spamfilter.models.starter.files import Starter
+from spamfilter.models.starter import GROUPS, Panel, Starter, fitting
 from training import corpora
 from training.corpora import MAILBOXES, SOURCES, STRANGERS, Mail
 
@@ -58,12 +57,12 @@ def starters(
         for each in members
     }
 
-    def starter(without: frozenset[str]) -> Starter:
+    def built(without: frozenset[str]) -> Starter:
         kept = [each for each in members if each.source not in without]
         panel = _panel(kept, _common(mail, without), opinions)
-        return Starter(World("", tables[without], panel), notice)
+        return Starter("", tables[without], panel, notice)
 
-    return _each(starter, dict.fromkeys(sets))
+    return _each(built, dict.fromkeys(sets))
 
 
 def _members(source: str, mail: list[Mail]) -> Iterator[_Member]:

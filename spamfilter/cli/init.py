@@ -19,7 +19,7 @@ from spamfilter import config
 from spamfilter.cli import options
 from spamfilter.errors import UsageError
 from spamfilter.setup import account, maildir
-from spamfilter.setup.request import Request
+from spamfilter.setup.request import InitRequest
 from spamfilter.setup.site import site, site_settings
 
 _SWITCHES = ("pool", "trial", "history", "ignore_domain")
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     flags = {name: getattr(args, name, None) for name in config.FIELDS}
-    request = Request(args.config or "", flags, args.user, args.maildir, args.units)
+    request = InitRequest(args.config or "", flags, args.user, args.maildir, args.units)
     request.account, request.yes = args.account, args.yes
     request.apply, request.undo = args.apply, args.undo
     if args.site:

@@ -21,7 +21,7 @@ from spamfilter.store.lessons import (
     in_order_of_arrival,
 )
 from spamfilter.store.notes import Note
-from spamfilter.store.watcher_database import Memory
+from spamfilter.store.watcher_database import WatcherDatabase
 from spamfilter.store.watcher_rows import NO_LIFE, UNREAD, Copy, Delivery, Whereabouts
 
 __all__ = [
@@ -41,7 +41,6 @@ __all__ = [
     "Listed",
     "Mail",
     "MailParser",
-    "Memory",
     "Note",
     "Origin",
     "Outcome",
@@ -49,6 +48,7 @@ __all__ = [
     "Rule",
     "Search",
     "Teaching",
+    "WatcherDatabase",
     "Whereabouts",
     "check_label",
     "in_order_of_arrival",

@@ -8,7 +8,7 @@ from spamfilter.engine.senders.rules import link_key
 from spamfilter.engine.teaching import Batch
 from spamfilter.store import notes
 from spamfilter.store.store import Store
-from spamfilter.store.watcher_database import Memory
+from spamfilter.store.watcher_database import WatcherDatabase
 
 
 class Administration:
@@ -47,7 +47,7 @@ class Administration:
         """
         now = time.time()
         self._store.note([notes.Note(SITE, notes.erasure_key(owner), str(now), now)])
-        with closing(Memory.if_any(self._store.folder)) as memory:
-            seen = memory.run(lambda: memory.erase(owner))
+        with closing(WatcherDatabase.if_any(self._store.folder)) as database:
+            seen = database.run(lambda: database.erase(owner))
         lessons, noted = self._store.erase(owner)
         return lessons, noted + seen

@@ -70,4 +70,4 @@ class Engine:
 def _model_of(settings: Settings) -> models.Model:
     if settings.model != "default":
         return models.TextbookModel(settings.model)
-    return models.DefaultModel(files.world(settings.starter), settings.meaning)
+    return models.DefaultModel(files.in_use(settings.starter), settings.meaning)

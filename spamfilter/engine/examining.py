@@ -5,12 +5,12 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from spamfilter.config.owners import SITE, Owner
+from spamfilter.features import domains
 from spamfilter.features.record import Features
 from spamfilter.features.tokenizer import extract
 from spamfilter.mail import containers, identity, peers, people, seal, stamp, wrappers
 from spamfilter.mail.content import Content, content_of
 from spamfilter.mail.message import Message, parse
-from spamfilter.models.starter import files
 
 
 class Purpose(IntEnum):
@@ -136,7 +136,7 @@ def _examine(raws: Sequence[bytes], parser: MailParser) -> list[Mail]:
     mails = []
     for raw, each, content in zip(raws, known, contents, strict=True):
         message, problem, identities, signed, was_wrapped, last_hop = each
-        features = extract(message, content, files.domains(), keys=keys, stemmed=stemmed)
+        features = extract(message, content, domains.shipped(), keys=keys, stemmed=stemmed)
         if parser.meaning and keys:
             from spamfilter.engine import sentences
 

@@ -1,11 +1,10 @@
 """Names for the weights behind a score. No I/O."""
 
 from spamfilter.engine.examining import Mail
-from spamfilter.features import groups, letters, stems, tokenizer, words
+from spamfilter.features import domains, groups, letters, stems, tokenizer, words
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS
 from spamfilter.models import Score, Weights
-from spamfilter.models.starter import files
 from spamfilter.verdict import Explanation
 
 _KINDS = {Group.OPENING: "word", Group.FIELD: "header"}
@@ -47,7 +46,7 @@ def named(
         names = tokenizer.stem_names(mail.message, mail.content)
     else:
         names = tokenizer.key_names(
-            groups.gather(mail.message, mail.content, files.domains()), hashes[strongest]
+            groups.gather(mail.message, mail.content, domains.shipped()), hashes[strongest]
         )
         names |= tokenizer.key_names(score.passage, hashes[strongest]) if score.passage else {}
     for key, weight in zip(hashes[strongest].tolist(), weights[strongest].tolist(), strict=True):

@@ -71,7 +71,7 @@ class Judging:
         settings, owner = self._settings, self._owner
         return {
             "data_dir": settings.data_dir,
-            "ledger": self._store.truth.database.name,
+            "ledger": self._store.ledger.database.name,
             "config": settings.config or None,
             "model": self._model.name,
             "starter": (settings.starter or "shipped") if self._model.has_starter else None,

@@ -15,7 +15,7 @@ from spamfilter.mail import people
 from spamfilter.store import notes
 from spamfilter.store.lessons import Choice, Listed
 from spamfilter.store.store import Store
-from spamfilter.store.watcher_database import Memory
+from spamfilter.store.watcher_database import WatcherDatabase
 from spamfilter.store.watcher_rows import Tally, Whereabouts
 
 ADDED = "user:"  # the key of the note that a user was made on purpose
@@ -83,28 +83,28 @@ class Overview:
     def whereabouts(self, messages: Sequence[tuple[Owner, bytes]]) -> list[list[Whereabouts]]:
         """For each owner and identity, where the message was last seen in each mailbox."""
 
-        def places(memory: Memory, owner: Owner, identity: bytes) -> list[Whereabouts]:
-            return memory.whereabouts(owner, identity) if self._only in (None, owner) else []
+        def places(database: WatcherDatabase, owner: Owner, identity: bytes) -> list[Whereabouts]:
+            return database.whereabouts(owner, identity) if self._only in (None, owner) else []
 
-        return self._ask(lambda memory: [places(memory, *each) for each in messages])
+        return self._ask(lambda database: [places(database, *each) for each in messages])
 
     def in_state(self, state: str) -> set[tuple[Owner, bytes]]:
         """The owner and identity of each delivery that is in this state."""
-        found = self._ask(lambda memory: memory.in_state(state))
+        found = self._ask(lambda database: database.in_state(state))
         return {(x.owner, x.identity) for x in found if self._only in (None, x.owner)}
 
     def tally(self, role: str, states: Sequence[str]) -> list[Tally]:
-        return self._ask(lambda memory: memory.tally(self._only, role, states))
+        return self._ask(lambda database: database.tally(self._only, role, states))
 
     def unfiling(self) -> dict[bytes, float]:
-        return self._ask(lambda memory: memory.unfiling(self._only))
+        return self._ask(lambda database: database.unfiling(self._only))
 
     def backlog(self) -> int:
-        return self._ask(lambda memory: memory.backlog(self._only))
+        return self._ask(lambda database: database.backlog(self._only))
 
-    def _ask(self, question: Callable[[Memory], _T]) -> _T:
-        with closing(Memory.if_any(self._store.folder)) as memory:
-            return memory.run(lambda: question(memory))
+    def _ask(self, question: Callable[[WatcherDatabase], _T]) -> _T:
+        with closing(WatcherDatabase.if_any(self._store.folder)) as database:
+            return database.run(lambda: question(database))
 
     def _notes(self, prefix: str) -> list[notes.Note]:
         return notes.starting(self._store.local, prefix, self._only)

@@ -70,7 +70,7 @@ class Reader:
         key = f"meaning:{self._meaning}"
         try:  # in a child process, since the libraries start threads and a daemon will fork
             store = self._store
-            pins = notes.find(store.local, [SITE], [key]) or notes.find(store.truth, [SITE], [key])
+            pins = notes.find(store.local, [SITE], [key]) or notes.find(store.ledger, [SITE], [key])
             pinned = "".join(pin.value or "" for pin in pins)
             with closing(Helper(sentences.fetch)) as helper:
                 commit = helper(self._meaning, self._store.folder, pinned, seconds=seconds)

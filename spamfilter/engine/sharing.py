@@ -28,8 +28,8 @@ def write_starter(store: Store, setting: str, owner: str, path: str) -> int:
             remedy = "`spamfilter train` more, and again what an older release learned"
             raise UsageError(f"a starter needs {needed}; {remedy}")
     base = files.read(setting)
-    table = fitting.fit(examples, base.world.table)
+    table = fitting.fit(examples, base.table)
     with DataFolder(folder).draft(name, replace=False) as draft:
-        files.write(draft, base._replace(world=files.with_table(base.world, table)))
+        files.write(draft, files.with_table(base, table))
         os.chmod(draft, 0o644)
     return len(examples)

@@ -15,7 +15,7 @@ from spamfilter.features import checks, senders
 from spamfilter.mail import identity, regexes
 from spamfilter.store import notes
 from spamfilter.store.lessons import Known, Lesson, Outcome
-from spamfilter.store.schedule import BULK, Changes
+from spamfilter.store.schedule import BULK, Committed
 from spamfilter.store.store import Store
 
 MARK = "mark:"  # before a time, the note that a lesson was told on the page then
@@ -111,7 +111,7 @@ class Teaching:
             # Counting takes time in proportion to the notes, so it is done only now and then.
             is_due = before != store.local.head().mark.position // _NOTES_A_COUNT
             for kind in (*sent.BOUNDED_KINDS, MARK[:-1]) if is_due or len(some) > 200 else ():
-                notes.drop_oldest(store.truth, self._owner, kind, self._settings.max_lessons)
+                notes.drop_oldest(store.ledger, self._owner, kind, self._settings.max_lessons)
 
 
 def check_label(label: str) -> str:
@@ -140,7 +140,7 @@ class Batch(ExitStack):
         super().__init__()
         self.more_to_come = False
         self._store = store
-        self._changes = Changes(store.postponed, has_keeper=store.has_keeper)
+        self._changes = Committed(store.postponed, has_keeper=store.has_keeper)
         self._offered = 0
         self._is_locked = False
 

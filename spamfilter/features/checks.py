@@ -7,7 +7,7 @@ the server wrote it. A failure counts anywhere: a sender who writes one harms on
 from collections.abc import Sequence
 
 from spamfilter.features import links
-from spamfilter.mail.authentication import Result
+from spamfilter.mail.authentication import MethodResult
 from spamfilter.mail.reports import Report, believed, is_among
 
 _MOST_SERVERS = 3
@@ -54,7 +54,7 @@ def unpacked(kept: str, trusted: Sequence[str]) -> tuple[str, str]:
     return found, "".join(value for _, equals, value in pairs[-1:] if not equals)
 
 
-def _topmost(some: Sequence[Report], method: str) -> list[Result]:
+def _topmost(some: Sequence[Report], method: str) -> list[MethodResult]:
     """One field may have a result for each signature."""
     found = ([each for each in report.results if each.method == method] for report in some)
     return next(filter(None, found), [])

@@ -13,7 +13,7 @@ _RESULT = regexes.lazy(r"\s*([\w-]+)\s*(?:/\s*\d+\s*)?=\s*(\w+)")
 _PROPERTY = regexes.lazy(r"(?<![\w.])(\w++\.[\w-]++)\s*=\s*(\S+)")
 
 
-class Result(NamedTuple):
+class MethodResult(NamedTuple):
     method: str
     result: str
     rest: str
@@ -23,16 +23,16 @@ class Result(NamedTuple):
         return dict(_PROPERTY.findall(self.rest))
 
 
-def results(message: Message) -> list[Result]:
+def results(message: Message) -> list[MethodResult]:
     """From the top field down, in lower case."""
     return [result for _, _, some in fields(message) for result in some]
 
 
-def fields(message: Message) -> list[tuple[int, str, list[Result]]]:
+def fields(message: Message) -> list[tuple[int, str, list[MethodResult]]]:
     """For each, the number of `Received` fields above it, its server, and its results."""
     if b"authentication-results" not in message.first:
         return []
-    found: list[tuple[int, str, list[Result]]] = []
+    found: list[tuple[int, str, list[MethodResult]]] = []
     depth = 0
     for name, value in message.fields:
         depth += name == b"received"
@@ -41,5 +41,7 @@ def fields(message: Message) -> list[tuple[int, str, list[Result]]]:
             pieces = headers.without_comments(text).split(";")
             server = "" if "=" in pieces[0] else "".join(pieces[0].split()[:1]).rstrip(".")
             some = filter(None, map(_RESULT.match, pieces[:30]))
-            found.append((depth, server, [Result(x[1], x[2], x.string[x.end() :]) for x in some]))
+            found.append(
+                (depth, server, [MethodResult(x[1], x[2], x.string[x.end() :]) for x in some])
+            )
     return found

@@ -48,7 +48,7 @@ def read(source: str, budget: Budget) -> Page:
     source = source.replace("\0", "").replace("<![CDATA[", "")
     try:
         budget.spend(_PAGE + source.count("<") + source.count("=") // 4 + source.count("&") // 4)
-        reader = Reader(css.Sheet(source, budget), budget)
+        reader = PageReader(css.Sheet(source, budget), budget)
         parser = etree.HTMLParser(target=reader, encoding="utf-8", huge_tree=True)
         parser.feed(source.encode(errors="replace") or b" ")
         page: Page = parser.close()
@@ -63,7 +63,7 @@ def _tidy(text: str) -> str:
     return "\n".join(filter(None, map(str.strip, text.split("\n"))))
 
 
-class Reader:
+class PageReader:
     """The target of the parser's events."""
 
     def __init__(self, sheet: css.Sheet, budget: Budget) -> None:

@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from spamfilter.mail import authentication
-from spamfilter.mail.authentication import Result
+from spamfilter.mail.authentication import MethodResult
 from spamfilter.mail.message import Message
 from spamfilter.mail.providers import PROVIDERS
 
@@ -31,7 +31,7 @@ class Report(NamedTuple):
     """One `Authentication-Results` field."""
 
     server: str
-    results: list[Result]
+    results: list[MethodResult]
     above: tuple[bytes, ...]  # the `Received` fields above it
     has_hop_below: bool
 

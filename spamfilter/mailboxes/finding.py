@@ -16,14 +16,14 @@ _USUAL = ("~/Maildir", "~/.maildir", "~/Mail", "~/mail", "~/.mail")
 _DEEPEST = 3
 
 
-class Mailbox(NamedTuple):
+class FoundFolders(NamedTuple):
     inbox: str
     spam: list[str]
     ham: list[str]
     sent: list[str]
 
 
-def find(root: str | None) -> Mailbox:
+def find(root: str | None) -> FoundFolders:
     if root and not os.path.isdir(root):
         raise InputError(f"there is no folder {root}; check the path of the maildir")
     usual = [os.environ.get("MAILDIR", ""), *map(os.path.expanduser, _USUAL)]
@@ -31,10 +31,12 @@ def find(root: str | None) -> Mailbox:
         inbox = place if is_maildir(place) else _inbox_in(place)
         top, inside = top_of(inbox) or place, _dirname_of(inbox)
         folders = _uses_in(top if top != inbox else place, _DEEPEST - 1, inside)
-        found = Mailbox(inbox, *(names.used_for(x, folders) for x in ("spam", "archive", "sent")))
+        found = FoundFolders(
+            inbox, *(names.used_for(x, folders) for x in ("spam", "archive", "sent"))
+        )
         if any(found):
             return found
-    return Mailbox("", [], [], [])
+    return FoundFolders("", [], [], [])
 
 
 def home_of(folder: str, *, is_inbox: bool) -> str:

@@ -10,15 +10,15 @@ INBOX, SENT, UNSURE, ELSEWHERE = "", " sent", " unsure", " elsewhere"
 READERS = "junk"  # the keyword as Thunderbird spells it, which its own filter sets too
 
 
-class Entry(NamedTuple):
+class Flags(NamedTuple):
     is_read: bool
     keyword: str = ""  # "spam", READERS or "ham"
     is_old: bool = False  # it was already there when the folder was first listed
     is_delivered: bool = False  # a program may have delivered it straight to this folder
 
 
-class Changes(NamedTuple):
-    entries: dict[bytes, Entry]  # new or altered, the newest first
+class FolderChanges(NamedTuple):
+    entries: dict[bytes, Flags]  # new or altered, the newest first
     gone: set[bytes]
     state: str  # pass this to the next call of `changes`, even after a restart
     has_more: bool = False
@@ -38,7 +38,7 @@ class Folder(Protocol):
     role: str
     is_local: bool  # if so, fetching is cheap enough for old, unread inbox mail too
 
-    def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
+    def changes(self, state: str, known: Callable[[], set[bytes]]) -> FolderChanges | None:
         """What changed, or None if nothing did or the folder is down. Repeats until `accept`."""
 
     def accept(self) -> None: ...

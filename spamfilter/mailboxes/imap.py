@@ -15,7 +15,15 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, Protoco
 
 from spamfilter.config.owners import Owner
 from spamfilter.mail import limits
-from spamfilter.mailboxes.folders import INBOX, Changes, Entry, Fetched, Folder, is_near, keyword_of
+from spamfilter.mailboxes.folders import (
+    INBOX,
+    Fetched,
+    Flags,
+    Folder,
+    FolderChanges,
+    is_near,
+    keyword_of,
+)
 from spamfilter.mailboxes.imap_connection import Connection
 from spamfilter.system import logs
 
@@ -50,7 +58,7 @@ class ImapFolder:
         self._drops: dict[bytes, int] = {}
         self._moved_out = 0  # messages that we moved since the last pass, and need not search for
 
-    def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
+    def changes(self, state: str, known: Callable[[], set[bytes]]) -> FolderChanges | None:
         try:
             return self._changes(state, known)
         except IMAPClientAbortError:
@@ -61,7 +69,7 @@ class ImapFolder:
             logs.warning("cannot read", folder=self.path, reason=error)
             return None
 
-    def _changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
+    def _changes(self, state: str, known: Callable[[], set[bytes]]) -> FolderChanges | None:
         connection, now = self.connection, self.connection.open(self.path)
         validity, count = int(now[b"UIDVALIDITY"]), int(now[b"EXISTS"])
         modseq = int(now.get(b"HIGHESTMODSEQ") or 0) if connection.has_modseq else 0
@@ -93,11 +101,11 @@ class ImapFolder:
                 gone.add(key)
             else:
                 is_old = uid < was.first_new
-                entries[key] = Entry("\\seen" in flags, keyword_of(flags), is_old, True)
+                entries[key] = Flags("\\seen" in flags, keyword_of(flags), is_old, True)
         below = older[-1] if len(older) == _STEP else 0
         later = _State(validity, was.first_new, next_uid, count, modseq, below, was.listed_at)
         after = json.dumps(asdict(later))
-        return Changes(entries, gone, after, below > 0) if after != state or uids else None
+        return FolderChanges(entries, gone, after, below > 0) if after != state or uids else None
 
     def accept(self) -> None:
         """There is nothing to do: the watcher stores all of this folder's state."""

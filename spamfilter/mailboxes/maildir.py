@@ -15,7 +15,15 @@ from string import ascii_lowercase
 
 from spamfilter.config.owners import Owner
 from spamfilter.mailboxes import delivering, finding, keywords, reading
-from spamfilter.mailboxes.folders import INBOX, Changes, Entry, Fetched, Folder, is_near, keyword_of
+from spamfilter.mailboxes.folders import (
+    INBOX,
+    Fetched,
+    Flags,
+    Folder,
+    FolderChanges,
+    is_near,
+    keyword_of,
+)
 from spamfilter.system import logs
 from spamfilter.system.data_folder import sync_folder
 
@@ -46,7 +54,7 @@ class Maildir:
         self._accepted: dict[bytes, bytes] | None = None
         self._homes: dict[bytes, str] = {}  # the top folder of each other folder's mailbox
 
-    def changes(self, state: str, known: Callable[[], set[bytes]]) -> Changes | None:
+    def changes(self, state: str, known: Callable[[], set[bytes]]) -> FolderChanges | None:
         times, accepted = self.change_times(), self._accepted if state else None
         if times == self._times and (state or not times):
             return None
@@ -75,8 +83,8 @@ class Maildir:
             keyword = keyword_of([words[flag] for flag in flags if flag in words])
             is_delivered = self._is_delivered_to and files[key][:4] == b"new/"
             is_delivered |= _SYNCED in key or _FILED.encode() in key
-            entries[key] = Entry("S" in flags, keyword, not state, is_delivered)
-        return Changes(entries, noted - files.keys(), _LISTED)
+            entries[key] = Flags("S" in flags, keyword, not state, is_delivered)
+        return FolderChanges(entries, noted - files.keys(), _LISTED)
 
     def accept(self) -> None:
         self._times, self._accepted = self._listed, self._files

@@ -17,7 +17,7 @@ from spamfilter.mail import providers
 from spamfilter.mailboxes.imap_connection import Connection
 from spamfilter.setup import files, survey, unattended
 from spamfilter.setup.maildir import report_learning
-from spamfilter.setup.request import Request
+from spamfilter.setup.request import InitRequest
 from spamfilter.sorting import accounts
 from spamfilter.sorting.sorter import Sorter
 from spamfilter.system.terminal import complain, safe
@@ -27,7 +27,7 @@ _LEARNING = 60  # seconds; the daemon learns the rest
 _LIKE_SPAM = re.compile("spam|junk|phish|scam|fraud|quarant|virus", re.I)
 
 
-def run(request: Request) -> None:
+def run(request: InitRequest) -> None:
     request.config = files.config_path(request)
     account, written = _asked(request), None
     if not (account.password_file or account.password_command or account.token_command):
@@ -63,7 +63,7 @@ def run(request: Request) -> None:
         complain(trouble)
 
 
-def in_place_of_a_maildir(request: Request) -> None:
+def in_place_of_a_maildir(request: InitRequest) -> None:
     path = files.config_path(request)
     has_account = os.path.exists(path) and config.load({"config": path}).all_accounts()
     if request.maildir or not (has_account or sys.stdin.isatty()):
@@ -74,7 +74,7 @@ def in_place_of_a_maildir(request: Request) -> None:
     run(request)
 
 
-def _asked(request: Request) -> Account:
+def _asked(request: InitRequest) -> Account:
     """The account that the flags and answers describe, or else the config file's first."""
     flags = {f"imap_{name}": request.flags[f"imap_{name}"] for name in FLAGS}
     if not (
@@ -96,7 +96,7 @@ def _ask(question: str, *, is_secret: bool = False) -> str:
     raise UsageError(f"no answer to {question!r}; see `spamfilter init --help` for the flags")
 
 
-def _with_folders(request: Request, account: Account) -> Account:
+def _with_folders(request: InitRequest, account: Account) -> Account:
     if known := _in_config(request, account):
         account = replace(account, ham=known.ham)
     with closing(Connection(account)) as connection:
@@ -143,14 +143,14 @@ def _chosen(folders: list[str], *, is_agreed: bool) -> list[str]:
     return folders
 
 
-def _in_config(request: Request, account: Account) -> Account | None:
+def _in_config(request: InitRequest, account: Account) -> Account | None:
     if not os.path.exists(request.config):
         return None
     known = config.load({"config": request.config}).all_accounts()
     return next((each for each in known if each.name == account.name), None)
 
 
-def _add_to_config(request: Request, account: Account) -> None:
+def _add_to_config(request: InitRequest, account: Account) -> None:
     if not os.path.exists(request.config):
         files.write_config(request, request.config, {})
     if _in_config(request, account):
@@ -168,7 +168,7 @@ def _add_to_config(request: Request, account: Account) -> None:
     print(f"Added the account to {safe(request.config)}.")
 
 
-def _trust(request: Request, authserv: str | None) -> None:
+def _trust(request: InitRequest, authserv: str | None) -> None:
     """Trust the provider's header. Its position is checked, so a forged copy does no harm."""
     trusted = config.load({"config": request.config}).trusted_authserv
     if authserv and authserv not in trusted:
@@ -176,7 +176,7 @@ def _trust(request: Request, authserv: str | None) -> None:
         files.set_config(request, {"trusted_authserv": [*trusted, authserv]}, {})
 
 
-def _sort(request: Request, account: Account, scanner: Scanner) -> None:
+def _sort(request: InitRequest, account: Account, scanner: Scanner) -> None:
     rehearsing = Scanner(scanner.engine, scanner.counters, None)
     with closing(accounts.AccountFilter(account, rehearsing, dry_run=True)) as rehearsal:
         outcomes = rehearsal.once(Sorter.sort).outcomes

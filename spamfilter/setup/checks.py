@@ -13,7 +13,7 @@ from spamfilter.config import running
 from spamfilter.config.addresses import Address
 from spamfilter.config.owners import EVERYONE
 from spamfilter.daemon import sockets, supervisor
-from spamfilter.engine import Engine, History, Memory, wording
+from spamfilter.engine import Engine, History, WatcherDatabase, wording
 from spamfilter.engine.wording import counted
 from spamfilter.errors import SpamfilterError
 from spamfilter.listeners.proxy.proxy import Proxy
@@ -110,7 +110,10 @@ def _store(engine: Engine) -> Findings:
 
 
 def _files(engine: Engine) -> Findings:
-    remedies = {Memory.FILE: f"rename it {Memory.DAMAGED}", History.FILE: "delete it"}
+    remedies = {
+        WatcherDatabase.FILE: f"rename it {WatcherDatabase.DAMAGED}",
+        History.FILE: "delete it",
+    }
     for name, remedy in remedies.items():
         if damage := side_file.damage_in(engine.folder, name):
             problem = f"{engine.folder.path(name)} is damaged ({damage})"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from spamfilter import config
 from spamfilter.config.settings import COMMON, Settings
-from spamfilter.setup.request import Request
+from spamfilter.setup.request import InitRequest
 from spamfilter.setup.site import changes
 from spamfilter.system.terminal import safe
 
@@ -25,13 +25,13 @@ or have systemd see to it, also while you are logged out:
     loginctl enable-linger"""
 
 
-def config_path(request: Request, usual: str | None = None) -> str:
+def config_path(request: InitRequest, usual: str | None = None) -> str:
     places = [usual] if usual else config.config_places()
     path = request.config or os.environ.get("SPAMFILTER_CONFIG")
     return os.path.abspath(path or next(filter(os.path.exists, places), places[0]))
 
 
-def write_config(request: Request, path: str, chosen: Mapping[str, object]) -> None:
+def write_config(request: InitRequest, path: str, chosen: Mapping[str, object]) -> None:
     given = config.combine("", b"", {}, {name: request.flags[name] for name in COMMON})
     chosen = {**chosen, **{x: getattr(given, x) for x in COMMON if request.flags[x]}}
     lines = ["# Settings for spamfilter. A line that starts with # shows the default."]
@@ -46,7 +46,7 @@ def write_config(request: Request, path: str, chosen: Mapping[str, object]) -> N
 
 
 def set_config(
-    request: Request, values: Mapping[str, object], defaults: Mapping[str, object]
+    request: InitRequest, values: Mapping[str, object], defaults: Mapping[str, object]
 ) -> None:
     """`defaults` are for the settings that the file does not name. Its remarks are kept."""
     if os.path.exists(request.config):
@@ -110,7 +110,7 @@ def write(path: str, text: str, mode: int = 0o644, *, replace: bool = False) -> 
     print(f"Wrote {safe(path)}.")
 
 
-def command(request: Request, name: str) -> list[str]:
+def command(request: InitRequest, name: str) -> list[str]:
     """How another program must call us to reach the same store."""
     is_script = sys.argv[0].endswith("spamfilter")
     program = [os.path.abspath(sys.argv[0])] if is_script else [sys.executable, "-m", "spamfilter"]
@@ -123,7 +123,7 @@ def command(request: Request, name: str) -> list[str]:
     return [*program, name, *flags, *(["--user", request.user] if request.user else [])]
 
 
-def unit(request: Request, name: str) -> str:
+def unit(request: InitRequest, name: str) -> str:
     """One of the units in the package, which starts this very installation."""
     text = files("spamfilter").joinpath("systemd", name).read_text("utf-8")
     line = shlex.join(command(request, "serve")).replace("%", "%%").replace("$", "$$")
@@ -134,7 +134,7 @@ def user_units() -> Path:
     return Path(config.config_places()[0]).parents[1] / "systemd/user"
 
 
-def write_user_unit(request: Request) -> None:
+def write_user_unit(request: InitRequest) -> None:
     """Write a unit only for the usual config file. Another may be a second set-up or a test."""
     if request.config != config.config_places()[0]:
         return
@@ -144,7 +144,7 @@ def write_user_unit(request: Request) -> None:
         write(str(user_units() / "spamfilter.service"), unit(request, "user/spamfilter.service"))
 
 
-def launch_agent(request: Request) -> str:
+def launch_agent(request: InitRequest) -> str:
     """launchd.plist(5)."""
     agent = {
         "Label": "spamfilter",
@@ -158,7 +158,7 @@ def launch_agent(request: Request) -> str:
     return plistlib.dumps(agent).decode()
 
 
-def to_keep_running(request: Request) -> str:
+def to_keep_running(request: InitRequest) -> str:
     line = f"    {shlex.join(command(request, 'serve'))}"
     if request.config != config.config_places()[0]:
         return line

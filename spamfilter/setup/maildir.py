@@ -10,10 +10,10 @@ from spamfilter.engine import Engine, wording
 from spamfilter.engine.wording import counted
 from spamfilter.evaluation import corpus, measures, simulation
 from spamfilter.mailboxes import delivering, finding, reading
-from spamfilter.mailboxes.finding import Mailbox
+from spamfilter.mailboxes.finding import FoundFolders
 from spamfilter.mailboxes.training import teach_paths
 from spamfilter.setup import files, survey
-from spamfilter.setup.request import Request
+from spamfilter.setup.request import InitRequest
 from spamfilter.sorting import unlearned
 from spamfilter.sorting.patterns import Maildirs
 from spamfilter.sorting.watcher import Watcher
@@ -50,7 +50,7 @@ To keep learning as you sort your mail, leave this running:
 {watch}"""
 
 
-def find(request: Request) -> Mailbox | None:
+def find(request: InitRequest) -> FoundFolders | None:
     """The flags --spam and --ham take the place of the folders that are found."""
     found = finding.find(request.maildir)
     spam = [*map(os.path.abspath, request.flags["spam"] or found.spam)]
@@ -58,7 +58,7 @@ def find(request: Request) -> Mailbox | None:
     return found._replace(spam=spam, ham=ham) if found.inbox or spam or ham else None
 
 
-def run(request: Request, found: Mailbox) -> None:
+def run(request: InitRequest, found: FoundFolders) -> None:
     _, spam, ham, sent = found
     reading.files(spam + ham)
     for name, paths in (("Inbox", [found.inbox]), ("Spam", spam), ("Ham", ham), ("Sent", sent)):

@@ -8,7 +8,7 @@ from spamfilter.engine import Engine
 
 
 @dataclass
-class Request:
+class InitRequest:
     config: str  # the config file to read or write; empty until the usual one has been chosen
     flags: dict[str, Any]  # each setting's flag, with None for one that was not given
     user: str | None = None

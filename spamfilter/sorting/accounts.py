@@ -122,8 +122,8 @@ class AccountFilter:
         heartbeat.beat()
         self._connection.connect()
         if self._sorter is None:
-            memory = self._watcher.memory
-            self._kept_budget = memory.run(lambda: memory.fact(self._budget_name)) or "[0, 0]"
+            database = self._watcher.database
+            self._kept_budget = database.run(lambda: database.fact(self._budget_name)) or "[0, 0]"
             day, size = json.loads(self._kept_budget)
             self._connection.downloaded = day, size
             creates = not (self._dry_run or self._scanner.engine.settings.trial)
@@ -134,9 +134,9 @@ class AccountFilter:
         return self._sorter
 
     def _keep_budget(self) -> None:
-        memory, spent = self._watcher.memory, json.dumps(self._connection.downloaded)
+        database, spent = self._watcher.database, json.dumps(self._connection.downloaded)
         if self._sorter and spent != self._kept_budget:
-            memory.run(lambda: memory.set_fact(self._budget_name, spent))
+            database.run(lambda: database.set_fact(self._budget_name, spent))
             self._kept_budget = spent
 
 

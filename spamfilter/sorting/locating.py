@@ -44,17 +44,17 @@ class Sought(NamedTuple):
         return cls((*dict.fromkeys(owners),), mail.identity, mail.place, mail.time)
 
 
-class Mailbox(NamedTuple):
-    """An open mailbox. Use it within `tracker.memory.run`."""
+class TrackedMailbox(NamedTuple):
+    """An open mailbox. Use it within `tracker.database.run`."""
 
     tracker: Tracker
     layout: Layout
 
     def copies(self, identity: bytes) -> list[Copy]:
         """The message's copies in this mailbox, one for each delivery that is still here."""
-        memory, inbox, found = self.tracker.memory, self.layout.inbox, []
-        for delivery in memory.deliveries(inbox.owner, [identity]):
-            there = [x for x in memory.copies_of(delivery) if x.folder in self.tracker.folders]
+        database, inbox, found = self.tracker.database, self.layout.inbox, []
+        for delivery in database.deliveries(inbox.owner, [identity]):
+            there = [x for x in database.copies_of(delivery) if x.folder in self.tracker.folders]
             # Gmail's All Mail holds a copy of whatever is in the inbox.
             found += sorted(there, key=lambda x: (x.folder == inbox.name, x.look))[-1:]
         return found
@@ -77,10 +77,10 @@ class Mailbox(NamedTuple):
                 self.tracker.read(copy)
 
     def _read(self, some: Sequence[Sought], deadline: float, lowest: bytes) -> None:
-        tracker, memory, owner = self.tracker, self.tracker.memory, self.layout.inbox.owner
+        tracker, database, owner = self.tracker, self.tracker.database, self.layout.inbox.owner
         if not (missing := [each for each in some if not self.copies(each.identity)]):
             return
-        known = (memory.deliveries(owner, [each.identity]) for each in missing)
+        known = (database.deliveries(owner, [each.identity]) for each in missing)
         after = min(min((x.look for x in deliveries), default=-1) for deliveries in known)
         unread = self._unread(missing, after, lowest)
         in_time = takewhile(lambda _: time.monotonic() < deadline, unread)
@@ -88,9 +88,9 @@ class Mailbox(NamedTuple):
 
     def _unread(self, some: Sequence[Sought], after: int, lowest: bytes) -> list[Copy]:
         """The files that we have not read yet, the nearest in time to `some` first."""
-        memory, folders = self.tracker.memory, self.tracker.folders
+        database, folders = self.tracker.database, self.tracker.folders
         received = [name for name, folder in folders.items() if folder.role != SENT]
-        unread = [copy for name in received for copy in memory.unidentified(name, after, lowest)]
+        unread = [copy for name in received for copy in database.unidentified(name, after, lowest)]
         return sorted(unread, key=lambda copy: (_apart(copy, some), copy.rank))
 
 
@@ -115,26 +115,26 @@ class Locator:
         return recall(self.engine, some)
 
     @contextmanager
-    def opened(self, sought: Sought) -> Iterator[Mailbox]:
+    def opened(self, sought: Sought) -> Iterator[TrackedMailbox]:
         """Open the account or maildir that `sought.place` names."""
         engine = self.engine
         with self._lock, closing(Tracker(engine)) as tracker:
             for account in engine.settings.all_accounts():
                 if sought.place == account.place:
                     with accounts.opened(account, engine) as layout:
-                        yield Mailbox(tracker, layout)
+                        yield TrackedMailbox(tracker, layout)
                     return
-            yield Mailbox(tracker, self._maildir(tracker, sought.place, sought.owners[0]))
+            yield TrackedMailbox(tracker, self._maildir(tracker, sought.place, sought.owners[0]))
 
     def _look(self, some: list[Sought]) -> None:
         watched, home = self._watched.current(), _home_of(some[0].place)
         if {INBOX, "spam"} <= {folder.role for folder in watched if _is_in(folder.name, home)}:
             return
         with self.opened(some[0]) as mailbox:
-            mailbox.tracker.memory.run(lambda: mailbox.find(some, _LOOKING, is_thorough=False))
+            mailbox.tracker.database.run(lambda: mailbox.find(some, _LOOKING, is_thorough=False))
 
     def _maildir(self, tracker: Tracker, root: str, owner: Owner) -> Layout:
-        roles = tracker.memory.run(lambda: tracker.memory.roles(owner))
+        roles = tracker.database.run(lambda: tracker.database.roles(owner))
         layout, kept = patterns.layout_of(self.engine, root, owner, roles), self._layouts
         for folder in layout.folders:
             assert isinstance(folder, Maildir)

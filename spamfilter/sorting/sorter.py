@@ -55,7 +55,7 @@ class Sorter:
         self._held: dict[tuple[bytes, bytes], Mail] = {}
         self._retry_at: dict[tuple[bytes, bytes], float] = {}
         if dry_run:
-            watcher.memory.run(watcher.memory.rehearse)
+            watcher.database.run(watcher.database.rehearse)
 
     @property
     def _judged(self) -> list[Folder]:
@@ -81,34 +81,34 @@ class Sorter:
 
     def step(self, *, judges: bool = True, learns: bool = True) -> bool:
         """Score new mail, and then learn a little. Returns True if there is more to do."""
-        watcher, memory = self._watcher, self._watcher.memory
+        watcher, database = self._watcher, self._watcher.database
         watcher.judged = {folder.name for folder in self._judged if judges}
         learns = learns and not self._dry_run
 
         def job() -> bool:
-            memory.note_sorted(self.layout.inbox.name)
+            database.note_sorted(self.layout.inbox.name)
             watcher.notice(self.layout.folders)
             if judges:
                 self._score(1 if learns else math.inf)
             if learns:
                 watcher.work(1)
             most = len(self._retry_at) + 1
-            owed = (copy for name in watcher.judged for copy in memory.unjudged(name, most))
+            owed = (copy for name in watcher.judged for copy in database.unjudged(name, most))
             is_busy = learns and bool(watcher.busy)
             return is_busy or watcher.is_listing or any(map(self._is_due, owed))
 
-        return memory.run(job)
+        return database.run(job)
 
     def _score(self, seconds: float) -> None:
-        watcher, memory = self._watcher, self._watcher.memory
-        if not (self._held or any(memory.unjudged(folder.name, 1) for folder in self._judged)):
+        watcher, database = self._watcher, self._watcher.database
+        if not (self._held or any(database.unjudged(folder.name, 1) for folder in self._judged)):
             return  # before `_is_early` has the model replayed
         deadline, is_early = time.monotonic() + seconds, seconds < math.inf and self._is_early()
         if self._held and not is_early:
             watcher.engine.teaching(self.layout.inbox.owner).wait_for_model()
         most = len(self._retry_at) + len(self._held) + (_AT_ONCE if seconds < math.inf else 1 << 30)
         for folder in self._judged:
-            for copy in filter(self._is_due, memory.unjudged(folder.name, most)):
+            for copy in filter(self._is_due, database.unjudged(folder.name, most)):
                 if time.monotonic() > deadline:
                     return
                 may_hold = is_early and folder is self.layout.inbox
@@ -128,11 +128,11 @@ class Sorter:
         return any(status["needs"].values()) or sum(status["messages"].values()) < _EARLY
 
     def _sort(self, copy: Copy, held: Mail | None, is_early: bool) -> None:
-        watcher, engine, memory = self._watcher, self._watcher.engine, self._watcher.memory
+        watcher, engine, database = self._watcher, self._watcher.engine, self._watcher.database
         if not (read := (copy, held) if held else watcher.read(copy)):
             return self._put_off(copy)
         copy, mail, folder = read[0], read[1].as_arrived, watcher.folders[copy.folder]
-        delivery = memory.delivery(copy.delivery)
+        delivery = database.delivery(copy.delivery)
         is_owed = delivery and delivery.owed in (Action.JUDGE, Action.MOVE)
         if not (delivery and is_owed and delivery.folder == folder.name):
             return None
@@ -167,8 +167,8 @@ class Sorter:
         return self._scanner.report(scan, outcome, self.layout.place, "", **facts)
 
     def _leave(self, delivery: Delivery, event: Event) -> None:
-        with self._watcher.memory.writing():
-            self._watcher.report(self._watcher.memory.delivery(delivery.id) or delivery, event)
+        with self._watcher.database.writing():
+            self._watcher.report(self._watcher.database.delivery(delivery.id) or delivery, event)
 
     def _put_off(self, copy: Copy) -> None:
         self._retry_at[copy[:2]] = time.monotonic() + _RETRY
@@ -190,26 +190,26 @@ class Sorter:
 
 def move(tracker: Tracker, copy: Copy, target: Folder) -> bool:
     """Move a message. The move is recorded first, so a crash cannot make it look like a user's."""
-    memory, source = tracker.memory, tracker.folders[copy.folder]
-    with memory.writing():
-        if not (before := memory.delivery(copy.delivery)):
+    database, source = tracker.database, tracker.folders[copy.folder]
+    with database.writing():
+        if not (before := database.delivery(copy.delivery)):
             return False
         is_retry = before.state == State.FILING
-        look = before.look if is_retry else memory.next_look()
+        look = before.look if is_retry else database.next_look()
         tracker.report(
             before._replace(folder=copy.folder, role=source.role, look=look), Event.MISPLACED
         )
 
     def is_copied() -> bool:
-        copies = memory.copies_of(before) if is_retry else []
+        copies = database.copies_of(before) if is_retry else []
         return any(each.folder == target.name for each in copies)
 
-    tracker.search(memory.unidentified(target.name, after=look) if is_retry else [], is_copied)
+    tracker.search(database.unidentified(target.name, after=look) if is_retry else [], is_copied)
     is_moved = source.move(copy.key, target, is_copied=is_copied())
-    with memory.writing():
-        now = memory.delivery(before.id) or before
+    with database.writing():
+        now = database.delivery(before.id) or before
         if is_moved:
-            memory.drop(copy)
+            database.drop(copy)
             there = now._replace(folder=target.name, role=target.role, departed=0)
             tracker.report(there, Event.MOVED)
         elif is_moved is not None and now.state == State.FILING:

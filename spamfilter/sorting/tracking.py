@@ -10,9 +10,18 @@ import time
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 
-from spamfilter.engine import NO_LIFE, UNREAD, Copy, Delivery, Engine, Mail, Memory, Purpose
+from spamfilter.engine import (
+    NO_LIFE,
+    UNREAD,
+    Copy,
+    Delivery,
+    Engine,
+    Mail,
+    Purpose,
+    WatcherDatabase,
+)
 from spamfilter.mail import identity
-from spamfilter.mailboxes.folders import INBOX, SENT, Changes, Entry, Fetched, Folder
+from spamfilter.mailboxes.folders import INBOX, SENT, Fetched, Flags, Folder, FolderChanges
 from spamfilter.sorting import life, unfiled
 from spamfilter.sorting.life import Action, Event, State
 from spamfilter.system import heartbeat, logs
@@ -25,38 +34,38 @@ _LONGEST_MOVE = 2 * 86_400  # seconds between a COPY and the removal of its orig
 class Tracker:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self.memory = Memory(engine.folder)
+        self.database = WatcherDatabase(engine.folder)
         self.folders: dict[bytes, Folder] = {}
         self.judged: set[bytes] = set()  # folders whose new mail a sorter scores first
         self.busy: set[bytes] = set()  # folders that may have work due
         self.awaits_a_move = False  # a move has begun, and is not yet complete
-        self._latest = lru_cache(lambda *of: self.memory.last_stored(*of) - _OUT_OF_TURN)
+        self._latest = lru_cache(lambda *of: self.database.last_stored(*of) - _OUT_OF_TURN)
         self.is_listing = False  # a folder is not yet listed to its end
         self._erased = lru_cache(lambda owner: engine.teaching(owner).erased())
         # What people did to copies that were not yet read, and so had no delivery to report it on.
         self._early: dict[tuple[bytes, bytes], Event | None] = {}
 
     def close(self) -> None:
-        self.memory.close()
+        self.database.close()
 
     def notice(self, folders: Iterable[Folder]) -> list[Folder]:
         """Returns the folders that have changed."""
-        memory, changed = self.memory, []
+        database, changed = self.database, []
         before, self.folders = self.folders, {folder.name: folder for folder in folders}
         if self.folders.keys() - before.keys():
             self._follow_links()
         for name, folder in self.folders.items():
             heartbeat.beat()
-            listing = memory.listing(name, folder.owner, folder.role)
-            if changes := folder.changes(listing, partial(memory.keys, name)):
+            listing = database.listing(name, folder.owner, folder.role)
+            if changes := folder.changes(listing, partial(database.keys, name)):
                 changed.append((folder, changes))
         self.is_listing = any(changes.has_more for _, changes in changed)
         if not changed:
             return []
         self._latest.cache_clear()
         self._erased.cache_clear()
-        with memory.writing():
-            look = memory.next_look()
+        with database.writing():
+            look = database.next_look()
             self._note_early_moves(changed)
             for folder, changes in changed:
                 for key in changes.gone:
@@ -64,7 +73,7 @@ class Tracker:
                 for rank, (key, entry) in enumerate(changes.entries.items()):
                     heartbeat.beat()
                     self._note_entry(folder, key, entry, look, rank)
-                memory.set_listing(folder.name, folder.owner, folder.role, changes.state)
+                database.set_listing(folder.name, folder.owner, folder.role, changes.state)
         for folder, _ in changed:
             folder.accept()
         return [folder for folder, _ in changed]
@@ -73,7 +82,7 @@ class Tracker:
         """Fetch a copy now, and identify it. Returns None if it cannot be fetched."""
         if fetched := self.folders[copy.folder].fetch(copy.key, is_urgent=True):
             (mail,) = self.engine.reader.examine_in_helper([fetched.raw], Purpose.TEACH)
-            with self.memory.writing():
+            with self.database.writing():
                 return (found := self.identify(copy, fetched, mail)) and (found, mail)
         return None
 
@@ -85,14 +94,14 @@ class Tracker:
 
     def identify(self, listed: Copy, fetched: Fetched, mail: Mail) -> Copy | None:
         """Link a fetched copy to its delivery. Returns None if the copy has gone meanwhile."""
-        memory, folder, now = self.memory, self.folders[listed.folder], time.time()
-        if not (copy := memory.at(*listed[:2])):
+        database, folder, now = self.database, self.folders[listed.folder], time.time()
+        if not (copy := database.at(*listed[:2])):
             return None
         if copy.delivery > UNREAD and not mail.problem:
             return copy
         moved = fetched.moved or (fetched.stored if copy.is_old else now)
         was_erased = copy.is_old and self._erased(folder.owner) > -math.inf
-        if was_erased and not memory.came_after_erasure(copy):
+        if was_erased and not database.came_after_erasure(copy):
             moved = min(moved, fetched.stored)  # reading a message changes its time as a move does
         growing = now + _GROWING if now - (fetched.moved or 0) < _GROWING else 0
         copy = copy._replace(moved=min(moved, copy.moved), size=fetched.size, growing=growing)
@@ -100,19 +109,21 @@ class Tracker:
             if mail.problem:
                 name = (copy.folder + b"/" + copy.key).decode(errors="replace")
                 logs.warning("skipped", message=name, reason=mail.problem)
-            memory.put(copy := copy._replace(delivery=NO_LIFE, due=not mail.unteachable, staying=0))
+            database.put(
+                copy := copy._replace(delivery=NO_LIFE, due=not mail.unteachable, staying=0)
+            )
             return copy
         delivery = self._earlier(copy, mail) or self._first(copy, fetched, mail)
-        memory.put(copy := copy._replace(delivery=delivery.id))
+        database.put(copy := copy._replace(delivery=delivery.id))
         self.report(self.follow(delivery)._replace(size=copy.size), None)
-        return memory.at(*copy[:2])
+        return database.at(*copy[:2])
 
     def report(self, delivery: Delivery, event: Event | None) -> Delivery:
         """Apply the event and save the new state. Copies are queued for reading if need be."""
         copies = self._copies(delivery)
         is_touched = delivery.is_touched or any(copy.is_read or copy.keyword for copy in copies)
         delivery = life.after(delivery._replace(is_touched=is_touched), event)
-        self.memory.put(delivery)
+        self.database.put(delivery)
         may_stay = life.accepts(delivery, Event.STAYED) and delivery.role in (INBOX, "spam")
         for copy in copies:
             is_staying = may_stay and self.folders[copy.folder].role == delivery.role
@@ -120,7 +131,7 @@ class Tracker:
             now = copy._replace(staying=life.stay_begins(delivery) if is_staying else 0)
             is_due = delivery.owed in (Action.TEACH, Action.OFFER) or self.has_stayed(now, delivery)
             if (now := now._replace(due=is_due)) != copy:
-                self.memory.put(now)
+                self.database.put(now)
             self.busy |= {copy.folder} if is_due else set()
         return delivery
 
@@ -160,12 +171,12 @@ class Tracker:
             return any(copy.look < delivery.look for copy in here)
         if here or delivery.departed or delivery.folder not in self.folders:
             return bool(here)
-        unread = self.memory.unidentified(delivery.folder, after=delivery.look)
+        unread = self.database.unidentified(delivery.folder, after=delivery.look)
         return any(copy.due <= time.time() for copy in unread)  # one may be the copy that we moved
 
     def _copies(self, delivery: Delivery) -> list[Copy]:
         """The delivery's copies in watched folders. Any others are treated as gone."""
-        return [copy for copy in self.memory.copies_of(delivery) if copy.folder in self.folders]
+        return [copy for copy in self.database.copies_of(delivery) if copy.folder in self.folders]
 
     def _earlier(self, copy: Copy, mail: Mail) -> Delivery | None:
         """The known delivery that this copy belongs to, preferring one that just left a folder."""
@@ -174,7 +185,7 @@ class Tracker:
         views = [mail.wrapper, mail] if mail.wrapper else [mail]
         identities = {each for view in views for each in view.identities}
         receipts = [each for view in views for each in view.receipts]
-        for delivery in self.memory.deliveries(folder.owner, identities, receipts):
+        for delivery in self.database.deliveries(folder.owner, identities, receipts):
             if not delivery.folder or folder.is_beside(delivery.folder, delivery.role):
                 copies = self._copies(delivery)
                 may_have_moved = delivery.look < copy.look and not (copy.is_old and copies)
@@ -185,11 +196,11 @@ class Tracker:
         _, delivery, copies = max(found, key=lambda each: each[0])
         if delivery.folder == copy.folder and any(x.folder == copy.folder for x in copies):
             twin = delivery._replace(look=max(delivery.look, copy.look + 1))
-            return self.memory.add(twin)
+            return self.database.add(twin)
         return delivery
 
     def _first(self, copy: Copy, fetched: Fetched, mail: Mail) -> Delivery:
-        memory, folder, arrived = self.memory, self.folders[copy.folder], mail.as_arrived
+        database, folder, arrived = self.database, self.folders[copy.folder], mail.as_arrived
         name, owner, role, now = folder.name, folder.owner, folder.role, time.time()
         # A sync may give a file the time of its copying, or the sender's Date.
         is_dated = fetched.moved and fetched.stored == identity.date(arrived.message)
@@ -199,31 +210,33 @@ class Tracker:
         is_late = role == INBOX and not copy.is_old and stored < self._latest(name, copy.look)
         event = life.first_sight(role, copy, mail, is_late=is_late)
         if event == Event.LET_THROUGH and unfiled.was_rescued(
-            memory, self.engine.settings, folder, self.folders.values(), copy, fetched
+            database, self.engine.settings, folder, self.folders.values(), copy, fetched
         ):
             event = Event.OUT_OF_SPAM
         event = self._early.pop(copy[:2], None) or event
         if mail.signed == "spam" and event in life.BY_DELIVERY:
-            memory.note_stamped(name, stored)
+            database.note_stamped(name, stored)
         known = self.engine.teaching(owner).known(*arrived.identities)
-        if copy.is_old and memory.is_rebuilt():
+        if copy.is_old and database.is_rebuilt():
             event = life.after_damage(event, role, copy, is_known=bool(known))
         known_as = known.identity if known else arrived.identities[0]
         facts = known_as, identity.receipt(arrived.message), arrival, stored, copy.size
         new = Delivery(0, owner, *facts, State.UNKNOWN, Action.NOTHING, name, role, copy.look)
-        return memory.add(_because_of(copy, new, event, role))
+        return database.add(_because_of(copy, new, event, role))
 
     def _follow_links(self) -> None:
         """Take over what is known of a folder under a path that is now a link to it."""
-        known = self.memory.folder_names()
+        known = self.database.folder_names()
         for name in known - self.folders.keys():
             if (real := os.path.realpath(name)) in self.folders and real not in known:
-                self.memory.rename(name, real)
+                self.database.rename(name, real)
                 known.add(real)
 
-    def _note_early_moves(self, changed: list[tuple[Folder, Changes]]) -> None:
+    def _note_early_moves(self, changed: list[tuple[Folder, FolderChanges]]) -> None:
         """A file keeps its name as it moves, which shows a move even of one that was not read."""
-        gone = ((x, self.memory.at(x.name, key)) for x, changes in changed for key in changes.gone)
+        gone = (
+            (x, self.database.at(x.name, key)) for x, changes in changed for key in changes.gone
+        )
         unread = {(x.owner, copy.key): x for x, copy in gone if copy and copy.delivery == UNREAD}
         for folder, changes in changed if unread else ():
             for key, entry in changes.entries.items():
@@ -234,10 +247,10 @@ class Tracker:
                     self._early[folder.name, key] = event if is_clear else None
 
     def _note_gone(self, folder: bytes, key: bytes) -> None:
-        if not (copy := self.memory.at(folder, key)):
+        if not (copy := self.database.at(folder, key)):
             return
-        self.memory.drop(copy)
-        if delivery := self.memory.delivery(copy.delivery):
+        self.database.drop(copy)
+        if delivery := self.database.delivery(copy.delivery):
             now = time.time()
             # A copy that has existed alongside this one for days was not made by moving it.
             lingering = [x.look for x in self._copies(delivery) if x.moved < now - _LONGEST_MOVE]
@@ -246,9 +259,9 @@ class Tracker:
             sought = delivery.sought or life.accepts(delivery, Event.SET_ASIDE)
             self.report(delivery._replace(sought=bool(sought)), None)
 
-    def _note_entry(self, folder: Folder, key: bytes, entry: Entry, look: int, rank: int) -> None:
+    def _note_entry(self, folder: Folder, key: bytes, entry: Flags, look: int, rank: int) -> None:
         is_read, keyword, is_old, is_delivered = entry
-        before = self.memory.at(folder.name, key)
+        before = self.database.at(folder.name, key)
         if before:
             copy = before._replace(is_read=is_read, keyword=keyword or before.keyword or "")
             if mark := life.of_keyword(before, keyword):
@@ -261,9 +274,9 @@ class Tracker:
         if copy == before:
             return
         is_wanted = is_read or not is_old or folder.role != INBOX or folder.is_local
-        self.memory.put(copy._replace(due=copy.due or (copy.delivery == UNREAD and is_wanted)))
+        self.database.put(copy._replace(due=copy.due or (copy.delivery == UNREAD and is_wanted)))
         self.busy.add(folder.name)
-        if before and (delivery := self.memory.delivery(copy.delivery)):
+        if before and (delivery := self.database.delivery(copy.delivery)):
             self.report(_because_of(copy, delivery, mark, folder.role), None)
 
 

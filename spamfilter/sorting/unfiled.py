@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from spamfilter.config import places
 from spamfilter.config.owners import seen_by
 from spamfilter.config.settings import Settings
-from spamfilter.engine import Copy, Engine, Memory
+from spamfilter.engine import Copy, Engine, WatcherDatabase
 from spamfilter.mailboxes import finding
 from spamfilter.mailboxes.folders import Fetched, Folder
 from spamfilter.mailboxes.maildir import Maildir
@@ -20,14 +20,14 @@ _AT_ONCE = 0.01  # seconds between the times that one move gives to a file and t
 
 
 def was_rescued(
-    memory: Memory,
+    database: WatcherDatabase,
     settings: Settings,
     inbox: Folder,
     watched: Iterable[Folder],
     copy: Copy,
     fetched: Fetched,
 ) -> bool:
-    if not isinstance(inbox, Maildir) or memory.is_sorted(inbox.name):
+    if not isinstance(inbox, Maildir) or database.is_sorted(inbox.name):
         return False
     spam = [x for x in watched if x.role == "spam" and x.owner == inbox.owner]
     paths = [os.fsdecode(x.name) for x in spam if inbox.is_beside(x.name, x.role)]
@@ -37,7 +37,7 @@ def was_rescued(
     moved = fetched.moved or 0
     if moved > fetched.stored and any(abs(each - moved) < _AT_ONCE for each in since):
         return True
-    return bool(since and copy.is_read) and inbox.name not in memory.unfiling(inbox.owner)
+    return bool(since and copy.is_read) and inbox.name not in database.unfiling(inbox.owner)
 
 
 def _not_yet_watched(settings: Settings, inbox: Maildir) -> list[str]:

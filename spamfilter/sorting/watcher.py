@@ -53,7 +53,7 @@ class Watcher(Tracker):
             self._notice(folders())
             return self.work(folders=folders)
 
-        return self.memory.run(job)
+        return self.database.run(job)
 
     def pause(self) -> float:
         """Seconds to leave before the next look, so that large folders take little of a core."""
@@ -81,7 +81,7 @@ class Watcher(Tracker):
         with self.engine.admin.batch() as batch:
 
             def record(found: Iterable[Lesson | None]) -> None:
-                with self.memory.writing():
+                with self.database.writing():
                     self._erased.cache_clear()  # an erasure needs this lock too
                     lessons = sorted(filter(None, found), key=lambda lesson: lesson.decided)
                     for lesson, outcome in zip(lessons, batch.record(lessons), strict=True):
@@ -138,11 +138,11 @@ class Watcher(Tracker):
     def _show_progress(self) -> None:
         if time.monotonic() > self._next_progress:
             self._next_progress = time.monotonic() + _PROGRESS_EVERY
-            if (left := self.memory.backlog(None)) > _BATCH:
+            if (left := self.database.backlog(None)) > _BATCH:
                 logs.info("reading the folders", messages_left=left)
 
     def _learn_from(self, folder: Folder, most: int, record: Record, with_old: bool) -> None:
-        if not (due := self.memory.due(folder.name, most)):
+        if not (due := self.database.due(folder.name, most)):
             return self.busy.discard(folder.name)
         if not (due := [copy for copy in due if with_old or not copy.is_old]):
             return None
@@ -160,9 +160,9 @@ class Watcher(Tracker):
         mails = self.engine.reader.examine_in_helper(
             [x.raw for x in fetched.values()], Purpose.TEACH
         )
-        with self.memory.writing():
-            for copy in filter(None, (self.memory.at(*copy[:2]) for copy in failed)):
-                self.memory.put(copy._replace(due=time.time() + _RETRY))
+        with self.database.writing():
+            for copy in filter(None, (self.database.at(*copy[:2]) for copy in failed)):
+                self.database.put(copy._replace(due=time.time() + _RETRY))
             found_as = zip(fetched.items(), mails, strict=True)
             copies = [(self.identify(x, y, mail), y, mail) for (x, y), mail in found_as]
         read = [(copy, found, mail) for copy, found, mail in copies if copy and copy.due]
@@ -198,10 +198,10 @@ class Watcher(Tracker):
     def _lesson(
         self, read: Copy, fetched: Fetched, mail: Mail, doubt: Event | None
     ) -> Lesson | None:
-        if not (copy := self.memory.at(*read[:2])):
+        if not (copy := self.database.at(*read[:2])):
             return None
-        if not (delivery := self.memory.delivery(copy.delivery)):
-            self.memory.put(copy._replace(due=0))
+        if not (delivery := self.database.delivery(copy.delivery)):
+            self.database.put(copy._replace(due=0))
             return None
         if read.is_read >= copy.is_read and self.has_stayed(copy, delivery):
             delivery = life.after(delivery, doubt)
@@ -233,30 +233,30 @@ class Watcher(Tracker):
     def _recheck(self, record: Record) -> None:
         """Check again on files that were still being written, and on messages that vanished."""
         if (started := time.monotonic()) >= self._next_measuring:
-            growing = [copy for copy in self.memory.growing() if copy.folder in self.folders]
+            growing = [copy for copy in self.database.growing() if copy.folder in self.folders]
             sizes = ((x, self.folders[x.folder].size_of(x.key) or x.size) for x in growing)
             if ended := [(x, y) for x, y in sizes if y != x.size or x.growing < time.time()]:
                 record(self._after_growing(*each) for each in ended)
             self._next_measuring = started + max(1, 50 * (time.monotonic() - started))
-        if sought := [each for each in self.memory.sought() if each.folder in self.folders]:
+        if sought := [each for each in self.database.sought() if each.folder in self.folders]:
             strayed = {*self._strayed(sought)}
             record(self._after_seeking(each.id, each.id in strayed) for each in sought)
 
     def _after_growing(self, measured: Copy, size: int) -> Lesson | None:
-        if not (copy := self.memory.at(*measured[:2])):
+        if not (copy := self.database.at(*measured[:2])):
             return None
         if size == copy.size:
-            self.memory.put(copy._replace(growing=0))
+            self.database.put(copy._replace(growing=0))
             return None
-        self.memory.put(copy._replace(delivery=UNREAD, due=1, growing=0))
+        self.database.put(copy._replace(delivery=UNREAD, due=1, growing=0))
         self.busy.add(copy.folder)
-        delivery = self.memory.delivery(copy.delivery)
+        delivery = self.database.delivery(copy.delivery)
         return delivery and self._forget(delivery._replace(departed=time.time()), Event.CUT_SHORT)
 
     def _strayed(self, sought: list[Delivery]) -> Iterator[int]:
         wanted: dict[bytes, dict[tuple[bytes, float | None], Delivery]] = defaultdict(dict)
         for each in sought:
-            is_gone = each.role == "spam" and not self.memory.copies_of(each)
+            is_gone = each.role == "spam" and not self.database.copies_of(each)
             if is_gone and life.accepts(each, Event.SET_ASIDE):
                 wanted[each.folder][each.identity, each.receipt] = each
         for name, some in wanted.items():
@@ -267,9 +267,9 @@ class Watcher(Tracker):
                 yield from (some[key].id for key in keys if key in some)
 
     def _after_seeking(self, number: int, has_strayed: bool) -> Lesson | None:
-        if not (delivery := self.memory.delivery(number)):
+        if not (delivery := self.database.delivery(number)):
             return None
-        if has_strayed and not self.memory.copies_of(delivery):
+        if has_strayed and not self.database.copies_of(delivery):
             return self._forget(delivery._replace(role=ELSEWHERE, sought=0), Event.SET_ASIDE)
         delivery, again = self.follow(delivery), delivery.departed + _SOUGHT
         delivery = self.report(delivery._replace(sought=again * (again > time.time())), None)
@@ -291,22 +291,22 @@ class Watcher(Tracker):
         return Lesson(delivery.owner, delivery.identity, None, None, known.origin, known.decided)
 
     def _do_chores(self) -> None:
-        now, settings, memory = time.monotonic(), self.engine.settings, self.memory
-        ledger, before = self.engine.admin.ledger_id(), memory.fact(b"ledger")
+        now, settings, database = time.monotonic(), self.engine.settings, self.database
+        ledger, before = self.engine.admin.ledger_id(), database.fact(b"ledger")
         if now < self._next_chores and ledger == before:
             return
         stay = settings.settle_days * 86_400
-        with memory.writing():
-            memory.set_fact(b"ledger", ledger)
+        with database.writing():
+            database.set_fact(b"ledger", ledger)
             if before and ledger != before:
-                memory.owe_again(life.LESSONS, Action.OFFER)  # Event.UNDATED, for every delivery
+                database.owe_again(life.LESSONS, Action.OFFER)  # Event.UNDATED, for every delivery
             if not self._next_chores:
-                memory.retry_now()
+                database.retry_now()
             for name, folder in self.folders.items():
                 if folder.role == INBOX or (folder.role == "spam" and settings.learn_guesses):
-                    memory.call_stayed(name, time.time() - stay, if_read=folder.role == INBOX)
+                    database.call_stayed(name, time.time() - stay, if_read=folder.role == INBOX)
             if now >= self._next_expiry:
-                memory.expire()
+                database.expire()
                 self._next_expiry = now + 86_400
         self._next_chores = now + min(_CHORES_EVERY, stay / 10)
         self.busy |= self.folders.keys()
@@ -314,8 +314,8 @@ class Watcher(Tracker):
     def _reread(self) -> None:
         """When nothing else is due, update some lessons to this release's features."""
         for name in self.folders.keys() - self._fresh:
-            with self.memory.writing():
-                if self.memory.call_stale(name, self.engine.reader.recipe, life.LESSONS, _REREAD):
+            with self.database.writing():
+                if self.database.call_stale(name, self.engine.reader.recipe, life.LESSONS, _REREAD):
                     return self.busy.add(name)
             self._fresh.add(name)
         return None

@@ -78,7 +78,7 @@ class Unpooled(NamedTuple):
     since: float = 0  # the time of the first of those
 
 
-class Row(NamedTuple):
+class LedgerRow(NamedTuple):
     position: int
     revises: int  # whether it replaces a lesson that a model may have learned, or only its features
     lesson: Lesson
@@ -95,14 +95,14 @@ def set_head(query: Query, head: Head) -> None:
     query(f"UPDATE spamfilter_ledger SET {columns}", *head.mark, *head[1:])
 
 
-def rows_after(query: Query, position: int, last: int) -> Iterator[Row]:
+def rows_after(query: Query, position: int, last: int) -> Iterator[LedgerRow]:
     select = f"SELECT {_COLUMNS} FROM spamfilter_lessons WHERE position > ? AND position <= ?"
     while batch := query(f"{select} ORDER BY position LIMIT {_BATCH}", position, last):
-        yield from (Row(row[0], row[1], Lesson(*row[2:])) for row in batch)
+        yield from (LedgerRow(row[0], row[1], Lesson(*row[2:])) for row in batch)
         position = batch[-1][0]
 
 
-def put(query: Query, row: Row) -> None:
+def put(query: Query, row: LedgerRow) -> None:
     lesson = row.lesson  # format 1 did not keep `taught`
     query(_PUT, row.position, row.revises, *lesson[:_TAUGHT], lesson.taught or lesson.decided)
 
@@ -133,7 +133,7 @@ class Ledger:
                 known = _known(query, lesson.owner, (lesson.identity, *lesson.former))
                 if lesson.is_undoing:
                     outcomes.append("relabelled" if lesson.label else "forgotten")
-                    put(query, Row(position := position + 1, _REVISED, lesson))
+                    put(query, LedgerRow(position := position + 1, _REVISED, lesson))
                     continue
                 lesson = lesson._replace(identity=(known or lesson).identity, taught=time.time())
                 outcome = weigh(lesson, known)
@@ -149,7 +149,7 @@ class Ledger:
                     lesson = lesson._replace(corrects=known.corrects, taught=known.taught or 0)
                     if is_act and known.origin == "left":  # now it decides its near copies
                         lesson = lesson._replace(taught=time.time())
-                        put(query, Row(position := position + 1, _REVISED, lesson))
+                        put(query, LedgerRow(position := position + 1, _REVISED, lesson))
                         continue
                     if outcome != "refreshed":
                         update = "UPDATE spamfilter_lessons SET origin = ?, decided = ?"
@@ -161,7 +161,7 @@ class Ledger:
                     lesson = lesson._replace(corrects=1)
                 position += 1
                 revises = _REFRESHED if outcome == "refreshed" else _REVISED if known else _NEW
-                put(query, Row(position, revises, lesson))
+                put(query, LedgerRow(position, revises, lesson))
             if position > start:
                 query("UPDATE spamfilter_ledger SET position = ?", position)
         return outcomes

@@ -16,7 +16,7 @@ A user's model makes up for what the site's gets wrong. So after a replay of the
 is WRONG if the site's now sees any of that user's lessons otherwise, or was rebuilt on command. The
 others are kept, or in a pool one lesson would cost a replay for every user.
 
-Some changes call for a replay whatever the state, which the ledger alone cannot show. `Changes`
+Some changes call for a replay whatever the state, which the ledger alone cannot show. `Committed`
 collects those while lessons are committed.
 """
 
@@ -94,7 +94,7 @@ def has_moved(before: list[float], now: list[float]) -> bool:
     )
 
 
-class Changes:
+class Committed:
     """What has been committed since the models were last updated. These are replayed at once:
 
     after                                  a model of up to    because

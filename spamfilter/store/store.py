@@ -20,7 +20,7 @@ from spamfilter.store.ledger import Ledger
 from spamfilter.store.lessons import CHANGES, Lesson, Outcome
 from spamfilter.store.notes import Note
 from spamfilter.store.replay import Replayer
-from spamfilter.store.schedule import Changes
+from spamfilter.store.schedule import Committed
 from spamfilter.store.sqlite import SqliteDatabase, start_ledger
 from spamfilter.system.data_folder import LEDGER_NAME, DataFolder
 
@@ -49,7 +49,7 @@ class Store:
         self._follower: threading.Thread | None = None
 
     @property
-    def truth(self) -> Ledger:
+    def ledger(self) -> Ledger:
         """The ledger that lessons are written to."""
         if self._url and self._shared is None:
             from spamfilter.store.postgresql import PostgresqlDatabase  # an extra
@@ -69,14 +69,14 @@ class Store:
                 lock.release()
 
     def record(self, lessons: Iterable[Lesson]) -> list[Outcome]:
-        outcomes = self.truth.record(lessons)
+        outcomes = self.ledger.record(lessons)
         if any(outcome in (*CHANGES, "refreshed") for outcome in outcomes):
             with suppress(errors.TemporaryError):  # the lessons are safe, and will be copied later
                 self.follow()
         return outcomes
 
     def note(self, some: Iterable[Note], *, if_later: bool = False) -> int:
-        changed = notes.write(self.truth, some, if_later=if_later)
+        changed = notes.write(self.ledger, some, if_later=if_later)
         with suppress(errors.TemporaryError):
             self.follow()
         return changed
@@ -85,7 +85,7 @@ class Store:
         """Copy the shared ledger. When the time is up it stops, and resumes on the next call."""
         deadline = time.monotonic() + seconds
         while self._url and time.monotonic() < deadline:
-            is_level, owners = copying.mirror_step(self.truth, self.local)
+            is_level, owners = copying.mirror_step(self.ledger, self.local)
             with suppress(OSError):
                 for owner in owners - {SITE}:
                     self.replayer.discard(owner)
@@ -120,7 +120,7 @@ class Store:
         """Seconds since this host was last known to be up to date with the shared ledger."""
         return self._age_of(_FOLLOWED) if self._url else 0.0
 
-    def apply(self, changes: Changes, *, more_to_come: bool = False) -> None:
+    def apply(self, changes: Committed, *, more_to_come: bool = False) -> None:
         """Update the models that these changes bear on."""
         pool = SITE if self.is_pooled else None
         for owner, largest in changes.due(pool, more_to_come=more_to_come):
@@ -151,7 +151,7 @@ class Store:
 
     def erase(self, owner: str) -> tuple[int, int]:
         """Returns the number of lessons, and of notes."""
-        counts = self.truth.erase(owner)
+        counts = self.ledger.erase(owner)
         self.follow()
         self.replayer.discard(owner)
         self._database.flush()
@@ -164,22 +164,22 @@ class Store:
         """Write a SQLite ledger that holds every lesson as of one moment."""
         if os.path.lexists(path):
             raise errors.UsageError(f"{path} exists; choose another name, or remove it first")
-        if not self.truth.head().mark.id:
+        if not self.ledger.head().mark.id:
             raise errors.InputError(f"there is no store in {self.folder.root}; see --data-dir")
         target = DataFolder(os.path.dirname(os.path.abspath(path)))
         with target.draft(os.path.basename(path), replace=False) as draft:
             os.chmod(draft, 0o600)
             start_ledger(draft)
             with closing(SqliteDatabase(target, os.path.basename(draft))) as database:
-                copying.replace(self.truth, Ledger(database))
+                copying.replace(self.ledger, Ledger(database))
 
     def restore(self, path: str, *, force: bool) -> str | None:
         """Returns where a damaged ledger was put."""
         with restoring.checked_backup(path, self._database) as backup:
             set_aside = restoring.set_aside_if_damaged(self._database)
-            if not force and (self.truth.counts() or notes.exist(self.truth)):
+            if not force and (self.ledger.counts() or notes.exist(self.ledger)):
                 raise errors.UsageError("the store has lessons; add --force to replace them")
-            copying.replace(backup, self.truth)
+            copying.replace(backup, self.ledger)
         self.follow()
         self.replayer.discard(None)
         with suppress(OSError):
@@ -210,6 +210,6 @@ class Store:
         for label, count in next(iter(self.local.counts(owner).values()), {}).items():
             if count > self._max_lessons + slack:
                 with suppress(errors.TemporaryError):
-                    self.truth.drop_oldest(owner, label, self._max_lessons)
-                    self.truth.drop_oldest(owner, None, self._max_lessons)
+                    self.ledger.drop_oldest(owner, label, self._max_lessons)
+                    self.ledger.drop_oldest(owner, None, self._max_lessons)
                     self.follow()

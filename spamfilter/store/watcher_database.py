@@ -1,8 +1,8 @@
-"""The watcher's database (`Memory`): what is in which folder, and the state of each delivery.
+"""The watcher's database: what is in which folder, and the state of each delivery.
 
 A delivery is kept for a year after its last copy goes, since it may be in an unwatched folder.
 Events are ordered by a count of folder checks ("looks"), not by the clock. The states are in
-mailboxes/life.py.
+sorting/life.py.
 """
 
 import time
@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Sequence, Sized
 from hashlib import sha256
 
 from spamfilter.config.owners import Owner
-from spamfilter.store.watcher_file import MemoryFile
+from spamfilter.store.watcher_file import WatcherFile
 from spamfilter.store.watcher_rows import NO_LIFE, UNREAD, Copy, Delivery, Tally, Whereabouts
 
 # The keys of facts about a folder start so, and end with its name.
@@ -21,7 +21,7 @@ _KEPT = 366 * 86_400  # seconds
 _FIRST = "ORDER BY rank LIMIT ?2"
 
 
-class Memory(MemoryFile):
+class WatcherDatabase(WatcherFile):
     def fact(self, name: bytes) -> str:
         found = self._run("SELECT value FROM facts WHERE name = ?", name).fetchone()
         return str(found[0]) if found else ""

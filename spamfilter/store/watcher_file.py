@@ -1,4 +1,4 @@
-"""The file of the watcher's database (memory.py): opening it, and replacing it when damaged."""
+"""The file of the watcher's database: opening it, and replacing it when damaged."""
 
 import os
 import sqlite3
@@ -19,7 +19,7 @@ _PATIENCE = 15  # seconds to wait for a lock
 _T = TypeVar("_T")
 
 
-class MemoryFile:
+class WatcherFile:
     FILE, DAMAGED = FILE, DAMAGED
 
     def __init__(self, folder: DataFolder | None) -> None:

@@ -1,4 +1,4 @@
-"""The rows of the watcher's database (memory.py)."""
+"""The rows of the watcher's database (watcher_database.py)."""
 
 from typing import NamedTuple
 

@@ -29,7 +29,7 @@ def application(service: Service) -> web.Application:
     marks, rows = Marking(engine, Mover(locator)), Rows(locator)
     app.add_routes(review.Review(engine, journal, marks, rows).routes())
     app.add_routes(lessons.Lessons(engine, journal, marks).routes())
-    app.add_routes(rules.Rules(engine, journal).routes())
+    app.add_routes(rules.RulesPage(engine, journal).routes())
     app.add_routes(trends.Trends(engine, rows).routes())
     app.add_routes([*why.Why(service).routes(), *api.Api(service).routes()])
     app.add_routes([web.get("/style.css", _asset), web.get("/keys.js", _asset)])

@@ -14,7 +14,7 @@ from spamfilter.web.journal import Done, whose
 from spamfilter.web.moving import Mover
 
 
-class Taught(NamedTuple):
+class Labelled(NamedTuple):
     label: str
     owner: Owner
 
@@ -95,10 +95,10 @@ class Marking:
             batch.record([change.before for change in changes])
 
 
-def taught(engine: Engine, mail: Entry) -> Taught | None:
+def taught(engine: Engine, mail: Entry) -> Labelled | None:
     for owner in dict.fromkeys([mail.owner, engine.owner]):
         if (known := engine.teaching(owner).known(mail.identity)) and known.label:
-            return Taught(known.label, owner)
+            return Labelled(known.label, owner)
     return None
 
 

@@ -66,8 +66,8 @@ class Mover:
         return Done(_report(results, "Moved"), mail, undo if moved else None)
 
 
-def _report(results: dict[Sought, refiling.Result], moved: str) -> str:
-    def said(result: refiling.Result) -> str:
+def _report(results: dict[Sought, refiling.Refiled], moved: str) -> str:
+    def said(result: refiling.Refiled) -> str:
         if result.problem:
             what = "One copy of it" if result.before else "It"
             return f"{what} was not {moved.lower()}, since {result.problem}"

@@ -15,7 +15,7 @@ from spamfilter.web.views import Form, Values
 _SHOWN = 500
 
 
-class Rules:
+class RulesPage:
     def __init__(self, engine: Engine, journal: Journal) -> None:
         self._engine = engine
         self._journal = journal

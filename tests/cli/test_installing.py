@@ -11,9 +11,9 @@ import pytest
 
 from spamfilter import config
 from spamfilter.setup import files
-from spamfilter.setup.request import Request
+from spamfilter.setup.request import InitRequest
 from spamfilter.setup.site import changes
-from spamfilter.setup.site.changes import Journal
+from spamfilter.setup.site.changes import ChangedFiles
 from tests.support import manual
 from tests.support.mail import ROOT, SPAM, maildir
 from tests.support.programs import need
@@ -139,16 +139,16 @@ def test_undoing_takes_out_what_we_added_and_keeps_what_was_edited_since(folder,
     main, journal = folder / "main.cf", str(folder / "changes.json")
     main.write_text(before := "a = 1\nmilters = x,\n  y\n")
     ours = "a = 1\nmilters = x, y, { ours, a=b }\nmaps = t:/ours\n"
-    changes.write(Journal(journal).recording({str(main): ours}))
+    changes.write(ChangedFiles(journal).recording({str(main): ours}))
     assert (folder / "main.cf.before-spamfilter").read_text() == before
     main.write_text(f"a = 2\n{edited}c = 3\n")
-    assert Journal(journal).undoing() == {str(main): f"a = 2\n{right}c = 3\n"}
+    assert ChangedFiles(journal).undoing() == {str(main): f"a = 2\n{right}c = 3\n"}
 
 
 @pytest.mark.parametrize("platform", ["darwin", "linux"])
 def test_one_persons_daemon_outlives_their_login(folder, monkeypatch, platform):
     monkeypatch.setenv("HOME", str(folder))
-    args = Request(config.config_places()[0], {"data_dir": None})
+    args = InitRequest(config.config_places()[0], {"data_dir": None})
     monkeypatch.setattr(files.sys, "platform", platform)
     files.write_user_unit(args)
     if platform == "linux":

@@ -217,6 +217,6 @@ def test_a_new_host_copies_a_shared_ledger_in_steps_that_survive_a_restart(
     copied = []
     for _ in range(4):
         with Engine(config.load({})) as engine:
-            copying.mirror_step(engine._store.truth, engine._store.local)
+            copying.mirror_step(engine._store.ledger, engine._store.local)
             copied.append(sum(engine.overview(SITE).by_label().values()))
     assert copied == [21, 42, 63, 64] and judged(DOUBTFUL) == expected

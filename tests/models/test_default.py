@@ -93,7 +93,7 @@ def test_a_long_run_of_spam_lessons_does_not_drag_good_mail_along(spamfilter):
 
 
 def test_a_rescue_with_no_sender_speaks_for_anyones_copy_and_other_good_mail_does_not():
-    model, known = DefaultModel(files.world("")), Knowledge()
+    model, known = DefaultModel(files.in_use("")), Knowledge()
     for label in ("spam", "ham"):
         for path in sorted(SAMPLES.glob(f"{label.title()}/cur/*")):
             model.learn(known, Taught(examined(path.read_bytes()).features, label))

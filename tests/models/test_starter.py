@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from spamfilter import Filter
+from spamfilter.features import domains
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS
 from spamfilter.models import starter
@@ -20,9 +21,9 @@ LANGUAGES = written.messages(written.FILES["languages"], ())
 
 
 def test_it_is_small_mapped_and_credited_and_holds_no_text():
-    assert os.path.getsize(files.SHIPPED) + os.path.getsize(files.DOMAINS) < 3_000_000
+    assert os.path.getsize(files.SHIPPED) + os.path.getsize(domains.SHIPPED) < 3_000_000
     starter = files.read("")
-    arrays = [*starter.world.table.arrays().values(), *starter.world.panel, files.domains().entries]
+    arrays = [*starter.table.arrays().values(), *starter.panel, domains.shipped().entries]
     assert all(x.dtype.kind in "uf" and not (x.flags.owndata or x.flags.writeable) for x in arrays)
     with open(files.SHIPPED.replace("starter.bin", "NOTICE"), encoding="utf-8") as notice:
         assert starter.notice == notice.read()
@@ -55,7 +56,7 @@ def test_a_language_is_not_spam(empty_store):
     with Filter() as spamfilter:
         assert len(LANGUAGES) == 32
         assert "spam" not in {spamfilter.classify(raw).verdict for raw in LANGUAGES}
-    table = files.world("").table
+    table = files.in_use("").table
     says = [starter.opinion(table, examined(raw).features.keys).say for raw in (*LANGUAGES, HAM)]
     assert np.mean(says[:-1]) < 0.1 and says[-1] == 1
 
@@ -95,7 +96,7 @@ def test_a_starter_that_is_in_use_can_be_overwritten(empty_store, folder, monkey
 
 def test_a_sites_starter_of_format_1_keeps_its_table(empty_store, folder):
     """Its panel and weights were of another kind, so the shipped panel stands in."""
-    table = files.world("").table.arrays()
+    table = files.in_use("").table.arrays()
     for name, factor in ("same", 1), ("milder", np.array([0.5, 1], np.float32)):
         arrays = {**table, "cells": table["cells"] * factor, "weights": np.zeros((3, 10))}
         mapped.write(str(folder / name), b"spamfilter start", {"format": 1, "notice": ""}, arrays)
@@ -125,9 +126,9 @@ def test_a_word_is_kept_only_if_three_senders_used_it(senders, is_kept):
 
 def test_a_change_of_starter_rebuilds_the_model(store, folder):
     starter, before = files.read(""), judged(SPAM)["score"]
-    table = starter.world.table.arrays()
-    blank = type(starter.world.table)(table["keys"], np.zeros_like(table["cells"]))
-    files.write(str(folder / "blank"), starter._replace(world=starter.world._replace(table=blank)))
+    table = starter.table.arrays()
+    blank = type(starter.table)(table["keys"], np.zeros_like(table["cells"]))
+    files.write(str(folder / "blank"), starter._replace(table=blank))
     assert judged(SPAM, "--starter", folder / "blank")["score"] != pytest.approx(before)
     assert judged(SPAM)["score"] == pytest.approx(before)
 

@@ -9,7 +9,7 @@ import pytest
 from spamfilter import Filter
 from spamfilter.config.settings import Settings
 from spamfilter.setup.site import applying
-from spamfilter.setup.site.changes import Journal
+from spamfilter.setup.site.changes import ChangedFiles
 from spamfilter.setup.site.dovecot import Dovecot as Found
 from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, header, note, recipe, stored_in
 from tests.support.programs import Dovecot, Postfix, need
@@ -28,7 +28,7 @@ def site(store, folder, serve, chroot, place, monkeypatch):
     sieve, changes = f"unix:{place}/sieve.sock", {"10024": free_port()}
     with Dovecot(chroot=chroot) as dovecot:
         server = applying.Server("", Found(str(dovecot.root / "dovecot.conf")))
-        journal = Journal(str(folder / "changes.json"))
+        journal = ChangedFiles(str(folder / "changes.json"))
         applying.apply(server, applying.plan(server, Settings(sieve=sieve), journal), journal)
         changes["/run/dovecot/lmtp"] = dovecot.lmtp
         (folder / "config.toml").write_text(recipe(PAGE, "Stamp on delivery", "relay =", changes))

@@ -65,7 +65,7 @@ def test_a_backlog_that_is_read_in_steps_has_one_replay_and_ends_once(
     caplog.set_level(logging.INFO, "spamfilter")
     with Engine(config.load({"ham": folder / "ham"})) as engine:
         with closing(watching.Watcher(engine)) as watcher:
-            watcher.memory.run(lambda: watcher.notice(Maildirs(engine).current()))
+            watcher.database.run(lambda: watcher.notice(Maildirs(engine).current()))
             while watcher.busy:
                 assert not written and "caught up with the folders" not in caplog.messages
                 watcher.work(0)

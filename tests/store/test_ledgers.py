@@ -141,7 +141,7 @@ def test_a_follower_skips_nothing_from_concurrent_writers(shared, folder):
     def write(number):
         with Engine(config.load({"data_dir": folder / str(number)})) as engine:
             for step in range(40):
-                engine._store.truth.record([lesson(engine, note(f"{number} and {step}"), "ham")])
+                engine._store.ledger.record([lesson(engine, note(f"{number} and {step}"), "ham")])
 
     with Engine(config.load({})) as follower, ThreadPoolExecutor() as pool:
         writers = [pool.submit(write, number) for number in range(4)]

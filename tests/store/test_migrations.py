@@ -188,11 +188,11 @@ def test_what_format_2_remembered_of_folders_relearns_and_moves_nothing(empty_st
             x: label for x in paths if (label := dict(rows).get(examined(raw(x)).identities[0]))
         }
 
-    memory = shutil.copytree(HERE / "format-2-folder", empty_store) / "watcher.sqlite"
+    database = shutil.copytree(HERE / "format-2-folder", empty_store) / "watcher.sqlite"
     for table, column in [("seen", "folder"), ("scored", "target"), ("facts", "name")]:
         moved = f"CAST(replace({column}, '/tmp/format-2', ?) AS BLOB)"
-        sql(memory, f"UPDATE {table} SET {column} = {moved}", str(folder))
-    ((ours,),) = sql(memory, "SELECT key FROM seen WHERE is_ours AND NOT gone")
+        sql(database, f"UPDATE {table} SET {column} = {moved}", str(folder))
+    ((ours,),) = sql(database, "SELECT key FROM seen WHERE is_ours AND NOT gone")
     paths = {x: folder / y.replace("%s", ours.decode()) for x, y in SORTED_BY_FORMAT_2.items()}
     for name, path in paths.items():
         maildir(path.parents[1]), path.write_bytes(raw(name))

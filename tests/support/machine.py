@@ -157,7 +157,7 @@ class Machine(ExitStack):
         packages = sysconfig.get_path("purelib")
         shared = {"python": sys.base_prefix, "packages": packages, "source": ROOT}
         shared |= (
-            {"source/spamfilter/models/starter/world.bin": self._starter} if self._starter else {}
+            {"source/spamfilter/models/starter/shipped.bin": self._starter} if self._starter else {}
         )
         binds = [f"--bind-ro={path}:/opt/{name}" for name, path in shared.items()]
         own = f"machine-{os.urandom(4).hex()}"  # systemd gives it one name in every hierarchy

@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 
 from spamfilter.engine.examining import MailParser, Purpose
-from spamfilter.features import groups, tokenizer
-from spamfilter.models.starter import files
+from spamfilter.features import domains, groups, tokenizer
 
 ROOT = Path(__file__).resolve().parents[2]
 SAMPLES = ROOT / "sample_mail"
@@ -33,7 +32,7 @@ def shop(text="Your parcel is on its way.", sender="PayPal <service@paypal.com>"
 
 def evidence(raw):
     """Each feature's group and name, by its key."""
-    evidence = groups.gather(*examined(raw)[:2], files.domains())
+    evidence = groups.gather(*examined(raw)[:2], domains.shipped())
     return tokenizer.key_names(evidence, tokenizer.keys_of(evidence))
 
 

@@ -20,6 +20,6 @@ for module in pkgutil.walk_packages(spamfilter.__path__, "spamfilter."):
     if module.name.removeprefix("spamfilter.") not in ("__main__", *OF_ONE_DAEMON):
         importlib.import_module(module.name)
 links.registered("mail.example.org")
-files.world("")
+files.in_use("")
 frame = {"notice": None, "touched": [], "here": "", "back": "", "is_signed_in": False}
 pages.render("problem.html", status=400, problem="", **frame)

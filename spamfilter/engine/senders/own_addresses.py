@@ -11,12 +11,11 @@ from functools import cached_property, lru_cache
 from spamfilter.config.directory import Directory
 from spamfilter.config.owners import SITE, Owner
 from spamfilter.engine.senders import patterns
-from spamfilter.features import links
+from spamfilter.features import domains, links
 from spamfilter.features.domains import Kind
 from spamfilter.features.senders import digest
 from spamfilter.mail import people
 from spamfilter.mail.message import Message
-from spamfilter.models.starter import files
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.notes import Note
@@ -60,7 +59,7 @@ def notes_of(owner: str, address: str, when: float) -> list[Note]:
 
 
 def is_public(domain: str) -> bool:
-    return files.domains().kind(domain.removeprefix(".")) is Kind.FREE_MAIL
+    return domains.shipped().kind(domain.removeprefix(".")) is Kind.FREE_MAIL
 
 
 def _key(pattern: str) -> str:

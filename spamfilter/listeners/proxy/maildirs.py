@@ -19,7 +19,7 @@ _TRY_AGAIN = Reply(451, b"4.3.0 Cannot store the message; try later")
 _NO_MAILDIR = Reply(550, b"5.1.3 No maildir can have that name")
 
 
-class Mailbox(NamedTuple):
+class Destination(NamedTuple):
     maildir: str
     addresses: list[str]  # of the recipients that lead to it
 
@@ -28,7 +28,7 @@ class MaildirDelivery:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._return_path = ""
-        self.mailboxes: dict[Owner, Mailbox] = {}
+        self.mailboxes: dict[Owner, Destination] = {}
 
     async def offers_dsn(self) -> bool:
         return False
@@ -53,7 +53,7 @@ class MaildirDelivery:
         if len(found) < len(owners):
             return _NO_MAILDIR
         for owner, maildir in found.items():
-            self.mailboxes.setdefault(owner, Mailbox(maildir, [])).addresses.append(address)
+            self.mailboxes.setdefault(owner, Destination(maildir, [])).addresses.append(address)
         return Reply(250, b"2.1.5 OK")
 
     def sharing_a_reply(self) -> list[list[Owner]]:

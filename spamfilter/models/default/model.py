@@ -33,7 +33,7 @@ from spamfilter.models.default.margins import Reading
 from spamfilter.models.default.threshold import Scale
 from spamfilter.models.knowledge import Knowledge
 from spamfilter.models.model import HeldOut, Model, Score, Taught, Terms, Weights
-from spamfilter.models.starter import Opinion, World
+from spamfilter.models.starter import Opinion, Starter
 
 _OUTGROWN = 1.2  # times the lessons of either kind that a threshold was fitted with
 _PASSAGE_KEEPS = 0.3  # of its lead over the threshold, so that such a verdict is never sure
@@ -52,7 +52,7 @@ class DefaultModel(Model):
     name = "default"
     reads_stems = False
 
-    def __init__(self, known: World, sentence_model: str = "") -> None:
+    def __init__(self, known: Starter, sentence_model: str = "") -> None:
         self._world = known
         self._sentence_model = sentence_model
         self.has_starter = known.table is not None

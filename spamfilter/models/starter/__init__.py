@@ -55,10 +55,11 @@ class Panel(NamedTuple):
         return self.vocabulary.take(self.places[start : self.ends[number]])
 
 
-class World(NamedTuple):
+class Starter(NamedTuple):
     name: str  # changes whenever any other field does
     table: SparseTable | None
     panel: Panel
+    notice: str  # credit and licences
 
 
 def scale(words: int) -> float:

@@ -1,4 +1,4 @@
-"""Fitting a starter's general knowledge (models/world.py) to labelled mail. No I/O.
+"""Fitting a starter's general knowledge to labelled mail. No I/O.
 
 A feature is kept only if several senders' mail has it, so the result reveals no single sender's.
 """

@@ -13,7 +13,7 @@ from spamfilter.config import postfix
 from spamfilter.config.settings import Settings
 from spamfilter.errors import ConfigError, SpamfilterError
 from spamfilter.setup.site import changes, for_dovecot, for_postfix
-from spamfilter.setup.site.changes import Files, Journal
+from spamfilter.setup.site.changes import ChangedFiles, Files
 from spamfilter.setup.site.dovecot import Dovecot
 from spamfilter.setup.site.handover import Handover
 from spamfilter.setup.site.proof import Proof
@@ -46,8 +46,8 @@ class Plan(NamedTuple):
     warnings: list[str]
 
 
-def plan(server: Server, settings: Settings, journal: Journal) -> Plan:
-    theirs, lmtp, files, warnings = for_postfix.Plan({}, None, []), "", {}, []
+def plan(server: Server, settings: Settings, journal: ChangedFiles) -> Plan:
+    theirs, lmtp, files, warnings = for_postfix.PostfixPlan({}, None, []), "", {}, []
     if server.postfix:
         theirs = for_postfix.plan(server.postfix, journal, settings, server.dovecot)
         (queue,) = postfix.settings_in(server.postfix, "queue_directory").values()
@@ -58,7 +58,7 @@ def plan(server: Server, settings: Settings, journal: Journal) -> Plan:
     return Plan(files, theirs.files, theirs.handover, lmtp, theirs.warnings + warnings)
 
 
-def apply(server: Server, wanted: Plan, journal: Journal) -> list[str]:
+def apply(server: Server, wanted: Plan, journal: ChangedFiles) -> list[str]:
     """Change Dovecot first, since Postfix relies on it. Returns warnings of what was not proved."""
     files = journal.recording(wanted.for_dovecot | wanted.for_postfix)
     later: Files = {path: files.pop(path) for path in wanted.for_postfix}
@@ -100,7 +100,7 @@ def _compile(server: Server, paths: Iterable[str]) -> None:
         server.dovecot.run("sievec", script)
 
 
-def undo(server: Server, journal: Journal) -> Files:
+def undo(server: Server, journal: ChangedFiles) -> Files:
     """Undo the changes, Postfix first so that it stops using Dovecot. Returns the files."""
     files = journal.undoing()
     if files:

@@ -52,7 +52,9 @@ def prove(engine: Engine, address: str) -> Findings:
 
 
 class _Test:
-    def __init__(self, engine: Engine, owner: Owner, mailbox: session.Mailbox, junk: str) -> None:
+    def __init__(
+        self, engine: Engine, owner: Owner, mailbox: session.ImapSession, junk: str
+    ) -> None:
         self._engine = engine
         self._owner = owner
         self._mailbox = mailbox

@@ -51,7 +51,7 @@ def write(files: Files) -> Files:
     return were
 
 
-class Journal:
+class ChangedFiles:
     def __init__(self, path: str) -> None:
         self._path = path
         try:

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from spamfilter.config.places import user_of, users_in
 from spamfilter.setup.site import mail_location
 from spamfilter.setup.site.doveconf import Doveconf
-from spamfilter.setup.site.mail_location import Maildirs
+from spamfilter.setup.site.mail_location import MaildirPaths
 
 _SAMPLE = 30  # users whose mail location is examined
 _PEOPLE = 500  # the lowest user id that Dovecot serves
@@ -45,7 +45,7 @@ class Dovecot(Doveconf):
         return sorted(found - {""})
 
     @cached_property
-    def maildirs(self) -> Maildirs | None:
+    def maildirs(self) -> MaildirPaths | None:
         """The maildirs' layout, or None unless mail is in unencrypted maildirs of one pattern."""
         if any("mail_crypt" in x.name + x.value for x in self.settings):
             return None
@@ -60,7 +60,7 @@ class Dovecot(Doveconf):
         homes = [x.value for x in self.settings if x.name in ("home", "home:default", "mail_home")]
         return homes + re.findall(r"\bhome=(\S+)", " ".join(given))
 
-    def _confirms(self, layout: Maildirs) -> bool:
+    def _confirms(self, layout: MaildirPaths) -> bool:
         """Whether Dovecot itself puts its users' folders where we read that it would."""
         users = [self._logins.get(name, name) for name in layout.names()]
         sample = map(self.fields, self.users[:_SAMPLE])
@@ -102,7 +102,7 @@ class Dovecot(Doveconf):
         own = self.value("location", self.namespace) or fields.get("mail")
         return own or self.value("mail_location")
 
-    def _layout(self, fields: dict[str, str]) -> Maildirs | None:
+    def _layout(self, fields: dict[str, str]) -> MaildirPaths | None:
         in_23 = mail_location.in_words_of_24(self._location(fields) or "maildir:~/Maildir")
 
         def setting(name: str) -> str:

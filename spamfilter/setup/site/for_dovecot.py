@@ -14,7 +14,7 @@ from spamfilter.config.addresses import Address
 from spamfilter.config.settings import Settings
 from spamfilter.errors import ConfigError
 from spamfilter.mailboxes import names
-from spamfilter.setup.site.changes import Journal
+from spamfilter.setup.site.changes import ChangedFiles
 from spamfilter.setup.site.doveconf import DELIVERY, SIEVE_LISTS
 from spamfilter.setup.site.dovecot import Dovecot
 from spamfilter.setup.site.handover import Handover
@@ -25,7 +25,11 @@ _UNNAMED = "namespace"  # such a block cannot be added to: a second one makes a 
 
 
 def wanted(
-    dovecot: Dovecot, journal: Journal, settings: Settings, handover: Handover | None, lmtp: str
+    dovecot: Dovecot,
+    journal: ChangedFiles,
+    settings: Settings,
+    handover: Handover | None,
+    lmtp: str,
 ) -> dict[str, str]:
     """The text of each file, by path. `lmtp` is the socket by which Postfix hands over mail."""
     if not programs.find("sievec"):

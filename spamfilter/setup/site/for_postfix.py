@@ -13,7 +13,7 @@ from spamfilter.config.addresses import Address
 from spamfilter.config.settings import Settings
 from spamfilter.errors import ConfigError, SpamfilterError
 from spamfilter.setup.site import changes, for_dovecot, handover
-from spamfilter.setup.site.changes import Journal
+from spamfilter.setup.site.changes import ChangedFiles
 from spamfilter.setup.site.dovecot import Dovecot
 from spamfilter.setup.site.handover import Handover
 from spamfilter.system import programs
@@ -44,7 +44,7 @@ _READ = "virtual_transport", "local_transport", "mailbox_transport", "mailbox_co
 _STRANGERS = "203.0.113.7", "2001:db8::7"  # only a table's entry for all clients covers these
 
 
-class Plan(NamedTuple):
+class PostfixPlan(NamedTuple):
     files: dict[str, str]
     handover: Handover | None
     warnings: list[str]
@@ -54,18 +54,20 @@ def has_virtual_users(folder: str) -> bool:
     return any(postfix.settings_in(folder, "virtual_mailbox_domains").values())
 
 
-def plan(folder: str, journal: Journal, settings: Settings, dovecot: Dovecot | None) -> Plan:
+def plan(
+    folder: str, journal: ChangedFiles, settings: Settings, dovecot: Dovecot | None
+) -> PostfixPlan:
     """Plan the changes. It starts from main.cf without our edits, so it can be run again."""
     with _draft(folder, journal.without_ours(f"{folder}/main.cf") or "") as draft:
         warnings = _add_milter(draft, settings.milter) if settings.milter else []
-        found = Plan({}, None, [])
+        found = PostfixPlan({}, None, [])
         if dovecot:
             now = postfix.settings_in(draft, *_READ)
             maps, found = _delivery(now, draft, folder, journal, settings, dovecot)
             for name, table in maps.items():
                 _append(draft, name, table)
         files = found.files | {f"{folder}/main.cf": changes.read(f"{draft}/main.cf") or ""}
-    return Plan(
+    return PostfixPlan(
         files, found.handover, [x.replace(draft, folder) for x in warnings] + found.warnings
     )
 
@@ -136,10 +138,10 @@ def _delivery(
     now: dict[str, str],
     draft: str,
     folder: str,
-    journal: Journal,
+    journal: ChangedFiles,
     settings: Settings,
     dovecot: Dovecot,
-) -> tuple[dict[str, str], Plan]:
+) -> tuple[dict[str, str], PostfixPlan]:
     """Plan how mail reaches Sieve. Returns the tables to add to main.cf, and the rest."""
     if has_virtual_users(draft):
         if (agent := now["virtual_transport"]).partition(":")[0] == "virtual":
@@ -154,21 +156,21 @@ def _delivery(
         own = _FOR_THE_USER.format(for_dovecot.program(dovecot, "filter")) if settings.sieve else ""
         files = {rules: own + _TO_SIEVE.format(dovecot.program("dovecot-lda"))}
         files[_PROCMAILRC] = f"INCLUDERC={rules}\n{journal.without_ours(_PROCMAILRC) or ''}"
-        return {}, Plan(files, None, [])
+        return {}, PostfixPlan(files, None, [])
     warning = f"mail is stored by {agent}; have that file what has `X-Spam: Yes` in Junk"
-    return {}, Plan({}, None, [] if re.search("lmtp|dovecot", agent) else [warning])
+    return {}, PostfixPlan({}, None, [] if re.search("lmtp|dovecot", agent) else [warning])
 
 
-def _handing(maps: str, folder: str, found: Handover) -> tuple[dict[str, str], Plan]:
+def _handing(maps: str, folder: str, found: Handover) -> tuple[dict[str, str], PostfixPlan]:
     warnings = []
     if found.left or not found.keys:
         names = ", ".join(found.left[:10]) + ", ..." * bool(found.left[10:]) or "anyone"
         cause = "Dovecot is down, does not know them, or would not store their mail as Postfix does"
         warnings.append(f"spam is stamped but not filed for {names}: {cause}")
     if not found.keys:
-        return {}, Plan({}, None, warnings)
+        return {}, PostfixPlan({}, None, warnings)
     warnings.append("mailboxes go to Dovecot by name, so run this again when you add or remove one")
     table = f"{folder}/spamfilter-users"
     lines = "".join(f"{key} lmtp:unix:{LMTP}\n" for key in found.keys)
     lines += "".join(f"{key} virtual:\n" for key in found.extending)
-    return {maps: f"texthash:{table}"}, Plan({table: lines}, found, warnings)
+    return {maps: f"texthash:{table}"}, PostfixPlan({table: lines}, found, warnings)

@@ -20,7 +20,7 @@ _OPTIONS = {
 }
 
 
-class Maildirs(NamedTuple):
+class MaildirPaths(NamedTuple):
     inbox: str
     before_a_name: str  # what precedes a folder's name in its path
     after_a_name: str = ""
@@ -54,7 +54,7 @@ def in_words_of_24(location: str) -> dict[str, str]:
     return found | {"mail_driver": driver, "mail_path": path}
 
 
-def maildirs(setting: Callable[[str], str], home: str, separator: str) -> Maildirs | None:
+def maildirs(setting: Callable[[str], str], home: str, separator: str) -> MaildirPaths | None:
     """None unless the settings, by their names in version 2.4, give each user a maildir."""
     root, inbox = (pattern(setting(name), home) for name in ("mail_path", "mail_inbox_path"))
     layout = setting("mailbox_list_layout").lower()
@@ -64,7 +64,7 @@ def maildirs(setting: Callable[[str], str], home: str, separator: str) -> Maildi
         return None
     above = os.path.normpath(os.path.join(root, setting("mailbox_root_directory_name")))
     inside = setting("mailbox_directory_name")
-    return Maildirs(
+    return MaildirPaths(
         os.path.normpath(os.path.join(root, inbox)),
         f"{above}/" if layout == "fs" else f"{above}/.",
         f"/{inside}" if inside else "",

@@ -18,7 +18,7 @@ from spamfilter.setup.site.dovecot import Dovecot
 from spamfilter.system import programs
 
 
-class Mailbox:
+class ImapSession:
     def __init__(self, imap: imaplib.IMAP4, dovecot: Dovecot, login: str) -> None:
         self._imap = imap
         self._dovecot = dovecot
@@ -61,7 +61,7 @@ class Mailbox:
 
 
 @contextmanager
-def opened(dovecot: Dovecot, names: list[str]) -> Iterator[Mailbox]:
+def opened(dovecot: Dovecot, names: list[str]) -> Iterator[ImapSession]:
     """Open the mailbox of the first of `names` that Dovecot knows."""
     known = (x for x in names if any(line.startswith("uid") for line in dovecot.ask("user", x)))
     if (name := next(known, None)) is None:
@@ -72,7 +72,7 @@ def opened(dovecot: Dovecot, names: list[str]) -> Iterator[Mailbox]:
     with tempfile.NamedTemporaryFile("r", errors="replace") as log:
         try:
             with imaplib.IMAP4_stream(f"{shlex.join(command)} 2>{shlex.quote(log.name)}") as imap:
-                yield Mailbox(imap, dovecot, name)
+                yield ImapSession(imap, dovecot, name)
         except (imaplib.IMAP4.error, BrokenPipeError) as error:
             cause = "".join(log.read().splitlines()[-1:]) or error
             raise ConfigError(f"cannot use the mailbox of {name}: {cause}; mend that") from None

@@ -10,7 +10,7 @@ from spamfilter.config.settings import Settings
 from spamfilter.engine import Engine, wording
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
 from spamfilter.setup import files, survey
-from spamfilter.setup.request import Request
+from spamfilter.setup.request import InitRequest
 from spamfilter.setup.site import applying, changes, site_settings, site_unit
 from spamfilter.setup.site.applying import Server
 from spamfilter.setup.site.dovecot import Dovecot
@@ -20,7 +20,7 @@ from spamfilter.system.data_folder import DataFolder
 from spamfilter.system.terminal import safe
 
 
-def run(request: Request) -> None:
+def run(request: InitRequest) -> None:
     request.config = files.config_path(request, config.config_places()[-1])
     if request.user:
         raise UsageError("a site is for all its users; leave out --user")
@@ -29,7 +29,7 @@ def run(request: Request) -> None:
     known = (
         config.load({"config": request.config}) if os.path.exists(request.config) else Settings()
     )
-    journal = changes.Journal(f"{os.path.splitext(request.config)[0]}-changes.json")
+    journal = changes.ChangedFiles(f"{os.path.splitext(request.config)[0]}-changes.json")
     server = _server(request, known)
     if request.undo:
         return _undo(server, journal)
@@ -71,7 +71,7 @@ def run(request: Request) -> None:
     files.propose(seen.about_trial(settings), seen.about_authserv(settings))
 
 
-def _server(request: Request, known: Settings) -> Server:
+def _server(request: InitRequest, known: Settings) -> Server:
     """Find Postfix and Dovecot. A missing one is an error only if a flag or setting names it."""
     folder, named, dovecot = (
         request.flags["postfix"] or known.postfix,
@@ -105,7 +105,7 @@ def _show(wanted: changes.Files) -> bool:
     return any(differences.values())
 
 
-def _report(request: Request, settings: Settings, is_changed: bool, is_started: bool) -> None:
+def _report(request: InitRequest, settings: Settings, is_changed: bool, is_started: bool) -> None:
     if is_changed:
         print(f"\nMade those changes. Each file has a copy that ends in {changes.COPY},")
         print("and `spamfilter init --site --undo` takes them back.")
@@ -124,7 +124,7 @@ def _report(request: Request, settings: Settings, is_changed: bool, is_started: 
     print(f"    {shlex.join(files.command(request, 'doctor'))} --to ADDRESS")
 
 
-def _undo(server: Server, journal: changes.Journal) -> None:
+def _undo(server: Server, journal: changes.ChangedFiles) -> None:
     if not _show(journal.undoing()):
         print("There is no change to take back.")
     if applying.undo(server, journal):

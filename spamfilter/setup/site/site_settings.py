@@ -11,11 +11,11 @@ from spamfilter.daemon.sockets import RUNTIME
 from spamfilter.engine import Engine
 from spamfilter.mailboxes import finding
 from spamfilter.setup import files
-from spamfilter.setup.request import Request
+from spamfilter.setup.request import InitRequest
 from spamfilter.setup.site import for_postfix
 from spamfilter.setup.site.applying import Server
 from spamfilter.setup.site.dovecot import Dovecot
-from spamfilter.setup.site.mail_location import Maildirs
+from spamfilter.setup.site.mail_location import MaildirPaths
 from spamfilter.system import programs
 from spamfilter.system.terminal import safe
 
@@ -35,7 +35,7 @@ _OFFERS = {
 Values = dict[str, object]
 
 
-def write(request: Request, server: Server, known: Settings) -> Settings:
+def write(request: InitRequest, server: Server, known: Settings) -> Settings:
     """Returns the settings as --apply leaves them."""
     names = [name for name in (*COMMON, *FLAGS, "spam", "ham") if request.flags[name] is not None]
     checked = config.combine("", b"", {}, {name: request.flags[name] for name in names})
@@ -43,7 +43,7 @@ def write(request: Request, server: Server, known: Settings) -> Settings:
     layout = server.dovecot.maildirs if server.dovecot else None
     if request.maildir:
         inbox = os.path.abspath(request.maildir)
-        layout = layout if layout and layout.inbox == inbox else Maildirs(inbox, f"{inbox}/.")
+        layout = layout if layout and layout.inbox == inbox else MaildirPaths(inbox, f"{inbox}/.")
         given = _folders(layout, server.dovecot) | given
     store = str(given.get("data_dir") or _store())
     usual, for_sieve = _usual(server, layout, store), _for_sieve(request, server.dovecot, store)
@@ -70,7 +70,7 @@ def _store() -> str:
     return os.path.abspath(os.environ.get("SPAMFILTER_DATA_DIR") or STORE)
 
 
-def _usual(server: Server, layout: Maildirs | None, store: str) -> Values:
+def _usual(server: Server, layout: MaildirPaths | None, store: str) -> Values:
     values: Values = {"data_dir": store, "pool": True, "history": True}
     values |= {"milter": _free_address(_MILTER), "web": _free_address(_WEB)}
     values |= {"postfix": server.postfix, "dovecot": server.dovecot and server.dovecot.config}
@@ -84,7 +84,7 @@ def _usual(server: Server, layout: Maildirs | None, store: str) -> Values:
     return values | {"ignore_domain": is_bare and has_domains}
 
 
-def _for_sieve(request: Request, dovecot: Dovecot | None, store: str) -> Values:
+def _for_sieve(request: InitRequest, dovecot: Dovecot | None, store: str) -> Values:
     """Every account must reach the socket, so it is not in the store."""
     if not dovecot or (dovecot.maildirs and not programs.find("spamc")):
         return {}
@@ -93,7 +93,7 @@ def _for_sieve(request: Request, dovecot: Dovecot | None, store: str) -> Values:
     return {"sieve": f"unix:{path}", "mail_accounts": dovecot.mail_accounts()}
 
 
-def _folders(layout: Maildirs, dovecot: Dovecot | None) -> Values:
+def _folders(layout: MaildirPaths, dovecot: Dovecot | None) -> Values:
     """The folders to watch: those that Dovecot marks, and those that mail readers have made."""
     found: dict[str, list[str]] = {"inbox": [layout.inbox]}
     for role, use in (("spam", "Junk"), ("ham", "Archive"), ("sent", "Sent")):
@@ -114,7 +114,7 @@ def _free_address(first: int) -> str:
     return f"127.0.0.1:{port}"
 
 
-def _keep_names(request: Request, settings: Settings) -> None:
+def _keep_names(request: InitRequest, settings: Settings) -> None:
     """Lessons under ada@example.org must not be left behind now that her mailbox is called ada."""
     with Engine(settings) as engine:
         owners = engine.overview(EVERYONE).users()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from spamfilter.config.settings import Settings
 from spamfilter.errors import ConfigError
 from spamfilter.setup import files
-from spamfilter.setup.request import Request
+from spamfilter.setup.request import InitRequest
 from spamfilter.setup.site import changes
 from spamfilter.setup.site.site_settings import STORE, UNITS
 from spamfilter.sorting.patterns import Maildirs
@@ -18,7 +18,7 @@ _USER = "spamfilter"
 _AS_OWNER = "# The mail's owner, whom the unit keeps from writing it.\n[Service]\nUser="
 
 
-def write(request: Request, settings: Settings, maildirs: Maildirs) -> str:
+def write(request: InitRequest, settings: Settings, maildirs: Maildirs) -> str:
     """Returns the account that the daemon runs as."""
     unit, account = f"{os.path.abspath(request.units)}/spamfilter.service", _USER
     files.write(unit, files.unit(request, "spamfilter.service"))
@@ -32,7 +32,7 @@ def write(request: Request, settings: Settings, maildirs: Maildirs) -> str:
     return account
 
 
-def start(request: Request, settings: Settings, account: str) -> bool:
+def start(request: InitRequest, settings: Settings, account: str) -> bool:
     """False if no systemd reads the unit."""
     if has_systemd := _has_systemd(request):
         try:
@@ -52,19 +52,19 @@ def start(request: Request, settings: Settings, account: str) -> bool:
     return has_systemd
 
 
-def is_running(request: Request) -> bool:
+def is_running(request: InitRequest) -> bool:
     asking = "systemctl", "is-active", "spamfilter"
     return _has_systemd(request) and not programs.run(*asking).returncode
 
 
-def put_back(request: Request, was_running: bool) -> None:
+def put_back(request: InitRequest, was_running: bool) -> None:
     """After `start`, once the config file is as it was."""
     if _has_systemd(request):
         how = ["restart"] if was_running else ["disable", "--now"]
         programs.run("systemctl", *how, "spamfilter", seconds=200)
 
 
-def _has_systemd(request: Request) -> bool:
+def _has_systemd(request: InitRequest) -> bool:
     return os.path.isdir("/run/systemd/system") and os.path.abspath(request.units) == UNITS
 
 

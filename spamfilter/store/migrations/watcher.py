@@ -1,4 +1,4 @@
-"""Every format of the memory of folders, as a script that makes it from the one before."""
+"""Every format of the watcher's database, as a script that makes it from the one before."""
 
 _FORMAT_1 = """
 CREATE TABLE IF NOT EXISTS seen (

@@ -1,4 +1,4 @@
-"""The daemon, the page and `sort` share one memory, so each hears of files that it never listed."""
+"""The daemon, the page and `sort` share a database, so each hears of files that it never listed."""
 
 import os
 from contextlib import closing
@@ -24,7 +24,7 @@ def after_its_look(watcher, box, change):
         change()
         with closing(Watcher(watcher.engine)) as other:
             theirs = patterns.layout_of(watcher.engine, box.place("sam"), SITE).folders
-            other.memory.run(lambda: other.notice(theirs))
+            other.database.run(lambda: other.notice(theirs))
 
     watcher.notice = interrupted
 
