@@ -15,6 +15,7 @@ from spamfilter import config
 from spamfilter.engine import Engine, Purpose
 from spamfilter.evaluation.corpus import from_index
 from spamfilter.evaluation.measures import Result
+from spamfilter.verdict import Envelope
 from training.build import WITHOUT
 
 SPAMFILTER = str(Path(sys.executable).with_name("spamfilter"))
@@ -47,7 +48,7 @@ def lesson(engine, raw, label):
 
 
 def verdict_of(engine, raw, user=None):
-    return engine.judging(engine.directory.person(user)).classify(engine.reader.examine(raw))
+    return engine.scanner.scan(raw, Envelope(owner=engine.directory.person(user))).verdict
 
 
 @contextmanager

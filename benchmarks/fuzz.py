@@ -18,7 +18,7 @@ with atheris.instrument_imports(include=["spamfilter"]):
     from spamfilter.engine.examining import MailParser, Purpose
     from spamfilter.engine.senders import patterns, sender_lists
     from spamfilter.errors import InputError, UsageError
-    from spamfilter.features import answers, checks, senders
+    from spamfilter.features import checks
     from spamfilter.listeners import milter, spamd
     from spamfilter.listeners.proxy import data as smtp_data
     from spamfilter.listeners.proxy import session
@@ -34,12 +34,10 @@ def mail(data):
     as_html = b"Content-Type: text/html\n\n<style>" + data.replace(b"\n\n", b"</style>", 1)
     fields = (b"From", b"Received", b"Authentication-Results", b"References")
     as_fields = b"".join(b"%s: %s\n" % (name, data.replace(b"\n", b"\n ")) for name in fields)
-    for each in MailParser(Purpose.TEACH, False, True, "secret").examine(
-        [data, as_html, as_fields]
-    ):
-        checks.by_server(senders.sender_of(each.message).reports, "example.org")
-        senders.written_to(each.message), each.peers
-        answers.quoted(each.message, each.content.text), answers.posting_addresses(each.message)
+    for each in MailParser(Purpose.TEACH, True, "secret").examine([data, as_html, as_fields]):
+        checks.by_server(each.author.reports, "example.org")
+        for fact in (name for name in vars(type(each)) if not name.startswith("_")):
+            getattr(each, fact)
     wrappers.attached(data)
     block, rest = stamp.pieces(data, unscored().headers)
     assert data.endswith(rest) and len(block) + len(rest) > len(data)

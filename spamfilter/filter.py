@@ -8,8 +8,9 @@ from spamfilter import config as configuration
 from spamfilter.config import running
 from spamfilter.config.owners import Owner
 from spamfilter.engine import CHANGES, Engine, Purpose, label_warning
+from spamfilter.engine.wording.names import name_of
 from spamfilter.mail import stamp
-from spamfilter.verdict import Envelope, Verdict, mildest
+from spamfilter.verdict import Envelope, Verdict
 
 __all__ = ["Filter", "Verdict"]
 
@@ -36,11 +37,9 @@ class Filter:
         self, message: bytes, *, user: str | None = None, recipient: str = "", client: str = ""
     ) -> Verdict:
         """`recipient` and `client`, an IP address, are for exemptions and personal models."""
-        engine, envelope = self._engine, Envelope((recipient,) if recipient else (), client=client)
-        mail = engine.reader.examine(_as_bytes(message))
-        named = engine.directory.recipients(envelope.recipients) if user is None else ()
-        each = [engine.judging(x).classify(mail, envelope) for x in named or [self._owner(user)]]
-        return mildest(each) if len(each) > 1 else each[0]
+        owner = None if user is None else self._owner(user)
+        envelope = Envelope((recipient,) if recipient else (), client=client, owner=owner)
+        return self._engine.scanner.scan(_as_bytes(message), envelope).verdict
 
     def stamp(self, message: bytes, *, user: str | None = None) -> bytes:
         """The message with its verdict in `X-Spam` headers."""
@@ -48,8 +47,8 @@ class Filter:
 
     def explain(self, message: bytes, *, user: str | None = None) -> list[tuple[str, float]]:
         """Features and their weights, strongest first. The weights add up to the score."""
-        mail = self._engine.reader.examine(_as_bytes(message), Purpose.SCORE)
-        return self._engine.judging(self._owner(user)).explain(mail).evidence
+        scan = self._engine.scanner.scan(_as_bytes(message), Envelope(owner=self._owner(user)))
+        return [(name_of(weight), weight.amount) for weight in scan.explanation().evidence]
 
     def learn(self, message: bytes, label: str, *, user: str | None = None) -> bool:
         """Teach "spam", "ham" or a category. False if it was known already."""

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from enum import StrEnum, auto
 
 from spamfilter.config.owners import Owner
 
@@ -14,8 +14,34 @@ _LONGEST_VALUE = 900
 _WORDS = {"spam": "Yes", "ham": "No", "unsure": "Unsure"}
 
 
+class Reason(StrEnum):
+    """Why a message got its verdict. Stamps, logs and the history hold these words."""
+
+    MODEL = auto()
+    STARTER = auto()
+    LEARNING = auto()
+    CORRECTED = auto()
+    CORRESPONDENT = auto()
+    ANSWER = auto()
+    KNOWN = auto()
+    DIGEST = auto()
+    EXEMPT = auto()
+    GTUBE = auto()
+    BLOCKED = auto()
+    ALLOWED = auto()
+    REPLY = auto()
+    BOUNCE = auto()
+    FORGED = auto()
+    SHARED = auto()
+    ERROR = auto()
+
+    __repr__ = str.__repr__  # to users of `Filter`, a reason is a plain string
+
+
 @dataclass(frozen=True)
 class Envelope:
+    """What is known of a message from outside it."""
+
     recipients: tuple[str, ...] = ()
     sender: str | None = None  # empty for a bounce
     client: str = ""  # its IP address
@@ -33,7 +59,7 @@ class Verdict:
     label: str  # the likeliest label
     points: float = 0.0  # the score on SpamAssassin's scale: 5.0 or more exactly for spam
     category: str | None = None  # the label, if any category has been taught
-    reason: str = "model"  # docs/learning.md lists them
+    reason: Reason = Reason.MODEL  # docs/learning.md lists them
     signature: str = field(default="", compare=False, repr=False)  # of the message and verdict
     is_trial: bool = field(default=False, compare=False, repr=False)
     user: str | None = field(default=None, compare=False, repr=False)  # set only if signed
@@ -74,13 +100,6 @@ class Verdict:
         ]
 
 
-class Explanation(NamedTuple):
-    """A score in log odds, broken down in two ways, each with the strongest item first."""
-
-    terms: list[tuple[str, float]]  # a few, in words; none from a textbook model
-    evidence: list[tuple[str, float]]  # feature by feature
-
-
 def _escaped(user: str | None) -> str:
     """Escape a name as in a URL, also hiding any "yes". A name too long for a line is dropped."""
     if not user:
@@ -90,7 +109,7 @@ def _escaped(user: str | None) -> str:
 
 
 def unscored(is_trial: bool = False) -> Verdict:
-    return Verdict("unsure", 0.5, 0.0, "ham", reason="error", is_trial=is_trial)
+    return Verdict("unsure", 0.5, 0.0, "ham", reason=Reason.ERROR, is_trial=is_trial)
 
 
 def mildest(verdicts: list[Verdict]) -> Verdict:
@@ -98,9 +117,9 @@ def mildest(verdicts: list[Verdict]) -> Verdict:
 
     An exemption is for one recipient, so it counts only if it is everyone's.
     """
-    counted = [verdict for verdict in verdicts if verdict.reason != "exempt"] or verdicts
+    counted = [verdict for verdict in verdicts if verdict.reason != Reason.EXEMPT] or verdicts
     order = ("ham", "unsure", "spam").index
-    found = min(counted, key=lambda x: (order(x.verdict), x.reason != "allowed", x.score))
+    found = min(counted, key=lambda x: (order(x.verdict), x.reason != Reason.ALLOWED, x.score))
     is_shared = all(verdict.category == found.category for verdict in verdicts)
     return replace(found, user=None, category=found.category if is_shared else None)
 

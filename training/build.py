@@ -53,7 +53,7 @@ def starters(
     tables = _each(partial(corpora.table, mail), needed)
     members = sorted(each for name in PANEL for each in _members(name, mail[name]))
     opinions = {
-        each.rank: sum(starter.opinion(tables[WITHOUT[each.source]], each.keys).sums)
+        each.rank: starter.opinion(tables[WITHOUT[each.source]], each.keys).total
         for each in members
     }
 

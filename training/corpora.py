@@ -11,7 +11,7 @@ import numpy as np
 from spamfilter.evaluation.corpus import from_index
 from spamfilter.features import domains
 from spamfilter.features.record import Features
-from spamfilter.features.tokenizer import extract
+from spamfilter.features.tokenizer import tokenize
 from spamfilter.mail import containers, people
 from spamfilter.mail.content import content_of
 from spamfilter.mail.message import parse
@@ -65,7 +65,7 @@ def labelled(root: Path, name: str) -> list[tuple[str, bytes]]:
 def examined(root: Path, label: str, raw: bytes) -> Mail:
     message = containers.opened(parse(raw))
     content = content_of(message)
-    features = extract(message, content, lists(root), keys=True, stemmed=False)
+    features = tokenize(message, content, lists(root)).features
     sender = "".join(address for _, address in people.addresses(message, b"from")[:1])
     bands = corrections.bands_of(features).tolist()
     return Mail(features, label == "spam", sender, bands)

@@ -20,7 +20,7 @@ from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.mail import stamp
 from spamfilter.mailboxes import reading
 from spamfilter.system.terminal import complain
-from spamfilter.verdict import Verdict, unscored
+from spamfilter.verdict import Envelope, Verdict, unscored
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,9 +55,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _classify(args: argparse.Namespace, raw: bytes) -> Verdict:
     with options.engine_of(args) as engine:
-        (mail,) = engine.reader.examine_in_helper([raw], Purpose.STAMP)
+        mail = engine.reader.examine_in_helper(raw, Purpose.STAMP)
         if mail.identities:
-            return engine.judging(engine.owner).classify(mail)
+            return engine.scanner.scan(mail).verdict
     complain(f"passing the message on as Unsure: {mail.problem}")
     return unscored(engine.settings.trial)
 
@@ -68,13 +68,14 @@ def _report(args: argparse.Namespace) -> int:
     named = set(args.paths or ["-"])
     files = reading.files(args.paths or ["-"])
     engine = options.engine_of(args)
-    parser, judging = engine.reader.parser(Purpose.SCORE), engine.judging(engine.owner)
+    parser = engine.reader.parser(Purpose.SCORE)
 
     def lines_for(some: list[reading.Found]) -> list[tuple[str, int | None]]:
         """Each line, with an exit status if it is a complaint."""
         lines: list[tuple[str, int | None]] = []
         mails = parser.examine([found.raw for found in some])
-        for found, mail, verdict in zip(some, mails, judging.classify_all(mails), strict=True):
+        scans = engine.scanner.scan_batch(mails, Envelope())
+        for found, mail, scan in zip(some, mails, scans, strict=True):
             if found.problem:
                 lines.append((f"skipped {found.name}: {found.problem}", os.EX_NOINPUT))
             elif found.is_deleted and (found.number or found.file not in named):
@@ -82,15 +83,16 @@ def _report(args: argparse.Namespace) -> int:
             elif mail.problem and found.file not in named:
                 lines.append((f"skipped {found.name}: not a mail message: {mail.problem}", 0))
             else:
-                lines.append((json.dumps({"path": found.name, **verdict.as_json()}), None))
+                lines.append((json.dumps({"path": found.name, **scan.verdict.as_json()}), None))
         return lines
 
     def lost(found: reading.Found, _: str) -> tuple[str, int | None]:
         return json.dumps({"path": found.name, **unscored().as_json()}), None
 
     status = 0
-    engine.close()
     with engine:
+        engine.progress(engine.owner).lessons()  # loads the model once, or replays it, for all
+        engine.before_fork()
         for line, complaint in bulk.each_message(lines_for, lost, files):
             if complaint is None:
                 sys.stdout.write(line + "\n")

@@ -12,10 +12,12 @@ import json
 from spamfilter.cli import options
 from spamfilter.engine import Purpose
 from spamfilter.engine.wording import counted, judgement, standing
+from spamfilter.engine.wording.names import kind_of, name_of
 from spamfilter.engine.wording.why import sentence
 from spamfilter.errors import TemporaryError
 from spamfilter.mailboxes import reading
 from spamfilter.system.terminal import safe
+from spamfilter.verdict import Envelope
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,15 +29,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        mail = engine.reader.examine_in_helper([reading.whole(args.path)], Purpose.STAMP)[0]
+        mail = engine.reader.examine_in_helper(reading.whole(args.path), Purpose.STAMP)
         if not mail.identities:
             raise TemporaryError(mail.problem)
         stamped_for = mail.stamped_for
         owner = engine.owner if args.user or stamped_for is None else stamped_for
-        judging = engine.judging(owner)
-        verdict, why = judging.classify(mail), judging.explain(mail)
-        good = judging.held_out().ham
-    terms, evidence = why
+        scan = engine.scanner.scan(mail, Envelope(owner=owner))
+        good = engine.progress(owner).held_out().ham
+    verdict, why = scan.verdict, scan.explanation()
+    terms, evidence = ([(name_of(x), x.amount) for x in some] for some in why)
     stamped = mail.signed and mail.signed.removeprefix("trial ")
     if args.json:
         features = [{"feature": name, "weight": weight} for name, weight in evidence]
@@ -67,8 +69,8 @@ def run(args: argparse.Namespace) -> None:
     for name, weight in evidence[: args.top]:
         print(f"{weight:+8.3f}  {safe(name)}")
     others: dict[str, list[float]] = {}
-    for name, weight in evidence[args.top :]:
-        others.setdefault(name.partition(":")[0], []).append(weight)
+    for weaker in why.evidence[args.top :]:
+        others.setdefault(kind_of(weaker), []).append(weaker.amount)
     for kind, weights in sorted(others.items(), key=lambda item: -abs(sum(item[1]))):
         print(f"{sum(weights):+8.3f}  {kind}, {counted(len(weights), 'weaker feature')}")
     print(f"{verdict.score:+8.3f}  score")

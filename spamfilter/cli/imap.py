@@ -12,7 +12,7 @@ from contextlib import closing
 
 from spamfilter.cli import options
 from spamfilter.daemon.supervisor import Daemon
-from spamfilter.engine.scanner import for_command
+from spamfilter.engine.reporter import for_command
 from spamfilter.errors import ConfigError, SpamfilterError
 from spamfilter.sorting import accounts
 from spamfilter.system.terminal import complain
@@ -32,18 +32,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """One account's trouble stops no other."""
     is_once, errors = args.once or args.dry_run, []
-    with for_command(options.engine_of(args), dry_run=args.dry_run) as scanner:
-        if not (found := scanner.engine.settings.all_accounts()):
+    with for_command(options.engine_of(args), dry_run=args.dry_run) as reporter:
+        if not (found := reporter.engine.settings.all_accounts()):
             raise ConfigError("name the account with --server HOST and --login NAME")
         for account in found:
             try:
                 if is_once:
                     with closing(
-                        accounts.AccountFilter(account, scanner, dry_run=args.dry_run)
+                        accounts.AccountFilter(account, reporter, dry_run=args.dry_run)
                     ) as running:
                         running.once()
                 elif len(found) == 1:  # a mistake that leaves nothing to do should end it
-                    with accounts.opened(account, scanner.engine):
+                    with accounts.opened(account, reporter.engine):
                         pass
             except SpamfilterError as error:
                 complain(f"{account.name}: {error}" if len(found) > 1 else str(error))

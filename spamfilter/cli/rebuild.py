@@ -18,5 +18,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
         engine.teaching(engine.owner).rebuild()
-        learned = engine.judging(engine.owner).status()["messages"]
+        learned = engine.progress(engine.owner).status()["messages"]
     print(f"Rebuilt the model from {counted(sum(learned.values()), 'lesson')}.")

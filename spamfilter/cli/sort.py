@@ -12,7 +12,7 @@ import os
 from contextlib import closing
 
 from spamfilter.cli import options
-from spamfilter.engine.scanner import for_command
+from spamfilter.engine.reporter import for_command
 from spamfilter.engine.wording import counted
 from spamfilter.errors import InputError
 from spamfilter.mailboxes import finding
@@ -35,10 +35,10 @@ def run(args: argparse.Namespace) -> int:
     root = os.path.abspath(args.maildir)
     if not finding.find(root).inbox:
         raise InputError(f"{root} is no maildir, and holds none named INBOX; check the path")
-    with for_command(options.engine_of(args), dry_run=args.dry_run) as scanner:
-        layout = patterns.layout_of(scanner.engine, root, scanner.engine.owner)
-        with closing(Watcher(scanner.engine)) as watcher:
-            sorter = Sorter("sort", layout, watcher, scanner, dry_run=args.dry_run)
+    with for_command(options.engine_of(args), dry_run=args.dry_run) as reporter:
+        layout = patterns.layout_of(reporter.engine, root, reporter.engine.owner)
+        with closing(Watcher(reporter.engine)) as watcher:
+            sorter = Sorter("sort", layout, watcher, reporter, dry_run=args.dry_run)
             sorter.catch_up()
     scored, spam = sorter.outcomes.total(), sorter.outcomes["moved"] + sorter.outcomes["would move"]
     did = "would move" if sorter.outcomes["would move"] else "moved"

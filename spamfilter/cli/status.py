@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        status = engine.judging(engine.owner).status()
+        status = engine.progress(engine.owner).status()
         daemon = status["daemon"] = running.find(engine.folder)
         page = running.page_link(engine.folder, daemon)
         found, waiting = outlook.of(engine, engine.owner, status), unlearned.counts(engine)

@@ -18,7 +18,7 @@ from spamfilter.config.owners import EVERYONE
 from spamfilter.config.settings import Account, Settings
 from spamfilter.engine import Engine, Purpose
 from spamfilter.engine.recorder import Recorder
-from spamfilter.engine.scanner import Scanner
+from spamfilter.engine.reporter import Reporter
 from spamfilter.errors import SpamfilterError
 from spamfilter.listeners import milter, spamd
 from spamfilter.listeners.handoff import Handoff
@@ -49,7 +49,7 @@ def worker(
     settings: Settings, user: str | None, counters: Counters, listeners: Listeners, proxy: Proxy
 ) -> None:
     with Engine(settings, user, has_keeper=True) as engine:
-        service = Service(Scanner(engine, counters, Recorder(settings)))
+        service = Service(Reporter(engine, counters, Recorder(settings)))
         asyncio.run(_serve_mail(service, listeners, proxy))
 
 
@@ -59,7 +59,7 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
     beating = asyncio.create_task(service.beat(is_worker=True))
     with suppress(SpamfilterError):  # loads the parsers before the first message needs them
         first = await service.examine(_FIRST, Purpose.STAMP)
-        await service.read(partial(engine.judging(engine.owner).classify, first))
+        await service.read(partial(engine.scanner.scan, first))
     doors = {"spamd": spamd.Spamd(service).handle, "milter": milter.Milter(service).handle}
     doors |= {"sieve": Sieve(service).handle, "check": Handoff(service).handle}
     handlers = {kind: service.guarded(door, REFUSALS[kind]) for kind, door in doors.items()}
@@ -95,7 +95,7 @@ def account(settings: Settings, user: str | None, counters: Counters, which: Acc
     for number in (signal.SIGTERM, RETIRE):
         signal.signal(number, stop)
     with Engine(settings, user, has_keeper=True) as engine:
-        accounts.AccountFilter(which, Scanner(engine, counters, recorder)).run_forever()
+        accounts.AccountFilter(which, Reporter(engine, counters, recorder)).run_forever()
 
 
 def _on(*signals: int) -> asyncio.Event:
@@ -115,7 +115,7 @@ def page(settings: Settings, user: str | None, counters: Counters, listeners: Li
         beating.cancel()
 
     with Engine(settings, user) as engine:
-        asyncio.run(serve(Service(Scanner(engine, counters, None))))
+        asyncio.run(serve(Service(Reporter(engine, counters, None))))
 
 
 def watcher(settings: Settings, user: str | None) -> None:
@@ -136,7 +136,7 @@ def keeper(settings: Settings, user: str | None) -> None:
 
         chores: Chores = {
             "follow the shared ledger": follow,
-            "update the model": engine.admin.update_model,
+            "update the models": engine.admin.keep_models,
             _EXPIRE: engine.history(EVERYONE).expire,
             _FETCH: engine.reader.fetch_meaning,  # in case that did not finish at the start
         }

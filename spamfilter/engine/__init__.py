@@ -4,11 +4,13 @@ Every front end, and the public `Filter`, scores and teaches through here, so th
 """
 
 from spamfilter.engine.engine import Engine
-from spamfilter.engine.examining import Mail, MailParser, Purpose
+from spamfilter.engine.examining import MailParser
+from spamfilter.engine.facts import GTUBE, Mail, Purpose
+from spamfilter.engine.scanner import Scan
 from spamfilter.engine.senders import patterns
 from spamfilter.engine.senders.rules import Rule
-from spamfilter.engine.senders.sender_facts import GTUBE, is_always_accepted
 from spamfilter.engine.teaching import Teaching, check_label, label_warning
+from spamfilter.models.explanation import Explanation
 from spamfilter.store.history import SIEVE, Entry, History, Search
 from spamfilter.store.lessons import (
     CHANGES,
@@ -35,6 +37,7 @@ __all__ = [
     "Delivery",
     "Engine",
     "Entry",
+    "Explanation",
     "History",
     "Known",
     "Lesson",
@@ -46,13 +49,13 @@ __all__ = [
     "Outcome",
     "Purpose",
     "Rule",
+    "Scan",
     "Search",
     "Teaching",
     "WatcherDatabase",
     "Whereabouts",
     "check_label",
     "in_order_of_arrival",
-    "is_always_accepted",
     "label_warning",
     "patterns",
-]  # fmt: skip
+]

@@ -17,7 +17,7 @@ class Administration:
         self.follow, self.catch_up, self.lag = store.follow, store.catch_up, store.lag
         self.keep_following, self.verify = store.keep_following, store.verify
         self.backup, self.restore = store.backup, store.restore
-        self.without_waiting = store.without_waiting
+        self.without_waiting, self.keep_models = store.without_waiting, store.keep_models
 
     def create(self) -> None:
         """Make the ledger if there is none. Stamps are signed only once there is one."""
@@ -29,7 +29,7 @@ class Administration:
 
     def update_model(self) -> None:
         """Write the site's snapshot, if that is due."""
-        self._store.replayer.update(SITE)
+        self._store.update(SITE)
 
     def batch(self) -> Batch:
         """Start a batch, for lessons that take several commits or belong to several owners."""

@@ -8,32 +8,19 @@ from typing import NamedTuple
 
 from spamfilter.config.settings import Settings
 from spamfilter.models import NearCopy, Score
-from spamfilter.verdict import REQUIRED_POINTS, Verdict, by_thresholds, log_odds
+from spamfilter.models.explanation import Term, Weight
+from spamfilter.verdict import REQUIRED_POINTS, Reason, Verdict, by_thresholds, log_odds
 
 _CERTAIN = 9.2  # the log odds given to a verdict that a rule decides
 _TRUST, _IMITATION = -6.0, 1.5
 _JUST = 0.3  # how far past a threshold a correction puts a score; small, since people make mistakes
 _A_RECORD = 3  # good lessons that passed authentication before a sender counts as known
-_ORDERS = {
-    "digest": ("ham", "it is spamfilter's own digest"),
-    "exempt": ("ham", "the client or recipient is exempt"),
-    "gtube": ("spam", "it holds the GTUBE test string"),
-    "blocked": ("spam", "a rule blocks the sender"),
-    "allowed": ("ham", "a rule allows the sender"),
-    "reply": ("ham", "it answers a message that you sent to this address"),
-    "bounce": ("ham", "it is a bounce or an automatic answer to a message that you sent"),
-    "forged": ("spam", "this sender's good mail has always passed DMARC, and this fails"),
-}
-_TRUSTED = {
-    "correspondent": "you have written to this address",
-    "answer": "it names a message that you sent lately",
-    "known": "it is authenticated, and has a record of good mail",
-}
-_THROUGH_A_SERVICE = "a stranger wrote it, through a service that has brought spam"
+_ORDERED_HAM = Reason.DIGEST, Reason.EXEMPT, Reason.ALLOWED, Reason.REPLY, Reason.BOUNCE
+_ORDERED_SPAM = Reason.GTUBE, Reason.BLOCKED, Reason.FORGED
 
 
 class SenderFacts(NamedTuple):
-    """What is known of a message beside its text."""
+    """All the evidence that is not the model's: the envelope's, the ledger's and other servers'."""
 
     is_exempt: bool = False
     has_gtube: bool = False
@@ -52,52 +39,49 @@ class SenderFacts(NamedTuple):
     is_familiar: bool = False  # whoever wrote through that sender has sent good mail, and no spam
     is_stranger: bool = False  # the sender is a service, and has never sent for this writer
     has_brought_spam: bool = False  # from whichever writer
-    imitates: tuple[str, ...] = ()  # how it imitates a correspondent, in words
-    thresholds: tuple[float | None, float | None] = None, None  # the user's, for spam and ham
+    imitates: tuple[Term, ...] = ()  # how it imitates a correspondent
+    spam_threshold: float | None = None  # the user's own
+    ham_threshold: float | None = None
 
 
 def decide(
     found: Score, lessons: dict[str, int], settings: Settings, known: SenderFacts, has_starter: bool
-) -> tuple[Verdict, dict[str, float]]:
-    """The verdict, and the named adjustments that were added to the model's score."""
-    score, label = found[:2]
-    required = log_odds(known.thresholds[0] or settings.spam_threshold)
-    cleared = min(log_odds(known.thresholds[1] or settings.ham_threshold), required)
+) -> tuple[Verdict, list[Weight]]:
+    """The verdict, and the adjustments that were added to the model's score."""
+    score, label = found.log_odds, found.label
+    required = log_odds(known.spam_threshold or settings.spam_threshold)
+    cleared = min(log_odds(known.ham_threshold or settings.ham_threshold), required)
     is_taught = not any(lessons_needed(lessons, settings).values())
     reason, can_judge = _reason(known), is_taught or has_starter
-    added = {f"sender: {text}": _IMITATION for text in known.imitates if reason in ("", "answer")}
-    if reason in _ORDERS:
-        verdict, text = _ORDERS[reason]
-        least = required + 1 if reason == "forged" else max(_CERTAIN, required + 1)
-        final = max(score, least) if verdict == "spam" else min(score, -_CERTAIN, cleared - 1)
-        added[f"sender: {text}"] = final - score
+    if reason in _ORDERED_HAM:
+        verdict, final = "ham", min(score, -_CERTAIN, cleared - 1)
+        added = [Weight(reason, final - score)]
+    elif reason in _ORDERED_SPAM:
+        least = required + 1 if reason is Reason.FORGED else max(_CERTAIN, required + 1)
+        verdict, final = "spam", max(score, least)
+        added = [Weight(reason, final - score)]
     else:
-        added |= {f"sender: {_TRUSTED[reason]}": _TRUST} if reason else {}
-        added |= _checked(found.credit, known)
-        final = score + sum(added.values())
+        added = _for_the_sender(found.credit, known, reason)
+        final = score + sum(each.amount for each in added)
         doubt = min(cleared + _JUST, required - _JUST)
         if known.is_stranger and known.has_brought_spam and not reason and final < doubt:
-            added[f"sender: {_THROUGH_A_SERVICE}"], final = doubt - final, doubt
+            added.append(Weight(Term.STRANGER, doubt - final))
+            final = doubt
         copy = _copy(found, known, is_trusted=bool(reason)) if can_judge else NearCopy.OF_NOTHING
-        if copy > NearCopy.OF_NOTHING:
-            settled, kind = max(final, required + _JUST), "spam"
-        else:
-            most = {NearCopy.OF_HAM: cleared, NearCopy.OF_ANOTHERS_HAM: required}.get(
-                copy, math.inf
-            )
-            settled, kind = min(final, most - _JUST), "good"
-        if settled != final:
-            added[f"correction: it is a near copy of mail taught as {kind}"] = settled - final
-            final, reason = settled, "corrected"
+        if (settled := _settled(final, copy, required, cleared)) != final:
+            term = Term.COPY_OF_SPAM if settled > final else Term.COPY_OF_HAM
+            added.append(Weight(term, settled - final))
+            final, reason = settled, Reason.CORRECTED
         verdict = by_thresholds(final, required, cleared)
-        reason = reason or ("model" if is_taught else "starter")
+        reason = reason or (Reason.MODEL if is_taught else Reason.STARTER)
         if not can_judge:
-            verdict, reason = "unsure", "learning"
+            verdict, reason = "unsure", Reason.LEARNING
+
     points = round(final - required + REQUIRED_POINTS, 1)
     if verdict == "spam":
         points = max(points, REQUIRED_POINTS)
     else:
-        points = 0.0 if reason == "learning" else min(points, REQUIRED_POINTS - 0.1)
+        points = 0.0 if reason is Reason.LEARNING else min(points, REQUIRED_POINTS - 0.1)
     if added and (label == "spam") != (final > 0):
         label = "spam" if final > 0 else "ham"
     category = label if lessons.keys() - {"spam", "ham"} else None
@@ -114,44 +98,59 @@ def lessons_needed(lessons: dict[str, int], settings: Settings) -> dict[str, int
 
 def _copy(found: Score, known: SenderFacts, *, is_trusted: bool) -> NearCopy:
     """The near copy to act on. It is ignored if one of the two may be phishing of the other."""
-    if found.copy < NearCopy.OF_NOTHING:
+    if found.near_copy < NearCopy.OF_NOTHING:
         is_beside_the_point = known.check == "fail" and not (known.failures or known.is_relayed)
     else:
         is_vouched_for = bool(is_trusted or found.credit) and known.check != "fail"
-        is_beside_the_point = found.copy is NearCopy.OF_ANOTHERS_SPAM and is_vouched_for
-    return NearCopy.OF_NOTHING if is_beside_the_point else found.copy
+        is_beside_the_point = found.near_copy is NearCopy.OF_ANOTHERS_SPAM and is_vouched_for
+    return NearCopy.OF_NOTHING if is_beside_the_point else found.near_copy
 
 
-def _checked(credit: float, known: SenderFacts) -> dict[str, float]:
-    """Adjust a sender's credit by a trusted server's check: a pass doubles it."""
-    if not (credit and known.check):
-        return {}
-    if known.check == "pass":
-        confirmed = {"sender: a trusted server confirms who sent it": -credit}
-        return {} if known.is_stranger else confirmed
-    # Lists and forwarders break honest signatures, so for their mail the credit is only cancelled.
-    return {"sender: a trusted server denies who sent it": credit * (1 if known.is_relayed else 2)}
+def _settled(score: float, copy: NearCopy, required: float, cleared: float) -> float:
+    """The score, moved just past the threshold that a near copy calls for."""
+    if copy is NearCopy.OF_NOTHING:
+        return score
+    if copy > NearCopy.OF_NOTHING:
+        return max(score, required + _JUST)
+    return min(score, (cleared if copy is NearCopy.OF_HAM else required) - _JUST)
 
 
-def _reason(known: SenderFacts) -> str:
+def _for_the_sender(credit: float, known: SenderFacts, trust: Reason | None) -> list[Weight]:
+    """`credit` is what the model gave for who the sender claims to be. A pass doubles it."""
+    added = [Weight(term, _IMITATION) for term in known.imitates if trust in (None, Reason.ANSWER)]
+    if trust:
+        added.append(Weight(trust, _TRUST))
+    if credit and known.check == "pass" and not known.is_stranger:
+        added.append(Weight(Term.CONFIRMED, -credit))
+    elif credit and known.check == "fail":
+        # Lists and forwarders break honest signatures, so their mail only loses the credit.
+        added.append(Weight(Term.DENIED, credit if known.is_relayed else 2 * credit))
+    return added
+
+
+def _reason(known: SenderFacts) -> Reason | None:
     if known.is_digest:
-        return "digest"
-    if known.is_exempt or known.has_gtube or known.rule == "block":
-        return "exempt" if known.is_exempt else "gtube" if known.has_gtube else "blocked"
+        return Reason.DIGEST
+    if known.is_exempt:
+        return Reason.EXEMPT
+    if known.has_gtube:
+        return Reason.GTUBE
+    if known.rule == "block":
+        return Reason.BLOCKED
     is_confirmed, has_failed = known.check == "pass", known.check == "fail"
     if known.rule == "allow":
-        return "allowed"
+        return Reason.ALLOWED
     is_in_touch = known.written_to > known.last_spam
     # Bounces seldom pass DMARC. Only a recipient of the message can lose this credit.
     if known.is_bounce and (is_in_touch or not known.is_reply):
-        return "bounce"
+        return Reason.BOUNCE
     has_record = known.passes >= _A_RECORD
     if has_failed:
-        return "forged" if has_record and not (known.failures or known.is_relayed) else ""
+        return Reason.FORGED if has_record and not (known.failures or known.is_relayed) else None
     if known.is_reply and is_in_touch:
-        return "reply"
+        return Reason.REPLY
     if is_in_touch and (is_confirmed or not known.claims_own_address):
-        return "correspondent"
+        return Reason.CORRESPONDENT
     if known.answers > known.last_spam:
-        return "answer"
-    return "known" if is_confirmed and has_record and known.is_familiar else ""
+        return Reason.ANSWER
+    return Reason.KNOWN if is_confirmed and has_record and known.is_familiar else None

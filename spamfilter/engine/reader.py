@@ -3,63 +3,63 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from spamfilter.config.owners import SITE
 from spamfilter.config.settings import Settings
-from spamfilter.engine import explaining
-from spamfilter.engine.examining import Mail, MailParser, Purpose
+from spamfilter.engine.examining import MailParser
+from spamfilter.engine.facts import Mail, Purpose
 from spamfilter.errors import SpamfilterError
 from spamfilter.features.record import RECIPE
 from spamfilter.mail import limits
-from spamfilter.models import Model
 from spamfilter.store import notes
 from spamfilter.store.store import Store
-from spamfilter.system.helper import Helper, LostError, cores
+from spamfilter.system.helper import LostError, cores
+from spamfilter.system.pool import Pool
 
-_MOST_HELPERS, _LEAST_SHARE = 4, 10  # and messages that are worth another helper
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+_HELPERS = 4
+_LEAST_SHARE = 10  # messages that are worth another helper
 
 
 class Reader:
-    def __init__(self, store: Store, settings: Settings, model: Model) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._meaning = settings.meaning
-        self._reads_stems = model.reads_stems
-        self._helpers = [Helper(MailParser.examine) for _ in range(min(cores(), _MOST_HELPERS))]
+        self._pool = Pool(MailParser.examine, _HELPERS)
         self.recipe = f"{RECIPE} {settings.meaning}"  # mail is worth reading again if this changes
 
     def parser(self, purpose: Purpose) -> MailParser:
         head = self._store.local.head()
         meaning = (self._meaning, self._store.folder.root) if self._meaning else None
-        return MailParser(purpose, self._reads_stems, head.began == 1, head.secret, meaning)
+        return MailParser(purpose, head.began == 1, head.secret, meaning)
 
     def examine(self, raw: bytes, purpose: Purpose = Purpose.STAMP) -> Mail:
         return self.parser(purpose).examine([raw])[0]
 
-    def examine_in_helper(self, raws: Sequence[bytes], purpose: Purpose) -> list[Mail]:
-        """Parse in helper processes, one thread at a time. Mail that times out has a `problem`."""
+    def examine_in_helper(self, raw: bytes, purpose: Purpose) -> Mail:
+        """Mail that hangs or crashes the helper has a `problem`, and no identity."""
         parser = self.parser(purpose)
         try:
-            return self._shared_out(parser, [raw[: limits.MESSAGE_BYTES] for raw in raws])
+            mail: Mail = self._pool.call(parser, [raw[: limits.MESSAGE_BYTES]])[0]
         except LostError as error:
-            if len(raws) > 1:
-                return [self.examine_in_helper([raw], purpose)[0] for raw in raws]
-            return [parser.examine([b""])[0]._replace(problem=str(error), identities=())]
+            return _unread(parser, str(error))
+        return mail
 
-    def _shared_out(self, parser: MailParser, raws: list[bytes]) -> list[Mail]:
-        """A sentence model is too large to load in each helper."""
-        helpers = self._helpers[: 1 if parser.meaning else max(len(raws) // _LEAST_SHARE, 1)]
-        share = -(-len(raws) // len(helpers))
-        try:
-            for number, helper in enumerate(helpers):
-                helper.ask(parser, raws[number * share : (number + 1) * share])
-            return [mail for helper in helpers for mail in helper.answer()]
-        except BaseException:
-            self.close()  # or an answer that is still due would be taken for the next
-            raise
+    def examine_in_helpers(self, raws: Sequence[bytes], purpose: Purpose) -> list[Mail]:
+        """The same for a batch. A sentence model is too large to load in each helper."""
+        parser, cut = self.parser(purpose), [raw[: limits.MESSAGE_BYTES] for raw in raws]
+        shares = 1 if parser.meaning else min(cores(), _HELPERS)
+        size = max(-(-len(cut) // shares), _LEAST_SHARE)
+        batches = (cut[start : start + size] for start in range(0, len(cut), size))
+        return [*self._pool.map(batches, parser, lost=lambda _, why: _unread(parser, why))]
 
-    def terms(self, text: str) -> set[object]:
-        """The text's words, in a form that is equal for words that the model treats as one."""
-        return explaining.terms(text, stemmed=self._reads_stems)
+    def submit(self, parser: MailParser, raw: bytes) -> "Future[list[Mail]]":
+        """For a caller that must not wait. The future may raise `LostError`."""
+        return self._pool.submit(parser, [raw[: limits.MESSAGE_BYTES]])
 
     def fetch_meaning(self, seconds: int = 600) -> str | None:
         """Fetch the sentence model if there is none yet. Returns the trouble, if any."""
@@ -72,8 +72,8 @@ class Reader:
             store = self._store
             pins = notes.find(store.local, [SITE], [key]) or notes.find(store.ledger, [SITE], [key])
             pinned = "".join(pin.value or "" for pin in pins)
-            with closing(Helper(sentences.fetch)) as helper:
-                commit = helper(self._meaning, self._store.folder, pinned, seconds=seconds)
+            with closing(Pool(sentences.fetch)) as pool:
+                commit = pool.call(self._meaning, self._store.folder, pinned, seconds=seconds)
             if commit and not pinned:
                 self._store.note([notes.Note(SITE, key, commit, time.time())])
         except LostError:
@@ -88,5 +88,8 @@ class Reader:
         sentences.verify(self._meaning, self._store.folder.root)
 
     def close(self) -> None:
-        for helper in self._helpers:
-            helper.close()
+        self._pool.close()
+
+
+def _unread(parser: MailParser, problem: str) -> Mail:
+    return replace(parser.examine([b""])[0], problem=problem, identities=())

@@ -7,12 +7,13 @@ from spamfilter.engine import Engine
 from spamfilter.engine.senders import patterns
 from spamfilter.engine.wording.why import sentence
 from spamfilter.errors import UsageError
+from spamfilter.models.explanation import Explanation
 from spamfilter.store.history import Entry
-from spamfilter.verdict import Explanation
+from spamfilter.verdict import Reason
 
-_BEYOND_RULES = {
-    "gtube": "None is needed: that string is for tests, and is always spam.",
-    "forged": "No rule covers mail that fails. Its sender must mend their SPF or DKIM.",
+_BEYOND_RULES: dict[str, str] = {
+    Reason.GTUBE: "None is needed: that string is for tests, and is always spam.",
+    Reason.FORGED: "No rule covers mail that fails. Its sender must mend their SPF or DKIM.",
 }
 
 
@@ -20,7 +21,7 @@ def why_and_remedy(engine: Engine, mail: Entry) -> dict[str, str]:
     found = engine.history(mail.owner).one(mail.id)
     weights = found[1] if found else Explanation([], [])
     why = sentence(mail.verdict, mail.reason, weights, mail.sender, mail.address)
-    if mail.model is not None and mail.reason != "shared":
+    if mail.model is not None and mail.reason != Reason.SHARED:
         why += f" It was judged for {mail.owner.shown}"
         why += ", who had no lessons of their own." if mail.model != mail.owner else "."
     return {"why": why} | ({"remedy": _remedy(engine, mail)} if mail.verdict == "spam" else {})
@@ -33,9 +34,9 @@ def _remedy(engine: Engine, mail: Entry) -> str:
     with suppress(UsageError):
         address, recipients = patterns.of_address(mail.address), mail.recipient.split(", ")
         is_own = engine.rules(mail.owner).caveats.is_own(address, recipients)
-        if mail.reason == "blocked" or not is_own:
+        if mail.reason == Reason.BLOCKED or not is_own:
             whose = [] if mail.owner.is_site else [f"--user={mail.owner}"]
             return shlex.join(["spamfilter", "senders", *whose, f"--allow={address}"])
-    if mail.reason == "blocked":
+    if mail.reason == Reason.BLOCKED:
         return "Remove the rule; `spamfilter senders` lists them."
     return "Move it out of Junk, which teaches it. A rule cannot vouch for this From."

@@ -1,135 +1,129 @@
-"""Scoring a message that is passing through, and reporting what became of it.
+"""The one path from a message's bytes to its verdict. Every front end calls `Scanner.scan`.
 
-Trouble with scoring never stops mail: it goes on as Unsure, and the cause goes to the log.
+    bytes -> reader -> Mail -> model -> Score ------+
+                        |                           +-> policy -> Verdict
+                        +-> SenderLookup -> facts --+
+    Envelope, ledger -----------^
+
+A caller that has had the message read already, in a helper or in a batch, gives the `Mail`.
 """
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from spamfilter.config.owners import Owner
-from spamfilter.engine import Engine, Mail, Purpose, is_always_accepted
-from spamfilter.engine.recorder import Recorder
-from spamfilter.errors import is_bug
-from spamfilter.store.history import SIEVE, Entry
-from spamfilter.system import logs
-from spamfilter.system.counters import Counters
-from spamfilter.verdict import Envelope, Verdict, mildest, unscored
+from spamfilter.config.directory import Directory
+from spamfilter.config.owners import SITE, Owner
+from spamfilter.config.settings import Settings
+from spamfilter.engine import policy
+from spamfilter.engine.facts import Mail, Purpose
+from spamfilter.engine.progress import lessons_in
+from spamfilter.engine.reader import Reader
+from spamfilter.engine.senders.sender_facts import SenderLookup
+from spamfilter.mail import stamp
+from spamfilter.models import Model, Score
+from spamfilter.models.explanation import Explanation, Weight
+from spamfilter.store.store import Store
+from spamfilter.verdict import Envelope, Reason, Verdict, mildest
 
-_CERTAIN = ("blocked", "gtube")  # reasons that are above any `reject_threshold`
+_BARE = Envelope()
 _MOST_MARKS = 35  # which fill a header's line
-_LAST_ROWS = 120  # seconds that a command waits for the history to be written
 
 
 class Scan(NamedTuple):
-    via: str  # the front end
     mail: Mail | Exception  # or why it has no score
     envelope: Envelope
     owner: Owner  # whose verdict it is
     verdict: Verdict
-    seconds: float
+    score: Score | None = None
+    adjustments: Sequence[Weight] = ()  # the policy's, to that score
+    model: Owner = SITE  # whose model gave it: the site's, until the owner has lessons
+    identity: bytes = b""  # under which the owner's lesson about it is kept, or would be
+    seconds: float = 0
     each: "tuple[Scan, ...]" = ()  # every recipient's own, if this one stamp serves several
+
+    def explanation(self, most: int | None = None) -> Explanation:
+        """With `most`, the evidence is cut short, and no longer adds up to the score."""
+        if self.each:
+            given = (x for x in self.each if x.verdict.score == self.verdict.score)
+            return next(given).explanation(most)
+        if self.score is None:
+            return Explanation([], [])
+        return self.score.grounds.explain(most).plus([*self.adjustments])
 
 
 class Scanner:
-    def __init__(self, engine: Engine, counters: Counters, recorder: Recorder | None) -> None:
-        self.engine = engine
-        self.counters = counters
-        self.recorder = recorder
+    def __init__(
+        self, store: Store, settings: Settings, directory: Directory, reader: Reader
+    ) -> None:
+        self._store = store
+        self._settings = settings
+        self._directory = directory
+        self._reader = reader
+        self._last: tuple[Mail, tuple[Model, int], Score] | None = None
 
-    @property
-    def purpose(self) -> Purpose:
-        return Purpose.RECORD if self.recorder and self.recorder.is_wanted() else Purpose.STAMP
+    def scan(self, message: bytes | Mail, envelope: Envelope = _BARE) -> Scan:
+        """The verdict of the envelope's owner, or else the mildest of its recipients'."""
+        mail = self._reader.examine(message) if isinstance(message, bytes) else message
+        scans = [self.scan_batch([mail], own)[0] for own in self.for_each_person(envelope)]
+        return self.together(scans, envelope)
 
-    def scan(
-        self, via: str, mail: Mail | Exception, envelope: Envelope, owner: Owner, started: float
-    ) -> Scan:
-        """`started` is on the clock of `time.perf_counter`."""
-        try:
-            if isinstance(mail, Exception):
-                raise mail
-            verdict = self.engine.judging(owner).classify(mail, envelope)
-        except Exception as error:
-            return self.give_up(via, error, envelope)._replace(owner=owner)
-        return Scan(via, mail, envelope, owner, verdict, time.perf_counter() - started)
+    def for_each_person(self, envelope: Envelope) -> list[Envelope]:
+        """An envelope for each owner whom the message is for. This may wait for Postfix."""
+        if envelope.owner is not None:
+            return [envelope]
+        found = self._directory.recipients(envelope.recipients)
+        found = found or {self._directory.default: [*envelope.recipients]}
+        return [replace(envelope, owner=owner, recipients=(*to,)) for owner, to in found.items()]
 
-    def for_all(self, scans: list[Scan], envelope: Envelope) -> Scan:
+    def scan_batch(self, mails: Sequence[Mail], envelope: Envelope) -> list[Scan]:
+        """The work of `scan` for the envelope's one owner. A batch shares its look at the store."""
+        settings, ledger, started = self._settings, self._store.local, time.perf_counter()
+        owner = self._directory.default if envelope.owner is None else envelope.owner
+        with self._store.model(owner) as (model, is_whole):
+            lessons = lessons_in(model, settings) if is_whole else {}
+            scores = [self._score(model, mail) for mail in mails]
+            whose = SITE if model.base is None else owner
+        # All evidence from outside the message joins here, as `SenderFacts`.
+        lookup, scans = SenderLookup(ledger, settings, self._directory, owner, envelope), []
+        for mail, score in zip(mails, scores, strict=True):
+            verdict, added = policy.decide(
+                score, lessons, settings, lookup.facts(mail), is_whole and model.has_starter
+            )
+            facts = self._signed(verdict, mail, owner), score, added, whose
+            identity, seconds = self._identity(mail, owner), time.perf_counter() - started
+            scans.append(Scan(mail, envelope, owner, *facts, identity, seconds))
+        return scans
+
+    def together(self, scans: list[Scan], envelope: Envelope) -> Scan:
         """One stamp for several people, which names none of them."""
         if len(scans) == 1:
             return scans[0]
-        verdict, seconds = mildest([x.verdict for x in scans]), sum(x.seconds for x in scans)
-        first, exempt = scans[0], [x.owner for x in scans if x.verdict.reason == "exempt"]
-        if (
-            isinstance(first.mail, Mail)
-            and self.engine.settings.sieve
-            and 0 < len(exempt) < len(scans)
-        ):
-            marks = map(first.mail.exemption, exempt[:_MOST_MARKS])
-            verdict = replace(verdict, exempt=" ".join(marks))
-        return Scan(first.via, first.mail, envelope, self.engine.owner, verdict, seconds, (*scans,))
+        mail, verdict = scans[0].mail, mildest([scan.verdict for scan in scans])
+        exempt = [scan.owner for scan in scans if scan.verdict.reason is Reason.EXEMPT]
+        if isinstance(mail, Mail) and self._settings.sieve and 0 < len(exempt) < len(scans):
+            verdict = replace(verdict, exempt=" ".join(map(mail.exemption, exempt[:_MOST_MARKS])))
+        owner, seconds = self._directory.default, sum(scan.seconds for scan in scans)
+        return Scan(mail, envelope, owner, verdict, seconds=seconds, each=(*scans,))
 
-    def give_up(self, via: str, error: Exception, envelope: Envelope) -> Scan:
-        logs.error("cannot score", is_bug=is_bug(error), reason=str(error) or repr(error))
-        self.counters.count("scoring_failures")
-        verdict = unscored(self.engine.settings.trial)
-        return Scan(via, error, envelope, self.engine.owner, verdict, 0)
+    def _score(self, model: Model, mail: Mail) -> Score:
+        """The last score is kept, since a message's recipients often share a model."""
+        lessons = sum(sum(layer.lessons.values()) for layer in (model, model.base) if layer)
+        if not (self._last and self._last[:2] == (mail, (model, lessons))):
+            self._last = mail, (model, lessons), model.score(mail.tokens)
+        return self._last[2]
 
-    def rejects(self, scan: Scan) -> bool:
-        if scan.each:
-            return all(map(self.rejects, scan.each))
-        settings, verdict = self.engine.settings, scan.verdict
-        if verdict.verdict != "spam" or not settings.reject_threshold or settings.trial:
-            return False
-        is_sure = verdict.reason in _CERTAIN or verdict.probability >= settings.reject_threshold
-        return is_sure and not any(
-            is_always_accepted(settings, x) for x in scan.envelope.recipients
-        )
+    def _signed(self, verdict: Verdict, mail: Mail, owner: Owner) -> Verdict:
+        if self._settings.trial:
+            verdict = replace(verdict, is_trial=True)
+        if not (mail.identities and mail.secret):
+            return verdict
+        signature = stamp.signature(mail.secret, mail.identities[0], verdict.verdict)
+        return replace(verdict, signature=signature, user=owner.user)
 
-    def report(
-        self, scan: Scan, outcome: str, place: str = "", queued_as: str = "", **more: object
-    ) -> None:
-        """Log the message, count it and add it to the history.
-
-        `place` is where we filed it, and `queued_as` what the next hop calls it.
-        """
-        verdict, envelope = scan.verdict, scan.envelope
-        facts = {"door": scan.via, "verdict": verdict.verdict, "score": round(verdict.score, 2)}
-        facts |= {"reason": verdict.reason}
-        if envelope.sender is not None:
-            facts |= {"sender": envelope.sender, "to": ",".join(envelope.recipients)}
-        message_id = scan.mail.message_id if isinstance(scan.mail, Mail) else ""
-        known = {"user": scan.owner.user, "message_id": message_id, "queue_id": envelope.queue_id}
-        logs.info(outcome, **facts, **more, **{name: x for name, x in known.items() if x})
-        if not isinstance(scan.mail, Mail) or scan.via == "web":  # an HTTP query is not a delivery
-            return
-        if outcome != "deferred" and scan.via != SIEVE:  # its retry counts, or the milter has
-            self.counters.count_verdict(verdict.verdict, scan.seconds)
-        has_row = scan.mail.parser.purpose >= Purpose.RECORD and not scan.mail.is_digest
-        if self.recorder and has_row and self.recorder.is_wanted():
-            for own in scan.each or [scan]:
-                is_own = own.verdict.verdict == verdict.verdict
-                given = own.verdict if is_own else replace(verdict, reason="shared")
-                is_in_junk = place and outcome == "delivered" and given.to_act_on == "spam"
-                judged = given.verdict, given.probability, given.score
-                fate = scan.via, "moved" if is_in_junk else outcome, given.reason, place
-                entry = Entry(
-                    0, time.time(), own.owner, b"", "", "", *judged, *fate, queue_ids=queued_as
-                )
-                self.recorder.add(scan.mail, entry, own.envelope)
-
-
-@contextmanager
-def for_command(engine: Engine, *, dry_run: bool) -> Iterator[Scanner]:
-    """For a command that files mail and exits. It closes the engine too."""
-    with engine:
-        logs.set_up(engine.settings.log_format)
-        rows, seconds = Recorder(engine.settings), _LAST_ROWS
-        try:
-            yield Scanner(engine, Counters(), None if dry_run else rows)
-        except KeyboardInterrupt:
-            seconds = 2
-            raise
-        finally:
-            rows.close(seconds)
+    def _identity(self, mail: Mail, owner: Owner) -> bytes:
+        if mail.purpose < Purpose.RECORD or not mail.identities:
+            return b""
+        known = self._store.local.known(owner, *mail.identities) if mail.identities[1:] else None
+        return known.identity if known else mail.identities[0]

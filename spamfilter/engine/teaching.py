@@ -8,11 +8,11 @@ from contextlib import ExitStack, suppress
 
 from spamfilter.config.owners import SITE, Owner
 from spamfilter.config.settings import Settings
-from spamfilter.engine.examining import Mail
+from spamfilter.engine.facts import Mail
 from spamfilter.engine.senders import sent
 from spamfilter.errors import NotMailError, UsageError
 from spamfilter.features import checks, senders
-from spamfilter.mail import identity, regexes
+from spamfilter.mail import regexes
 from spamfilter.store import notes
 from spamfilter.store.lessons import Known, Lesson, Outcome
 from spamfilter.store.schedule import BULK, Committed
@@ -31,28 +31,7 @@ class Teaching:
         self._owner = owner
 
     def lesson(self, mail: Mail, label: str | None, arrival: float | None = None) -> Lesson:
-        """The lesson to record, or with no label, one that forgets. Touches no store.
-
-        `arrival` counts only where there is no `Received` field, since copying a folder resets it.
-        """
-        own, *former = mail.identities
-        lesson = Lesson(self._owner, own, None, None, "told", time.time(), former=(*former,))
-        if label is None:
-            return lesson
-        label, sender = check_label(label), senders.sender_of(mail.message)
-        kind = "spam" if label == "spam" else "ham"
-        found = checks.by_server(sender.reports, sender.domain) if sender.addresses else {}
-        return lesson._replace(
-            label=label,
-            arrival=mail.arrival or arrival,
-            corrects=int(not (mail.signed or kind).endswith(kind)),
-            features=mail.features.pack(),
-            meaning=self._settings.meaning if mail.features.vector else "",
-            sender=senders.digest(sender.address),
-            name=senders.name_digest(sender.name),
-            checks=checks.packed(found, senders.digest(sender.writer)),
-            keys=sent.keys_in(mail, is_spam=kind == "spam"),
-        )
+        return lesson_of(mail, self._owner, label, self._settings.meaning, arrival)
 
     def teach(self, mail: Mail, label: str | None) -> Outcome:
         if mail.unteachable:
@@ -85,8 +64,8 @@ class Teaching:
 
     def notes_of_sent(self, mail: Mail, recipients: tuple[str, ...] = ()) -> list[notes.Note]:
         """Whom a message of the owner's went to, for `note_sent`. Touches no store."""
-        when = min(identity.date(mail.message) or mail.arrival or math.inf, time.time())
-        return sent.notes_of(mail.message, self._owner, when, recipients)
+        when = min(mail.date or mail.arrival or math.inf, time.time())
+        return sent.notes_of(mail, self._owner, when, recipients)
 
     def note_sent(self, some: Sequence[notes.Note]) -> None:
         self._keep(some)
@@ -112,6 +91,37 @@ class Teaching:
             is_due = before != store.local.head().mark.position // _NOTES_A_COUNT
             for kind in (*sent.BOUNDED_KINDS, MARK[:-1]) if is_due or len(some) > 200 else ():
                 notes.drop_oldest(store.ledger, self._owner, kind, self._settings.max_lessons)
+
+
+def lesson_of(
+    mail: Mail, owner: Owner, label: str | None, meaning: str, arrival: float | None = None
+) -> Lesson:
+    """The lesson to record, or with no label, one that forgets. Touches no store.
+
+    `arrival` counts only where there is no `Received` field, since copying a folder resets it.
+    """
+    own, *former = mail.identities
+    if label is None:
+        return Lesson(owner, own, None, None, "told", time.time(), former=(*former,))
+    label, sender = check_label(label), mail.author
+    kind = "spam" if label == "spam" else "ham"
+    found = checks.by_server(sender.reports, sender.domain) if sender.addresses else {}
+    return Lesson(
+        owner,
+        own,
+        label,
+        mail.arrival or arrival,
+        "told",
+        time.time(),
+        corrects=int(not (mail.signed or kind).endswith(kind)),
+        features=mail.tokens.with_stems().features.pack(),
+        meaning=meaning if mail.features.vector else "",
+        sender=senders.digest(sender.address),
+        name=senders.name_digest(sender.name),
+        checks=checks.packed(found, senders.digest(sender.writer)),
+        former=(*former,),
+        keys=sent.keys_in(mail, is_spam=kind == "spam"),
+    )
 
 
 def check_label(label: str) -> str:

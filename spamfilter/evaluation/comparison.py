@@ -11,6 +11,7 @@ from spamfilter.engine.wording import counted
 from spamfilter.evaluation import simulation
 from spamfilter.evaluation.corpus import Sample
 from spamfilter.sorting.life import State
+from spamfilter.verdict import Reason
 
 _Z = 1.96  # for 95% confidence
 _MOST_ROWS = 50_000
@@ -92,7 +93,7 @@ def of_history(engine: Engine, scope: Scope) -> Comparison:
     labels = {(lesson.owner, lesson.identity): lesson.label for lesson in lessons}
     # Doubted mail that stays in the inbox has no lesson. Omitting it would hide our own mistakes.
     left = overview.in_state(State.LEFT)
-    for row in (row for row in rows if row.reason != "learning" and row.outcome != "deferred"):
+    for row in (row for row in rows if row.reason != Reason.LEARNING and row.outcome != "deferred"):
         label = labels.get(key := (row.owner, row.identity)) or labels.get((SITE, row.identity))
         label = label or ("ham" if key in left else None)
         is_spam, theirs = (x == "spam" if x else None for x in (label, row.peer))

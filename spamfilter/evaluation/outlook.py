@@ -63,7 +63,7 @@ class Outlook(NamedTuple):
 
 def of(engine: Engine, owner: Owner, status: Mapping[str, Any]) -> Outlook:
     """`status` is that of the owner's `Judging`."""
-    judging, settings = engine.judging(owner), engine.settings
+    judging, settings = engine.progress(owner), engine.settings
     own = engine.rules(owner).thresholds()
     now = own.get("spam_threshold", settings.spam_threshold)
     least = own.get("ham_threshold", settings.ham_threshold)

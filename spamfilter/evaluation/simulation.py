@@ -14,6 +14,7 @@ from spamfilter.engine import Engine, Purpose
 from spamfilter.errors import ConfigError
 from spamfilter.evaluation.corpus import Sample
 from spamfilter.evaluation.measures import Result
+from spamfilter.verdict import Reason
 
 
 class Teacher(NamedTuple):
@@ -36,12 +37,12 @@ def simulate(settings: Settings, samples: Iterable[Sample], teacher: Teacher) ->
             os.symlink(fetched, f"{folder}/meaning")
         if trouble := engine.reader.fetch_meaning():
             raise ConfigError(trouble)
-        judging, teaching = engine.judging(SITE), engine.teaching(SITE)
+        teaching = engine.teaching(SITE)
         for position, sample in enumerate(samples):
             mail, label = engine.reader.examine(sample.read(), Purpose.TEACH), sample.label
-            verdict = judging.classify(mail)
+            verdict = engine.scanner.scan(mail).verdict
             judged = verdict.verdict, verdict.score, mail.sender, mail.subject
-            yield Result(sample.name, label == "spam", *judged, verdict.reason == "learning")
+            yield Result(sample.name, label == "spam", *judged, verdict.reason == Reason.LEARNING)
             if chance.random() < teacher.mislabel:
                 label = "ham" if label == "spam" else "spam"
             is_noticed = not teacher.mistakes_only or verdict.verdict != label

@@ -46,10 +46,13 @@ def list_id(message: Message) -> str:
     return message.header(b"list-id").rpartition("<")[2].partition(">")[0].strip().casefold()
 
 
-def is_of_a_list(message: Message, recipients: list[str]) -> bool:
+def is_of_a_list(message: Message) -> bool:
     """Whether the message itself shows that it involves a mailing list."""
-    has_field = not message.first.keys().isdisjoint(_LIST_FIELDS)
-    return has_field or any(map(_LIST_HOST.search, recipients))
+    return not message.first.keys().isdisjoint(_LIST_FIELDS)
+
+
+def is_at_a_list_host(address: str) -> bool:
+    return bool(_LIST_HOST.search(address))
 
 
 def posting_addresses(message: Message) -> list[str]:

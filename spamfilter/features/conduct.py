@@ -5,7 +5,7 @@ for the sender, but anyone can make it. Adding a link or a signature to a messag
 Nothing here may stand for a country, or for bulk mail as such. A missing signature is no sign,
 since lists and forwarders remove them.
 
-The words below are hashed and stored, so they must not be reworded.
+The words of a claim are hashed and stored, as a sign's are, so they must not be reworded.
 """
 
 import re
@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from spamfilter.features import letters, links, words
 from spamfilter.features.domains import LONGEST_BRAND, Domains, Kind
+from spamfilter.features.signs import Sign
 from spamfilter.mail import people, regexes
 from spamfilter.mail.message import Message
 
@@ -37,7 +38,7 @@ _MOST_NAME = 200
 
 
 class Conduct(NamedTuple):
-    signs: list[str]
+    signs: list[Sign]
     claims: list[str]
     sender: str  # the responsible party: a registered domain, or an address at a free provider
 
@@ -48,8 +49,8 @@ class _Author(NamedTuple):
     site: str
     kind: Kind
     has_own_name: bool = False  # the display name is the domain's
-    signs: tuple[str, ...] = ()
-    signs_of_a_page: tuple[str, ...] = ()  # apply only to HTML mail with links, not to replies
+    signs: tuple[Sign, ...] = ()
+    signs_of_a_page: tuple[Sign, ...] = ()  # apply only to HTML mail with links, not to replies
 
 
 def of(
@@ -113,22 +114,20 @@ def _author(field: bytes, domains: Domains) -> _Author:
     )
     starts = (b"".join(parts[:count]) for count in range(1, min(LONGEST_BRAND + 1, len(parts))))
     tests = {
-        "its domain has an ending that few established ones have": kind is Kind.RARE,
-        "its domain looks random": kind <= Kind.UNKNOWN and _RANDOM.search(host),
-        "its address looks random": _RANDOM.search(local),
-        "it calls itself a brand that lives elsewhere": is_foreign and domains.is_brand(joined),
+        Sign.RARE_ENDING: kind is Kind.RARE,
+        Sign.RANDOM_DOMAIN: kind <= Kind.UNKNOWN and _RANDOM.search(host),
+        Sign.RANDOM_ADDRESS: _RANDOM.search(local),
+        Sign.ANOTHERS_BRAND: is_foreign and domains.is_brand(joined),
         # An address in Latin letters cannot bear out a name in another script.
-        "its name has nothing to do with its address": is_a_stranger and joined.isascii(),
-        "its name holds another domain": is_foreign and _A_DOMAIN.search(plain),
-        "its name is in decorated letters": _DECORATED.search(name),
-        "its name runs into its address": parts and b"<" in field and not re.search(rb"\s<", field),
+        Sign.UNRELATED_NAME: is_a_stranger and joined.isascii(),
+        Sign.DOMAIN_IN_NAME: is_foreign and _A_DOMAIN.search(plain),
+        Sign.DECORATED_NAME: _DECORATED.search(name),
+        Sign.NAME_RUNS_ON: parts and b"<" in field and not re.search(rb"\s<", field),
     }
     # People write under their own names from any domain. A firm's mailings bear the firm's.
     of_a_page = {
-        "it is a web page, under a name that is not its domain's": joined.isascii(),
-        "it is a web page, under a name that starts with a brand from elsewhere": any(
-            map(domains.is_brand, starts)
-        ),
+        Sign.PAGE_OF_ANOTHER: joined.isascii(),
+        Sign.PAGE_OF_A_BRAND: any(map(domains.is_brand, starts)),
     }
     return _Author(
         people.without_detail(address),
@@ -141,54 +140,56 @@ def _author(field: bytes, domains: Domains) -> _Author:
     )
 
 
-def _addressing(message: Message, subject: str, author: _Author, domains: Domains) -> Iterator[str]:
+def _addressing(
+    message: Message, subject: str, author: _Author, domains: Domains
+) -> Iterator[Sign]:
     first = message.first
     named = _ADDRESS.search(first.get(b"to", b"")[:_MOST_NAME])
     to = [named[0].decode().lower()] if named else []
     if b"@" not in first.get(b"to", b"") and author.address and b"cc" not in first:
-        yield "it is addressed to nobody"
+        yield Sign.TO_NOBODY
     for _, address in people.in_field(first.get(b"reply-to", b""))[:1]:
         host = people.domain_of(address)
         if address != author.address and domains.kind(host) is Kind.FREE_MAIL:
-            yield "replies go to another address, at a free provider"
+            yield Sign.REPLY_TO_FREE_MAIL
         elif address not in to and not links.is_same_site(host, author.site):
-            yield "replies go to another domain"
+            yield Sign.REPLY_ELSEWHERE
     for address in to[:1]:
         local, _, host = address.rpartition("@")
         if address == author.address:
-            yield "it is addressed to its own sender"
+            yield Sign.TO_ITS_SENDER
         elif not _is_under(host, author.site):
             said = f"{author.name} {subject}".lower()
             is_named = host in said and (address in said or domains.kind(host) < Kind.FREE_MAIL)
             is_login = not local.isalpha() and len(local) > 5 and local in said
             if (is_named or is_login) and f"[{local}" not in said:  # as a list tags its mail
-                yield "it has the recipient's address for a name or subject"
+                yield Sign.NAMES_ITS_RECIPIENT
 
 
 def _manner(
     message: Message, subject: str, text: str, author: _Author, domains: Domains
-) -> Iterator[str]:
+) -> Iterator[Sign]:
     first = message.first
     if len(subject) > 10 and subject.isupper() and subject.isascii():
-        yield "its subject is in capitals"
+        yield Sign.CAPITALS
     if not subject.isascii() and _DECORATED.search(subject):
-        yield "its subject is in decorated letters"
+        yield Sign.DECORATED_SUBJECT
     is_answer = _is_answer(message)
     if subject[:3].lower() == "re:" and author.address and not is_answer:
-        yield "its subject says that it answers a message, and it answers none"
+        yield Sign.FALSE_REPLY
     if first.get(b"x-priority", b"").lstrip().startswith(b"1"):
-        yield "it marks itself urgent"
+        yield Sign.URGENT
     if not is_answer and "@" in text:
         known = first.get(b"to", b"").decode("latin-1").lower()
         for found in list(_AT_DOMAIN.finditer(text))[:5]:
             ending = text[max(found.start() - 4, 0) : found.end()].lower()
             is_other = ending not in known and ending not in author.address
             if is_other and domains.kind(found[1].lower()) is Kind.FREE_MAIL:
-                yield "its text gives another address, at a free provider"
+                yield Sign.FREE_MAIL_IN_TEXT
                 break
     for part in message.parts:
         if part.filename and part.filename.rpartition(".")[2].lower() in _OPENED_AS_A_PROGRAM:
-            yield "it brings a page, a program or an unusual archive"
+            yield Sign.RISKY_FILE
             break
 
 
@@ -200,17 +201,17 @@ def _is_answer(message: Message) -> bool:
     return b"in-reply-to" in message.first or b"references" in message.first
 
 
-def _of_links(foreign: list[str], domains: Domains) -> Iterator[str]:
+def _of_links(foreign: list[str], domains: Domains) -> Iterator[Sign]:
     kinds = {None if host[-1].isdigit() else domains.kind(host) for host in foreign}
     if None in kinds:
-        yield "it links to a bare IP address"
+        yield Sign.LINK_TO_NUMBER
     if Kind.RARE in kinds:
-        yield "it links to a domain with an ending that few established ones have"
+        yield Sign.LINK_TO_RARE_ENDING
     if Kind.OPEN_HOST in kinds:
-        yield "it links to a host where anyone gets a page or a short link"
+        yield Sign.LINK_TO_OPEN_HOST
 
 
-def _of_client(hops: list[bytes]) -> Iterator[str]:
+def _of_client(hops: list[bytes]) -> Iterator[Sign]:
     """Signs in the newest hop from outside, which is the one that our own server wrote."""
     for hop in map(bytes.lower, hops):
         if (client := _CLIENT.match(hop)) and not _PRIVATE.search(client[0]):
@@ -218,9 +219,9 @@ def _of_client(hops: list[bytes]) -> Iterator[str]:
                 return
             greeting, seen = client.groups()
             if seen.startswith((b"unknown ", b"helo=", b"port=")) and b"[" in client[0]:
-                yield "the host that sent it has no name"
+                yield Sign.NAMELESS_HOST
             elif _NUMBERED.search(seen):
-                yield "the host that sent it is named only by its number"
+                yield Sign.NUMBERED_HOST
             if b"." not in greeting and b":" not in greeting:
-                yield "the host that sent it greeted with no domain"
+                yield Sign.BARE_GREETING
             return

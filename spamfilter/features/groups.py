@@ -77,8 +77,8 @@ _DOMAIN = re.compile(rb"@([\w.-]+)[^@]*$")
 _MOST_HOPS = 30
 
 
-def gather(message: Message, content: Content, domains: Domains) -> Evidence:
-    written = message.header(b"subject")
+def gather(message: Message, written: str, content: Content, domains: Domains) -> Evidence:
+    """`written` is the subject."""
     subject, is_subject_masked = letters.unmasked(written)
     text, is_masked = _opening(content.text)
     subject_words = words.split(subject)[:_MOST_TOKENS]
@@ -121,12 +121,12 @@ def of_text(subject: str, subject_words: list[bytes], text: str) -> Evidence:
     return Evidence(tokens, {Group.LETTERS: start, Group.TEXT_SHAPE: _shape(start)})
 
 
-def of_writers(message: Message) -> Evidence:
+def of_writers(fields: tuple[bytes, bytes]) -> Evidence:
     """The part of the field group that is the addresses in From and Reply-To."""
     tokens = [
         token
-        for name in (b"from", b"reply-to")
-        for _, address in people.in_field(message.first.get(name, b"")[:_FIELD_BYTES])[:1]
+        for name, value in zip((b"from", b"reply-to"), fields, strict=True)
+        for _, address in people.in_field(value[:_FIELD_BYTES])[:1]
         for token in _field_tokens(name, address.encode(errors="replace"))
     ]
     return Evidence({Group.FIELD: tokens}, {})

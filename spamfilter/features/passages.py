@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from spamfilter.features import groups, letters, tokenizer, words
 from spamfilter.features.groups import Evidence, Group
 from spamfilter.features.record import GROUP_BITS, Features
+from spamfilter.features.tokenizer import Tokens
 from spamfilter.mail import regexes
-from spamfilter.mail.content import Content
 
 _QUOTED_LINE = regexes.lazy(r"\n[ \t]*+>.*")
 # In any language: a title between dashes, or a few fields of which the first holds an address.
@@ -25,13 +25,13 @@ _OF_THE_TEXT = np.isin(range(1 << GROUP_BITS), [Group.OPENING, Group.WORD, *grou
 class Text:
     """All of a message's text, word by word."""
 
-    def __init__(self, subject: str, content: Content, *, with_quotations: bool) -> None:
-        text = content.text
+    def __init__(self, tokens: Tokens, *, with_quotations: bool) -> None:
+        text = tokens.text
         if not with_quotations:
-            text = _QUOTED_LINE.sub("", "\n" + text[: content.own])
-        self._subject, self._text = letters.normalise(subject), letters.normalise(text)
-        self.is_cut = len(content.text) > groups.MOST_TEXT  # the first reading did not see it all
-        cover = content.text[: content.attached] if content.attached < len(content.text) else None
+            text = _QUOTED_LINE.sub("", "\n" + text[: tokens.own])
+        self._subject, self._text = letters.normalise(tokens.subject[:300]), letters.normalise(text)
+        self.is_cut = len(tokens.text) > groups.MOST_TEXT  # the first reading did not see it all
+        cover = tokens.text[: tokens.attached] if tokens.attached < len(tokens.text) else None
         # The number of words before any attachment.
         self.cover = math.inf if cover is None else len(words.split(cover))
         self.keys = tokenizer.keys_of(Evidence({Group.WORD: words.split(self._text)}, {}))

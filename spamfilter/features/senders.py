@@ -4,14 +4,13 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
-from spamfilter.features import letters
+from spamfilter.features import answers, letters
 from spamfilter.mail import authentication, people, reports
 from spamfilter.mail.message import Message
 
 _RELAYING_FIELDS = b"""list-id list-post mailing-list x-beenthere arc-seal resent-from resent-to
     x-forwarded-to x-forwarded-for""".split()
 _SRS = ("srs0=", "srs1=", "srs0+", "srs1+", "+caf_=")  # return paths that forwarders rewrote
-_MOST_WRITTEN_TO = 25
 _SHORTEST_LOOKALIKE = 5  # letters of a domain's first label
 
 
@@ -35,6 +34,14 @@ class Sender(NamedTuple):
     @property
     def domain(self) -> str:
         return people.domain_of(self.addresses[0]) if self.addresses else ""
+
+
+class Outgoing(NamedTuple):
+    """Of a message that a person sent."""
+
+    authors: list[str]  # at most one
+    recipients: dict[str, str]  # the name for each address
+    encloses_mail: bool
 
 
 @lru_cache(maxsize=4_096)
@@ -79,10 +86,12 @@ def _is_within(one: str, other: str) -> bool:
     return longer.endswith(shorter)
 
 
-def written_to(message: Message, envelope: tuple[str, ...] = ()) -> list[tuple[str, str]]:
-    """The names and addresses of the message's recipients, without its author."""
-    names = {people.canonical(address): "" for address in envelope if "@" in address}
-    names |= {address: name for name, address in people.addresses(message, b"to", b"cc", b"bcc")}
-    own = {people.without_detail(address) for _, address in people.addresses(message, b"from")}
-    found = [(name, x) for x, name in names.items() if people.without_detail(x) not in own]
-    return found[:_MOST_WRITTEN_TO]
+def outgoing(message: Message) -> Outgoing | None:
+    if answers.is_automatic(message) or b"resent-from" in message.first:
+        return None
+    field = b"sender" if b"sender" in message.first else b"from"  # as on someone's behalf
+    return Outgoing(
+        [address for _, address in people.addresses(message, field)[:1]],
+        {address: name for name, address in people.addresses(message, b"to", b"cc", b"bcc")},
+        any(part.media_type.startswith("message/") for part in message.parts),
+    )

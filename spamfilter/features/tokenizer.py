@@ -1,7 +1,7 @@
-"""Turning a message into hashed features, and those hashes back into names for `explain`."""
+"""The tokenizer: a message to hashed features, and those hashes back to names for `explain`."""
 
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +19,59 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio: Knuth's mul
 _SALTS = np.maximum(np.arange(1 << GROUP_BITS), Group.WORD).astype(np.uint64) * _MIX
 _HASH_BITS = np.uint32(0xFFFFFFFF >> GROUP_BITS << GROUP_BITS)
 _NO_KEYS, _NO_STEMS = np.zeros(0, np.uint32), np.zeros(0, np.uint64)
+_A_CAPTION = 100  # characters
 
 
-def extract(
-    message: Message, content: Content, domains: Domains, *, keys: bool, stemmed: bool
-) -> Features:
-    """Teaching needs both kinds of feature; scoring needs the one that its model reads."""
-    grouped = distinct(keys_of(groups.gather(message, content, domains))) if keys else _NO_KEYS
-    counted = stems.count(_all_words(message, content)) if stemmed else (_NO_STEMS, _NO_KEYS)
-    return Features(grouped, *counted)
+class Tokens(NamedTuple):
+    """All that a model is shown of a message."""
+
+    features: Features  # with no stems, until `with_stems`
+    evidence: Evidence  # what the keys were made of
+    subject: str
+    text: str
+    own: int  # the length of the text before any HTML quotation or attached message
+    attached: int  # the length of the text before any attached file
+    is_bare_picture: bool
+    writers: tuple[bytes, bytes]  # From and Reply-To
+    has_stems: bool = False
+
+    def with_stems(self) -> "Tokens":
+        """Lessons and the textbook models need these. They are a third of the work."""
+        if self.has_stems:
+            return self
+        hashes, counts = stems.count(self.words())
+        features = Features(self.features.keys, hashes, counts, self.features.vector)
+        return self._replace(features=features, has_stems=True)
+
+    def words(self) -> list[bytes]:
+        return words_in(f"{self.subject}\n{self.text}")
+
+
+def tokenize(message: Message, content: Content, domains: Domains) -> Tokens:
+    subject = message.header(b"subject")
+    evidence = groups.gather(message, subject, content, domains)
+    return Tokens(
+        Features(distinct(keys_of(evidence)), _NO_STEMS, _NO_KEYS),
+        evidence,
+        subject,
+        content.text,
+        content.own,
+        content.attached,
+        _is_bare_picture(message, content),
+        (message.first.get(b"from", b""), message.first.get(b"reply-to", b"")),
+    )
+
+
+def words_in(text: str) -> list[bytes]:
+    return words.split(letters.normalise(text))
+
+
+def _is_bare_picture(message: Message, content: Content) -> bool:
+    if len(content.text) > _A_CAPTION:
+        return False
+    if "img" in content.traits:
+        return len(content.links) <= 1  # its source may be listed as a link
+    return not content.links and any(x.media_type.startswith("image/") for x in message.parts)
 
 
 def key_names(evidence: Evidence, wanted: NDArray[Any]) -> dict[int, tuple[Group, bytes]]:
@@ -44,16 +88,6 @@ def key_names(evidence: Evidence, wanted: NDArray[Any]) -> dict[int, tuple[Group
             names[int(keys[start + at])] = group, text
         start = end
     return names
-
-
-def stem_names(message: Message, content: Content) -> dict[int, tuple[Group, bytes]]:
-    """A name for each stem's hash: the first word in the message that has that stem."""
-    found = _all_words(message, content)
-    return {stems.hash_of(word): (Group.WORD, word) for word in reversed(found)}
-
-
-def _all_words(message: Message, content: Content) -> list[bytes]:
-    return words.split(letters.normalise(f"{message.header(b'subject')}\n{content.text}"))
 
 
 def keys_of(evidence: Evidence) -> NDArray[np.uint32]:

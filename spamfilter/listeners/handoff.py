@@ -47,7 +47,7 @@ class Handoff:
             owner = await self._service.ask(
                 lambda: self._service.engine.directory.person(user.decode())
             )
-            (scan,) = await self._service.scan("check", raw, Envelope(owner=owner))
+            (scan,) = await self._service.scan(raw, Envelope(owner=owner))
             if isinstance(scan.mail, Exception):
                 return
             verdict = scan.verdict
@@ -55,7 +55,7 @@ class Handoff:
             sizes = len(raw) - len(rest), len(block)
             writer.write(b"%s %d %d\n" % (verdict.to_act_on.encode(), *sizes) + block)
             writer.write_eof()
-            self._service.scanner.report(scan, "scored")
+            self._service.reporter.report("check", scan, "scored")
 
     def _agrees(self, context: list[bytes]) -> bool:
         if context == self._last_agreed:

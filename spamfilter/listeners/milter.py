@@ -195,9 +195,9 @@ class Milter:
         if conversation.has_too_many_headers and not self._service.settings.trial:
             self._service.refused("milter", "its headers are too large")
             return _TOO_MANY_HEADERS
-        (scan,) = await self._service.scan("milter", raw, conversation.envelope)
-        rejects = self._service.scanner.rejects(scan)
-        self._service.scanner.report(scan, "refused" if rejects else "stamped")
+        (scan,) = await self._service.scan(raw, conversation.envelope)
+        rejects = self._service.reporter.rejects(scan)
+        self._service.reporter.report("milter", scan, "refused" if rejects else "stamped")
         if rejects:
             return _REJECT
         return conversation.changes(scan.verdict, on_top=self._was_checked(scan.mail))
@@ -205,5 +205,5 @@ class Milter:
     def _was_checked(self, mail: Mail | Exception) -> bool:
         """Whether a trusted result is on top. Left above our stamp, lessons would lose it."""
         trusted = reports.names_in(self._service.settings.trusted_authserv)
-        found = reports.of(mail.message) if trusted and isinstance(mail, Mail) else []
+        found = mail.author.reports if trusted and isinstance(mail, Mail) else []
         return any(not report.above for report in reports.believed(found, trusted, hides_hop=True))

@@ -20,38 +20,32 @@ from xxhash import xxh32_intdigest
 
 from spamfilter.config.addresses import is_loopback
 from spamfilter.config.owners import Owner
-from spamfilter.engine import Mail, MailParser, Purpose
-from spamfilter.engine.scanner import Scan, Scanner
+from spamfilter.engine import Mail, Purpose, Scan
+from spamfilter.engine.reporter import Reporter
 from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_bug, is_shortage
-from spamfilter.mail import limits
 from spamfilter.system import heartbeat, logs, threads
-from spamfilter.system.helper import DEADLINE, Helper
 from spamfilter.verdict import Envelope
 
 Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 _T = TypeVar("_T")
 _INLINE_BYTES = 16_384  # reading this much takes about as long as handing it to a helper and back
 _INLINE_TAGS = 300
-_HELPERS = 3
-_THREADS = _HELPERS + 4  # to wait for the helpers, and for the disk
+_THREADS = 4  # to wait for the disk
 _STUCK = 65  # seconds on one job, by which SQLite would have given up waiting
 _GRACE = 60  # seconds that a stop waits for messages under way
 
 
 class Service:
-    def __init__(self, scanner: Scanner) -> None:
-        self.scanner = scanner
-        self.engine, self.counters = scanner.engine, scanner.counters
-        self.settings = scanner.engine.settings
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
+        self.engine, self.counters = reporter.engine, reporter.counters
+        self.settings = reporter.engine.settings
         self.is_stopping = False
         self.connections: dict[object, Callable[[], None]] = {}  # and how to end each
         self._busy: set[object] = set()
         self._networks = [ip_network(network, strict=False) for network in self.settings.allow]
         self._held: dict[object, int] = {}  # bytes of mail, by connection
         self._held_in_all = 0
-        self._helpers: asyncio.LifoQueue[Helper] = asyncio.LifoQueue()
-        for _ in range(_HELPERS):
-            self._helpers.put_nowait(Helper(MailParser.examine))
         self._chores: set[asyncio.Task[None]] = set()
         self._store_thread, self._postfix_thread = threads.SerialThread(), threads.SerialThread()
 
@@ -67,49 +61,42 @@ class Service:
                 self.counters.note_serving()
             await asyncio.sleep(0.2)
 
-    async def scan(self, via: str, raw: bytes, *envelopes: Envelope) -> list[Scan]:
-        """Score the message for each envelope. It is parsed only once."""
+    async def scan(self, raw: bytes, *envelopes: Envelope) -> list[Scan]:
+        """`Scanner.scan` for each envelope, with each slow step where it holds up no other mail."""
         # Yielding before and after puts the scoring of messages that came together back to back,
         # while the processor's caches are warm.
         await asyncio.sleep(0)
         started, mark = time.perf_counter(), xxh32_intdigest(raw[-4_096:]) + 1
-        mail: Mail | Exception
         try:
-            mail = await self.examine(raw, self.scanner.purpose, mark)
+            mail = await self.examine(raw, self.reporter.purpose, mark)
         except Exception as error:
-            mail = error
-        is_long = isinstance(mail, Mail) and len(mail.content.text) > 2 * _INLINE_BYTES
-        scans = []
-        for envelope in envelopes:
-            each = []
-            for owner, to in (await self._people(envelope)).items():
-                own = envelope if to == envelope.recipients else replace(envelope, recipients=to)
-                job = partial(self.scanner.scan, via, mail, own, owner, started)
-                try:
-                    running = self._store_thread.run(job) if is_long else self.read(job, mark)
-                    each.append(await running)
-                except TemporaryError as error:
-                    each.append(self.scanner.give_up(via, error, own)._replace(owner=owner))
-                if isinstance(each[-1].mail, Exception):  # the others would fare no better
-                    each = [each[-1]._replace(envelope=envelope)]
-                    break
-                await asyncio.sleep(0)
-                started = time.perf_counter()
-            scans.append(self.scanner.for_all(each, envelope))
-        return scans
+            return [self.reporter.give_up(error, envelope) for envelope in envelopes]
+        reading = time.perf_counter() - started
+        scans = [await self._scan(mail, envelope, mark) for envelope in envelopes]
+        return [scan._replace(seconds=reading + scan.seconds) for scan in scans]
 
-    async def _people(self, envelope: Envelope) -> dict[Owner, tuple[str, ...]]:
-        """Whom the message is for, each with the recipients' addresses that are theirs."""
-        owner, found = envelope.owner, {}
-        if owner is None:
+    async def _scan(self, mail: Mail, envelope: Envelope, mark: int) -> Scan:
+        scanner, each = self.engine.scanner, []
+        is_long = len(mail.text) > 2 * _INLINE_BYTES
+        for own in await self._for_each_person(envelope):
+            job = partial(scanner.scan, mail, own)
             try:
-                found = await self.ask(
-                    partial(self.engine.directory.recipients, envelope.recipients)
+                each.append(
+                    await (self._store_thread.run(job) if is_long else self.read(job, mark))
                 )
-            except SpamfilterError as error:
-                logs.warning("cannot tell whose mail it is, so it is the site's", reason=error)
-        whole = {self.engine.owner if owner is None else owner: envelope.recipients}
-        return {whose: tuple(to) for whose, to in found.items()} or whole
+            except Exception as error:  # the others would fare no better
+                return self.reporter.give_up(error, own)._replace(envelope=envelope)
+            await asyncio.sleep(0)
+        return scanner.together(each, envelope)
+
+    async def _for_each_person(self, envelope: Envelope) -> list[Envelope]:
+        if envelope.owner is not None:
+            return [envelope]
+        try:
+            return await self.ask(partial(self.engine.scanner.for_each_person, envelope))
+        except SpamfilterError as error:
+            logs.warning("cannot tell whose mail it is, so it is the site's", reason=error)
+            return [replace(envelope, owner=self.engine.owner)]
 
     async def read(self, job: Callable[[], _T], mark: int = 0) -> _T:
         """Run a job that reads the store: here if it need not wait for a lock, else in a thread."""
@@ -131,19 +118,7 @@ class Service:
         if is_light and not parser.meaning and not _may_have_files(raw):
             with self._scoring(mark):
                 return parser.examine([raw])[0]
-        helper = await self._helpers.get()
-        try:
-            helper.start()  # here, since only this thread may fork
-            work = asyncio.to_thread(
-                helper, parser, [raw[: limits.MESSAGE_BYTES]], seconds=DEADLINE
-            )
-            mail: Mail = (await work)[0]
-        except asyncio.CancelledError:
-            helper.close()
-            helper = Helper(MailParser.examine)
-            raise
-        finally:
-            self._helpers.put_nowait(helper)
+        (mail,) = await asyncio.wrap_future(self.engine.reader.submit(parser, raw))
         return mail
 
     async def teach(self, raw: bytes, label: str | None, owner: Owner) -> str:
@@ -261,8 +236,8 @@ class Service:
                             end()
                     await asyncio.sleep(0.02)
                 await asyncio.gather(*self._chores)
-        if self.scanner.recorder:
-            await asyncio.to_thread(self.scanner.recorder.close)
+        if self.reporter.recorder:
+            await asyncio.to_thread(self.reporter.recorder.close)
 
 
 class _Complaints:

@@ -40,12 +40,12 @@ class Sieve(Spamd):
         if request.command != "PROCESS":
             raise RequestError(os.EX_USAGE, "This socket is for Dovecot's Sieve scripts")
         envelope = Envelope((login,), owner=owner, is_in_stamp=True)
-        (scan,) = await self._service.scan(self.door, request.message, envelope)
+        (scan,) = await self._service.scan(request.message, envelope)
         mail, verdict = scan.mail, scan.verdict
         if not (isinstance(mail, Mail) and mail.signed and mail.stamped_for == SITE):
             return reply(request, verdict, [request.message])
         if not mail.signed.endswith(verdict.verdict):  # the milter has reported the other
-            self._service.scanner.report(scan, "stamped")
+            self._service.reporter.report(self.door, scan, "stamped")
         return reply(request, verdict, [*stamp.anew(request.message, verdict.headers)])
 
     def _owner(self, login: str, number: int) -> Owner:

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from spamfilter.engine import CHANGES, Mail
-from spamfilter.engine.scanner import Scan
+from spamfilter.engine import CHANGES, Scan
+from spamfilter.engine.wording.names import name_of
 from spamfilter.errors import SpamfilterError
 from spamfilter.listeners.service import Service
 from spamfilter.mail import headers, stamp
@@ -146,9 +146,9 @@ class Spamd:
             if not (is_local or self._service.settings.spamd_teach):
                 raise RequestError(os.EX_NOPERM, "TELL needs a Unix socket, or spamd_teach = true")
             return [await self._tell(request, user)]
-        (scan,) = await self._service.scan("spamd", request.message, Envelope((user or "",)))
+        (scan,) = await self._service.scan(request.message, Envelope((user or "",)))
         body = await self._body(request, scan)
-        self._service.scanner.report(scan, "scored")
+        self._service.reporter.report(self.door, scan, "scored")
         return reply(request, scan.verdict, body)
 
     async def _body(self, request: Request, scan: Scan) -> Pieces:
@@ -166,10 +166,8 @@ class Spamd:
         ):
             return []
         lines = [f"spamfilter: {verdict.verdict}, probability {verdict.probability:.4f}"]
-        if isinstance(scan.mail, Mail):
-            explain = self._service.engine.judging(scan.owner).explain
-            _, evidence = await asyncio.to_thread(explain, scan.mail, scan.envelope)
-            lines += [f"{weight:+6.2f} {name!a}" for name, weight in evidence[:_REPORTED_FEATURES]]
+        why = await asyncio.to_thread(scan.explanation, _REPORTED_FEATURES)
+        lines += [f"{x.amount:+6.2f} {name_of(x)!a}" for x in why.evidence[:_REPORTED_FEATURES]]
         # Exim puts the report in a header, where "yes" would trip Sieve rules on good mail.
         return ["".join(f"{line}\n" for line in lines if "yes" not in line.lower()).encode()]
 

@@ -56,7 +56,7 @@ def teach_paths(
         pairs = zip(some, mails, strict=True)
         return [_prepared(teaching, each, mail, label_of[each.file]) for each, mail in pairs]
 
-    engine.close()
+    engine.before_fork()
     prepared = bulk.each_message(prepare, _skipped, list(label_of))
     results = iter(with_progress(prepared, len(label_of) if len(label_of) > 9 else None, "reading"))
     outcomes = Counter("unwanted" for file in unwanted for _ in reading.messages(file))
@@ -88,11 +88,8 @@ def _prepared(teaching: Teaching, found: Found, mail: Mail, label: str | None) -
     if label == SENT:
         notes = teaching.notes_of_sent(mail)
         return _Prepared("sent" if notes else "not to a person", notes=notes)
-    is_report = label == "spam" and any(
-        part.media_type == "message/rfc822" or part.filename.lower().endswith(".eml")
-        for part in mail.message.parts
-    )
-    return _Prepared("report" * is_report, lesson=teaching.lesson(mail, label, found.arrival))
+    tally = "report" if label == "spam" and mail.has_attached_mail else ""
+    return _Prepared(tally, lesson=teaching.lesson(mail, label, found.arrival))
 
 
 def _skipped(found: Found, cause: str) -> _Prepared:

@@ -1,17 +1,21 @@
-"""The models, which turn features into log odds. Nothing here does I/O."""
+"""The models, which turn features into log odds. Only starter/files.py does I/O.
 
-from spamfilter.models.default.corrections import NearCopy
-from spamfilter.models.default.model import DefaultModel
-from spamfilter.models.model import HeldOut, Model, Score, Taught, Weights
-from spamfilter.models.textbook import TextbookModel
+model.py says what a model must do. Nothing outside this package knows more of one than that.
+"""
 
-__all__ = [
-    "DefaultModel",
-    "HeldOut",
-    "Model",
-    "NearCopy",
-    "Score",
-    "Taught",
-    "TextbookModel",
-    "Weights",
-]
+from spamfilter.config.settings import Settings
+from spamfilter.models.model import HeldOut, Model, NearCopy, Saved, Score, Taught
+
+__all__ = ["HeldOut", "Model", "NearCopy", "Saved", "Score", "Taught", "chosen"]
+
+
+def chosen(settings: Settings) -> Model:
+    """The model that the settings name, with nothing learned. Only that one is imported."""
+    if settings.model != "default":
+        from spamfilter.models.textbook import TextbookModel
+
+        return TextbookModel(settings.model)
+    from spamfilter.models.default.model import DefaultModel
+    from spamfilter.models.starter import files
+
+    return DefaultModel(files.in_use(settings.starter), settings.meaning)

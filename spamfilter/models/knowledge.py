@@ -137,9 +137,9 @@ def _merge(keys: Keys, cells: Floats, more_keys: Keys, more: Floats) -> tuple[Ke
 
 
 class Knowledge:
-    def __init__(self, base: "Knowledge | None" = None, expected_lessons: int = 0) -> None:
+    def __init__(self, expected_lessons: int = 0) -> None:
         self._expected = expected_lessons
-        self.base = base
+        self.base: Knowledge | None = None
         self.lessons: dict[str, int] = {}  # by label
         self.totals: dict[str, float] = {}
         self.fitted: dict[str, list[float]] = {}  # set by the last replay; not additive

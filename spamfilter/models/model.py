@@ -1,14 +1,18 @@
-"""What every model does. A model reads and adds to a `Knowledge`, and has no state of its own."""
+"""What every model does. To add one, subclass `Model` and name it in `models.chosen`.
 
-from collections.abc import Iterable
-from typing import NamedTuple
+An instance holds what one owner has taught. A user's lies on top of the site's, its `base`.
+"""
 
-from spamfilter.features.groups import Evidence
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Mapping
+from enum import IntEnum
+from typing import Any, NamedTuple, Protocol, Self
+
+from numpy.typing import NDArray
+
 from spamfilter.features.record import Features
-from spamfilter.mail.content import Content
-from spamfilter.mail.message import Message
-from spamfilter.models.default.corrections import NearCopy
-from spamfilter.models.knowledge import Floats, Knowledge
+from spamfilter.features.tokenizer import Tokens, words_in
+from spamfilter.models.explanation import Explanation
 
 
 class Taught(NamedTuple):
@@ -18,35 +22,25 @@ class Taught(NamedTuple):
     is_pooled: bool = False  # it was left in place, and is in the site's model too
 
 
-class Terms(NamedTuple):
-    """What the default model's log odds are the sum of."""
+class NearCopy(IntEnum):
+    """Of a message that a person taught; "another's" is from another sender."""
 
-    baseline: float
-    lessons: float
-    meaning: float
-    familiarity: float
-    wording: float
-    conduct: float
-    credit: float
-    caution: float = 0
+    OF_HAM, OF_ANOTHERS_HAM, OF_NOTHING, OF_ANOTHERS_SPAM, OF_SPAM = range(-2, 3)
+
+
+class Grounds(Protocol):
+    """What a score was worked out from. It needs no model, and can be pickled."""
+
+    def explain(self, most: int | None) -> Explanation:
+        """With `most`, weaker features are left out."""
 
 
 class Score(NamedTuple):
     log_odds: float  # of spam
     label: str  # the likeliest
-    features: Features  # the features that were scored
-    passage: Evidence | None = None  # if one stretch of the text stood in for the whole
-    terms: Terms | None = None
+    grounds: Grounds
     credit: float = 0  # taken off the log odds for who the sender claims to be
-    copy: NearCopy = NearCopy.OF_NOTHING
-
-
-class Weights(NamedTuple):
-    """A score, split two ways: by term, and by feature plus `others`."""
-
-    features: Floats
-    others: dict[str, float]
-    terms: dict[str, float]
+    near_copy: NearCopy = NearCopy.OF_NOTHING
 
 
 class HeldOut(NamedTuple):
@@ -56,31 +50,54 @@ class HeldOut(NamedTuple):
     spam: list[float]
 
 
-class Model:
+class Saved(NamedTuple):
+    """What a model has learned. Once loaded, the arrays cannot be changed."""
+
+    facts: Any  # whatever JSON can hold
+    arrays: dict[str, NDArray[Any]]
+
+
+class Model(ABC):
     name: str
-    parameters: str  # a snapshot made with other parameters is rebuilt
-    reads_stems: bool  # whether it reads word stems instead of the feature groups' keys
+    parameters: str  # what was saved with other parameters is not loaded
     has_starter = False
+    can_unlearn = False  # learning the opposite undoes most of a lesson, so its replay can wait
+    base: Self | None = None
 
-    def learn(self, knowledge: Knowledge, lesson: Taught) -> None:
-        raise NotImplementedError
+    @property
+    @abstractmethod
+    def lessons(self) -> dict[str, int]:
+        """By label, without those of the base."""
 
-    def replay(self, knowledge: Knowledge, lessons: Iterable[Taught], spam: int, ham: int) -> None:
-        """Learn every lesson, from nothing. `spam` and `ham` say how many there are."""
-        for lesson in lessons:
-            self.learn(knowledge, lesson)
+    @abstractmethod
+    def replayed(
+        self, lessons: Iterable[Taught], counts: Mapping[str, int], base: Self | None
+    ) -> Self:
+        """A new model of this kind that has learned these lessons. `counts` are by label."""
 
-    def score(
-        self, knowledge: Knowledge, features: Features, message: Message, text: Content
-    ) -> Score:
-        raise NotImplementedError
+    @abstractmethod
+    def learn(self, lesson: Taught) -> None: ...
 
-    def margin(self, knowledge: Knowledge, features: Features) -> float:
+    @abstractmethod
+    def score(self, tokens: Tokens) -> Score: ...
+
+    @abstractmethod
+    def saved(self) -> Saved: ...
+
+    @abstractmethod
+    def loaded(self, saved: Saved) -> Self:
+        """A new model of this kind that knows what was saved."""
+
+    def put_on(self, base: Self | None) -> None:
+        self.base = base
+
+    def margin(self, features: Features) -> float:
         """What decides how much a lesson teaches; 0 in a model that only counts."""
         return 0
 
-    def weights(self, knowledge: Knowledge, score: Score) -> Weights:
-        raise NotImplementedError
-
-    def held_out(self, knowledge: Knowledge) -> HeldOut:
+    def held_out(self) -> HeldOut:
         return HeldOut([], [])
+
+    def words(self, text: str) -> set[Hashable]:
+        """The text's words, in a form that is equal for those that this model treats as one."""
+        return {*words_in(text)}

@@ -10,7 +10,7 @@ from functools import partial
 
 from spamfilter import config
 from spamfilter.config.settings import Account
-from spamfilter.engine.scanner import Scanner, for_command
+from spamfilter.engine.reporter import Reporter, for_command
 from spamfilter.engine.wording import counted
 from spamfilter.errors import ConfigError, InputError, SpamfilterError, UsageError
 from spamfilter.mail import providers
@@ -49,14 +49,14 @@ def run(request: InitRequest) -> None:
         seen = survey.Survey(survey.newest([layout.inbox]))
     _trust(request, providers.authserv_at(account.server) or seen.provider)
     files.write_user_unit(request)
-    with for_command(request.engine(), dry_run=False) as scanner:
-        engine = scanner.engine
+    with for_command(request.engine(), dry_run=False) as reporter:
+        engine = reporter.engine
         if trouble := engine.reader.fetch_meaning():
             complain(trouble)
-        with closing(accounts.AccountFilter(account, scanner)) as running:
+        with closing(accounts.AccountFilter(account, reporter)) as running:
             running.once(partial(Sorter.learn, seconds=_LEARNING))
         report_learning(engine)
-        _sort(request, account, scanner)
+        _sort(request, account, reporter)
     print(f"\nTo sort new mail as it comes, leave this running:\n{files.to_keep_running(request)}")
     files.propose(seen.about_authserv(engine.settings))
     if trouble := unattended.trouble(account):
@@ -176,15 +176,15 @@ def _trust(request: InitRequest, authserv: str | None) -> None:
         files.set_config(request, {"trusted_authserv": [*trusted, authserv]}, {})
 
 
-def _sort(request: InitRequest, account: Account, scanner: Scanner) -> None:
-    rehearsing = Scanner(scanner.engine, scanner.counters, None)
+def _sort(request: InitRequest, account: Account, reporter: Reporter) -> None:
+    rehearsing = Reporter(reporter.engine, reporter.counters, None)
     with closing(accounts.AccountFilter(account, rehearsing, dry_run=True)) as rehearsal:
         outcomes = rehearsal.once(Sorter.sort).outcomes
     count = outcomes["would move"]
     print(f"Of {counted(outcomes.total(), 'unread message')}, it would move {count:,} to Junk.")
-    if not count or scanner.engine.settings.trial:
+    if not count or reporter.engine.settings.trial:
         return
     with suppress(UsageError):
         if request.yes or _ask("Move them now? [y/N]").lower() in ("y", "yes"):
-            with closing(accounts.AccountFilter(account, scanner)) as running:
+            with closing(accounts.AccountFilter(account, reporter)) as running:
                 print(f"Moved {running.once(Sorter.sort).outcomes['moved']:,}.")

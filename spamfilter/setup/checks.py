@@ -97,7 +97,7 @@ def _store(engine: Engine) -> Findings:
     engine.admin.follow()
     for path in engine.admin.verify():
         yield "wrong", f"the snapshot {path} was damaged, and is made anew; check the disk"
-    status = engine.judging(engine.owner).status()  # which rebuilds the snapshot, if need be
+    status = engine.progress(engine.owner).status()  # which rebuilds the snapshot, if need be
     overview = engine.overview(EVERYONE)
     (users, theirs), total = overview.of_users(), sum(overview.by_label().values())
     personal = f", {sum(theirs.values()):,} of them from {counted(users, 'user')}" if users else ""

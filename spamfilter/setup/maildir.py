@@ -89,7 +89,7 @@ def run(request: InitRequest, found: FoundFolders) -> None:
 
 
 def report_learning(engine: Engine) -> None:
-    status = engine.judging(engine.owner).status()
+    status = engine.progress(engine.owner).status()
     print(f"Learned {status['messages']['spam']:,} spam and {status['messages']['ham']:,} ham.")
     if waiting := unlearned.in_words(unlearned.counts(engine), engine.settings.settle_days):
         print(f"{waiting}.")

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 
 from spamfilter.config.settings import Account
 from spamfilter.engine import Engine, check_label
-from spamfilter.engine.scanner import Scanner
+from spamfilter.engine.reporter import Reporter
 from spamfilter.errors import ConfigError, SpamfilterError, TemporaryError
 from spamfilter.mailboxes.folders import INBOX, SENT, UNSURE, Folder
 from spamfilter.mailboxes.imap import ImapFolder
@@ -57,11 +57,11 @@ def layout_of(connection: Connection, engine: Engine, *, creates: bool = False) 
 
 
 class AccountFilter:
-    def __init__(self, account: Account, scanner: Scanner, *, dry_run: bool = False) -> None:
+    def __init__(self, account: Account, reporter: Reporter, *, dry_run: bool = False) -> None:
         self._connection = Connection(account)
-        self._scanner = scanner
+        self._reporter = reporter
         self._dry_run = dry_run
-        self._watcher = Watcher(scanner.engine)
+        self._watcher = Watcher(reporter.engine)
         self._sorter: Sorter | None = None
         self._budget_name = f"downloaded:{account.name}".encode()
         self._kept_budget = ""
@@ -126,10 +126,10 @@ class AccountFilter:
             self._kept_budget = database.run(lambda: database.fact(self._budget_name)) or "[0, 0]"
             day, size = json.loads(self._kept_budget)
             self._connection.downloaded = day, size
-            creates = not (self._dry_run or self._scanner.engine.settings.trial)
-            layout = layout_of(self._connection, self._scanner.engine, creates=creates)
+            creates = not (self._dry_run or self._reporter.engine.settings.trial)
+            layout = layout_of(self._connection, self._reporter.engine, creates=creates)
             self._sorter = Sorter(
-                "imap", layout, self._watcher, self._scanner, dry_run=self._dry_run
+                "imap", layout, self._watcher, self._reporter, dry_run=self._dry_run
             )
         return self._sorter
 

@@ -12,6 +12,7 @@ from enum import StrEnum, auto
 
 from spamfilter.engine import Copy, Delivery, Mail, Origin
 from spamfilter.mailboxes.folders import ELSEWHERE, INBOX, READERS, UNSURE
+from spamfilter.verdict import Reason
 
 # The first matching row applies. * matches any state, and = leaves the state unchanged.
 TABLE = """
@@ -103,7 +104,7 @@ LESSONS: dict[str, tuple[str, Origin]] = {
     State.KEPT: ("ham", "left"),
 }
 BY_DELIVERY = (Event.LET_THROUGH, Event.DIVERTED, Event.FOUND_IN_SPAM)
-EARLY = ("starter", "learning")  # the reasons of verdicts while lessons are few
+EARLY = Reason.STARTER, Reason.LEARNING  # the reasons of verdicts while lessons are few
 DAYS_OF_DOUBT = 21  # beyond `settle_days`; people get round to junking spam within some weeks
 _SET_APART = ("spam", UNSURE, ELSEWHERE)
 _RULES = {
@@ -192,7 +193,7 @@ def contradicts(role: str, keyword: str | None) -> bool:
 
 def is_doubt(verdict: str, reason: str) -> bool:
     """Whether a verdict puts off learning the message as ham."""
-    return verdict != "ham" and reason != "learning"
+    return verdict != "ham" and reason != Reason.LEARNING
 
 
 def was_doubted(mail: Mail) -> bool:

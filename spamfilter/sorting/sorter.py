@@ -9,14 +9,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from spamfilter.engine import Copy, Delivery, Mail
-from spamfilter.engine.scanner import Scanner
+from spamfilter.engine.reporter import Reporter
 from spamfilter.errors import SpamfilterError
 from spamfilter.mailboxes.folders import Folder
 from spamfilter.sorting import life
 from spamfilter.sorting.life import Action, Event, State
 from spamfilter.sorting.tracking import Tracker
 from spamfilter.sorting.watcher import Watcher
-from spamfilter.verdict import Envelope, Verdict
+from spamfilter.verdict import Envelope, Reason, Verdict
 
 _SURELY_GOOD = 0.01
 _RETRY = 30  # seconds, for a message that could not be fetched or moved
@@ -43,14 +43,14 @@ class Layout:
 
 class Sorter:
     def __init__(
-        self, via: str, layout: Layout, watcher: Watcher, scanner: Scanner, *, dry_run: bool
+        self, via: str, layout: Layout, watcher: Watcher, reporter: Reporter, *, dry_run: bool
     ) -> None:
         self.layout = layout
         self.failures = 0
         self.outcomes = Counter[str]()  # counted for inbox mail only
         self._via = via
         self._watcher = watcher
-        self._scanner = scanner
+        self._reporter = reporter
         self._dry_run = dry_run
         self._held: dict[tuple[bytes, bytes], Mail] = {}
         self._retry_at: dict[tuple[bytes, bytes], float] = {}
@@ -60,8 +60,8 @@ class Sorter:
     @property
     def _judged(self) -> list[Folder]:
         """The folders to score: the inbox, and Junk if it is needed for rescues or history."""
-        layout, recorder = self.layout, self._scanner.recorder
-        is_shown = self._scanner.engine.settings.trial or (recorder and recorder.is_wanted())
+        layout, recorder = self.layout, self._reporter.recorder
+        is_shown = self._reporter.engine.settings.trial or (recorder and recorder.is_wanted())
         spam = [x for x in layout.folders if x.role == "spam" and (layout.rescues or is_shown)]
         return [layout.inbox, *spam]
 
@@ -124,7 +124,7 @@ class Sorter:
         """Whether learning has only just begun. If so, only a spam verdict is final."""
         if not self._watcher.busy:
             return False
-        status = self._watcher.engine.judging(self.layout.inbox.owner).status()
+        status = self._watcher.engine.progress(self.layout.inbox.owner).status()
         return any(status["needs"].values()) or sum(status["messages"].values()) < _EARLY
 
     def _sort(self, copy: Copy, held: Mail | None, is_early: bool) -> None:
@@ -143,9 +143,11 @@ class Sorter:
         is_no_news = is_stale or mail.signed == "spam"  # our stamp got it filed there
         if folder.role == "spam" and is_no_news and not self.layout.rescues:
             return self._leave(delivery, Event.CLEARED)
-        scan = self._scanner.scan(self._via, mail, Envelope(), delivery.owner, time.perf_counter())
-        if scan.verdict.reason == "error":
-            raise SpamfilterError(f"cannot score: {scan.mail}")
+        try:
+            scan = engine.scanner.scan(mail, Envelope(owner=delivery.owner))
+        except Exception as error:
+            self._reporter.give_up(error, Envelope())
+            raise SpamfilterError(f"cannot score: {error}") from None
         target, outcome = self._target(folder, scan.verdict, mail)
         if is_early and target is not self.layout.junk:
             self._held[copy[:2]] = read[1]
@@ -164,7 +166,7 @@ class Sorter:
             outcome = "junked"
         # A dry run is asked to name the mail. A log is kept where `users --erase` cannot reach.
         facts = {"from": mail.sender, "subject": mail.subject} if self._dry_run else {}
-        return self._scanner.report(scan, outcome, self.layout.place, "", **facts)
+        return self._reporter.report(self._via, scan, outcome, self.layout.place, "", **facts)
 
     def _leave(self, delivery: Delivery, event: Event) -> None:
         with self._watcher.database.writing():
@@ -179,7 +181,7 @@ class Sorter:
         if folder.role == "spam":
             is_good = verdict.verdict == "ham" and verdict.probability <= _SURELY_GOOD
             return (layout.inbox, "rescued") if is_good and layout.rescues else (None, "left")
-        is_ordered = verdict.reason not in ("model", *life.EARLY)
+        is_ordered = verdict.reason not in (Reason.MODEL, *life.EARLY)
         if verdict.verdict == "spam" or (mail.signed == "spam" and not is_ordered):
             return layout.junk, "moved"
         target = layout.categories.get(verdict.category or "") if verdict.verdict == "ham" else None

@@ -20,7 +20,6 @@ from spamfilter.engine import (
     Purpose,
     WatcherDatabase,
 )
-from spamfilter.mail import identity
 from spamfilter.mailboxes.folders import INBOX, SENT, Fetched, Flags, Folder, FolderChanges
 from spamfilter.sorting import life, unfiled
 from spamfilter.sorting.life import Action, Event, State
@@ -81,7 +80,7 @@ class Tracker:
     def read(self, copy: Copy) -> tuple[Copy, Mail] | None:
         """Fetch a copy now, and identify it. Returns None if it cannot be fetched."""
         if fetched := self.folders[copy.folder].fetch(copy.key, is_urgent=True):
-            (mail,) = self.engine.reader.examine_in_helper([fetched.raw], Purpose.TEACH)
+            mail = self.engine.reader.examine_in_helper(fetched.raw, Purpose.TEACH)
             with self.database.writing():
                 return (found := self.identify(copy, fetched, mail)) and (found, mail)
         return None
@@ -184,7 +183,7 @@ class Tracker:
         # Older releases identified a wrapped message by the message inside.
         views = [mail.wrapper, mail] if mail.wrapper else [mail]
         identities = {each for view in views for each in view.identities}
-        receipts = [each for view in views for each in view.receipts]
+        receipts = [view.receipt for view in views]
         for delivery in self.database.deliveries(folder.owner, identities, receipts):
             if not delivery.folder or folder.is_beside(delivery.folder, delivery.role):
                 copies = self._copies(delivery)
@@ -203,7 +202,7 @@ class Tracker:
         database, folder, arrived = self.database, self.folders[copy.folder], mail.as_arrived
         name, owner, role, now = folder.name, folder.owner, folder.role, time.time()
         # A sync may give a file the time of its copying, or the sender's Date.
-        is_dated = fetched.moved and fetched.stored == identity.date(arrived.message)
+        is_dated = fetched.moved and fetched.stored == arrived.date
         stored = min(copy.moved if is_dated else fetched.stored, now)
         is_copy = is_dated or fetched.is_synced or (role == INBOX and fetched.moved)
         arrival = min(stored, (is_copy and arrived.arrival) or now)
@@ -220,7 +219,7 @@ class Tracker:
         if copy.is_old and database.is_rebuilt():
             event = life.after_damage(event, role, copy, is_known=bool(known))
         known_as = known.identity if known else arrived.identities[0]
-        facts = known_as, identity.receipt(arrived.message), arrival, stored, copy.size
+        facts = known_as, arrived.receipt, arrival, stored, copy.size
         new = Delivery(0, owner, *facts, State.UNKNOWN, Action.NOTHING, name, role, copy.look)
         return database.add(_because_of(copy, new, event, role))
 

@@ -24,6 +24,7 @@ from spamfilter.sorting import life
 from spamfilter.sorting.life import Action, Event, State
 from spamfilter.sorting.tracking import Tracker
 from spamfilter.system import logs
+from spamfilter.verdict import Envelope
 
 _BATCH, _HURRIED_BATCH, _BATCH_BYTES = 100, 20, 8 << 20
 _BULK = 50  # this many lessons at once get one line in the log
@@ -157,7 +158,7 @@ class Watcher(Tracker):
             else:
                 failed.append(copy)
         self.unreadable += len(failed)
-        mails = self.engine.reader.examine_in_helper(
+        mails = self.engine.reader.examine_in_helpers(
             [x.raw for x in fetched.values()], Purpose.TEACH
         )
         with self.database.writing():
@@ -192,7 +193,8 @@ class Watcher(Tracker):
             return False
         if life.was_doubted(mail.as_arrived):
             return True
-        found = self.engine.judging(self.folders[copy.folder].owner).classify(mail.as_arrived)
+        envelope = Envelope(owner=self.folders[copy.folder].owner)
+        found = self.engine.scanner.scan(mail.as_arrived, envelope).verdict
         return life.is_doubt(found.verdict, found.reason)
 
     def _lesson(
@@ -262,8 +264,8 @@ class Watcher(Tracker):
         for name, some in wanted.items():
             sizes, since = {x.size for x in some.values()}, min(x.decided for x in some.values())
             for raw in self.folders[name].strays(sizes, since, self.folders.keys()):
-                (mail,) = self.engine.reader.examine_in_helper([raw], Purpose.RECORD)
-                keys = [(x, y) for x in mail.identities for y in (*mail.receipts, None)]
+                mail = self.engine.reader.examine_in_helper(raw, Purpose.RECORD)
+                keys = [(x, y) for x in mail.identities for y in (mail.receipt, None)]
                 yield from (some[key].id for key in keys if key in some)
 
     def _after_seeking(self, number: int, has_strayed: bool) -> Lesson | None:

@@ -16,45 +16,18 @@ from typing import Any, NamedTuple
 from spamfilter.config.owners import Owner, Scope, only
 from spamfilter.config.settings import Settings
 from spamfilter.errors import InputError, TemporaryError
+from spamfilter.features.groups import Group
+from spamfilter.models.explanation import Cause, Explanation, Term, Weight
 from spamfilter.store.lessons import Lesson
+from spamfilter.store.migrations import history as formats
 from spamfilter.system import side_file
 from spamfilter.system.data_folder import DataFolder
-from spamfilter.verdict import Explanation
+from spamfilter.verdict import Reason
 
 FILE = "history.sqlite"
 SIEVE = "sieve"  # the door at which a recipient's own verdict replaces a shared one
-_FORMAT_1 = """
-CREATE TABLE IF NOT EXISTS mail (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, owner TEXT, identity BLOB, sender TEXT,
-    subject TEXT, verdict TEXT, probability REAL, score REAL, door TEXT, outcome TEXT, words TEXT);
-CREATE TABLE IF NOT EXISTS details (
-    id INTEGER PRIMARY KEY, evidence TEXT, recipe INTEGER, features BLOB);
-CREATE INDEX IF NOT EXISTS by_time ON mail (time, verdict, score);
-CREATE INDEX IF NOT EXISTS by_doubt ON mail (abs(score)) WHERE verdict = 'unsure' OR abs(score) < 5;
-CREATE TRIGGER IF NOT EXISTS with_details AFTER DELETE ON mail
-    BEGIN DELETE FROM details WHERE id = old.id; END
-"""
-_FORMAT_2 = """
-ALTER TABLE mail ADD reason TEXT DEFAULT 'model';
-ALTER TABLE mail ADD place TEXT DEFAULT '';
-ALTER TABLE mail ADD recipient TEXT DEFAULT '';
-ALTER TABLE mail ADD model TEXT;
-ALTER TABLE mail ADD peer TEXT DEFAULT '';
-ALTER TABLE mail ADD address TEXT DEFAULT '';
-ALTER TABLE details ADD facts TEXT DEFAULT '{}';
-CREATE INDEX by_identity ON mail (identity);
-CREATE INDEX by_owner ON mail (owner)
-"""
-_DISPUTED = "outcome = 'junked' AND verdict != 'spam'"  # another filter put it in a spam folder
-_STEPS = [
-    _FORMAT_1,
-    _FORMAT_2,
-    "ALTER TABLE mail ADD sharers TEXT DEFAULT ''",
-    f"""CREATE INDEX by_dispute ON mail (score) WHERE {_DISPUTED};
-    CREATE TABLE digests (owner TEXT PRIMARY KEY, last INTEGER)""",
-    "ALTER TABLE mail ADD queue_ids TEXT DEFAULT ''",
-]
 _FACTS = ("meaning", "sender", "name", "checks")  # of a lesson, beside its features
+_CAUSES: dict[object, Cause] = {x.value: x for kind in (Term, Reason, Group) for x in kind}
 _MOST_ROWS = 250_000
 
 
@@ -70,7 +43,7 @@ class Entry(NamedTuple):
     score: float
     door: str
     outcome: str
-    reason: str = "model"
+    reason: str = Reason.MODEL
     place: str = ""  # the maildir or account where we filed it
     recipient: str = ""
     model: Owner | None = None  # whose model scored it; unknown in rows from format 1
@@ -112,8 +85,6 @@ class Search(NamedTuple):
 _MINE = "+owner = coalesce(?, owner)"
 _RECENT = f"time >= ? AND {_MINE}"
 _WEIGHED = "reason IN ('model', 'starter', 'correspondent', 'answer', 'known')"
-# In an older release's rows, mail for several people was the site's, and `sharers` named them.
-_SHARED = "instr(char(10) || sharers || char(10), char(10) || ? || char(10))"
 _SELECT = f"SELECT {', '.join(Entry._fields)} FROM mail"
 
 
@@ -142,7 +113,7 @@ class History:
     @contextmanager
     def open(self) -> Iterator[sqlite3.Connection]:
         try:
-            database = side_file.connect(self._folder, FILE, _STEPS, self._patience)
+            database = side_file.connect(self._folder, FILE, formats.STEPS, self._patience)
             with closing(database), database:
                 yield database
         except (OSError, sqlite3.Error) as error:
@@ -164,7 +135,7 @@ class History:
         if not self.exists():
             return 0
         with self.open() as database:
-            sql = f"DELETE FROM mail WHERE owner = ? OR {_SHARED}"
+            sql = f"DELETE FROM mail WHERE owner = ? OR {formats.IS_SHARED_WITH}"
             count = database.execute(sql, (self._only, self._only)).rowcount
             database.execute("DELETE FROM digests WHERE owner = ?", (self._only,))
             database.commit()
@@ -182,7 +153,7 @@ class History:
 
     def doubtful(self, limit: int) -> list[Entry]:
         """What was junked against our verdict, the best first; then what we are least sure of."""
-        where = f"{_DISPUTED} AND +{_RECENT} ORDER BY score"
+        where = f"{formats.DISPUTED} AND +{_RECENT} ORDER BY score"
         disputed = self._entries(f"{_SELECT} WHERE {where} LIMIT ?", *self._recent(), limit)
         where = (
             f"(verdict = 'unsure' OR abs(score) < 5) AND +{_RECENT} ORDER BY abs(score), id DESC"
@@ -198,9 +169,7 @@ class History:
             return None
         mail, (evidence, recipe, features, facts) = rows[0], details[0]
         lesson = Lesson(mail.owner, mail.identity, None, mail.time, "told", 0, 0, recipe, features)
-        kept = json.loads(evidence)  # a row from an older release has only the evidence
-        found = Explanation(**kept) if isinstance(kept, dict) else Explanation([], kept)
-        return mail, found, lesson._replace(**json.loads(facts))
+        return mail, _explanation(json.loads(evidence)), lesson._replace(**json.loads(facts))
 
     def about(self, identities: Iterable[bytes]) -> dict[bytes, Entry]:
         """A row for each of these messages that has one."""
@@ -264,7 +233,9 @@ class History:
         used += [("instr(words, ?)", word) for word in search.text.casefold().split()[:20]]
         where, values = [test for test, _ in used], [value for _, value in used]
         if self._only is not None:
-            where.append(f"(owner = ? OR {_SHARED})" if search.with_shared else "owner = ?")
+            where.append(
+                f"(owner = ? OR {formats.IS_SHARED_WITH})" if search.with_shared else "owner = ?"
+            )
             values += [self._only] * where[-1].count("?")
         return " AND ".join(where), values
 
@@ -281,6 +252,16 @@ class History:
     def _query(self, sql: str, *values: object) -> list[Any]:
         with self.open() as database:
             return database.execute(sql, values).fetchall()
+
+
+def _explanation(kept: Any) -> Explanation:
+    if not (isinstance(kept, dict) and "weights" in kept):
+        return formats.explanation(kept)
+    terms, evidence = (
+        [Weight(_CAUSES[cause], amount, token) for cause, amount, token in some]
+        for some in kept["weights"]
+    )
+    return Explanation(terms, evidence)
 
 
 def insert(database: sqlite3.Connection, mail: Entry, why: Explanation, lesson: Lesson) -> None:
@@ -306,5 +287,5 @@ def insert(database: sqlite3.Connection, mail: Entry, why: Explanation, lesson: 
     sql = f"REPLACE INTO mail ({columns}) VALUES (?, {', '.join('?' * len(mail))})"
     row = database.execute(sql, (mail.id if twin else None, *mail[1:], words))
     facts = json.dumps({name: getattr(lesson, name) for name in _FACTS})
-    details = (row.lastrowid, json.dumps(why._asdict()), lesson.recipe, lesson.features, facts)
+    details = (row.lastrowid, json.dumps({"weights": why}), lesson.recipe, lesson.features, facts)
     database.execute("REPLACE INTO details VALUES (?, ?, ?, ?, ?)", details)

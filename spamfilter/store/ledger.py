@@ -191,6 +191,12 @@ class Ledger:
         where = "WHERE +owner > '' AND position > ?"
         return Unpooled(*self.database.read(f"{select} FROM spamfilter_lessons {where}", after)[0])
 
+    def users_since(self, after: int) -> list[str]:
+        """The users who have rows after this position, the latest teacher first."""
+        test = "+owner > '' AND position > ?" if after else "owner > '' AND +position > ?"
+        select = f"SELECT owner FROM spamfilter_lessons WHERE {test} GROUP BY 1"
+        return [x for (x,) in self.database.read(f"{select} ORDER BY max(position) DESC", after)]
+
     def live(self, owner: str | None) -> tuple[Mark, list[Live]]:
         """The owner's lessons, or everyone's."""
         select = f"SELECT {', '.join(Live._fields)} FROM spamfilter_lessons WHERE label IS NOT NULL"

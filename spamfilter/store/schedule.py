@@ -1,20 +1,11 @@
 """When a model is replayed. This is decided here and nowhere else. No I/O.
 
-A model is a snapshot, with the tail (the ledger's rows since then) learned on top. `state_of` says
-how near that is to what a replay would give:
-
-    state      the model                                        a reader       an update
-    CURRENT    is as good as a replay                           uses it        does nothing
-    LONG_TAIL  is right, but each new reader repeats the tail   uses it        saves it
-    DRIFTED    learned its lessons out of order, or has some    uses it        replays
-               that `max_lessons` has dropped since, or is a
-               user's and builds on an older model of the site
-    WRONG      lacks lessons, or holds some that were revised   updates it     replays
-    ABSENT     has no snapshot that fits ledger and model       updates it     replays
+A model that `is_wrong` lacks lessons, or holds some that were revised. One that `has_drifted` is
+good enough to use, and is replayed only when its owner next teaches.
 
 A user's model makes up for what the site's gets wrong. So after a replay of the site's, a tiny one
-is WRONG if the site's now sees any of that user's lessons otherwise, or was rebuilt on command. The
-others are kept, or in a pool one lesson would cost a replay for every user.
+is wrong too if the site's now sees any of that user's lessons otherwise, or was rebuilt on command.
+The others are kept, or in a pool one lesson would cost a replay for every user.
 
 Some changes call for a replay whatever the state, which the ledger alone cannot show. `Committed`
 collects those while lessons are committed.
@@ -23,18 +14,14 @@ collects those while lessons are committed.
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
-from enum import IntEnum
 
-from spamfilter.store.ledger import Mark, Unpooled
 from spamfilter.store.lessons import CHANGES, Lesson, Outcome
+from spamfilter.store.loading import Loaded
 from spamfilter.store.snapshot import Snapshot
 
 BULK = 50  # lessons in one batch
 TINY = 200  # lessons: such a model replays in a moment, and a user's rests mostly on the site's
-LONGEST_TAIL = 256  # rows. More means bulk training, which ends in a replay.
-_LONG_TAIL = 16
+LONG_TAIL = 16  # rows, at which a writer saves them, so that each new reader need not learn them
 _QUICK_REPLAY = 2_000  # lessons: up to here, any revised lesson causes a replay
 _REVISED_SHARE = 1 / 200  # and beyond that, this share of revised lessons does
 _DRIFT_ROWS, _DRIFT_SHARE = 4, 1 / 5  # of the spam or of the ham, learned since the replay
@@ -43,48 +30,34 @@ _MOVED = 0.2  # of a margin. A lesson about other mail moves it less, and one ab
 _LINGERING = 600  # seconds that a large pool may hold a lesson which its user has taken back
 
 
-class State(IntEnum):
-    CURRENT, LONG_TAIL, DRIFTED, WRONG, ABSENT = range(5)
+def is_tiny(held: Snapshot) -> bool:
+    return sum(held.model.lessons.values()) <= TINY
 
 
-@dataclass
-class Loaded:
-    snapshot: Snapshot
-    file: object  # the signature of the file that it came from
-    seen: Mark | None = None  # the ledger, when the tail was last looked for
-    tail: int = 0  # rows learned that the file lacks
-    is_behind: bool = False  # the tail held what only a replay can learn
-    unpooled: Unpooled = Unpooled()
+def is_wrong(loaded: Loaded) -> bool:
+    held, unpooled = loaded.snapshot, loaded.unpooled
+    lessons = sum(held.model.lessons.values())
+    is_large = lessons > _QUICK_REPLAY
+    bearable = lessons * _REVISED_SHARE if is_large and held.model.can_unlearn else 0
+    return bool(
+        loaded.is_behind
+        or held.revised + unpooled.withdrawn > bearable
+        or (unpooled.lessons and not is_large)
+        or (unpooled.withdrawn and abs(time.time() - unpooled.since) > _LINGERING)
+    )
 
 
-def state_of(
-    loaded: Loaded | None, site: Snapshot | None, fits: Callable[[], bool], *, can_unlearn: bool
-) -> State:
-    """A model that `can_unlearn` does so by learning the opposite, so a large one can wait.
-
-    `fits` says whether a user's model may stay on this model of the site.
-    """
-    if loaded is None:
-        return State.ABSENT
+def has_drifted(loaded: Loaded, site: Snapshot | None) -> bool:
     held = loaded.snapshot
-    lessons = sum(held.knowledge.lessons.values())
-    has_old_site = site is not None and site.base != held.base
-    can_wait = can_unlearn and lessons > _QUICK_REPLAY
-    unpooled, withdrawn, since = loaded.unpooled
-    is_too_revised = held.revised + withdrawn > (lessons * _REVISED_SHARE if can_wait else 0)
-    is_too_revised |= bool(unpooled and lessons <= _QUICK_REPLAY)
-    is_too_revised |= bool(withdrawn and abs(time.time() - since) > _LINGERING)
-    if loaded.is_behind or is_too_revised or (has_old_site and lessons <= TINY and not fits()):
-        return State.WRONG
-    is_capped = loaded.seen is not None and loaded.seen.epoch != held.mark.epoch
-    spam = held.knowledge.lessons.get("spam", 0)
+    lessons, spam = sum(held.model.lessons.values()), held.model.lessons.get("spam", 0)
     new_spam = spam - held.replayed_spam
-    # Each of the first few spam moves every score, and with them the threshold.
-    has_grown = new_spam > spam * _DRIFT_SHARE
-    has_grown |= held.provisional - new_spam > _DRIFT_ROWS + (lessons - spam) * _DRIFT_SHARE
-    if has_old_site or is_capped or has_grown or unpooled > lessons * _UNPOOLED_SHARE:
-        return State.DRIFTED
-    return State.LONG_TAIL if loaded.tail >= _LONG_TAIL else State.CURRENT
+    return (
+        (site is not None and site.base != held.base)
+        or (loaded.seen is not None and loaded.seen.epoch != held.mark.epoch)  # by `max_lessons`
+        or new_spam > spam * _DRIFT_SHARE  # each of the first few moves every score
+        or held.provisional - new_spam > _DRIFT_ROWS + (lessons - spam) * _DRIFT_SHARE
+        or loaded.unpooled.lessons > lessons * _UNPOOLED_SHARE
+    )
 
 
 def has_moved(before: list[float], now: list[float]) -> bool:
@@ -133,7 +106,7 @@ class Committed:
         """Each owner to update, and up to how many lessons that update must be a replay.
 
         `pool` is the owner whom everyone's lessons teach too, if there is one. A user's act is
-        small beside a pool, so there `state_of` alone decides.
+        small beside a pool, so there `is_wrong` and `has_drifted` alone decide.
         """
         due = dict(self._largest)
         if more_to_come:

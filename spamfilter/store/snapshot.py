@@ -1,26 +1,27 @@
-"""A model's knowledge as one mapped file. It is written beside its place and renamed, and never
-changed afterwards.
-"""
+"""A model as one mapped file. It is written beside its place and renamed, and never changed."""
 
 import glob
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from spamfilter.models.knowledge import Arrays, DenseTable, Knowledge, SparseTable
+from xxhash import xxh3_128_hexdigest
+
+from spamfilter.config.owners import SITE
+from spamfilter.models import Model, Saved
 from spamfilter.store.ledger import Mark
 from spamfilter.system import mapped
 from spamfilter.system.data_folder import DataFolder
 
 FOLDER = "snapshots"
-_MAGIC, _OLDER_MAGIC = b"spamfilter mod 3", (b"spamfilter model", b"spamfilter mod 2")
+_MAGIC = b"spamfilter mod 4"
 
 
 @dataclass
 class Snapshot:
-    knowledge: Knowledge
+    model: Model
     parameters: str
-    mark: Mark  # the point in the ledger that the knowledge reflects
+    mark: Mark  # the point in the ledger that the model reflects
     base: int = 0  # the position at which the site's model was replayed
     provisional: int = 0  # lessons added since the replay, out of their order
     replayed_spam: int = 0  # the number of spam lessons in the replay
@@ -31,33 +32,27 @@ class Snapshot:
     by_the_site: list[tuple[int, float]] = field(default_factory=list)
 
 
+def stem_of(owner: str) -> str:
+    """How the names of the owner's files begin. A user's name is never a path."""
+    return "site." if owner == SITE else f"user-{xxh3_128_hexdigest(owner.encode())}."
+
+
 def write(folder: DataFolder, name: str, snapshot: Snapshot) -> None:
-    knowledge = snapshot.knowledge
-    arrays = {
-        f"{table_name}/{part}": array
-        for table_name, table in knowledge.tables.items()
-        for part, array in table.arrays().items()
-    }
-    facts = {**vars(snapshot), "knowledge": (knowledge.lessons, knowledge.totals, knowledge.fitted)}
+    saved = snapshot.model.saved()
     with folder.draft(name, replace=True) as path:
-        mapped.write(path, _MAGIC, facts, arrays)
+        mapped.write(path, _MAGIC, {**vars(snapshot), "model": saved.facts}, saved.arrays)
 
 
-def read(path: str) -> Snapshot | None:
-    """Load a snapshot; None if missing, damaged or foreign. Later learning stays in memory."""
+def read(path: str, kind: Model, parameters: str) -> Snapshot | None:
+    """None if it is missing, damaged or made otherwise. Later learning stays in memory."""
     try:
         facts, arrays, _ = mapped.read(path, _MAGIC)
     except (OSError, ValueError):
         return None
-    knowledge = Knowledge()
-    knowledge.lessons, knowledge.totals, knowledge.fitted = facts.pop("knowledge")
-    tables: dict[str, Arrays] = {}
-    for name, array in arrays.items():
-        table_name, _, part = name.partition("/")
-        tables.setdefault(table_name, {})[part] = array
-    for name, parts in tables.items():
-        knowledge.tables[name] = (SparseTable if "keys" in parts else DenseTable)(**parts)
-    return Snapshot(knowledge, mark=Mark(*facts.pop("mark")), **facts)
+    if facts["parameters"] != parameters:
+        return None
+    model = kind.loaded(Saved(facts.pop("model"), arrays))
+    return Snapshot(model, mark=Mark(*facts.pop("mark")), **facts)
 
 
 def remove(folder: DataFolder, containing: str) -> None:
@@ -68,12 +63,16 @@ def remove(folder: DataFolder, containing: str) -> None:
 
 
 def remove_damaged(folder: DataFolder) -> list[str]:
-    """Delete damaged snapshots, and return their paths. An older release's are left alone."""
-    paths = glob.glob(f"{glob.escape(folder.path(FOLDER))}/*.*")
+    """Delete damaged snapshots, and return their paths. A file of another kind is not one."""
     damaged = []
-    for path in (path for path in paths if not path.endswith(".draft") and read(path) is None):
-        with open(path, "rb") as file:
-            if file.read(len(_MAGIC)) not in _OLDER_MAGIC:
-                damaged.append(path)
-                os.unlink(path)
+    for path in glob.glob(f"{glob.escape(folder.path(FOLDER))}/*.*"):
+        try:
+            with open(path, "rb") as file:
+                if file.read(len(_MAGIC)) == _MAGIC and not path.endswith(".draft"):
+                    mapped.read(path, _MAGIC)
+        except ValueError:
+            damaged.append(path)
+            os.unlink(path)
+        except FileNotFoundError:  # a draft that has been renamed
+            pass
     return damaged

@@ -16,8 +16,10 @@ from spamfilter.config.owners import SITE
 from spamfilter.config.settings import Settings
 from spamfilter.models import Model
 from spamfilter.store import copying, notes, restoring, snapshot
+from spamfilter.store.keeping import Models
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.lessons import CHANGES, Lesson, Outcome
+from spamfilter.store.loading import Loader
 from spamfilter.store.notes import Note
 from spamfilter.store.replay import Replayer
 from spamfilter.store.schedule import Committed
@@ -40,8 +42,11 @@ class Store:
         self.local = Ledger(self._database)
         pool_cap = settings.max_lessons if settings.pool else 0
         self.is_pooled, self.has_keeper = settings.pool, has_keeper
-        self.replayer = Replayer(self.folder, self.local, model, has_keeper, pool_cap)
-        self.postponed: set[str] = set()  # for schedule.Changes
+        self._loader = Loader(self.folder, self.local, model, settings.pool)
+        self.replayer = Replayer(self.folder, self.local, self._loader, pool_cap)
+        self._models = Models(self.local, self._loader, self.replayer, settings.pool, has_keeper)
+        self.model, self.keep_models = self._models.of, self._models.keep
+        self.postponed: set[str] = set()  # for schedule.Committed
         self._url = url
         self._shared: Ledger | None = None
         self._max_lessons = settings.max_lessons
@@ -60,7 +65,7 @@ class Store:
     @contextmanager
     def without_waiting(self) -> Iterator[bool]:
         """Yield whether this thread can score now without waiting for a lock. It then stays so."""
-        locks = self.replayer.reading, self._database.reading_lock
+        locks = self._loader.lock, self._database.reading_lock
         held = [lock for lock in locks if lock.acquire(blocking=False)]
         try:
             yield len(held) == len(locks) and self._database.can_read_now()
@@ -135,7 +140,7 @@ class Store:
         # Counting takes time in proportion to the ledger, so single lessons do it only seldom.
         if replay or wait or self.local.head().mark.position % 64 == 0:
             self._keep_to_cap(owner, slack=0 if replay or wait else self._max_lessons // 50)
-        self.replayer.update(owner, replay=replay, wait=wait)
+        self._models.update(owner, replay=replay, wait=wait)
 
     def rebuild(self, owner: str) -> None:
         self.follow()
@@ -191,7 +196,10 @@ class Store:
         if self._follower:
             self._follower.join()
         self._closed.clear()
-        self.replayer.unload()
+        self._loader.unload()
+        self.disconnect()
+
+    def disconnect(self) -> None:
         self._database.close()
         if self._shared:
             self._shared.database.close()

@@ -1,7 +1,7 @@
 """Doing work in a child process, under a deadline that holds even inside a C call.
 
 A message is a stranger's input to parsers written in C. If it hangs or crashes them, only the
-helper is lost, and the next call forks another.
+helper is lost. pool.py keeps helpers for use again, and `within` forks one for a single job.
 """
 
 import logging
@@ -17,7 +17,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_shortage
-from spamfilter.system import heartbeat
 from spamfilter.system.child import Child
 
 T = TypeVar("T")
@@ -30,51 +29,35 @@ class LostError(TemporaryError):
 
 
 class Helper:
-    """`work` is inherited, and its arguments and result are pickled. One call at a time."""
+    """One child process. `work` is inherited, and its arguments and result are pickled."""
 
     def __init__(self, work: Callable[..., Any]) -> None:
-        self._work = work
-        self._running: tuple[Child, socket.socket] | None = None
-
-    def start(self) -> Child:
-        if self._running and _is_readable(self._running[1]):  # it died while idle
-            self.close()
         try:
-            self._running = self._running or _fork(partial(_serve, self._work))
+            self._child, self._channel = _fork(partial(_serve, work))
         except OSError as error:  # no LostError, since the message is not to blame
             raise TemporaryError(f"cannot start a process: {error.strerror}; {SHORTAGE}") from None
-        return self._running[0]
 
-    def __call__(self, *arguments: object, seconds: int = DEADLINE) -> Any:
-        self.ask(*arguments, seconds=seconds)
-        return self.answer()
+    def has_ended(self) -> bool:
+        """For one that is idle."""
+        poll = select.poll()
+        poll.register(self._channel, select.POLLIN)
+        return bool(poll.poll(0))
 
-    def ask(self, *arguments: object, seconds: int = DEADLINE) -> None:
-        """Begin a call, which `answer` ends. Other helpers can be asked in between."""
-        self.start()
-        assert self._running is not None
-        self._running[1].settimeout(seconds + 1)
-        heartbeat.beat(seconds)
-        with suppress(OSError):  # then there will be no answer
-            _send(self._running[1], (seconds, arguments))
-
-    def answer(self) -> Any:
-        assert self._running is not None
+    def call(self, arguments: tuple[object, ...], seconds: int) -> Any:
         try:
-            with self._running[1].makefile("rb") as answers:
+            self._channel.settimeout(seconds + 1)
+            _send(self._channel, (seconds, arguments))
+            with self._channel.makefile("rb") as answers:
                 result, error = pickle.load(answers)
         except (OSError, EOFError, pickle.UnpicklingError):
-            self.close()
             raise LostError("reading the message took too long, or crashed; report it") from None
         if error:
             raise error
         return result
 
     def close(self) -> None:
-        running, self._running = self._running, None
-        if running:
-            running[0].kill()
-            running[1].close()
+        self._child.kill()
+        self._channel.close()
 
 
 def cores() -> int:
@@ -148,12 +131,6 @@ def _stream(work: Iterable[object], seconds: float, channel: socket.socket) -> N
 
 def _send(channel: socket.socket, value: object) -> None:
     channel.sendall(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
-
-
-def _is_readable(channel: socket.socket) -> bool:
-    poll = select.poll()
-    poll.register(channel, select.POLLIN)
-    return bool(poll.poll(0))
 
 
 def _release_inherited(kept: int) -> None:

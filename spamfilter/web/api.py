@@ -37,10 +37,10 @@ class Api:
 
     async def check(self, request: web.Request) -> web.Response:
         envelope = Envelope(owner=self._owner(request))
-        (scan,) = await self._service.scan("web", await request.read(), envelope)
+        (scan,) = await self._service.scan(await request.read(), envelope)
         if isinstance(scan.mail, Exception):
             raise scan.mail
-        self._service.scanner.report(scan, "scored")
+        self._service.reporter.report("web", scan, "scored")
         return web.json_response(scan.verdict.as_json())
 
     async def teach(self, request: web.Request) -> web.Response:
@@ -52,7 +52,7 @@ class Api:
         return web.json_response({"outcome": outcome})
 
     async def status(self, request: web.Request) -> web.Response:
-        status = await asyncio.to_thread(self._engine.judging(self._owner(request)).status)
+        status = await asyncio.to_thread(self._engine.progress(self._owner(request)).status)
         hidden = ("data_dir", "ledger", "config") if access.user(request) else ()
         return web.json_response({name: x for name, x in status.items() if name not in hidden})
 
@@ -78,9 +78,8 @@ class Api:
         """Report whether mail can be scored. A shared ledger or next hop may still be down."""
         if self._service.counters.seconds_since_serving() > _SILENCE:
             return web.Response(status=503, text="no worker is running\n")
-        judging, reader = self._engine.judging(self._engine.owner), self._engine.reader
         try:
-            await asyncio.to_thread(lambda: judging.classify(reader.examine(b"")))
+            await asyncio.to_thread(self._engine.scanner.scan, b"")
         except SpamfilterError:
             return web.Response(status=503, text="the store cannot be read; see the log\n")
         return web.Response(text="ok\n")

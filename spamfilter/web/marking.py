@@ -108,4 +108,4 @@ def learner(engine: Engine, mail: Entry, viewer: Scope) -> Owner:
         return viewer
     if found := taught(engine, mail):
         return found.owner
-    return mail.owner if engine.judging(mail.owner).whose_model() == mail.owner else engine.owner
+    return mail.owner if engine.progress(mail.owner).whose_model() == mail.owner else engine.owner

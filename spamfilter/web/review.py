@@ -5,10 +5,9 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
-from spamfilter.engine import Engine, Entry, Lesson, Search, wording
+from spamfilter.engine import Engine, Entry, Explanation, Lesson, Search, wording
 from spamfilter.engine.senders import patterns
 from spamfilter.engine.wording import evidence, why
-from spamfilter.verdict import Explanation
 from spamfilter.web import access, marking, rules, views
 from spamfilter.web.access import viewer
 from spamfilter.web.journal import Journal, whose
@@ -46,7 +45,7 @@ class Review:
         doubtful = [] if text or verdict or before else history.doubtful(1_000)
         untaught = islice((x for x in doubtful if not marking.taught(engine, x)), _DOUBTFUL)
         older = {"q": text, "verdict": verdict, "before": found[-2].id} if found[_PAGE:] else None
-        status = engine.judging(access.owner(request, engine)).status()
+        status = engine.progress(access.owner(request, engine)).status()
         return {
             **self._rows.of(request, recent=found[:_PAGE], doubtful=[*untaught]),
             "search": search,

@@ -57,7 +57,7 @@ def _of(engine: Engine, scope: Scope, owner: Owner) -> views.Values:
         own.get("ham_threshold", settings.ham_threshold),
         own.get("spam_threshold", settings.spam_threshold),
     )
-    found = outlook.of(engine, owner, engine.judging(owner).status())
+    found = outlook.of(engine, owner, engine.progress(owner).status())
     scores = history.scores(_WIDEST_SCORE)
     meaning = "Lessons about mail that the filter got wrong, or was unsure of."
     return {

@@ -10,8 +10,9 @@ from spamfilter.engine import Engine, Mail, Purpose
 from spamfilter.engine.wording import evidence, why
 from spamfilter.errors import UsageError
 from spamfilter.listeners.service import Service
-from spamfilter.mail import identity, people, wrappers
+from spamfilter.mail import identity, wrappers
 from spamfilter.mailboxes import reading
+from spamfilter.verdict import Envelope
 from spamfilter.web import access, views
 from spamfilter.web.journal import whose
 
@@ -58,31 +59,26 @@ class Why:
         directory = self._engine.directory
         if mail.stamped_for is not None:
             return mail.stamped_for
-        for field in (b"delivered-to", b"x-original-to", b"envelope-to", b"to"):
-            if found := people.addresses(mail.message, field):
-                named = [address for _, address in found[: 50 if field == b"to" else 1]]
-                first, *others = directory.recipients(named)
-                return directory.default if others else first
-        return directory.default
+        people = [*directory.recipients(mail.likely_recipients)]
+        return people[0] if len(people) == 1 else directory.default
 
 
 def _why(engine: Engine, mail: Mail, owner: Owner, viewer: Scope) -> views.Values:
-    judging = engine.judging(owner)
-    verdict, weights = judging.classify(mail), judging.explain(mail)
+    scan = engine.scanner.scan(mail, Envelope(owner=owner))
+    verdict, weights = scan.verdict, scan.explanation()
     by_word: dict[object, float] = {}
-    for name, weight in weights.evidence:
-        kind, _, what = name.partition(": ")
-        for key in engine.reader.terms(what) if kind in ("word", "subject") else ():
-            by_word[key] = by_word.get(key, 0) + weight
+    for weight in evidence.words(weights.evidence):
+        for key in engine.words(weight.token):
+            by_word[key] = by_word.get(key, 0) + weight.amount
     sender = mail.sender, mail.address
     return {
         "verdict": verdict,
         "sentence": why.sentence(verdict.verdict, verdict.reason, weights, *sender),
         "user": owner,
-        "scorer": whose(judging.whose_model(), viewer),
+        "scorer": whose(scan.model, viewer),
         "sender": mail.sender,
         "subject": _shaded(engine, mail.subject, by_word),
-        "text": _shaded(engine, mail.content.text[:_SHOWN_TEXT], by_word),
+        "text": _shaded(engine, mail.text[:_SHOWN_TEXT], by_word),
         "terms": evidence.terms(weights.terms, verdict.score),
         "evidence": evidence.rows(weights.evidence, verdict.score, _SHOWN_EVIDENCE),
     }
@@ -92,7 +88,7 @@ def _shaded(engine: Engine, text: str, by_word: dict[object, float]) -> list[Pie
     strongest = max(map(abs, by_word.values()), default=0) or 1
     pieces = []
     for piece in filter(None, _WORDS.split(text)):
-        weight = sum(by_word.get(key, 0) for key in engine.reader.terms(piece))
+        weight = sum(by_word.get(key, 0) for key in engine.words(piece))
         depth = sum(abs(weight) / strongest > share for share in (0.04, 0.2, 0.5))
         kind = f"{'spam' if weight > 0 else 'ham'} w{depth}" if depth else ""
         pieces.append((piece, kind, weight))

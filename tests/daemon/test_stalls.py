@@ -26,9 +26,8 @@ from tests.support.running import as_user, counts, eventually, is_listening, jud
 # The real command, but that a message with one of two words stops its parser inside a C call.
 FRAIL = """
 import os, re, sys
-from spamfilter.processes import helper
+from spamfilter.system import helper
 helper.DEADLINE = 1
-helper.Helper.__call__.__kwdefaults__["seconds"] = 1
 from spamfilter.cli import main
 from spamfilter.engine import examining
 parse = examining.parse

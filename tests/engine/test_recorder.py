@@ -1,10 +1,8 @@
 """The history's writer is slower than the filter. What happens to its rows at the end."""
 
-import json
 import os
 import re
 import signal
-import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -28,7 +26,9 @@ runpy.run_module("spamfilter", run_name="__main__")
 
 @contextmanager
 def history_locked(store):
-    with closing(side_file.connect(DataFolder(str(store)), history.FILE, history._STEPS)) as other:
+    with closing(
+        side_file.connect(DataFolder(str(store)), history.FILE, history.formats.STEPS)
+    ) as other:
         other.execute("BEGIN IMMEDIATE")
         yield
 
@@ -94,12 +94,3 @@ def test_a_message_for_a_thousand_people_gets_a_row_for_each(store, serve, sink)
     daemon.send(crlf(note("some words\n" * 12_000)), [f"u{n}@example.net" for n in range(1_000)])
     eventually(lambda: run("log", "--limit", 2_000, status=None).stdout.count(b"\n") == 1_000)
     assert MISSING not in daemon.log
-
-
-def test_a_writer_that_is_far_behind_leaves_out_only_the_explanation(store, inbox):
-    run("sort", inbox, command=(sys.executable, "-c", SHORT_QUEUE))
-    with closing(sqlite3.connect(store / history.FILE)) as rows:
-        why = json.loads(rows.execute("SELECT evidence FROM details").fetchone()[0])
-    assert why == {"terms": [], "evidence": []}
-    said = run("log", "--why").stdout
-    assert b"YOU HAVE WON" in said and b"reasons were not recorded" in said

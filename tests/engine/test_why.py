@@ -1,6 +1,5 @@
 """The one sentence about a verdict."""
 
-import ast
 import re
 
 import pytest
@@ -8,21 +7,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamfilter.engine import policy
-from spamfilter.engine.wording import why
-from spamfilter.verdict import Explanation
-from tests.support.mail import ROOT, SAMPLES, SPAM, sent_by
+from spamfilter.engine.wording import names, why
+from spamfilter.features.groups import Group
+from spamfilter.features.signs import Sign
+from spamfilter.models.explanation import Explanation, Term, Weight
+from tests.support.mail import SAMPLES, SPAM, sent_by
 from tests.support.mailboxes import Mailboxes
 
 JARGON = r"starter|baseline|margin|odds|model|feature|score|lesson|conduct|DMARC|GTUBE|: |  "
-KINDS = "baseline lessons junked meaning wording conduct credit familiarity caution".split()
+TERMS = [Term.BASELINE, Term.LESSONS, Term.MEANING, Term.WORDING, Term.CONDUCT, Term.CREDIT]
+TERMS += [Term.FAMILIARITY, Term.CAUTION]
 
 
 def told(engine, raw):
-    judging, mail = engine.judging(engine.owner), engine.reader.examine(raw)
-    verdict = judging.classify(mail)
+    scan = engine.scanner.scan(raw)
+    verdict, mail = scan.verdict, scan.mail
     whole, as_in_the_history = (
         why.sentence(verdict.verdict, verdict.reason, x, mail.sender, mail.address)
-        for x in (judging.explain(mail), judging.explain(mail, most=16))
+        for x in (scan.explanation(), scan.explanation(16))
     )
     assert whole == as_in_the_history or engine.settings.model != "default"
     return whole
@@ -45,19 +47,17 @@ def test_every_sample_gets_one_plain_sentence(store, flags):
             assert len(ours.split()) <= 35 and ours.count(" but ") <= 1
 
 
-@given(st.lists(st.floats(-9, 9), min_size=len(KINDS), max_size=len(KINDS)))
+@given(st.lists(st.floats(-9, 9), min_size=len(TERMS), max_size=len(TERMS)))
 def test_it_never_argues_against_its_verdict(weights):
-    terms = [(f"{kind}: x", weight) for kind, weight in zip(KINDS, weights, strict=True)]
-    found = Explanation(terms, [("conduct: it marks itself urgent", 1)])
+    terms = [Weight(*each) for each in zip(TERMS, weights, strict=True)]
+    found = Explanation(terms, [Weight(Group.CONDUCT, 1, Sign.URGENT)])
     spam, ham = (why.sentence(verdict, "model", found, "", "") for verdict in ("spam", "ham"))
     assert not re.search("good mail|match", spam) and not re.search("(of|like) spam|urgent", ham)
 
 
-def test_what_it_rewords_is_still_so_named_and_every_order_has_a_sentence():
-    paths = ("features/conduct.py", "policy.py", "engine/sender_facts.py")
-    trees = (ast.parse((ROOT / "spamfilter" / path).read_text()) for path in paths)
-    texts = {x.value for tree in trees for x in ast.walk(tree) if isinstance(x, ast.Constant)}
-    texts |= {text.removeprefix("sender: ") for text in texts if isinstance(text, str)}
-    assert {*why._SIGNS, *why._FALSE_NAMES, why._RARE, *why._OF_THE_SENDER} <= texts
-    assert policy._ORDERS.keys() <= why._DECISIVE.keys()
+def test_every_term_has_a_name_and_every_order_a_sentence():
+    orders = {*policy._ORDERED_HAM, *policy._ORDERED_SPAM}
+    found = [names.name_of(Weight(cause, 1, "x")) for cause in (*Term, *orders)]
+    assert len(set(found)) == len(found) and all(re.match(r"\w+: \w", name) for name in found)
+    assert orders <= why._DECISIVE.keys()
     assert not re.search(JARGON, ". ".join(why._DECISIVE.values()))

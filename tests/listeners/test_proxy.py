@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from spamfilter import config
 from spamfilter.engine import Engine
-from spamfilter.engine.scanner import Scanner
+from spamfilter.engine.reporter import Reporter
 from spamfilter.listeners.proxy import data as smtp_data
 from spamfilter.listeners.service import Service
 from spamfilter.system.counters import Counters
@@ -216,8 +216,8 @@ def test_transport_limits_get_a_clear_refusal(store, serve, sink):
 
 
 def test_only_named_clients_may_connect(store):
-    scanner = Scanner(Engine(config.load({"allow": ["192.0.2.0/24"]})), Counters(), None)
-    service = Service(scanner)
+    reporter = Reporter(Engine(config.load({"allow": ["192.0.2.0/24"]})), Counters(), None)
+    service = Service(reporter)
     peers = ["192.0.2.9", "::ffff:192.0.2.9", "::1", "198.51.100.1", "2001:db8::1"]
     assert [service.allows((peer, 1)) for peer in peers] == [True, True, True, False, False]
 

@@ -42,7 +42,7 @@ def sign(folder):
 def test_signed_mail_is_read_as_its_unsigned_twin_is(sign, flags, size):
     entity = multipart(page(PITCH), part(b"A" * size, "image/png"))
     signed, twin = examined(sign(entity, "-nodetach", *flags)), examined(HEAD + entity)
-    assert signed.content == twin.content and twin.content.text == "guaranteed here"
+    assert signed.text == twin.text == "guaranteed here"
 
 
 def test_a_signed_file_and_containers_within_containers_are_read(sign):
@@ -76,13 +76,13 @@ def test_what_outlook_would_show_of_a_winmail_dat_is_read(data, media_type):
 
 def test_a_body_behind_other_text_is_judged_as_an_attached_file_is():
     inner = winmail(tnef({BODY: "guaranteed"}))
-    behind, alone = (examined(multipart(part(x), inner)).content for x in (b"Harmless.", b""))
+    behind, alone = (examined(multipart(part(x), inner)).tokens for x in (b"Harmless.", b""))
     assert behind.text[behind.attached :] == alone.text[: alone.attached] == "guaranteed"
 
 
 def test_a_page_that_starts_as_a_container_does_is_still_read():
     attached = winmail(tnef()[:4] + PITCH.encode(), "application/octet-stream; name=a.html")
-    assert "guaranteed" in examined(attached).content.text
+    assert "guaranteed" in examined(attached).text
 
 
 def test_a_program_inside_a_winmail_dat_is_evidence():
@@ -92,13 +92,13 @@ def test_a_program_inside_a_winmail_dat_is_evidence():
 def test_opening_a_container_does_not_move_the_identity(sign):
     for raw in (HEAD + winmail(tnef({BODY: "guaranteed"})), sign(page(PITCH), "-nodetach")):
         mail = examined(raw)
-        assert mail.identities == (identity(parse(raw)),) and "guaranteed" in mail.content.text
+        assert mail.identities == (identity(parse(raw)),) and "guaranteed" in mail.text
 
 
 def test_a_container_that_would_never_end_is_given_up_and_the_rest_is_read():
     endless = tnef(more=attribute(1, 0x9003, b"\xff" * 4))  # four thousand million properties
     raw = multipart(winmail(tnef({BODY: "first"})), winmail(endless), part(b"last"))
-    assert examined(HEAD + raw).content.text.split() == ["first", "last"]
+    assert examined(HEAD + raw).text.split() == ["first", "last"]
 
 
 @settings(max_examples=40)
@@ -107,7 +107,7 @@ def test_a_damaged_container_costs_only_its_own_text(place, noise, is_signed):
     data = tnef({RTF: compressed_rtf.compress(WORD)}, [("a.txt", b"a")])
     data = base64.b64decode("MIAGCSqGSIb3DQEHAqCAMIA=") + data if is_signed else data
     damaged = data[:place] + noise + data[place + len(noise) :]
-    assert examined(multipart(part(b"first"), winmail(damaged))).content.text.startswith("first")
+    assert examined(multipart(part(b"first"), winmail(damaged))).text.startswith("first")
 
 
 def test_the_libraries_are_imported_only_when_a_container_is_met(empty_store, sign):

@@ -59,7 +59,7 @@ def test_a_long_selector_over_a_deep_page_is_matched_in_linear_work():
             f"<style>{'div ' * 30}b {{display:none}}</style>{'<div>' * depth}<b>secret</b>shown"
         )
 
-    assert examined(message(100)).content.text == "shown"
+    assert examined(message(100)).text == "shown"
     assert cost(message(200))[0] < 2.2 * cost(message(100))[0]
 
 
@@ -73,4 +73,4 @@ def test_hops_that_are_full_of_addresses_cost_little():
 
 def test_a_page_past_its_budget_loses_none_of_its_text():
     tangled = multipart(page("<b>" * 30_000 + "pitch"), part(b"after"))
-    assert examined(tangled).content.text.split() == ["pitch", "after"]
+    assert examined(tangled).text.split() == ["pitch", "after"]

@@ -93,12 +93,12 @@ def test_a_long_run_of_spam_lessons_does_not_drag_good_mail_along(spamfilter):
 
 
 def test_a_rescue_with_no_sender_speaks_for_anyones_copy_and_other_good_mail_does_not():
-    model, known = DefaultModel(files.in_use("")), Knowledge()
+    model = DefaultModel(files.in_use(""))
     for label in ("spam", "ham"):
         for path in sorted(SAMPLES.glob(f"{label.title()}/cur/*")):
-            model.learn(known, Taught(examined(path.read_bytes()).features, label))
+            model.learn(Taught(examined(path.read_bytes()).features, label))
     for raw, expected in (SPAM, NearCopy.OF_ANOTHERS_HAM), (HAM, NearCopy.OF_NOTHING):
         mail = examined(raw)
         keys = mail.features.keys[mail.features.keys % 32 < 11]  # as an older release had them
-        model.learn(known, Taught(mail.features._replace(keys=keys), "ham", acted=1))
-        assert model.score(known, mail.features, mail.message, mail.content).copy is expected
+        model.learn(Taught(mail.features._replace(keys=keys), "ham", acted=1))
+        assert model.score(mail.tokens).near_copy is expected

@@ -25,7 +25,7 @@ def test_it_is_small_mapped_and_credited_and_holds_no_text():
     starter = files.read("")
     arrays = [*starter.table.arrays().values(), *starter.panel, domains.shipped().entries]
     assert all(x.dtype.kind in "uf" and not (x.flags.owndata or x.flags.writeable) for x in arrays)
-    with open(files.SHIPPED.replace("starter.bin", "NOTICE"), encoding="utf-8") as notice:
+    with open(files.SHIPPED.replace("shipped.bin", "NOTICE"), encoding="utf-8") as notice:
         assert starter.notice == notice.read()
 
 

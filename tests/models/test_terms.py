@@ -6,6 +6,7 @@ import pytest
 from spamfilter import config
 from spamfilter.config.owners import SITE
 from spamfilter.engine import Engine, Purpose
+from spamfilter.engine.wording.names import name_of
 from spamfilter.models.starter import logistic
 from tests.support.mail import HAM, SAMPLES, SPAM, note, shop, verdict_of
 
@@ -26,7 +27,7 @@ def engine(empty_store):
         opened.teaching(SITE).rebuild()
 
     def term(start, raw):
-        found = opened.judging(SITE).explain(opened.reader.examine(raw)).terms
+        found = [(name_of(x), x.amount) for x in opened.scanner.scan(raw).explanation().terms]
         assert sum(amount for _, amount in found) == pytest.approx(verdict_of(opened, raw).score)
         return sum(amount for name, amount in found if name.startswith(start))
 

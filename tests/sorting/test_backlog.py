@@ -50,7 +50,7 @@ def test_a_move_of_mail_that_was_not_yet_read_is_learned_first(
     with Engine(config.load(folders)) as engine, closing(watching.Watcher(engine)) as watcher:
         watcher.look(Maildirs(engine).current)
         assert engine.teaching(SITE).known(*examined(DOUBTFUL).identities).label == label
-        assert engine.judging(SITE).classify(examined(DOUBTFUL)).verdict == label
+        assert engine.scanner.scan(DOUBTFUL).verdict.verdict == label
     assert fetched.index(b"0") < OLD / 2 and backlogs[0]
     assert {"reading the folders", "learned"} <= {*caplog.messages}
 
@@ -69,5 +69,5 @@ def test_a_backlog_that_is_read_in_steps_has_one_replay_and_ends_once(
             while watcher.busy:
                 assert not written and "caught up with the folders" not in caplog.messages
                 watcher.work(0)
-        assert engine.judging(SITE).lessons() == {"ham": OLD} and len(written) == 1
+        assert engine.progress(SITE).lessons() == {"ham": OLD} and len(written) == 1
     assert caplog.messages.count("caught up with the folders") == 1

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from spamfilter.config.owners import SITE
-from spamfilter.engine.scanner import Scanner
+from spamfilter.engine.reporter import Reporter
 from spamfilter.mailboxes.maildir import Maildir
 from spamfilter.sorting.accounts import AccountFilter
 from spamfilter.sorting.sorter import Sorter
@@ -60,7 +60,7 @@ def test_an_unread_rescue_is_learned_also_by_a_pass_that_sorts_nothing(mail):
     mail.add("INBOX", SPAM), mail.look()
     mail.move("Junk", "INBOX", SPAM)
     with mail.engine() as engine:
-        scanner = Scanner(engine, Counters(), None)
-        with closing(AccountFilter(engine.settings.accounts[0], scanner)) as account:
+        reporter = Reporter(engine, Counters(), None)
+        with closing(AccountFilter(engine.settings.accounts[0], reporter)) as account:
             account.once(partial(Sorter.learn, seconds=60))
     assert mail.lesson(SPAM) == "ham"

@@ -4,7 +4,7 @@ import os
 from contextlib import closing
 
 from spamfilter.config.owners import SITE
-from spamfilter.engine.scanner import Scanner
+from spamfilter.engine.reporter import Reporter
 from spamfilter.mailboxes import maildir
 from spamfilter.sorting import patterns
 from spamfilter.sorting.sorter import Sorter
@@ -34,7 +34,7 @@ def test_sort_files_what_another_process_noted_first(store, folder):
     with box.engine() as engine, closing(Watcher(engine)) as watcher:
         layout = patterns.layout_of(engine, box.place("sam"), SITE)
         after_its_look(watcher, box, lambda: box.add("INBOX", SPAM))
-        sorter = Sorter("sort", layout, watcher, Scanner(engine, Counters(), None), dry_run=False)
+        sorter = Sorter("sort", layout, watcher, Reporter(engine, Counters(), None), dry_run=False)
         sorter.catch_up()
     assert (box.where(SPAM), sorter.failures) == (["Junk"], 0)
 

@@ -15,7 +15,7 @@ from spamfilter.store import history, watcher_file
 from spamfilter.system import data_folder, side_file
 from spamfilter.system.data_folder import DataFolder
 
-STEPS = {history.FILE: history._STEPS, watcher_file.FILE: watcher_file.STEPS}
+STEPS = {history.FILE: history.formats.STEPS, watcher_file.FILE: watcher_file.STEPS}
 TAKE_LOCK = (
     "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=0).execute('BEGIN IMMEDIATE')"
 )

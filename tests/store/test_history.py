@@ -7,8 +7,8 @@ import pytest
 
 from spamfilter.config.owners import EVERYONE, SITE
 from spamfilter.engine import Lesson
+from spamfilter.models.explanation import Explanation
 from spamfilter.store.history import Entry, Search, insert
-from spamfilter.verdict import Explanation
 from tests.support.mail import HAM, maildir
 from tests.support.mailboxes import Mailboxes
 from tests.support.running import run

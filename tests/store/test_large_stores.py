@@ -12,7 +12,8 @@ from spamfilter.config.owners import SITE, Owner
 from spamfilter.engine import Engine
 from spamfilter.models import knowledge
 from spamfilter.models.default import margins
-from spamfilter.store import schedule, snapshot
+from spamfilter.store import schedule
+from spamfilter.verdict import Envelope
 from tests.support.mail import examined, note, verdict_of
 
 LESSONS = 4_200
@@ -47,7 +48,7 @@ def engine(_large, empty_store):
 
 
 def on_disk(engine):
-    return snapshot.read(engine.folder.path("snapshots/site.default"))
+    return engine._store._loader.saved(SITE)
 
 
 def scores(engine):
@@ -56,17 +57,20 @@ def scores(engine):
 
 def test_the_table_is_dense_and_mapped_and_scores_as_a_sparse_one_does(engine, monkeypatch):
     def learned():
-        known, mails = on_disk(engine).knowledge, (examined(message(-n)) for n in range(1, 21))
+        known, mails = (
+            on_disk(engine).model.knowledge,
+            (examined(message(-n)) for n in range(1, 21)),
+        )
         return [margins.read(known, mail.features.keys).margin() for mail in mails]
 
-    table = on_disk(engine).knowledge.tables["features"]
+    table = on_disk(engine).model.knowledge.tables["features"]
     assert isinstance(table, knowledge.DenseTable)
     assert type(table.arrays()["cells"].base).__name__ == "mmap"
     dense = learned()
     assert [score > 0 for score in scores(engine)] == [True, False] * 10
     monkeypatch.setattr(knowledge, "_DENSE_FROM", 2 * LESSONS)
     engine.teaching(SITE).rebuild()
-    assert isinstance(on_disk(engine).knowledge.tables["features"], knowledge.SparseTable)
+    assert isinstance(on_disk(engine).model.knowledge.tables["features"], knowledge.SparseTable)
     assert learned() == pytest.approx(dense, rel=0.1)
     assert [score > 0 for score in scores(engine)] == [True, False] * 10
 
@@ -94,7 +98,7 @@ def test_a_few_new_labels_wait_for_a_replay_and_many_cause_one(engine):
 def test_a_reader_replays_what_a_killed_bulk_training_left(engine):
     engine._store.record(lessons(engine, range(9_000, 9_300)))
     found = scores(engine)
-    assert sum(on_disk(engine).knowledge.lessons.values()) == LESSONS + 300
+    assert sum(on_disk(engine).model.knowledge.lessons.values()) == LESSONS + 300
     engine.teaching(SITE).rebuild()
     assert scores(engine) == found
 
@@ -104,7 +108,7 @@ def rewritten(engine, users, act):
 
     def files():
         for user in users:
-            engine.judging(user).classify(examined(message(0)))
+            engine.scanner.scan(message(0), Envelope(owner=user))
         return {
             (x.name, x.stat().st_mtime_ns) for x in Path(engine.folder.root).glob("*/*.default")
         }
@@ -122,10 +126,10 @@ def test_one_users_act_in_a_large_pool_rewrites_no_other_model(empty_store, monk
             batch.record([x._replace(owner=users[n // 200]) for n, x in enumerate(some)])
         forget = partial(teaching.teach, examined(message(0)), None)
         assert rewritten(engine, users, forget) == ["user"]
-        assert engine.judging(SITE).lessons()["ham"] == 1_200
+        assert engine.progress(SITE).lessons()["ham"] == 1_200
         later = partial(monkeypatch.setattr, schedule, "_LINGERING", 0)
         assert rewritten(engine, users, later) == ["site"]
-        assert engine.judging(SITE).lessons()["ham"] == 1_199
+        assert engine.progress(SITE).lessons()["ham"] == 1_199
 
 
 def test_in_a_small_pool_only_users_whose_mail_a_lesson_bears_on_are_replayed(empty_store):

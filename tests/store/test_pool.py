@@ -83,6 +83,6 @@ def test_mail_that_a_user_only_left_in_place_does_not_take_the_pools_say_away(si
             teaching.record(
                 [lesson._replace(origin=origin, decided=len(shares)) for lesson in some]
             )
-            with engine._store.replayer.knowledge("new") as (knowledge, _):
-                shares.append(margins.site_share(knowledge))
+            with engine._store.model("new") as (model, _):
+                shares.append(margins.site_share(model.knowledge))
     assert shares == [1, 15 / 35]

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from spamfilter.engine.examining import MailParser, Purpose
-from spamfilter.features import domains, groups, tokenizer
+from spamfilter.features import tokenizer
 
 ROOT = Path(__file__).resolve().parents[2]
 SAMPLES = ROOT / "sample_mail"
@@ -32,7 +32,7 @@ def shop(text="Your parcel is on its way.", sender="PayPal <service@paypal.com>"
 
 def evidence(raw):
     """Each feature's group and name, by its key."""
-    evidence = groups.gather(*examined(raw)[:2], domains.shipped())
+    evidence = examined(raw).tokens.evidence
     return tokenizer.key_names(evidence, tokenizer.keys_of(evidence))
 
 
@@ -41,7 +41,7 @@ def examined(raw):
 
 
 def verdict_of(engine, raw):
-    return engine.judging(engine.owner).classify(engine.reader.examine(raw))
+    return engine.scanner.scan(raw).verdict
 
 
 def crlf(raw):

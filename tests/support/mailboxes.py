@@ -8,7 +8,7 @@ from itertools import count
 from spamfilter import config
 from spamfilter.config.owners import SITE
 from spamfilter.engine import Engine
-from spamfilter.engine.scanner import Scanner
+from spamfilter.engine.reporter import Reporter
 from spamfilter.sorting import accounts, patterns, refiling
 from spamfilter.sorting.locating import Locator, Sought
 from spamfilter.sorting.sorter import Sorter
@@ -69,7 +69,7 @@ class Sorted(Mailboxes):
             for user in USERS:
                 layout = patterns.layout_of(engine, self.place(user), SITE)
                 with closing(Watcher(engine)) as watcher:
-                    judge = Scanner(engine, Counters(), None)
+                    judge = Reporter(engine, Counters(), None)
                     Sorter("sort", layout, watcher, judge, dry_run=False).catch_up()
 
     def add(self, name, raw, *flags, user="sam"):
@@ -150,7 +150,7 @@ class OnDovecot(Mailboxes):
         with self.engine(**flags) as engine:
             for account in engine.settings.accounts:
                 with closing(
-                    accounts.AccountFilter(account, Scanner(engine, Counters(), None))
+                    accounts.AccountFilter(account, Reporter(engine, Counters(), None))
                 ) as running:
                     running.once()
 

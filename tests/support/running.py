@@ -1,5 +1,7 @@
 """Running the real command and the real daemon."""
 
+import ast
+import inspect
 import json
 import os
 import re
@@ -8,6 +10,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -56,9 +59,27 @@ def judged(raw, *arguments):
 def eventually(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+        if time.monotonic() > deadline:
+            raise AssertionError(f"after {seconds} s, {_last_value(condition, result)}")
         time.sleep(0.03)
     return result
+
+
+def _last_value(condition, result):
+    """Its source and its value; and since False says little, what each operand in it gives now."""
+    code = getattr(condition, "__code__", None)
+    if not (code and code.co_name == "<lambda>"):
+        return f"{condition!r} still gives {result!r}"
+    tree = ast.parse(Path(code.co_filename).read_text())
+    lambdas = (x for x in ast.walk(tree) if isinstance(x, ast.Lambda))
+    body = next(x for x in lambdas if x.lineno == code.co_firstlineno).body
+    names = condition.__globals__ | inspect.getclosurevars(condition).nonlocals
+    lines = [f"{ast.unparse(body)} still gives {result!r}"]
+    for part in ast.iter_child_nodes(body):
+        if isinstance(part, ast.expr) and not isinstance(part, ast.Constant):
+            with suppress(Exception):
+                lines.append(f"  {ast.unparse(part)} is {eval(ast.unparse(part), names)!r:.2000}")
+    return "\n".join(lines)
 
 
 def free_port():

@@ -10,17 +10,15 @@ from functools import cached_property, lru_cache
 
 from spamfilter.config.directory import Directory
 from spamfilter.config.owners import SITE, Owner
+from spamfilter.engine.facts import Mail
 from spamfilter.engine.senders import patterns
 from spamfilter.features import domains, links
 from spamfilter.features.domains import Kind
 from spamfilter.features.senders import digest
 from spamfilter.mail import people
-from spamfilter.mail.message import Message
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.notes import Note
-
-_DELIVERY_FIELDS = b"delivered-to x-original-to envelope-to x-delivered-to x-apparently-to".split()
 
 
 class OwnAddresses:
@@ -41,12 +39,12 @@ class OwnAddresses:
         noted = notes.find(self._ledger, [self._owner, SITE], [*keys])
         return {keys[note.key] for note in noted} | self._named.intersection(keys.values())
 
-    def claimed(self, message: Message, recipients: Iterable[str], address: str) -> set[str]:
+    def claimed(self, mail: Mail, recipients: Iterable[str], address: str) -> set[str]:
         """The patterns that cover both this message's From and one of the owner's addresses."""
         theirs = patterns.matching(address)
         to = [each for each in map(people.canonical, recipients) if "@" in each]
-        to = to or [each for _, each in people.addresses(message, *_DELIVERY_FIELDS)]
-        to += [] if self.is_known else _guessed(message, address, to)
+        to = to or [*mail.delivered_to]
+        to += [] if self.is_known else _guessed(mail, address, to)
         return self.covered_by(theirs) | _covering(to).intersection(theirs)
 
     @cached_property
@@ -81,18 +79,15 @@ def _covering(addresses: Iterable[str]) -> set[str]:
     return found
 
 
-def _guessed(message: Message, address: str, delivered_to: list[str]) -> list[str]:
+def _guessed(mail: Mail, address: str, delivered_to: list[str]) -> list[str]:
     """Infer the recipient's address from the message, when nothing else gives it."""
-    named = [people.without_detail(x) for _, x in people.addresses(message, b"to", b"cc")]
+    named = [*map(people.without_detail, mail.addressees)]
     if delivered_to:  # which may be the mailbox's inner name, such as sam@localhost
         names = {people.without_detail(x).partition("@")[0] for x in delivered_to}
         is_namesake = address.partition("@")[0] in names
-        return [address] * (is_namesake and (address in named or not named))
+        return [address] if is_namesake and (address in named or not named) else []
     if not named:
-        from spamfilter.mail.hops import hop_of  # slow to import
-
-        taker = hop_of(message.first.get(b"received", b"")).by
-        return [address] * links.is_same_site(taker, people.domain_of(address))
+        return [address] if links.is_same_site(mail.taken_by, people.domain_of(address)) else []
     if people.without_detail(address) in named:
         return [address]
     # Any one may be the recipient; the others are often the sender's colleagues.

@@ -15,22 +15,21 @@ from ipaddress import ip_address, ip_network
 from spamfilter.config.directory import Directory
 from spamfilter.config.owners import SITE, Owner
 from spamfilter.config.settings import Settings
-from spamfilter.engine.examining import Mail
+from spamfilter.engine.facts import Mail
 from spamfilter.engine.policy import SenderFacts
 from spamfilter.engine.senders import patterns, rules, sent
 from spamfilter.engine.senders.own_addresses import OwnAddresses
-from spamfilter.features import answers, checks, senders
+from spamfilter.features import checks, senders
 from spamfilter.features.senders import digest
 from spamfilter.mail import people, reports
+from spamfilter.models.explanation import Term
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.notes import Note
 from spamfilter.verdict import Envelope
 
-GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 _RECENT = 30 * 86_400  # seconds; an old Message-ID has had time to leak
-_LOOKALIKE = "its domain is one letter from a correspondent's"
-
+_THRESHOLDS = "threshold:spam", "threshold:ham"
 Found = dict[tuple[str, str], Note]  # by owner and key
 
 
@@ -56,43 +55,40 @@ class SenderLookup:
     def facts(self, mail: Mail) -> SenderFacts:
         is_in_stamp = self._envelope.is_in_stamp
         is_exempt = mail.was_exempt(self._owners[0]) if is_in_stamp else self._is_exempt
-        known = SenderFacts(is_exempt, GTUBE in mail.content.text, mail.is_digest)
+        known = SenderFacts(is_exempt, mail.has_gtube, mail.is_digest)
         if not (self._kinds or self._trusted):
             return known
-        sender, thread = senders.sender_of(mail.message), answers.answered(mail.message)
+        sender, thread = mail.author, mail.thread
         hides_hop = self._envelope.hides_hop
         check = checks.outcome(sender.reports, self._trusted, sender.domain, hides_hop=hides_hop)
-        listed = answers.list_id(mail.message)
-        covering = [patterns.matching(x, listed) for x in sender.addresses[:5] or [""]]
+        covering = [patterns.matching(x, mail.list_id) for x in sender.addresses[:5] or [""]]
         own = digest(sender.address)
         replies = [sent.reply_key(each, sender.address) for each in thread]
         written = sent.keys_of_correspondent(sender.whole_address)
-        keys = ["threshold:spam", "threshold:ham", *written, *replies]
+        keys = [*_THRESHOLDS, *written, *replies]
         if "rule" in self._kinds:
             keys += [f"rule:{pattern}" for some in covering for pattern in some]
         found = self._find(keys)
         latest = {key: note for (_, key), note in sorted(found.items())}  # the user's note wins
         written_to = max((n.time for n in found.values() if n.key in written), default=0)
-        spam, ham = (latest.get(key) for key in keys[:2])
+        spam, ham = map(latest.get, _THRESHOLDS)
         known = known._replace(
             check=check if sender.domain else "",
             is_relayed=sender.is_relayed,
             is_reply=any(key in latest for key in replies),
             written_to=written_to,
-            thresholds=(
-                float(spam.value or 0) if spam else None,
-                float(ham.value or 0) if ham else None,
-            ),
+            spam_threshold=float(spam.value or 0) if spam else None,
+            ham_threshold=float(ham.value or 0) if ham else None,
         )
         known = self._with_rules(known, mail, sender, [self._said(found, x) for x in covering])
-        known = self._with_answers(known, mail, thread) if "sent" in self._kinds else known
+        known = self._with_answers(known, mail) if "sent" in self._kinds else known
         if own and (check or written_to or known.answers):
             known = self._with_record(known, sender)
         if own and "to" in self._kinds and not (written_to or known.rule or known.passes):
             imitates = tuple(self._imitations(sender, own))
             # A look-alike domain gets no credit for answering: a hijacker knows the Message-IDs.
             known = known._replace(
-                imitates=imitates, answers=0 if _LOOKALIKE in imitates else known.answers
+                imitates=imitates, answers=0 if Term.LOOKALIKE in imitates else known.answers
             )
         return known
 
@@ -105,7 +101,7 @@ class SenderLookup:
         """Apply the first rule that holds. `said` has those for each From address, in rank."""
         claimed = set[str]()
         if sender.address and (said[0] or known.written_to):
-            claimed = self._own.claimed(mail.message, self._envelope.recipients, sender.address)
+            claimed = self._own.claimed(mail, self._envelope.recipients, sender.address)
         claims_own_address = not claimed.isdisjoint([sender.address, f"@{sender.domain}"])
 
         def holds(rule: rules.Rule) -> bool:
@@ -122,13 +118,12 @@ class SenderLookup:
         rule = "block" if "block" in actions else max(actions)
         return known._replace(rule=rule, claims_own_address=claims_own_address)
 
-    def _with_answers(self, known: SenderFacts, mail: Mail, thread: list[str]) -> SenderFacts:
-        if answers.is_of_a_list(mail.message, []):
+    def _with_answers(self, known: SenderFacts, mail: Mail) -> SenderFacts:
+        if mail.is_of_a_list:
             return known
-        if self._envelope.sender == "" or answers.is_report(mail.message):
-            named = thread + answers.quoted(mail.message, mail.content.text)
-            return known._replace(is_bounce=bool(self._sent(named)))
-        when = self._sent(thread)
+        if self._envelope.sender == "" or mail.is_report:
+            return known._replace(is_bounce=bool(self._sent(mail.thread + mail.quoted)))
+        when = self._sent(mail.thread)
         # On arrival the top `Received` may be the sender's own, with any time in it.
         now = (when and not self._envelope.recipients and mail.arrival) or time.time()
         return known._replace(answers=when if now - when < _RECENT else 0)
@@ -138,7 +133,7 @@ class SenderLookup:
 
     def _find(self, keys: list[str]) -> Found:
         found = notes.find(self._ledger, self._owners, keys) if self._kinds else ()
-        return {note[:2]: note for note in found}
+        return {(note.owner, note.key): note for note in found}
 
     def _with_record(self, known: SenderFacts, sender: senders.Sender) -> SenderFacts:
         """Only what people did gives trust or takes it. A weak lesson can only excuse."""
@@ -163,7 +158,7 @@ class SenderLookup:
             is_stranger=bool(writer and writers and writer not in writers) and not known.is_relayed,
         )
 
-    def _imitations(self, sender: senders.Sender, own: str) -> Iterator[str]:
+    def _imitations(self, sender: senders.Sender, own: str) -> Iterator[Term]:
         name = senders.name_digest(sender.name)
         namesakes = self._ledger.senders_named(self._owners, name) if name else []
         if own in namesakes:
@@ -178,9 +173,9 @@ class SenderLookup:
         if any(x.label != "spam" for x in self._ledger.from_sender(self._owners, own)):
             return
         if is_named:
-            yield "it has a correspondent's name, on a strange address"
+            yield Term.NAMESAKE
         if is_near:
-            yield _LOOKALIKE
+            yield Term.LOOKALIKE
 
 
 def is_always_accepted(settings: Settings, recipient: str) -> bool:

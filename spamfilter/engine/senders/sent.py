@@ -14,55 +14,53 @@ person has junked mail that names it.
 from collections.abc import Iterable, Sequence
 
 from spamfilter.config.owners import SITE
-from spamfilter.engine.examining import Mail
+from spamfilter.engine.facts import Mail
 from spamfilter.engine.senders import own_addresses
 from spamfilter.features import answers, senders
 from spamfilter.features.senders import digest
 from spamfilter.mail import people
-from spamfilter.mail.message import Message
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.lessons import Lesson
 from spamfilter.store.notes import Note
 
 BOUNDED_KINDS = ("to", "sent", "like", "own", "list")
+_MOST_WRITTEN_TO = 25
 _PUBLIC = "public"
 _ANY_DETAIL = " with any detail"
 
 
-def notes_of(message: Message, owner: str, when: float, envelope: tuple[str, ...]) -> list[Note]:
+def notes_of(mail: Mail, owner: str, when: float, envelope: tuple[str, ...]) -> list[Note]:
     """The notes for a sent message. Automatic mail and re-sent mail leave none."""
-    if answers.is_automatic(message) or b"resent-from" in message.first:
+    if not (outgoing := mail.as_sent):
         return []
-    ids = people.message_ids(message.first.get(b"message-id", b""))[:1]
-    written_to = senders.written_to(message, envelope)
-    recipients = [people.without_detail(address) for _, address in written_to]
-    is_public = answers.is_of_a_list(message, recipients)
+    ids = [mail.message_id] if mail.message_id else []
+    names = {people.canonical(x): "" for x in envelope if "@" in x} | outgoing.recipients
+    from_whom = {*map(people.without_detail, mail.author.addresses)}
+    written_to = [x for x in names if people.without_detail(x) not in from_whom][:_MOST_WRITTEN_TO]
+    recipients = [*map(people.without_detail, written_to)]
+    is_public = mail.is_of_a_list or any(map(answers.is_at_a_list_host, recipients))
     values = {
         _key(each): _PUBLIC if is_public else " ".join(map(digest, recipients)) for each in ids
     }
     # Mail with a message attached may be a spam report, so its recipient earns no trust.
-    is_report = any(part.media_type.startswith("message/") for part in message.parts)
-    for name, address in () if is_report else written_to:
+    for address in () if outgoing.encloses_mail else written_to:
         domain, *near = senders.neighbours(address)
         values = {f"like:{digest(each)}": "near" for each in near} | values
         values[f"like:{digest(domain)}"] = "domain"
         values |= {f"to:{digest(form)}": "" for form in _written_as(address)}
         values |= {reply_key(each, address): "" for each in ids}
-        values |= {f"like:{hashed}": "name" for hashed in [senders.name_digest(name)] if hashed}
-    field = b"sender" if b"sender" in message.first else b"from"  # as on someone's behalf
-    authors = [address for _, address in people.addresses(message, field)[:1]]
-    own = [note for address in authors for note in own_addresses.notes_of(owner, address, when)]
+        if hashed := senders.name_digest(names[address]):
+            values[f"like:{hashed}"] = "name"
+    own = [note for x in outgoing.authors for note in own_addresses.notes_of(owner, x, when)]
     return [Note(owner, key, value, when) for key, value in values.items()] + own
 
 
 def keys_in(mail: Mail, *, is_spam: bool) -> tuple[str, ...]:
     """The notes that a lesson affects: ham's mailing list, or Message-IDs that spam quotes."""
-    message = mail.message
     if not is_spam:
-        return tuple(f"list:{digest(address)}" for address in answers.posting_addresses(message))
-    quoted = answers.quoted(message, mail.content.text) if answers.is_report(message) else []
-    return tuple(map(_key, answers.answered(message) + quoted))
+        return tuple(f"list:{digest(address)}" for address in mail.list_addresses)
+    return tuple(map(_key, mail.thread + (mail.quoted if mail.is_report else [])))
 
 
 def notes_of_lessons(ledger: Ledger, lessons: Iterable[Lesson]) -> list[Note]:

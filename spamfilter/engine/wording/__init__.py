@@ -1,6 +1,7 @@
 """Words for people who know nothing of the model. No I/O.
 
-why.py says in a sentence why a message got its verdict, and evidence.py names the weights.
+why.py says in a sentence why a message got its verdict, names.py names the weights of its score,
+and evidence.py lays them out for the review page.
 """
 
 import re

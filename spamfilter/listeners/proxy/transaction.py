@@ -11,14 +11,14 @@ from email.utils import formatdate
 from functools import lru_cache
 
 from spamfilter.config.owners import Owner
-from spamfilter.engine.scanner import Scan
+from spamfilter.engine import Scan
 from spamfilter.listeners.proxy.maildirs import MaildirDelivery
 from spamfilter.listeners.proxy.next_hop import Party, Pieces, Reply, Stamping
 from spamfilter.listeners.proxy.proxy import Delivery
 from spamfilter.listeners.proxy.relay import Relay
 from spamfilter.listeners.service import Service
 from spamfilter.mail import headers, stamp
-from spamfilter.verdict import Envelope, Verdict
+from spamfilter.verdict import Envelope, Reason, Verdict
 
 _RECEIVED = re.compile(rb"^Received:", re.I | re.M)
 _QUEUED = re.compile(r"(?:queued as |\bid=)([\w-]{1,40})")  # as Postfix and Exim answer
@@ -27,7 +27,8 @@ _MOST_PASSES = 10  # forwarding can bring a message through here a few times
 _OUR_HOP = b" (spamfilter) with "
 _LOOP = Reply(554, b"5.4.6 Too many hops: this message is in a mail loop")  # RFC 3463 3.5
 _SPAM = Reply(550, b"5.7.1 This message was judged to be spam")
-_ALIKE_FOR_ALL = ("model", "starter", "learning", "error", "gtube")  # if the scores are equal
+# With these reasons, equal scores make equal stamps.
+_ALIKE_FOR_ALL = Reason.MODEL, Reason.STARTER, Reason.LEARNING, Reason.ERROR, Reason.GTUBE
 
 
 @dataclass
@@ -63,7 +64,7 @@ class Transaction:
         """Store a copy for each person, with their verdict. One reply cannot refuse only some."""
         mailboxes, replies = last.mailboxes, dict[str, Reply]()
         scans = await self._scan(head, [(x.addresses, owner) for owner, x in mailboxes.items()])
-        is_unwanted = all(map(self.service.scanner.rejects, scans))
+        is_unwanted = all(map(self.service.reporter.rejects, scans))
         scan_of = dict(zip(mailboxes, scans, strict=True))
         for owners in last.sharing_a_reply() if self.is_lmtp else [[*mailboxes]]:
             verdicts = {owner: scan_of[owner].verdict for owner in owners}
@@ -84,7 +85,7 @@ class Transaction:
             for each in dict.fromkeys(index if self.is_lmtp else 0 for index in indexes):
                 whose = each if scans[each].each else scans[each].owner
                 by_owner.setdefault(whose, []).append(scans[each])
-            is_rejected = self.service.scanner.rejects(scan)
+            is_rejected = self.service.reporter.rejects(scan)
             if len(copies) > 1 or is_rejected:
                 await relay.reset()
             if is_rejected:
@@ -106,13 +107,16 @@ class Transaction:
         queue_id = self.client.get("IDENT", "").strip("[]").removeprefix("UNAVAILABLE")
         sender = self.sender.address
         envelopes = [Envelope((*to,), sender, client, queue_id, owner) for to, owner in groups]
-        return await self.service.scan("lmtp" if self.is_lmtp else "smtp", head, *envelopes)
+        return await self.service.scan(head, *envelopes)
 
     def _report(self, scan: Scan, reply: Reply, place: str = "") -> None:
         outcome = "delivered" if reply.is_ok else "deferred" if reply.code < 500 else "refused"
         said = reply.wire().decode(errors="replace")
         queued_as = "".join(_QUEUED.findall(said)[:1])
-        self.service.scanner.report(scan, outcome, place, queued_as, size=self._size, reply=said)
+        door = "lmtp" if self.is_lmtp else "smtp"
+        self.service.reporter.report(
+            door, scan, outcome, place, queued_as, size=self._size, reply=said
+        )
 
     def _copies(self, scans: list[Scan]) -> list[tuple[Scan, list[int]]]:
         """Each stamp, and the recipients who get it."""
@@ -120,7 +124,7 @@ class Transaction:
         for index in range(len(self.recipients)):
             scan = scans[index if self.is_lmtp else 0]
             whose = None if scan.verdict.reason in _ALIKE_FOR_ALL else scan.owner
-            key = scan.verdict, self.service.scanner.rejects(scan), whose
+            key = scan.verdict, self.service.reporter.rejects(scan), whose
             copies.setdefault(key, (scan, []))[1].append(index)
         return list(copies.values())
 

@@ -10,23 +10,19 @@ import numpy as np
 from spamfilter.features import groups, tokenizer
 from spamfilter.features.groups import Group
 from spamfilter.features.record import Features
-from spamfilter.mail.content import Content
-from spamfilter.mail.message import Message
+from spamfilter.features.tokenizer import Tokens
 from spamfilter.models.default import margins
 from spamfilter.models.default.margins import GROUPS
 from spamfilter.models.knowledge import Knowledge
 
-_A_CAPTION = 100  # characters
 _IS_LEARNED = np.arange(GROUPS) < Group.DISGUISE
 _IS_FORM = _IS_LEARNED & ~np.isin(range(GROUPS), [Group.OPENING, Group.WORD, Group.SUBJECT])
 
 
-def removed(
-    knowledge: Knowledge, features: Features, message: Message, content: Content, junked: float
-) -> Features:
+def removed(knowledge: Knowledge, features: Features, tokens: Tokens, junked: float) -> Features:
     """`junked` counts the sender's spam lessons. Usually `features` itself is returned."""
-    is_picture = _is_bare_picture(message, content)
-    if not (junked or is_picture) or not _is_new_writer(knowledge, message):
+    is_picture = tokens.is_bare_picture
+    if not (junked or is_picture) or not _is_new_writer(knowledge, tokens):
         return features
     keys = features.keys
     times, kinds = margins.in_spam(knowledge, keys), keys % GROUPS
@@ -36,13 +32,8 @@ def removed(
     return features._replace(keys=keys[~is_shared | (margins.leanings(knowledge, keys) <= 0)])
 
 
-def _is_bare_picture(message: Message, content: Content) -> bool:
-    is_in_html = "img" in content.traits  # and then its source may be listed as a link
-    if len(content.links) > is_in_html or len(content.text) > _A_CAPTION:
-        return False
-    return is_in_html or any(part.media_type.startswith("image/") for part in message.parts)
-
-
-def _is_new_writer(knowledge: Knowledge, message: Message) -> bool:
+def _is_new_writer(knowledge: Knowledge, tokens: Tokens) -> bool:
     """Whether some part of the address in From or Reply-To was in no spam."""
-    return not margins.in_spam(knowledge, tokenizer.keys_of(groups.of_writers(message))).all()
+    return not margins.in_spam(
+        knowledge, tokenizer.keys_of(groups.of_writers(tokens.writers))
+    ).all()

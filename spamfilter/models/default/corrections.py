@@ -9,14 +9,13 @@ Phishing copies good mail word for word. So good mail vouches only for copies fr
 and a lesson about a sender's own mail outranks one about another sender's.
 """
 
-from enum import IntEnum
-
 import numpy as np
 
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS, Features
 from spamfilter.models.default import margins
 from spamfilter.models.knowledge import Keys, Knowledge, Shape
+from spamfilter.models.model import NearCopy
 
 _TABLE = Shape("corrections", 3, dtype="<f8")
 _BANDS, _HASHES_A_BAND = 8, 4
@@ -32,10 +31,6 @@ _GROUP_MASK = np.uint32((1 << GROUP_BITS) - 1)
 _WORD = int(Group.WORD)
 _NEWER = int(Group.LINKS)  # an older release's lessons lack the groups from here on
 _IS_TEXT = np.isin(range(1 << GROUP_BITS), [Group.OPENING, Group.WORD, Group.LETTERS])
-
-
-class NearCopy(IntEnum):
-    OF_HAM, OF_ANOTHERS_HAM, OF_NOTHING, OF_ANOTHERS_SPAM, OF_SPAM = range(-2, 3)
 
 
 def note(

@@ -11,14 +11,12 @@ Every label but "spam" counts as ham here; categories.py tells those apart.
 from collections import deque
 from collections.abc import Iterable
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from spamfilter.features import passages
 from spamfilter.features.record import Features
-from spamfilter.mail.content import Content
-from spamfilter.mail.message import Message
+from spamfilter.features.tokenizer import Tokens
 from spamfilter.models import starter
 from spamfilter.models.default import (
     boilerplate,
@@ -29,41 +27,37 @@ from spamfilter.models.default import (
     padding,
     threshold,
 )
+from spamfilter.models.default.grounds import Fit, Terms, Weighing
 from spamfilter.models.default.margins import Reading
 from spamfilter.models.default.threshold import Scale
 from spamfilter.models.knowledge import Knowledge
-from spamfilter.models.model import HeldOut, Model, Score, Taught, Terms, Weights
+from spamfilter.models.model import HeldOut, Score, Taught
 from spamfilter.models.starter import Opinion, Starter
+from spamfilter.models.table_model import TableModel
 
 _OUTGROWN = 1.2  # times the lessons of either kind that a threshold was fitted with
 _PASSAGE_KEEPS = 0.3  # of its lead over the threshold, so that such a verdict is never sure
 _LOOKED_LIKE_SPAM = 0.27  # a margin; good mail that was taught with more was a rescue
 
 
-class _Fit(NamedTuple):
-    spam: float  # the lessons that there were
-    ham: float
-    starter_weight: float
-    usual_margin: float  # most good mail has less, so `explain` counts from here
-    scale: Scale
-
-
-class DefaultModel(Model):
+class DefaultModel(TableModel):
     name = "default"
-    reads_stems = False
+    can_unlearn = True
 
     def __init__(self, known: Starter, sentence_model: str = "") -> None:
-        self._world = known
+        super().__init__()
+        self._starter = known
         self._sentence_model = sentence_model
         self.has_starter = known.table is not None
         self.parameters = f"5 {known.name} {sentence_model}"
 
-    def learn(self, knowledge: Knowledge, lesson: Taught) -> None:
-        _learn(knowledge, lesson, margins.read(knowledge, lesson.features.keys))
+    def learn(self, lesson: Taught) -> None:
+        _learn(self.knowledge, lesson, margins.read(self.knowledge, lesson.features.keys))
 
-    def replay(self, knowledge: Knowledge, lessons: Iterable[Taught], spam: int, ham: int) -> None:
+    def _learn_all(self, lessons: Iterable[Taught], spam: int, ham: int) -> None:
         """The panel is mixed in, and the newest lessons are scored before they are learned."""
-        panel = list(islice(self._world.panel.taught(), margins.from_panel(spam, ham)))
+        knowledge = self.knowledge
+        panel = list(islice(self._starter.panel.taught(), margins.from_panel(spam, ham)))
         to_come = {True: spam, False: ham}
         held = {kind: min(count // 2, threshold.MOST_HELD_OUT) for kind, count in to_come.items()}
         opinions: dict[bool, list[float]] = {True: [], False: []}
@@ -79,7 +73,7 @@ class DefaultModel(Model):
             if to_come[is_spam] < meaning.NEWEST[is_spam]:
                 before[is_spam].append((reading.margin(), lesson.features.vector))
             if to_come[is_spam] < held[is_spam]:
-                opinions[is_spam].append(sum(starter.opinion(self._world.table, keys).sums))
+                opinions[is_spam].append(starter.opinion(self._starter.table, keys).total)
                 familiarities[is_spam].append(reading.familiarity)
             _learn(knowledge, lesson, reading)
         fitted, blended = meaning.fit(self._sentence_model, before[False], before[True])
@@ -90,85 +84,71 @@ class DefaultModel(Model):
             knowledge.fitted[f"{kind} opinions"] = np.round(opinions[is_spam], 2).tolist()
         for table in knowledge.tables.values():
             table.arrays()  # which merges its runs, so that the strangers are looked up in one
-        self._fit(knowledge)
+        self._fit()
 
-    def score(
-        self, knowledge: Knowledge, features: Features, message: Message, text: Content
-    ) -> Score:
-        fit, table = self._fit(knowledge), self._world.table
-        reading, opinion = self._read(knowledge, features)
-        terms = self._terms(knowledge, fit, reading, opinion, features.vector)
-        decided, passage, line = features, None, threshold.SPAM_ODDS
+    def score(self, tokens: Tokens) -> Score:
+        knowledge, features = self.knowledge, tokens.features
+        fit, table, line = self._fit(), self._starter.table, threshold.SPAM_ODDS
+        decided, sources = features, [tokens.evidence]
+        reading, opinion, terms = self._weigh(fit, features)
         if sum(terms) > threshold.HAM_ODDS:
-            decided = boilerplate.removed(knowledge, features, message, text, reading.junked)
+            decided = boilerplate.removed(knowledge, features, tokens, reading.junked)
         if is_new_writer := decided is not features:
-            reading, opinion = self._read(knowledge, decided)
-            terms = self._terms(knowledge, fit, reading, opinion, features.vector)
+            reading, opinion, terms = self._weigh(fit, decided)
+        copy = corrections.recall(knowledge, features, reading.sender, is_new_writer=is_new_writer)
         if sum(terms) < line:
-            found, cost = padding.worst_passage(knowledge, table, reading, opinion, message, text)
-            if found:
-                part = passages.with_text(features, found)._replace(vector=b"")
-                part = boilerplate.removed(knowledge, part, message, text, reading.junked)
-                by_passage = self._terms(knowledge, fit, *self._read(knowledge, part), b"")
+            passage, cost = padding.worst_passage(knowledge, table, reading, opinion, tokens)
+            if passage:
+                part = passages.with_text(features, passage)._replace(vector=b"")
+                part = boilerplate.removed(knowledge, part, tokens, reading.junked)
+                its_reading, its_opinion, its_terms = self._weigh(fit, part)
                 needed = max(fit.scale.spam, threshold.plain_spam(fit.starter_weight)) + cost
-                if (lead := sum(by_passage) - fit.scale.log_odds(needed)) > 0:
-                    caution = line + lead * _PASSAGE_KEEPS - sum(by_passage)
-                    terms, decided, passage = by_passage._replace(caution=caution), part, found
+                if (lead := sum(its_terms) - fit.scale.log_odds(needed)) > 0:
+                    caution = line + lead * _PASSAGE_KEEPS - sum(its_terms)
+                    decided, reading, opinion = part, its_reading, its_opinion
+                    terms, sources = its_terms._replace(caution=caution), [*sources, passage]
         log_odds = sum(terms)
         label = "spam" if log_odds > 0 else categories.best(knowledge, features)
-        copy = corrections.recall(knowledge, features, reading.sender, is_new_writer=is_new_writer)
-        credit = -terms.credit - terms.familiarity
-        return Score(log_odds, label, decided, passage, terms, credit, copy)
+        grounds = Weighing(fit, terms, decided.keys, reading.parts(), opinion, sources)
+        return Score(log_odds, label, grounds, -terms.credit - terms.familiarity, copy)
 
-    def margin(self, knowledge: Knowledge, features: Features) -> float:
-        return margins.read(knowledge, features.keys).margin()
+    def margin(self, features: Features) -> float:
+        return margins.read(self.knowledge, features.keys).margin()
 
-    def weights(self, knowledge: Knowledge, score: Score) -> Weights:
-        assert score.terms
-        fit, (reading, opinion) = self._fit(knowledge), self._read(knowledge, score.features)
-        parts, slope = reading.parts(), fit.scale.slope
-        parts[opinion.places] += fit.starter_weight * opinion.parts
-        terms = score.terms._asdict()
-        others = {x: terms[x] for x in ("baseline", "meaning", "familiarity", "caution")}
-        if not (fit.spam and fit.ham):
-            terms["likeness" if fit.spam else "novelty"] = terms.pop("lessons")
-        return Weights(slope * parts, others | {"allowance": -slope * fit.usual_margin}, terms)
-
-    def held_out(self, knowledge: Knowledge) -> HeldOut:
-        fit = self._fit(knowledge)
-        scores = (_held_out(knowledge, kind, fit.starter_weight) for kind in ("ham", "spam"))
+    def held_out(self) -> HeldOut:
+        fit = self._fit()
+        scores = (_held_out(self.knowledge, kind, fit.starter_weight) for kind in ("ham", "spam"))
         return HeldOut(*([*map(fit.scale.log_odds, some)] for some in scores))
 
-    def _read(self, knowledge: Knowledge, features: Features) -> tuple[Reading, Opinion]:
-        keys = features.keys
-        return margins.read(knowledge, keys), starter.opinion(self._world.table, keys)
-
-    def _terms(
-        self, knowledge: Knowledge, fit: _Fit, reading: Reading, opinion: Opinion, vector: bytes
-    ) -> Terms:
+    def _weigh(self, fit: Fit, features: Features) -> tuple[Reading, Opinion, Terms]:
+        knowledge, vector = self.knowledge, features.vector
+        reading = margins.read(knowledge, features.keys)
+        opinion = starter.opinion(self._starter.table, features.keys)
         scale, margin, shift = fit.scale, reading.margin(), 0.0
         if vector:
             shift = meaning.shift(self._sentence_model, _meaning(knowledge), vector, margin)
-        slope, (wording, conduct, credit) = scale.slope, opinion.sums
+        slope = scale.slope
         of_starter = slope * fit.starter_weight
-        return Terms(
+        terms = Terms(
             baseline=scale.log_odds(fit.usual_margin),
             lessons=slope * (margin - fit.usual_margin),
             meaning=slope * shift,
             familiarity=slope * reading.familiarity,
-            wording=of_starter * wording,
-            conduct=of_starter * conduct,
-            credit=of_starter * credit,
+            wording=of_starter * opinion.wording,
+            conduct=of_starter * opinion.conduct,
+            credit=of_starter * opinion.credit,
         )
+        return reading, opinion, terms
 
-    def _fit(self, knowledge: Knowledge) -> _Fit:
+    def _fit(self) -> Fit:
         """The threshold, fitted again if later lessons, or a site's, have outgrown it."""
+        knowledge = self.knowledge
         spam, ham = margins.counts(knowledge)
         if stored := knowledge.fitted.get("threshold"):
-            fit = _Fit(stored[0], stored[1], stored[2], stored[3], Scale(*stored[4:]))
-            if _is_near(spam, fit.spam) and _is_near(ham, fit.ham):
-                return fit
-        panel, weight = self._world.panel, threshold.starter_weight(spam, ham)
+            spam_then, ham_then, weight, usual_margin, *ends = stored
+            if _is_near(spam, spam_then) and _is_near(ham, ham_then):
+                return Fit(spam_then, ham_then, weight, usual_margin, Scale(*ends))
+        panel, weight = self._starter.panel, threshold.starter_weight(spam, ham)
         of_strangers = np.zeros(len(panel.opinions))
         if spam or ham:
             of_strangers += [margins.read(knowledge, keys).margin() for keys in panel.strangers()]
@@ -177,9 +157,9 @@ class DefaultModel(Model):
         scale = threshold.fit(strangers, samples, weight, spam)
         if not (spam or ham or self.has_starter):  # every score is 0, which should be even odds
             scale = threshold.IDENTITY
-        fit = _Fit(spam, ham, weight, threshold.tail(of_strangers.tolist())[0], scale)
-        knowledge.fitted["threshold"] = [*fit[:4], *scale]
-        return fit
+        usual_margin, _ = threshold.tail(of_strangers.tolist())
+        knowledge.fitted["threshold"] = [spam, ham, weight, usual_margin, *scale]
+        return Fit(spam, ham, weight, usual_margin, scale)
 
 
 def _is_near(count: float, other: float) -> bool:

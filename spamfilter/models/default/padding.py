@@ -12,8 +12,7 @@ import numpy as np
 from spamfilter.features import passages
 from spamfilter.features.groups import Evidence, Group
 from spamfilter.features.record import GROUP_BITS
-from spamfilter.mail.content import Content
-from spamfilter.mail.message import Message
+from spamfilter.features.tokenizer import Tokens
 from spamfilter.models.default import margins
 from spamfilter.models.knowledge import Floats, Keys, Knowledge, SparseTable
 from spamfilter.models.starter import WEIGHT, Opinion
@@ -36,23 +35,24 @@ def worst_passage(
     table: SparseTable | None,
     whole: margins.Reading,
     opinion: Opinion,
-    message: Message,
-    content: Content,
+    tokens: Tokens,
 ) -> tuple[Evidence | None, float]:
     """The most spam-like run of words and its handicap, or None if it is nearly all the text."""
     suspicion = float(whole.parts() @ _ENVELOPE.take(whole.groups))
-    suspicion += _CONDUCT * sum(opinion.sums[1:]) + whole.familiarity
-    if suspicion + _FOR_AN_ATTACHMENT * (content.attached < len(content.text)) <= _SUSPECT:
+    suspicion += _CONDUCT * (opinion.conduct + opinion.credit) + whole.familiarity
+    has_attachment = tokens.attached < len(tokens.text)
+    if (suspicion + _FOR_AN_ATTACHMENT if has_attachment else suspicion) <= _SUSPECT:
         return None, 0
     with_quotations = suspicion > _PLAINLY_SUSPECT
-    text = passages.Text(message.header(b"subject")[:300], content, with_quotations=with_quotations)
+    text = passages.Text(tokens, with_quotations=with_quotations)
     leanings = _leanings(knowledge, table, opinion.say, text.keys)
     sums = np.append(np.zeros(1), (leanings - _TOLL).cumsum())
     gains = sums - np.minimum.accumulate(sums)
     end = int(gains.argmax())
     start = int(sums[: end + 1].argmin())
     padding = len(leanings) - (end - start)
-    suspicion += _FOR_AN_ATTACHMENT * (start >= text.cover - _LEAST_PADDING)
+    if start >= text.cover - _LEAST_PADDING:
+        suspicion += _FOR_AN_ATTACHMENT
     is_padded = padding >= _LEAST_PADDING or text.is_cut
     if gains[end] < _LEAST_LEANING or not is_padded or suspicion <= _SUSPECT:
         return None, 0

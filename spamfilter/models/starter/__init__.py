@@ -32,8 +32,14 @@ class Opinion(NamedTuple):
 
     places: Keys  # among the message's keys
     parts: Floats  # in log odds
-    sums: list[float]  # of the parts of each kind
     say: float  # how much wording counts: from 0, in an unknown language, to 1
+    wording: float  # these three are the sums of the parts of each kind
+    conduct: float
+    credit: float
+
+    @property
+    def total(self) -> float:
+        return sum((self.wording, self.conduct, self.credit))
 
 
 class Panel(NamedTuple):
@@ -69,7 +75,7 @@ def scale(words: int) -> float:
 
 def opinion(table: SparseTable | None, keys: Keys) -> Opinion:
     if table is None:
-        return Opinion(keys[:0], np.zeros(0), [0.0, 0.0, 0.0], 0)
+        return Opinion(keys[:0], np.zeros(0), 0, 0.0, 0.0, 0.0)
     kinds = _KINDS.take(keys & GROUPS - 1)
     (places,) = kinds.nonzero()
     kinds, rows = kinds.take(places), table.read(keys.take(places) >> GROUP_BITS)
@@ -79,8 +85,8 @@ def opinion(table: SparseTable | None, keys: Keys) -> Opinion:
     say = min(max(say, 0), 1)
     factors = np.array([0, say * scale(words), 1, 1])
     parts = rows[:, WEIGHT] * factors.take(kinds) + USUAL.take(kinds)
-    sums = np.bincount(kinds, parts, len(USUAL)).tolist()[1:]
-    if sums[-1] < -_MOST_CREDIT:
-        parts[kinds == CLAIM] *= _MOST_CREDIT / -sums[-1]
-        sums[-1] = -_MOST_CREDIT
-    return Opinion(places, parts, sums, say)
+    _, wording, conduct, credit = np.bincount(kinds, parts, len(USUAL)).tolist()
+    if credit < -_MOST_CREDIT:
+        parts[kinds == CLAIM] *= _MOST_CREDIT / -credit
+        credit = -_MOST_CREDIT
+    return Opinion(places, parts, say, wording, conduct, credit)

@@ -30,7 +30,7 @@ def read(setting: str) -> Starter:
 def with_table(known: Starter, table: SparseTable) -> Starter:
     """The same panel beside another table, whose view of the strangers may differ."""
     changes = [
-        sum(opinion(table, keys).sums) - sum(opinion(known.table, keys).sums)
+        opinion(table, keys).total - opinion(known.table, keys).total
         for keys in known.panel.strangers()
     ]
     panel = known.panel._replace(opinions=known.panel.opinions + changes)
@@ -49,7 +49,7 @@ def _read(path: str, _signature: object) -> Starter:
     table = SparseTable(arrays["keys"], arrays["cells"])
     if facts["format"] == 1:  # a site's own, whose panel was of another kind
         shipped = read("")
-        own = [sum(opinion(table, keys).sums) for keys in shipped.panel.strangers()]
+        own = [opinion(table, keys).total for keys in shipped.panel.strangers()]
         panel = shipped.panel._replace(opinions=shipped.panel.opinions.clip(min=own))
         return Starter(f"{checksum:x} {shipped.name}", table, panel, facts["notice"])
     panel = Panel(*(arrays[f"panel/{name}"] for name in Panel._fields))

@@ -18,6 +18,7 @@ from spamfilter.errors import ConfigError, UsageError
 from spamfilter.mail import stamp
 from spamfilter.setup.site import health, session
 from spamfilter.setup.site.dovecot import Dovecot
+from spamfilter.verdict import Envelope, Reason
 
 Findings = Iterator[tuple[str, str]]  # "ok", "note" or "wrong", and what to say
 _T = TypeVar("_T")
@@ -85,12 +86,12 @@ class _Test:
             teaching.record([teaching.lesson(mail, None) for mail in learned])
 
     def _stamps(self, mails: dict[str, Mail]) -> Findings:
-        settings, field = self._engine.settings, b"x-spamfilter-" if self._is_trial else b"x-spam-"
+        settings = self._engine.settings
         for kind, mail in mails.items():
-            if not (reason := mail.message.header(field + b"reason")):
+            if not (reason := mail.claimed_reason(is_trial=self._is_trial)):
                 remedy = f"start the daemon, or {_SET_UP}; the mail log may say more"
                 raise ConfigError(f"not stamped: the mail has no verdict of ours; {remedy}")
-            if reason == "error":
+            if reason == Reason.ERROR:
                 raise ConfigError("not scored: it was passed on as Unsure; see the daemon's log")
             if not mail.signed:
                 remedy = "give the daemon and this command one config file and data_dir"
@@ -100,7 +101,7 @@ class _Test:
                     "restart the daemon, and see whether its log says that it cannot read a table"
                 )
                 raise ConfigError(f"the verdict was not for {self._owner}; {remedy}")
-            if kind == "spam" and reason != "gtube":
+            if kind == "spam" and reason != Reason.GTUBE:
                 raise ConfigError(f"GTUBE was {reason}; name a mailbox and client that are not")
         yield "ok", f"mail is stamped for {self._owner}, by this store"
 
@@ -120,7 +121,7 @@ class _Test:
 
     def _sharing(self, address: str) -> tuple[str, str]:
         engine, raw = self._engine, self._message(address, "shared")
-        verdict = engine.judging(SITE).classify(engine.reader.examine(raw))
+        verdict = engine.scanner.scan(raw, Envelope(owner=SITE)).verdict
         self._mailbox.deliver(stamp.stamp(raw, verdict.headers))
         if (found := self._find("shared")) and found.mail.stamped_for == self._owner:
             return "ok", "each recipient of mail for several people gets their own verdict"

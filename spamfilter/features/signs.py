@@ -1,0 +1,35 @@
+"""What honest senders seldom do. conduct.py looks for each."""
+
+from enum import StrEnum
+
+
+class Sign(StrEnum):
+    """The words are hashed and stored, so they must not be reworded."""
+
+    RARE_ENDING = "its domain has an ending that few established ones have"
+    RANDOM_DOMAIN = "its domain looks random"
+    RANDOM_ADDRESS = "its address looks random"
+    ANOTHERS_BRAND = "it calls itself a brand that lives elsewhere"
+    UNRELATED_NAME = "its name has nothing to do with its address"
+    DOMAIN_IN_NAME = "its name holds another domain"
+    DECORATED_NAME = "its name is in decorated letters"
+    NAME_RUNS_ON = "its name runs into its address"
+    PAGE_OF_ANOTHER = "it is a web page, under a name that is not its domain's"
+    PAGE_OF_A_BRAND = "it is a web page, under a name that starts with a brand from elsewhere"
+    TO_NOBODY = "it is addressed to nobody"
+    TO_ITS_SENDER = "it is addressed to its own sender"
+    REPLY_TO_FREE_MAIL = "replies go to another address, at a free provider"
+    REPLY_ELSEWHERE = "replies go to another domain"
+    NAMES_ITS_RECIPIENT = "it has the recipient's address for a name or subject"
+    CAPITALS = "its subject is in capitals"
+    DECORATED_SUBJECT = "its subject is in decorated letters"
+    FALSE_REPLY = "its subject says that it answers a message, and it answers none"
+    URGENT = "it marks itself urgent"
+    FREE_MAIL_IN_TEXT = "its text gives another address, at a free provider"
+    RISKY_FILE = "it brings a page, a program or an unusual archive"
+    LINK_TO_NUMBER = "it links to a bare IP address"
+    LINK_TO_RARE_ENDING = "it links to a domain with an ending that few established ones have"
+    LINK_TO_OPEN_HOST = "it links to a host where anyone gets a page or a short link"
+    NAMELESS_HOST = "the host that sent it has no name"
+    NUMBERED_HOST = "the host that sent it is named only by its number"
+    BARE_GREETING = "the host that sent it greeted with no domain"
