@@ -127,7 +127,7 @@ def tally(fates):
     counts = Counter()
     for letter, reader, is_junked in fates:
         week = 1 + letter.day // 7
-        groups = [week, *["idle"] * (week == 2 and reader == IDLE)]
+        groups = [week, "idle"] if week == 2 and reader == IDLE else [week]
         for group in groups if letter.label == "spam" else ["good"]:
             counts.update({(group, "all"): 1, (group, "junked"): is_junked})
     return counts

@@ -77,7 +77,7 @@ def main():
         jobs += [pool.submit(replay, sys.argv[1], name) for name in REPLAYS]
     results = [result for job in jobs for result in job.result()]
     for measure, figure, most in results:
-        row(measure + " SLIPPED" * (figure > most), figure, most)
+        row(f"{measure} SLIPPED" if figure > most else measure, figure, most)
     return any(figure > most for _, figure, most in results)
 
 

@@ -49,7 +49,7 @@ class Trial:
         with suppress(OSError):
             for raw in (note(f"lesson {number}") for number in self.numbers):
                 reply = daemon.talk(TELL % (len(raw), raw), "spamd")
-                self.confirmed += [raw] * (b"DidSet" in reply)
+                self.confirmed += [raw] if b"DidSet" in reply else []
                 self.tally["lessons put off"] += b" 75 " in reply
                 time.sleep(0.02)
 

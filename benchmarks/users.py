@@ -25,7 +25,7 @@ from benchmarks.common import (
     verdict_of,
 )
 from spamfilter.evaluation.measures import summarise
-from spamfilter.store.replay import _file_stem
+from spamfilter.store.snapshot import stem_of
 
 TOPICS = ("bulbs", "roses", "compost", "tools", "seeds", "ponds", "hedges", "herbs", "lawns")
 
@@ -106,7 +106,7 @@ def crowd_speed(names, raws, store):
     def timed(some, is_cached):
         users = [draw.choice(some) for _ in raws]
         for user in users:
-            with open(store / f"snapshots/{_file_stem(user)}.default", "rb") as file:
+            with open(store / f"snapshots/{stem_of(user)}default", "rb") as file:
                 if is_cached:
                     file.read()
                 else:

@@ -54,8 +54,11 @@ def is_shortage(error: BaseException) -> bool:
     """Whether the system had no more of something to give. Python has no one class for that."""
     if isinstance(error, OSError):
         return error.errno in (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
-    words = ("start new thread", "allocate lock", "failed to map segment", "Too many open files")
-    is_said = isinstance(error, RuntimeError | ImportError) and any(x in str(error) for x in words)
+    words = ["start new thread", "allocate lock", "failed to map segment", "Too many open files"]
+    words += ["without exception set"]  # Python 3.11, with no memory for another call
+    is_said = isinstance(error, RuntimeError | ImportError | SystemError) and any(
+        x in str(error) for x in words
+    )
     cause = error.__cause__ if isinstance(error, ImportError) else None  # as numpy wraps it
     return is_said or isinstance(error, MemoryError) or bool(cause and is_shortage(cause))
 

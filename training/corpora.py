@@ -39,7 +39,8 @@ class Mail(NamedTuple):
 
 def family(*names: str) -> frozenset[str]:
     """The sources that must be left out together."""
-    return frozenset({*names, *("enron1", "enron2") * any("enron" in name for name in names)})
+    has_enron = any("enron" in name for name in names)
+    return frozenset({*names, "enron1", "enron2"} if has_enron else names)
 
 
 @cache

@@ -60,7 +60,9 @@ def _print(found: Comparison, limit: int) -> None:
     print(f"On {counted(found.lost.of, 'good message')} and {found.missed.of:,} spam:\n")
     print(f"{'':16}{'spamfilter':22}{found.peer}")
     for name, errors in (("good mail lost", found.lost), ("spam missed", found.missed)):
-        cells = ("{:,} ({:,} to {:,})".format(n, *errors.likely(n)) for n in errors[1:3])
+        cells = (
+            "{:,} ({:,} to {:,})".format(n, *errors.likely(n)) for n in (errors.ours, errors.theirs)
+        )
         print(f"{name:16}{''.join(f'{cell:22}' for cell in cells)}{errors.finding}")
     print(f"\n{found.advice}\n")
     print("Each range has 95% confidence, and is for one filter alone. The last column goes by the")

@@ -85,7 +85,9 @@ def _options_used(args: argparse.Namespace, settings: Settings) -> list[str]:
     used = [f"{name} = {value}" for name in names if (value := getattr(settings, name))]
     used += [f"--learn-first {args.learn_first}"] * (args.learn_first < sys.maxsize)
     used += ["--mistakes-only"] * args.mistakes_only
-    return used + [f"--mislabel {args.mislabel} --seed {args.seed}"] * bool(args.mislabel)
+    if args.mislabel:
+        used.append(f"--mislabel {args.mislabel} --seed {args.seed}")
+    return used
 
 
 def _print(model: str, results: list[Result], config_file: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from spamfilter import config
-from spamfilter.config import running
+from spamfilter.config import kinds, running
 from spamfilter.config.owners import EVERYONE
 from spamfilter.config.settings import COMMON, LISTENERS, Settings
 from spamfilter.engine import Engine, whose
@@ -31,9 +31,9 @@ def add_settings(group: Any, *names: str, flags: dict[str, str] | None = None) -
     """`flags` gives the flags that are not simply their setting's name."""
     for name in names:
         field = config.FIELDS[name]
-        kind, doc = field.metadata["kind"], field.metadata["doc"]
-        how: dict[str, Any] = {"metavar": kind}
-        if kind == "SWITCH":
+        kind, doc = kinds.kind_of(field.type), field.metadata["doc"]
+        how: dict[str, Any] = {"metavar": kind.metavar}
+        if isinstance(field.default, bool):
             how = {"action": argparse.BooleanOptionalAction if field.default else "store_true"}
         elif isinstance(field.default, tuple):
             how |= {"action": "extend", "nargs": "+"}
@@ -41,7 +41,7 @@ def add_settings(group: Any, *names: str, flags: dict[str, str] | None = None) -
             doc += f" (default: {field.default})"
         flag = (flags or {}).get(name) or "--" + name.replace("_", "-")
         action = group.add_argument(flag, dest=name, default=None, help=doc, **how)
-        if kind in ("DIR", "FILE", "STARTER"):
+        if kind.is_path:
             completes_paths(action)
 
 

@@ -44,7 +44,8 @@ def run(args: argparse.Namespace) -> None:
     is_apart = "users" in status and status["users"]["count"] > 0 and not status["pool"]
     lines = {
         "Store": status["data_dir"],
-        "Ledger": status["ledger"] + ("; it cannot be reached, so this may be old" * is_behind),
+        "Ledger": status["ledger"]
+        + ("; it cannot be reached, so this may be old" if is_behind else ""),
         "Config": status["config"] or "none",
         "Model": status["model"],
         "Starter": status["starter"] or "none",
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
         "Warning": warnings,
         "Backlog": backlog and f"{counted(backlog, 'message')} in folders still to be read",
         "Waiting": unlearned.in_words(waiting, engine.settings.settle_days),
-        "Needs": meanwhile and "for a user with no lessons, " * is_apart + meanwhile,
+        "Needs": meanwhile and ("for a user with no lessons, " if is_apart else "") + meanwhile,
         **outlook.in_words(found),
         "Choices": [*map(_effect, found.thresholds)],
         "To do": "set pool = true" if is_apart and meanwhile else found.advice,

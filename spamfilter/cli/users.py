@@ -12,9 +12,8 @@ examples:
 import argparse
 import json
 
-from spamfilter import config
 from spamfilter.cli import options
-from spamfilter.config import running
+from spamfilter.config import kinds, running
 from spamfilter.config.owners import EVERYONE, Owner
 from spamfilter.engine import Engine, whose
 from spamfilter.engine.wording import counted
@@ -55,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _probability(text: str) -> float:
     try:
-        return config.probability(text)
+        return kinds.probability(text)
     except ValueError as problem:
         raise argparse.ArgumentTypeError(problem) from None
 

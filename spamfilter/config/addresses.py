@@ -23,7 +23,8 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return "lmtp:" * self.lmtp + (f"unix:{self.path}" if self.path else f"{host}:{self.port}")
+        place = f"unix:{self.path}" if self.path else f"{host}:{self.port}"
+        return f"lmtp:{place}" if self.lmtp else place
 
 
 def is_loopback(host: str) -> bool:

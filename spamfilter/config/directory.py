@@ -94,7 +94,8 @@ class Directory:
         found = [*self._aliases_by_owner.get(owner, ())]
         for account in self._settings.all_accounts():
             whose = self._plain(account.owner) if account.owner else self.default
-            found += [account.user] * (whose in (owner, SITE))
+            if whose in (owner, SITE):
+                found.append(account.user)
         return tuple(name for name in (owner, *found) if "@" in name)
 
     def account_of_another(self, owner: Owner) -> tuple[str, Owner] | None:

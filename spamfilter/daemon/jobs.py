@@ -131,7 +131,7 @@ def keeper(settings: Settings, user: str | None) -> None:
     with Engine(settings, user) as engine:
 
         def follow() -> None:
-            heartbeat.beat(_FOLLOWING * bool(settings.ledger))
+            heartbeat.beat(_FOLLOWING if settings.ledger else 0)
             engine.admin.follow(_FOLLOWING)
 
         chores: Chores = {

@@ -24,7 +24,15 @@ from spamfilter.store.lessons import (
 )
 from spamfilter.store.notes import Note
 from spamfilter.store.watcher_database import WatcherDatabase
-from spamfilter.store.watcher_rows import NO_LIFE, UNREAD, Copy, Delivery, Whereabouts
+from spamfilter.store.watcher_rows import (
+    NO_LIFE,
+    UNREAD,
+    Copy,
+    Delivery,
+    Presence,
+    Reading,
+    Whereabouts,
+)
 
 __all__ = [
     "CHANGES",
@@ -47,7 +55,9 @@ __all__ = [
     "Note",
     "Origin",
     "Outcome",
+    "Presence",
     "Purpose",
+    "Reading",
     "Rule",
     "Scan",
     "Search",

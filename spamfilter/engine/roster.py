@@ -6,7 +6,6 @@ Postfix keeps no list of mailboxes, a name that is like nobody's may be a new us
 
 import time
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 from spamfilter.config.directory import Directory
 from spamfilter.config.owners import EVERYONE, SITE, Owner
@@ -52,7 +51,7 @@ class Roster:
         near = _near(owner, others)
         if self._could_be_new(name, owner, others) and (is_set_up or not near):
             return None
-        near = near or get_close_matches(owner, others, 3, 0)
+        near = near or _close(owner, others, 3, 0)
         nearest = f" (the nearest: {', '.join(near)})" if near else ""
         return f"there is no user {name}{nearest}; `spamfilter users --add NAME` makes a new one"
 
@@ -66,16 +65,22 @@ class Roster:
         return settings.has_bare_users or not (is_by_address or any("@" in x for x in others))
 
 
+def _close(name: str, names: Iterable[str], most: int, least: float) -> list[str]:
+    from difflib import get_close_matches  # slow to import, and `check` never needs it
+
+    return get_close_matches(name, names, most, least)
+
+
 def _near(owner: str, others: set[Owner]) -> list[str]:
     """The users whose names differ from this one by a slip, or only in the domain."""
     local, _, domain = owner.partition("@")
     parts = {other: other.partition("@")[::2] for other in others}
     domains = {each for _, each in parts.values()}
-    alike = get_close_matches(local, {name for name, _ in parts.values()}, 10, _NEAR_NAME)
-    slips = [] if domain in domains else get_close_matches(domain, domains, 3, _NEAR_DOMAIN)
+    alike = _close(local, {name for name, _ in parts.values()}, 10, _NEAR_NAME)
+    slips = [] if domain in domains else _close(domain, domains, 3, _NEAR_DOMAIN)
     found = [
         other
         for other, (name, its_domain) in parts.items()
         if name == local or its_domain in slips or (name in alike and its_domain in ("", domain))
     ]
-    return get_close_matches(owner, found, 3, 0)
+    return _close(owner, found, 3, 0)

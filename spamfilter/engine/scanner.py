@@ -61,7 +61,7 @@ class Scanner:
         self._settings = settings
         self._directory = directory
         self._reader = reader
-        self._last: tuple[Mail, tuple[Model, int], Score] | None = None
+        self._last: dict[tuple[Mail, Model, int], Score] = {}
 
     def scan(self, message: bytes | Mail, envelope: Envelope = _BARE) -> Scan:
         """The verdict of the envelope's owner, or else the mildest of its recipients'."""
@@ -110,9 +110,9 @@ class Scanner:
     def _score(self, model: Model, mail: Mail) -> Score:
         """The last score is kept, since a message's recipients often share a model."""
         lessons = sum(sum(layer.lessons.values()) for layer in (model, model.base) if layer)
-        if not (self._last and self._last[:2] == (mail, (model, lessons))):
-            self._last = mail, (model, lessons), model.score(mail.tokens)
-        return self._last[2]
+        if (question := (mail, model, lessons)) not in self._last:
+            self._last = {question: model.score(mail.tokens)}
+        return self._last[question]
 
     def _signed(self, verdict: Verdict, mail: Mail, owner: Owner) -> Verdict:
         if self._settings.trial:

@@ -65,7 +65,8 @@ def fetch(name: str, folder: DataFolder, pinned: str) -> str:
                     shutil.copyfile(path, draft)
     except Exception as error:  # the hub's client raises many kinds of exception
         cause = "".join(str(error).splitlines()[:1])[:200]
-        problem = f"cannot fetch the sentence model {name}{f' at {pinned}' * bool(pinned)}: {cause}"
+        wanted = f"{name} at {pinned}" if pinned else name
+        problem = f"cannot fetch the sentence model {wanted}: {cause}"
         raise TemporaryError(f"{problem}; check `meaning` and the network") from None
     return commit
 

@@ -75,7 +75,13 @@ def of_samples(engine: Engine, samples: Sequence[Sample], shown: Iterable[Sample
         results = simulation.simulate(engine.settings, shown, simulation.Teacher())
         verdicts = ["" if result.is_warm_up else result.verdict for result in results]
     pairs = [
-        Pair(x.label == "spam", verdict == "spam", _said(x.marks.peers), *x.marks[:2])
+        Pair(
+            x.label == "spam",
+            verdict == "spam",
+            _said(x.marks.peers),
+            x.marks.sender,
+            x.marks.subject,
+        )
         for x, verdict in zip(samples, verdicts, strict=True)
         if verdict
     ]
@@ -98,7 +104,7 @@ def of_history(engine: Engine, scope: Scope) -> Comparison:
         label = label or ("ham" if key in left else None)
         is_spam, theirs = (x == "spam" if x else None for x in (label, row.peer))
         pairs.append(Pair(is_spam, row.verdict == "spam", theirs, row.sender, row.subject, row))
-    return _compared("the old filter" * any(row.peer for row in rows), pairs, len(rows))
+    return _compared("the old filter" if any(row.peer for row in rows) else "", pairs, len(rows))
 
 
 def _said(peers: tuple[tuple[str, bool], ...]) -> bool | None:

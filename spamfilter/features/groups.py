@@ -92,12 +92,12 @@ def gather(message: Message, written: str, content: Content, domains: Domains) -
     signed = _SIGNER.search(message.first.get(b"dkim-signature", b""))
     signer = signed[1].lower() if signed else b""
     behaviour = conduct.of(message, written, text, hosts, hops, signer.decode(), domains)
-    disguises = [b"letters that only look right"] * (is_masked or is_subject_masked)
+    disguises = [b"letters that only look right"] if is_masked or is_subject_masked else []
     if content.unshown and _is_unlike(content.unshown, content.text):
         disguises.append(b"its plain text says something else than its HTML")
     more = {
         Group.SUBJECT: subject_words,
-        Group.FIELD: _fields(message) + [b"signed by: " + signer] * bool(signer),
+        Group.FIELD: _fields(message) + ([b"signed by: " + signer] if signer else []),
         Group.ROUTE: _route(message, hops),
         Group.HEADER_SHAPE: _header_shape(message, subject),
         Group.STRUCTURE: _structure(message, content, real_links, len(opening) + len(rest)),

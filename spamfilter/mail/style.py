@@ -50,7 +50,9 @@ def from_attributes(tag: str, attributes: Mapping[str, str]) -> Declarations:
         elif name == "size" and tag == "font":
             found["font-size"] = "small"  # even size 1 can be read
         elif name in _PRESENTATIONAL and (name != "color" or tag == "font"):
-            found[_PRESENTATIONAL[name]] = "#" * bool(re.fullmatch("[0-9a-f]{6}", value)) + value
+            found[_PRESENTATIONAL[name]] = (
+                f"#{value}" if re.fullmatch("[0-9a-f]{6}", value) else value
+            )
     return found
 
 

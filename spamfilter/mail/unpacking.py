@@ -67,7 +67,8 @@ def _tnef(part: Part) -> list[Part]:
     while len(rest) > TNEF.MIN_OBJ_SIZE:
         attribute = TNEFObject(rest)
         rest, data = rest[attribute.length :], bytes(attribute.data)
-        files += [{}] * (attribute.name == TNEF.ATTATTACHRENDDATA)
+        if attribute.name == TNEF.ATTATTACHRENDDATA:
+            files.append({})
         values = files[-1] if files and attribute.level == TNEF.LVL_ATTACHMENT else own
         if attribute.name == TNEF.ATTOEMCODEPAGE:
             codepage = _codec(data[:4]) or codepage

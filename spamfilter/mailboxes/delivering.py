@@ -20,7 +20,7 @@ def create(maildir: str) -> None:
 
 
 def create_folder(folder: str) -> None:
-    above = [str(path) for path in PurePath(folder).parents][::-1] * (not os.path.isdir(folder))
+    above = [] if os.path.isdir(folder) else [*map(str, reversed(PurePath(folder).parents))]
     for path in (*above, folder, f"{folder}/tmp", f"{folder}/new", f"{folder}/cur"):
         if not os.path.isdir(path):
             os.makedirs(path, 0o700, exist_ok=True)

@@ -48,7 +48,7 @@ def home_of(folder: str, *, is_inbox: bool) -> str:
     if root != folder or any("/." in x[len(root) :] for x in _maildirs_in(root, 1)):
         return root
     homes = filter(_inbox_in, map(str, PurePath(folder).parents[:_DEEPEST]))
-    return next(homes, folder * is_inbox)
+    return next(homes, folder if is_inbox else "")
 
 
 def other_folders(folder: str) -> list[str]:
@@ -99,5 +99,6 @@ def _maildirs_in(root: str, depth: int) -> list[str]:
     with suppress(OSError):
         for entry in sorted(os.scandir(root), key=lambda entry: entry.name) if depth else ():
             if entry.is_dir() and entry.name not in ("cur", "new", "tmp"):
-                found += [entry.path] * is_maildir(entry.path) + _maildirs_in(entry.path, depth - 1)
+                found += [entry.path] if is_maildir(entry.path) else []
+                found += _maildirs_in(entry.path, depth - 1)
     return found

@@ -61,7 +61,7 @@ class Folder(Protocol):
 
 def keyword_of(keywords: list[str]) -> str:
     marks = {keyword.lower() for keyword in keywords}
-    junk = "spam" if "$junk" in marks else READERS * ("junk" in marks)
+    junk = "spam" if "$junk" in marks else READERS if "junk" in marks else ""
     is_not = any(mark.lstrip("$") in ("nonjunk", "notjunk") for mark in marks)
     return "" if bool(junk) == is_not else junk or "ham"
 

@@ -74,11 +74,12 @@ class ImapFolder:
         validity, count = int(now[b"UIDVALIDITY"]), int(now[b"EXISTS"])
         modseq = int(now.get(b"HIGHESTMODSEQ") or 0) if connection.has_modseq else 0
         self.next_uid = next_uid = connection.next_uid(now)
-        was, gone = _state_of(state), set()
+        was, gone = _State(**json.loads(state)) if state else None, set()
         if was is None or was.validity != validity:
             gone = {key for key in known() if not key.startswith(b"%d." % validity)}
             was = _State(validity, next_uid, next_uid, count, modseq, next_uid, time.time())
-            was.count = -1 if not state and known() else count  # as an older release left it
+            if not state and known():  # any of those may have gone, so the count proves nothing
+                was.count = -1
         elif not modseq and not was.below and time.time() - was.listed_at > _LISTED_AGAIN:
             was.below, was.listed_at = next_uid, time.time()
 
@@ -199,13 +200,6 @@ class ImapFolder:
     def _refused(self, uid: int, reason: object) -> Fetched | None:
         logs.warning("cannot fetch; will retry", folder=self.path, uid=uid, reason=reason)
         return None
-
-
-def _state_of(text: str) -> _State | None:
-    kept = json.loads(text) if text else {}
-    if "unlisted" in kept:  # an older release stored a count instead
-        kept["below"] = kept["next_uid"] if kept.pop("unlisted") else 0
-    return _State(**kept) if kept else None
 
 
 def _body(data: dict[bytes, Any]) -> bytes | None:

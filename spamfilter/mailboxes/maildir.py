@@ -159,7 +159,7 @@ class Maildir:
         inside = () if finding.is_maildir(self.path) else os.listdir(self.name)
         places = [p for p in (b"new/", b"cur/") if os.path.isdir(self.name + b"/" + p)]
         files = {}
-        for place in places or [b""] * bool(inside):
+        for place in places or ([b""] if inside else []):
             with os.scandir(self.name + b"/" + place) as entries:
                 for entry in entries:
                     key, _, flags = entry.name.partition(b":2,")

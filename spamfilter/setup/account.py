@@ -135,7 +135,7 @@ def _chosen(folders: list[str], *, is_agreed: bool) -> list[str]:
             print("\nThere was no answer, so none is learned. Add those that you want to ham.")
             return []
         if answer in ("y", "yes", "n", "no"):
-            return folders * answer.startswith("y")
+            return folders if answer.startswith("y") else []
         numbered = {str(number): path for number, path in enumerate(folders, 1)}
         if (left_out := {*answer.replace(",", " ").split()}) <= numbered.keys():
             return [path for number, path in numbered.items() if number not in left_out]

@@ -171,7 +171,7 @@ def _listeners(engine: Engine) -> Findings:
                 if address.path:
                     probe.connect(address.path)
                 else:
-                    socket.create_connection(address[:2], 3).close()
+                    socket.create_connection((address.host, address.port), 3).close()
                 answers = True
             except OSError:
                 answers = False

@@ -37,10 +37,8 @@ def write_config(request: InitRequest, path: str, chosen: Mapping[str, object]) 
     lines = ["# Settings for spamfilter. A line that starts with # shows the default."]
     for name, field in config.FIELDS.items():
         if name != "accounts":
-            value, remark = (
-                chosen.get(name) or getattr(Settings(), name),
-                "#" * (not chosen.get(name)),
-            )
+            value = chosen.get(name) or getattr(Settings(), name)
+            remark = "" if chosen.get(name) else "#"
             lines.append(f"\n# {field.metadata['doc']}\n{remark}{name} = {toml(value)}")
     write(path, "\n".join(lines) + "\n")
 

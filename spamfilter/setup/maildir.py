@@ -81,7 +81,8 @@ def run(request: InitRequest, found: FoundFolders) -> None:
         seen = survey.Survey(chain(survey.newest(Maildirs(engine).current()), in_mboxes))
     check, sort = (shlex.join(files.command(request, name)) for name in ("check", "sort"))
     sort += " " + shlex.quote(found.inbox or "MAILDIR")
-    junk += "/" * (not os.path.isfile(junk))
+    if not os.path.isfile(junk):
+        junk += "/"
     print(
         _RECIPES.format(command=check, sort=sort, watch=files.to_keep_running(request), junk=junk)
     )

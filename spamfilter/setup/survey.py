@@ -40,7 +40,7 @@ class Survey:
         trusted = reports.names_in(settings.trusted_authserv)
         if trusted and (self._believing(trusted) or not self._reports):
             return None
-        idle = "No recent mail has a result from a server in trusted_authserv. " * bool(trusted)
+        idle = "No recent mail has a result from a server in trusted_authserv. " if trusted else ""
         if not self.authserv:
             return (
                 f"{idle}Check the name, and that the server checks DKIM or DMARC." if idle else None

@@ -35,7 +35,7 @@ def layout_of(connection: Connection, engine: Engine, *, creates: bool = False) 
         return ImapFolder(connection, path, role, owner)
 
     ours = {account.junk, account.unsure, *account.ham, *account.categories.values()}
-    spam = [account.junk] * bool(account.junk)
+    spam = [account.junk] if account.junk else []
     spam += [path for path in connection.used_for("spam") if path not in ours]
     if not spam:
         raise ConfigError("the server marks no folder as Junk; name one with --junk")
@@ -96,9 +96,8 @@ class AccountFilter:
                     self._pass(sorter)
                     retry = 1
             except (*TROUBLE, SpamfilterError) as error:
-                pause = max(
-                    retry, _RETRY_WHEN_REFUSED * (isinstance(error, ConfigError) and retry > 4)
-                )
+                is_refused = isinstance(error, ConfigError) and retry > 4
+                pause = _RETRY_WHEN_REFUSED if is_refused else retry
                 name = self._connection.account.name
                 logs.warning("will connect again", account=name, reason=error, seconds=pause)
             self._connection.close()

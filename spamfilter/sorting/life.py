@@ -1,16 +1,22 @@
 """A message's life cycle: what its moves teach, and when we may move it. No I/O.
 
 Each delivery (one message in one account or maildir) is in one state. Front ends report events, and
-carry out the action that the table gives. An event with no row for the state changes nothing.
+carry out the action that the table gives. An event with no row for the state changes nothing. A
+second table follows its copies, and says when to search for one that has gone.
+
+Two timers end in events: a copy's stay (`stay_began`) in STAYED, and the time in which its file may
+still grow (`grows_until`) in CUT_SHORT, if it has.
 
 The filter learns from what people do. A guess is any program's verdict: ours, another filter's
 header, a provider's filing, a mail reader's automatic keyword. A header can mark a message as a
 guess or as doubted, which only holds its lesson back. No header counts as a person's decision.
 """
 
+from collections.abc import Iterator
 from enum import StrEnum, auto
 
-from spamfilter.engine import Copy, Delivery, Mail, Origin
+from spamfilter.config.settings import Settings
+from spamfilter.engine import Copy, Delivery, Mail, Origin, Presence
 from spamfilter.mailboxes.folders import ELSEWHERE, INBOX, READERS, UNSURE
 from spamfilter.verdict import Reason
 
@@ -43,6 +49,18 @@ TABLE = """
 
     junked rescued kept conceded  undated                            =         offer
     *                             cut_short                          unknown   forget
+"""
+PRESENCE = """
+    presence                      sighting                           becomes
+    in_place                      copied                             half_moved
+    gone                          copied                             missing
+    in_place                      went                               gone
+    half_moved awaited            went                               missing
+    *                             lost                               missing
+    *                             turned_up                          in_place
+    half_moved                    not_yet not_found                  in_place
+    missing                       not_yet                            awaited
+    missing awaited               not_found                          gone
 """
 
 
@@ -87,6 +105,15 @@ class Event(StrEnum):
     CUT_SHORT = auto()  # its file was still being written when it was read
 
 
+class Sighting(StrEnum):
+    COPIED = auto()  # it has a new copy, and the one that it came from is still there
+    WENT = auto()  # one of its copies has gone
+    LOST = auto()  # the same, in a state that SET_ASIDE would change
+    TURNED_UP = auto()  # a move is complete, ours or a person's
+    NOT_YET = auto()  # a search is over, soon after a copy went
+    NOT_FOUND = auto()  # a search is over, and it was the last
+
+
 class Action(StrEnum):
     NOTHING = auto()
     JUDGE = auto()  # score it as it arrived, if this folder is sorted
@@ -106,14 +133,27 @@ LESSONS: dict[str, tuple[str, Origin]] = {
 BY_DELIVERY = (Event.LET_THROUGH, Event.DIVERTED, Event.FOUND_IN_SPAM)
 EARLY = Reason.STARTER, Reason.LEARNING  # the reasons of verdicts while lessons are few
 DAYS_OF_DOUBT = 21  # beyond `settle_days`; people get round to junking spam within some weeks
+SECONDS_AWAITED = 90
+SECONDS_GROWING = 120
 _SET_APART = ("spam", UNSURE, ELSEWHERE)
+
+
+def _rows(table: str, states: type[StrEnum]) -> Iterator[tuple[str, str, list[str]]]:
+    """Each state and event, with its other columns. The last row comes first."""
+    _heading, *lines = filter(None, table.strip().splitlines())
+    for line in reversed(lines):
+        before, events, *outcome = (column.strip() for column in line.split("  ") if column)
+        for state in states if before == "*" else map(states, before.split()):
+            yield from ((state, event, outcome) for event in events.split())
+
+
 _RULES = {
-    (state, Event(event)): (state if becomes == "=" else State(becomes), Action(action))
-    for line in reversed(TABLE.strip().splitlines()[1:])
-    if line
-    for states, events, becomes, action in [[x.strip() for x in line.split("  ") if x]]
-    for state in (State if states == "*" else map(State, states.split()))
-    for event in events.split()
+    (state, Event(event)): (State(state if becomes == "=" else becomes), Action(action))
+    for state, event, (becomes, action) in _rows(TABLE, State)
+}
+_PRESENCES = {
+    (presence, Sighting(sighting)): Presence(becomes)
+    for presence, sighting, (becomes,) in _rows(PRESENCE, Presence)
 }
 
 
@@ -126,6 +166,16 @@ def after(delivery: Delivery, event: Event | None) -> Delivery:
         return delivery
     state, action = _RULES[State(delivery.state), event]
     return delivery._replace(state=state, owed=action)
+
+
+def after_sighting(delivery: Delivery, sighting: Sighting) -> Delivery:
+    presence = _PRESENCES.get((delivery.presence, sighting), delivery.presence)
+    return delivery._replace(presence=presence)
+
+
+def of_search(delivery: Delivery, now: float) -> Sighting:
+    is_recent = delivery.left_at is not None and now < delivery.left_at + SECONDS_AWAITED
+    return Sighting.NOT_YET if is_recent else Sighting.NOT_FOUND
 
 
 def first_sight(role: str, copy: Copy, mail: Mail, *, is_late: bool) -> Event:
@@ -181,9 +231,29 @@ def of_keyword(before: Copy, keyword: str) -> Event | None:
     return Event.MARKED_GOOD if keyword == "ham" else Event.MARKED_SPAM
 
 
-def stay_begins(delivery: Delivery) -> float:
-    """The time from which `settle_days` are counted."""
+def stay_began(delivery: Delivery, role: str, keyword: str | None) -> float | None:
+    """For a copy in a folder of this role: when `settle_days` begin, if its stay counts."""
+    is_at_home = role == delivery.role and role in (INBOX, "spam")
+    if not (is_at_home and accepts(delivery, Event.STAYED)) or contradicts(role, keyword):
+        return None
     return delivery.arrival + (DAYS_OF_DOUBT * 86_400 if delivery.state == State.LEFT else 0)
+
+
+def has_stayed(delivery: Delivery, copy: Copy, settings: Settings, now: float) -> bool:
+    counts = copy.is_read if delivery.role == INBOX else settings.learn_guesses
+    if copy.stay_began is None or not counts:
+        return False
+    return now - copy.stay_began >= settings.settle_days * 86_400
+
+
+def grows_until(written: float | None, now: float) -> float | None:
+    """For a file that was last changed at `written`."""
+    return now + SECONDS_GROWING if written and now - written < SECONDS_GROWING else None
+
+
+def awaits_the_original(event: Event | None) -> bool:
+    """A message may be sent twice, so a second copy is no rescue, nor the end of our own move."""
+    return event in (Event.OUT_OF_SPAM, Event.MOVED)
 
 
 def contradicts(role: str, keyword: str | None) -> bool:

@@ -13,7 +13,7 @@ from spamfilter.engine.reporter import Reporter
 from spamfilter.errors import SpamfilterError
 from spamfilter.mailboxes.folders import Folder
 from spamfilter.sorting import life
-from spamfilter.sorting.life import Action, Event, State
+from spamfilter.sorting.life import Action, Event, Sighting, State
 from spamfilter.sorting.tracking import Tracker
 from spamfilter.sorting.watcher import Watcher
 from spamfilter.verdict import Envelope, Reason, Verdict
@@ -112,13 +112,13 @@ class Sorter:
                 if time.monotonic() > deadline:
                     return
                 may_hold = is_early and folder is self.layout.inbox
-                mail = self._held.pop(copy[:2], None)
+                mail = self._held.pop(copy.place, None)
                 if not may_hold or len(self._held) < _MOST_HELD:
                     self._sort(copy, mail, may_hold)
         self._held = self._held if is_early else {}
 
     def _is_due(self, copy: Copy) -> bool:
-        return time.monotonic() >= self._retry_at.get(copy[:2], 0)
+        return time.monotonic() >= self._retry_at.get(copy.place, 0)
 
     def _is_early(self) -> bool:
         """Whether learning has only just begun. If so, only a spam verdict is final."""
@@ -150,7 +150,7 @@ class Sorter:
             raise SpamfilterError(f"cannot score: {error}") from None
         target, outcome = self._target(folder, scan.verdict, mail)
         if is_early and target is not self.layout.junk:
-            self._held[copy[:2]] = read[1]
+            self._held[copy.place] = read[1]
             return None
         if target and (self._dry_run or engine.settings.trial):
             target, outcome = None, "would move"
@@ -159,7 +159,7 @@ class Sorter:
             self._leave(delivery, Event.SUSPECTED if is_doubted else Event.CLEARED)
         elif not move(watcher, copy, target):
             return self._put_off(copy)
-        self._retry_at.pop(copy[:2], None)
+        self._retry_at.pop(copy.place, None)
         if folder is self.layout.inbox:
             self.outcomes[outcome] += 1
         elif outcome == "left" or engine.settings.trial:
@@ -173,7 +173,7 @@ class Sorter:
             self._watcher.report(self._watcher.database.delivery(delivery.id) or delivery, event)
 
     def _put_off(self, copy: Copy) -> None:
-        self._retry_at[copy[:2]] = time.monotonic() + _RETRY
+        self._retry_at[copy.place] = time.monotonic() + _RETRY
         self.failures += 1
 
     def _target(self, folder: Folder, verdict: Verdict, mail: Mail) -> tuple[Folder | None, str]:
@@ -212,8 +212,8 @@ def move(tracker: Tracker, copy: Copy, target: Folder) -> bool:
         now = database.delivery(before.id) or before
         if is_moved:
             database.drop(copy)
-            there = now._replace(folder=target.name, role=target.role, departed=0)
-            tracker.report(there, Event.MOVED)
+            there = now._replace(folder=target.name, role=target.role, left_at=None)
+            tracker.report(life.after_sighting(there, Sighting.TURNED_UP), Event.MOVED)
         elif is_moved is not None and now.state == State.FILING:
             tracker.report(before, None)
     return bool(is_moved)

@@ -18,14 +18,14 @@ from spamfilter.engine import (
     Engine,
     Mail,
     Purpose,
+    Reading,
     WatcherDatabase,
 )
 from spamfilter.mailboxes.folders import INBOX, SENT, Fetched, Flags, Folder, FolderChanges
 from spamfilter.sorting import life, unfiled
-from spamfilter.sorting.life import Action, Event, State
+from spamfilter.sorting.life import Action, Event, Sighting, State
 from spamfilter.system import heartbeat, logs
 
-_GROWING = 120  # seconds for which a new file may still be being written
 _OUT_OF_TURN = 300  # seconds by which deliveries may overtake one another
 _LONGEST_MOVE = 2 * 86_400  # seconds between a COPY and the removal of its original
 
@@ -94,7 +94,7 @@ class Tracker:
     def identify(self, listed: Copy, fetched: Fetched, mail: Mail) -> Copy | None:
         """Link a fetched copy to its delivery. Returns None if the copy has gone meanwhile."""
         database, folder, now = self.database, self.folders[listed.folder], time.time()
-        if not (copy := database.at(*listed[:2])):
+        if not (copy := database.at(*listed.place)):
             return None
         if copy.delivery > UNREAD and not mail.problem:
             return copy
@@ -102,20 +102,19 @@ class Tracker:
         was_erased = copy.is_old and self._erased(folder.owner) > -math.inf
         if was_erased and not database.came_after_erasure(copy):
             moved = min(moved, fetched.stored)  # reading a message changes its time as a move does
-        growing = now + _GROWING if now - (fetched.moved or 0) < _GROWING else 0
-        copy = copy._replace(moved=min(moved, copy.moved), size=fetched.size, growing=growing)
+        copy = copy._replace(moved=min(moved, copy.moved), size=fetched.size)
+        copy = copy._replace(grows_until=life.grows_until(fetched.moved, now))
         if mail.unteachable or folder.role == SENT:
             if mail.problem:
                 name = (copy.folder + b"/" + copy.key).decode(errors="replace")
                 logs.warning("skipped", message=name, reason=mail.problem)
-            database.put(
-                copy := copy._replace(delivery=NO_LIFE, due=not mail.unteachable, staying=0)
-            )
+            reading = Reading.IDLE if mail.unteachable else Reading.QUEUED
+            database.put(copy := copy._replace(delivery=NO_LIFE, reading=reading, stay_began=None))
             return copy
         delivery = self._earlier(copy, mail) or self._first(copy, fetched, mail)
         database.put(copy := copy._replace(delivery=delivery.id))
         self.report(self.follow(delivery)._replace(size=copy.size), None)
-        return database.at(*copy[:2])
+        return database.at(*copy.place)
 
     def report(self, delivery: Delivery, event: Event | None) -> Delivery:
         """Apply the event and save the new state. Copies are queued for reading if need be."""
@@ -123,23 +122,20 @@ class Tracker:
         is_touched = delivery.is_touched or any(copy.is_read or copy.keyword for copy in copies)
         delivery = life.after(delivery._replace(is_touched=is_touched), event)
         self.database.put(delivery)
-        may_stay = life.accepts(delivery, Event.STAYED) and delivery.role in (INBOX, "spam")
         for copy in copies:
-            is_staying = may_stay and self.folders[copy.folder].role == delivery.role
-            is_staying &= not life.contradicts(delivery.role, copy.keyword)
-            now = copy._replace(staying=life.stay_begins(delivery) if is_staying else 0)
+            role = self.folders[copy.folder].role
+            now = copy._replace(stay_began=life.stay_began(delivery, role, copy.keyword))
             is_due = delivery.owed in (Action.TEACH, Action.OFFER) or self.has_stayed(now, delivery)
-            if (now := now._replace(due=is_due)) != copy:
+            if (now := now._replace(reading=Reading.QUEUED if is_due else Reading.IDLE)) != copy:
                 self.database.put(now)
-            self.busy |= {copy.folder} if is_due else set()
+            if is_due:
+                self.busy.add(copy.folder)
         return delivery
 
     def has_stayed(self, copy: Copy, delivery: Delivery) -> bool:
-        settings = self.engine.settings
-        if not copy.staying or (delivery.owed == Action.JUDGE and copy.folder in self.judged):
-            return False
-        counts = copy.is_read if delivery.role == INBOX else settings.learn_guesses
-        return bool(counts) and time.time() - copy.staying >= settings.settle_days * 86_400
+        if delivery.owed == Action.JUDGE and copy.folder in self.judged:
+            return False  # the sorter comes first
+        return life.has_stayed(delivery, copy, self.engine.settings, time.time())
 
     def follow(self, delivery: Delivery) -> Delivery:
         """Apply the moves that the delivery's newer copies show. The caller reports the result."""
@@ -148,30 +144,31 @@ class Tracker:
             event = life.of_move(delivery, role, copy)
             if copy.look <= delivery.look or (copy.folder == delivery.folder and not event):
                 continue
-            # The same message may have been sent twice, so a COPY is not a rescue, or the end of
-            # our own move, until the original has gone. Gmail shows inbox mail in All Mail too.
-            is_held = event in (Event.OUT_OF_SPAM, Event.MOVED)
-            is_mirror = not event and copy.folder not in self.judged
+            is_held = life.awaits_the_original(event)
+            is_mirror = not event and copy.folder not in self.judged  # as Gmail's All Mail is
             if (is_held or is_mirror) and self._is_there(delivery, copies):
-                delivery = delivery._replace(sought=delivery.sought or is_held)
-                self.awaits_a_move |= is_held
+                if is_held:
+                    delivery = life.after_sighting(delivery, Sighting.COPIED)
+                    self.awaits_a_move = True
                 continue
             arrival = copy.moved if event == Event.AUTO_JUNK else delivery.arrival
             there = delivery._replace(
                 folder=copy.folder, role=role, look=copy.look, arrival=arrival
             )
-            delivery = _because_of(copy, there, event, role)
-            delivery = delivery._replace(sought=delivery.owed == Action.FORGET)
+            delivery = life.after_sighting(
+                _because_of(copy, there, event, role), Sighting.TURNED_UP
+            )
         return delivery
 
     def _is_there(self, delivery: Delivery, copies: list[Copy]) -> bool:
         here = [copy for copy in copies if copy.folder == delivery.folder]
         if delivery.state == State.FILING:
             return any(copy.look < delivery.look for copy in here)
-        if here or delivery.departed or delivery.folder not in self.folders:
+        if here or delivery.has_left or delivery.folder not in self.folders:
             return bool(here)
         unread = self.database.unidentified(delivery.folder, after=delivery.look)
-        return any(copy.due <= time.time() for copy in unread)  # one may be the copy that we moved
+        # One of those may be the copy that we moved.
+        return any(copy.reading != Reading.POSTPONED for copy in unread)
 
     def _copies(self, delivery: Delivery) -> list[Copy]:
         """The delivery's copies in watched folders. Any others are treated as gone."""
@@ -180,11 +177,8 @@ class Tracker:
     def _earlier(self, copy: Copy, mail: Mail) -> Delivery | None:
         """The known delivery that this copy belongs to, preferring one that just left a folder."""
         folder, found = self.folders[copy.folder], []
-        # Older releases identified a wrapped message by the message inside.
-        views = [mail.wrapper, mail] if mail.wrapper else [mail]
-        identities = {each for view in views for each in view.identities}
-        receipts = [view.receipt for view in views]
-        for delivery in self.database.deliveries(folder.owner, identities, receipts):
+        arrived = mail.as_arrived
+        for delivery in self.database.deliveries(folder.owner, arrived.identities, arrived.receipt):
             if not delivery.folder or folder.is_beside(delivery.folder, delivery.role):
                 copies = self._copies(delivery)
                 may_have_moved = delivery.look < copy.look and not (copy.is_old and copies)
@@ -212,7 +206,7 @@ class Tracker:
             database, self.engine.settings, folder, self.folders.values(), copy, fetched
         ):
             event = Event.OUT_OF_SPAM
-        event = self._early.pop(copy[:2], None) or event
+        event = self._early.pop(copy.place, None) or event
         if mail.signed == "spam" and event in life.BY_DELIVERY:
             database.note_stamped(name, stored)
         known = self.engine.teaching(owner).known(*arrived.identities)
@@ -253,10 +247,11 @@ class Tracker:
             now = time.time()
             # A copy that has existed alongside this one for days was not made by moving it.
             lingering = [x.look for x in self._copies(delivery) if x.moved < now - _LONGEST_MOVE]
-            delivery = delivery._replace(departed=now, look=max([delivery.look, *lingering]))
-            delivery = self.follow(delivery)
-            sought = delivery.sought or life.accepts(delivery, Event.SET_ASIDE)
-            self.report(delivery._replace(sought=bool(sought)), None)
+            delivery = delivery._replace(left_at=now, look=max([delivery.look, *lingering]))
+            delivery = self.follow(life.after_sighting(delivery, Sighting.WENT))
+            if life.accepts(delivery, Event.SET_ASIDE):
+                delivery = life.after_sighting(delivery, Sighting.LOST)
+            self.report(delivery, None)
 
     def _note_entry(self, folder: Folder, key: bytes, entry: Flags, look: int, rank: int) -> None:
         is_read, keyword, is_old, is_delivered = entry
@@ -265,15 +260,17 @@ class Tracker:
             copy = before._replace(is_read=is_read, keyword=keyword or before.keyword or "")
             if mark := life.of_keyword(before, keyword):
                 copy = copy._replace(rank=-look << 24, is_old=False, moved=time.time())
-                self._early |= {copy[:2]: mark} if copy.delivery == UNREAD else {}
+                self._early |= {copy.place: mark} if copy.delivery == UNREAD else {}
         else:
             rank += (look if is_old else -look) << 24  # new mail is read before old mail
-            facts = is_old, is_delivered, is_read, keyword, time.time(), 0
+            facts = is_old, is_delivered, is_read, keyword, time.time()
             copy = Copy(folder.name, key, look, rank, *facts)
         if copy == before:
             return
         is_wanted = is_read or not is_old or folder.role != INBOX or folder.is_local
-        self.database.put(copy._replace(due=copy.due or (copy.delivery == UNREAD and is_wanted)))
+        if is_wanted and copy.delivery == UNREAD and copy.reading == Reading.IDLE:
+            copy = copy._replace(reading=Reading.QUEUED)
+        self.database.put(copy)
         self.busy.add(folder.name)
         if before and (delivery := self.database.delivery(copy.delivery)):
             self.report(_because_of(copy, delivery, mark, folder.role), None)

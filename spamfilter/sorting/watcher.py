@@ -18,10 +18,11 @@ from spamfilter.engine import (
     Lesson,
     Mail,
     Purpose,
+    Reading,
 )
 from spamfilter.mailboxes.folders import ELSEWHERE, INBOX, SENT, Fetched, Folder
 from spamfilter.sorting import life
-from spamfilter.sorting.life import Action, Event, State
+from spamfilter.sorting.life import Action, Event, Sighting, State
 from spamfilter.sorting.tracking import Tracker
 from spamfilter.system import logs
 from spamfilter.verdict import Envelope
@@ -32,7 +33,6 @@ _LOOK_EVERY, _PROGRESS_EVERY = 0.3, 5  # seconds, during a backlog
 _PAUSE_A_LISTING, _LONGEST_PAUSE = 20, 10  # times what a listing took; and seconds
 _CHORES_EVERY = 60  # seconds, at the most
 _RETRY = 600  # seconds, for a message that could not be fetched
-_SOUGHT = 90  # seconds until we look again for a missing message: a sync may delete, then copy
 _REREAD = 500  # messages to read again in one pass, after the feature recipe has changed
 Record = Callable[[Iterable[Lesson | None]], None]
 
@@ -87,7 +87,8 @@ class Watcher(Tracker):
                     lessons = sorted(filter(None, found), key=lambda lesson: lesson.decided)
                     for lesson, outcome in zip(lessons, batch.record(lessons), strict=True):
                         outcomes[outcome] += 1
-                        changes.extend([lesson._replace(features=b"")] * (outcome in CHANGES))
+                        if outcome in CHANGES:
+                            changes.append(lesson._replace(features=b""))
 
             for folder, with_old in self._turns():
                 most = _BATCH if folder.is_local else _HURRIED_BATCH
@@ -143,7 +144,7 @@ class Watcher(Tracker):
                 logs.info("reading the folders", messages_left=left)
 
     def _learn_from(self, folder: Folder, most: int, record: Record, with_old: bool) -> None:
-        if not (due := self.database.due(folder.name, most)):
+        if not (due := self.database.queued(folder.name, most)):
             return self.busy.discard(folder.name)
         if not (due := [copy for copy in due if with_old or not copy.is_old]):
             return None
@@ -162,11 +163,13 @@ class Watcher(Tracker):
             [x.raw for x in fetched.values()], Purpose.TEACH
         )
         with self.database.writing():
-            for copy in filter(None, (self.database.at(*copy[:2]) for copy in failed)):
-                self.database.put(copy._replace(due=time.time() + _RETRY))
+            for copy in filter(None, (self.database.at(*copy.place) for copy in failed)):
+                self.database.put(
+                    copy._replace(reading=Reading.POSTPONED, retry_at=time.time() + _RETRY)
+                )
             found_as = zip(fetched.items(), mails, strict=True)
             copies = [(self.identify(x, y, mail), y, mail) for (x, y), mail in found_as]
-        read = [(copy, found, mail) for copy, found, mail in copies if copy and copy.due]
+        read = [(x, found, mail) for x, found, mail in copies if x and x.reading != Reading.IDLE]
         if folder.role == SENT:
             teaching = self.engine.teaching(folder.owner)
             erased = teaching.erased()
@@ -180,7 +183,7 @@ class Watcher(Tracker):
         """What speaks against learning this message for having stayed where it is."""
         if folder.role == INBOX:
             return Event.SUSPECTED if self._is_doubted(copy, mail) else None
-        if folder.role != "spam" or not copy.staying:
+        if folder.role != "spam" or copy.stay_began is None:
             return None
         mail = mail.as_arrived
         rule = self.engine.rules(folder.owner).deciding(mail.address) if mail.address else None
@@ -189,7 +192,8 @@ class Watcher(Tracker):
     def _is_doubted(self, copy: Copy, mail: Mail) -> bool:
         """Old mail is learned whatever we think of it, since what we dislike teaches the most."""
         days = self.engine.settings.settle_days + life.DAYS_OF_DOUBT
-        if not (copy.is_read and copy.staying > time.time() - days * 86_400):
+        is_recent = copy.stay_began is not None and copy.stay_began > time.time() - days * 86_400
+        if not (copy.is_read and is_recent):
             return False
         if life.was_doubted(mail.as_arrived):
             return True
@@ -200,10 +204,10 @@ class Watcher(Tracker):
     def _lesson(
         self, read: Copy, fetched: Fetched, mail: Mail, doubt: Event | None
     ) -> Lesson | None:
-        if not (copy := self.database.at(*read[:2])):
+        if not (copy := self.database.at(*read.place)):
             return None
         if not (delivery := self.database.delivery(copy.delivery)):
-            self.database.put(copy._replace(due=0))
+            self.database.put(copy._replace(reading=Reading.IDLE))
             return None
         if read.is_read >= copy.is_read and self.has_stayed(copy, delivery):
             delivery = life.after(delivery, doubt)
@@ -234,26 +238,30 @@ class Watcher(Tracker):
 
     def _recheck(self, record: Record) -> None:
         """Check again on files that were still being written, and on messages that vanished."""
+        now = time.time()
         if (started := time.monotonic()) >= self._next_measuring:
             growing = [copy for copy in self.database.growing() if copy.folder in self.folders]
             sizes = ((x, self.folders[x.folder].size_of(x.key) or x.size) for x in growing)
-            if ended := [(x, y) for x, y in sizes if y != x.size or x.growing < time.time()]:
+            if ended := [(x, y) for x, y in sizes if y != x.size or (x.grows_until or 0) < now]:
                 record(self._after_growing(*each) for each in ended)
             self._next_measuring = started + max(1, 50 * (time.monotonic() - started))
-        if sought := [each for each in self.database.sought() if each.folder in self.folders]:
+        sought = self.database.sought(now - life.SECONDS_AWAITED)
+        if sought := [each for each in sought if each.folder in self.folders]:
             strayed = {*self._strayed(sought)}
             record(self._after_seeking(each.id, each.id in strayed) for each in sought)
 
     def _after_growing(self, measured: Copy, size: int) -> Lesson | None:
-        if not (copy := self.database.at(*measured[:2])):
+        if not (copy := self.database.at(*measured.place)):
             return None
         if size == copy.size:
-            self.database.put(copy._replace(growing=0))
+            self.database.put(copy._replace(grows_until=None))
             return None
-        self.database.put(copy._replace(delivery=UNREAD, due=1, growing=0))
+        self.database.put(copy._replace(delivery=UNREAD, reading=Reading.QUEUED, grows_until=None))
         self.busy.add(copy.folder)
-        delivery = self.database.delivery(copy.delivery)
-        return delivery and self._forget(delivery._replace(departed=time.time()), Event.CUT_SHORT)
+        if not (delivery := self.database.delivery(copy.delivery)):
+            return None
+        delivery = life.after_sighting(delivery._replace(left_at=time.time()), Sighting.WENT)
+        return self._forget(delivery, Event.CUT_SHORT)
 
     def _strayed(self, sought: list[Delivery]) -> Iterator[int]:
         wanted: dict[bytes, dict[tuple[bytes, float | None], Delivery]] = defaultdict(dict)
@@ -272,10 +280,11 @@ class Watcher(Tracker):
         if not (delivery := self.database.delivery(number)):
             return None
         if has_strayed and not self.database.copies_of(delivery):
-            return self._forget(delivery._replace(role=ELSEWHERE, sought=0), Event.SET_ASIDE)
-        delivery, again = self.follow(delivery), delivery.departed + _SOUGHT
-        delivery = self.report(delivery._replace(sought=again * (again > time.time())), None)
-        return self._forget(delivery, None)
+            delivery = life.after_sighting(delivery._replace(role=ELSEWHERE), Sighting.NOT_FOUND)
+            return self._forget(delivery, Event.SET_ASIDE)
+        delivery = self.follow(delivery)
+        delivery = life.after_sighting(delivery, life.of_search(delivery, time.time()))
+        return self._forget(self.report(delivery, None), None)
 
     def _forget(self, delivery: Delivery, event: Event | None) -> Lesson | None:
         """Take back a lesson that came from moves, but not one from a command or a later move."""
@@ -302,8 +311,9 @@ class Watcher(Tracker):
             database.set_fact(b"ledger", ledger)
             if before and ledger != before:
                 database.owe_again(life.LESSONS, Action.OFFER)  # Event.UNDATED, for every delivery
+            database.retry(time.time() if self._next_chores else math.inf)
             if not self._next_chores:
-                database.retry_now()
+                database.seek_again()
             for name, folder in self.folders.items():
                 if folder.role == INBOX or (folder.role == "spam" and settings.learn_guesses):
                     database.call_stayed(name, time.time() - stay, if_read=folder.role == INBOX)

@@ -285,7 +285,8 @@ def insert(database: sqlite3.Connection, mail: Entry, why: Explanation, lesson: 
     words = f"{mail.sender}\n{mail.subject}\n{mail.recipient} {mail.owner} {logged}".casefold()
     columns = f"{', '.join(Entry._fields)}, words"
     sql = f"REPLACE INTO mail ({columns}) VALUES (?, {', '.join('?' * len(mail))})"
-    row = database.execute(sql, (mail.id if twin else None, *mail[1:], words))
+    number, *fields = mail
+    row = database.execute(sql, (number if twin else None, *fields, words))
     facts = json.dumps({name: getattr(lesson, name) for name in _FACTS})
     details = (row.lastrowid, json.dumps({"weights": why}), lesson.recipe, lesson.features, facts)
     database.execute("REPLACE INTO details VALUES (?, ?, ?, ?, ?)", details)

@@ -8,6 +8,7 @@ Deleting rows raises `epoch`, which tells followers and snapshots to look again.
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
 from spamfilter.config.owners import Owner
@@ -25,8 +26,9 @@ from spamfilter.store.lessons import (
 )
 from spamfilter.store.migrations import Query
 
-_TAUGHT = Lesson._fields.index("taught")  # the last field that is stored
-_NAMES = ("position", "revises", *Lesson._fields[: _TAUGHT + 1])
+_STORED = [name for name in Lesson._fields if name not in ("former", "is_undoing", "keys")]
+_stored = attrgetter(*_STORED)
+_NAMES = ("position", "revises", *_STORED)
 _COLUMNS = ", ".join(_NAMES)
 _PUT = (
     f"INSERT INTO spamfilter_lessons ({_COLUMNS}) VALUES ({', '.join('?' * len(_NAMES))}) "
@@ -87,24 +89,29 @@ class LedgerRow(NamedTuple):
 def head_of(query: Query) -> Head:
     select = "SELECT id, position, epoch, coalesce(began, 1), coalesce(secret, '')"
     found = query(f"{select} FROM spamfilter_ledger")
-    return Head(Mark(*found[0][:3]), *found[0][3:]) if found else Head()
+    if not found:
+        return Head()
+    ((*mark, began, secret),) = found
+    return Head(Mark(*mark), began, secret)
 
 
 def set_head(query: Query, head: Head) -> None:
     columns = "id = ?, position = ?, epoch = ?, began = ?, secret = ?"
-    query(f"UPDATE spamfilter_ledger SET {columns}", *head.mark, *head[1:])
+    query(f"UPDATE spamfilter_ledger SET {columns}", *head.mark, head.began, head.secret)
 
 
 def rows_after(query: Query, position: int, last: int) -> Iterator[LedgerRow]:
     select = f"SELECT {_COLUMNS} FROM spamfilter_lessons WHERE position > ? AND position <= ?"
     while batch := query(f"{select} ORDER BY position LIMIT {_BATCH}", position, last):
-        yield from (LedgerRow(row[0], row[1], Lesson(*row[2:])) for row in batch)
+        yield from (LedgerRow(at, revises, Lesson(*rest)) for at, revises, *rest in batch)
         position = batch[-1][0]
 
 
 def put(query: Query, row: LedgerRow) -> None:
-    lesson = row.lesson  # format 1 did not keep `taught`
-    query(_PUT, row.position, row.revises, *lesson[:_TAUGHT], lesson.taught or lesson.decided)
+    lesson = row.lesson
+    if not lesson.taught:  # format 1 did not keep it
+        lesson = lesson._replace(taught=lesson.decided)
+    query(_PUT, row.position, row.revises, *_stored(lesson))
 
 
 def _known(query: Query, owner: str, identities: Sequence[bytes]) -> Known | None:
@@ -168,10 +175,10 @@ class Ledger:
 
     def undoing(self, owner: Owner, identity: bytes) -> Lesson:
         """The lesson that would restore this message's row to its present state."""
-        select = f"SELECT {_COLUMNS} FROM spamfilter_lessons WHERE owner = ? AND identity = ?"
-        found = self.database.read(select, owner, identity)
+        select = f"SELECT {', '.join(_STORED)} FROM spamfilter_lessons"
+        found = self.database.read(f"{select} WHERE owner = ? AND identity = ?", owner, identity)
         # If there was no row, the placeholder that undo leaves must not block any later lesson.
-        lesson = Lesson(*found[0][2:]) if found else Lesson(owner, identity, None, None, "left", 0)
+        lesson = Lesson(*found[0]) if found else Lesson(owner, identity, None, None, "left", 0)
         return lesson._replace(owner=owner, is_undoing=True)
 
     def has_rows(self, owner: str) -> bool:

@@ -1,6 +1,6 @@
 """A ledger in one SQLite file, in WAL mode so that readers never wait for a writer.
 
-Reading creates nothing. An older file is migrated as it is opened, or else read through an overlay.
+Reading creates nothing. An older file is migrated as it is opened, or else in a private copy.
 A file that is damaged, foreign or newer is reported and left alone.
 """
 
@@ -18,6 +18,7 @@ from spamfilter.store import migrations
 from spamfilter.store.migrations import FORMAT, SQLITE, Query, format_of
 from spamfilter.system.data_folder import DataFolder, signature
 
+_A_COPY_LASTS = 60  # seconds, since someone else may migrate the file
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
@@ -132,9 +133,9 @@ class SqliteDatabase:
             # A full or read-only disk has no room for WAL's index. The file alone can be read.
             link.connection, link.file = self._open("immutable=1"), file
         link.expires, link.has_log = math.inf, link.query("PRAGMA journal_mode") == [("wal",)]
-        if (found := format_of(link.query, self.name)) < FORMAT and not self._migrate(link):
-            migrations.overlay(link.query, found)
-            link.expires = time.monotonic() + 1  # someone else may migrate it
+        is_older = format_of(link.query, self.name) < FORMAT
+        if is_older and (self._is_backup or not self._migrate(link)):
+            self._migrate_a_copy(link)
 
     def _create(self) -> None:
         """Create the ledger. A log left by a moved one is set aside, or SQLite would apply it."""
@@ -147,8 +148,6 @@ class SqliteDatabase:
                     start_ledger(draft)
 
     def _migrate(self, link: _Link) -> bool:
-        if self._is_backup:
-            return False
         try:
             link.query("BEGIN IMMEDIATE")
             migrations.migrate(link.query, SQLITE, format_of(link.query, self.name))
@@ -160,6 +159,16 @@ class SqliteDatabase:
                 link.query("ROLLBACK")
             return False
         return True
+
+    def _migrate_a_copy(self, link: _Link) -> None:
+        """For a backup, in a temporary file; and where the disk cannot be written, in memory."""
+        assert link.connection
+        with closing(link.connection) as original:
+            place = "" if self._is_backup else ":memory:"
+            link.connection = sqlite3.connect(place, isolation_level=None, check_same_thread=False)
+            original.backup(link.connection)
+        migrations.migrate(link.query, SQLITE, format_of(link.query, self.name), secret="")
+        link.expires = time.monotonic() + _A_COPY_LASTS
 
     def _open_shared(self) -> sqlite3.Connection:
         # Another user's WAL files have that user's group for a moment, until they are adopted.

@@ -6,7 +6,7 @@ sorting/life.py.
 """
 
 import time
-from collections.abc import Collection, Iterable, Sequence, Sized
+from collections.abc import Collection, Iterable, Sized
 from hashlib import sha256
 
 from spamfilter.config.owners import Owner
@@ -18,6 +18,8 @@ _SORTS = b"sorts:"  # we sort this inbox
 _STAMPED = b"stamped:"  # when mail with our spam stamp was last delivered straight here
 _ERASED = b"erased:"  # before a hash: this folder or copy was there when its owner was erased
 _KEPT = 366 * 86_400  # seconds
+_QUEUED, _IDLE = "reading = 'queued'", "reading = 'idle'"
+_SOUGHT = "presence IN ('half_moved', 'missing', 'awaited')"
 _FIRST = "ORDER BY rank LIMIT ?2"
 
 
@@ -50,7 +52,7 @@ class WatcherDatabase(WatcherFile):
 
     def came_after_erasure(self, copy: Copy) -> bool:
         """Whether its folder was being watched when its owner was erased, and it was not there."""
-        return bool(self.fact(_mark(copy.folder, b""))) and not self.fact(_mark(*copy[:2]))
+        return bool(self.fact(_mark(copy.folder, b""))) and not self.fact(_mark(*copy.place))
 
     def folder_names(self) -> set[bytes]:
         """Those that were listed, and those that we moved mail to."""
@@ -82,7 +84,8 @@ class WatcherDatabase(WatcherFile):
         with self.writing():
             self._forget_folders("name = ?", folder)
             self._run("DELETE FROM deliveries WHERE folder = ? AND role != ?", folder, role)
-            self._run("UPDATE deliveries SET departed = ? WHERE folder = ?", time.time(), folder)
+            update = "UPDATE deliveries SET presence = 'gone', left_at = ? WHERE folder = ?"
+            self._run(update, time.time(), folder)
         return ""
 
     def roles(self, owner: str) -> dict[bytes, str]:
@@ -102,17 +105,15 @@ class WatcherDatabase(WatcherFile):
         """The delivery's copies, the latest last."""
         return self._copies("INDEXED BY belonging WHERE delivery = ? ORDER BY look", delivery.id)
 
-    def due(self, folder: bytes, most: int) -> list[Copy]:
-        where = "INDEXED BY due WHERE due AND folder = ? AND due <= ? ORDER BY rank LIMIT ?"
-        return self._copies(where, folder, time.time(), most)
+    def queued(self, folder: bytes, most: int) -> list[Copy]:
+        where = f"INDEXED BY queued WHERE {_QUEUED} AND folder = ? ORDER BY rank LIMIT ?"
+        return self._copies(where, folder, most)
 
     def backlog(self, owner: str | None) -> int:
-        """How many copies are due to be read."""
+        """How many copies are queued."""
         theirs = "SELECT name FROM folders WHERE owner = coalesce(?, owner)"
-        select = "SELECT count(*) FROM copies INDEXED BY due WHERE due AND due <= ?"
-        return int(
-            self._run(f"{select} AND folder IN ({theirs})", time.time(), owner).fetchone()[0]
-        )
+        select = f"SELECT count(*) FROM copies INDEXED BY queued WHERE {_QUEUED}"
+        return int(self._run(f"{select} AND folder IN ({theirs})", owner).fetchone()[0])
 
     def unjudged(self, folder: bytes, most: int) -> list[Copy]:
         """Copies to score: new or unread mail not yet fetched, then any owed a verdict or move."""
@@ -128,19 +129,18 @@ class WatcherDatabase(WatcherFile):
         return self._copies(where, folder, after, lowest)
 
     def growing(self) -> list[Copy]:
-        return self._copies("INDEXED BY growing WHERE growing")
+        return self._copies("INDEXED BY growing WHERE grows_until NOT NULL")
 
     def delivery(self, number: int) -> Delivery | None:
         return next(iter(self._deliveries("WHERE id = ?", number)), None)
 
     def deliveries(
-        self, owner: str, identities: Iterable[bytes], receipts: Sequence[float] = ()
+        self, owner: str, identities: Iterable[bytes], receipt: int | None = None
     ) -> list[Delivery]:
-        """The latest deliveries of these messages. With `receipts`, only those that have one."""
+        """The latest deliveries of these messages. With `receipt`, only those that may have it."""
         where = "INDEXED BY named WHERE identity = ? AND owner = ? AND state != 'unknown'"
-        where += f" AND coalesce(receipt IN ({_marks(receipts)}), 1)" * bool(receipts)
-        where += " ORDER BY look DESC LIMIT 50"
-        return [x for each in identities for x in self._deliveries(where, each, owner, *receipts)]
+        where += " AND coalesce(receipt = ?, 1) ORDER BY look DESC LIMIT 50"
+        return [x for each in identities for x in self._deliveries(where, each, owner, receipt)]
 
     def in_state(self, state: str) -> list[Delivery]:
         return self._deliveries("WHERE state = ?", state)
@@ -153,17 +153,19 @@ class WatcherDatabase(WatcherFile):
         select = f"SELECT state, is_read, keyword, count(*) FROM {joined} WHERE {where}"
         return [Tally(*x) for x in self._run(f"{select} GROUP BY 1, 2, 3", owner, role, *states)]
 
-    def sought(self) -> list[Delivery]:
-        return self._deliveries("INDEXED BY sought WHERE sought AND sought <= ?", time.time())
+    def sought(self, awaited_since: float) -> list[Delivery]:
+        """Those to look at again: to search for, or to take back the lesson of."""
+        where = f"INDEXED BY sought WHERE {_SOUGHT} AND (presence != 'awaited' OR left_at <= ?)"
+        forgetting = self._deliveries("INDEXED BY forgetting WHERE owed = 'forget'")
+        return [*dict.fromkeys(self._deliveries(where, awaited_since) + forgetting)]
 
     def last_stored(self, folder: bytes, before: int) -> float:
         where = "INDEXED BY latest WHERE folder = ? AND look < ? ORDER BY stored DESC LIMIT 1"
         return next((x.stored for x in self._deliveries(where, folder, before)), 0)
 
     def add(self, delivery: Delivery) -> Delivery:
-        added = self._run(
-            f"INSERT INTO deliveries VALUES ({_marks(delivery)})", None, *delivery[1:]
-        )
+        _, *values = delivery
+        added = self._run(f"INSERT INTO deliveries VALUES (NULL, {_marks(values)})", *values)
         return delivery._replace(id=added.lastrowid or 0)
 
     def put(self, row: Copy | Delivery) -> None:
@@ -171,17 +173,19 @@ class WatcherDatabase(WatcherFile):
         self._run(f"REPLACE INTO {table} VALUES ({_marks(row)})", *row)
 
     def drop(self, copy: Copy) -> None:
-        self._run("DELETE FROM copies WHERE folder = ? AND key = ?", *copy[:2])
+        self._run("DELETE FROM copies WHERE folder = ? AND key = ?", *copy.place)
 
     def call_stayed(self, folder: bytes, since: float, *, if_read: bool) -> None:
-        where = "WHERE staying AND folder = ? AND is_read IN (1, ?) AND staying <= ? AND NOT due"
-        self._run(f"UPDATE copies INDEXED BY staying SET due = 1 {where}", folder, if_read, since)
+        where = f"WHERE folder = ? AND is_read IN (1, ?) AND stay_began <= ? AND {_IDLE}"
+        self._run(f"UPDATE copies INDEXED BY staying SET {_QUEUED} {where}", folder, if_read, since)
 
     def call_stale(self, folder: bytes, recipe: str, states: Collection[str], most: int) -> bool:
         """Queue copies whose lessons have another recipe to be read again. False if none do."""
-        joined = "copies CROSS JOIN deliveries ON id = delivery WHERE copies.folder = ? AND NOT due"
+        joined = (
+            f"copies CROSS JOIN deliveries ON id = delivery WHERE copies.folder = ? AND {_IDLE}"
+        )
         some = f"SELECT key FROM {joined} AND recipe != ? AND state IN ({_marks(states)}) LIMIT ?"
-        update = f"UPDATE copies SET due = 1 WHERE folder = ? AND key IN ({some})"
+        update = f"UPDATE copies SET {_QUEUED} WHERE folder = ? AND key IN ({some})"
         return self._run(update, folder, folder, recipe, *states, most).rowcount > 0
 
     def owe_again(self, states: Collection[str], action: str) -> None:
@@ -189,14 +193,18 @@ class WatcherDatabase(WatcherFile):
         where = f"WHERE state IN ({_marks(states)})"
         self._run(f"UPDATE deliveries SET owed = ? {where}", action, *states)
         owing = f"delivery IN (SELECT id FROM deliveries {where})"
-        self._run(f"UPDATE copies SET due = 1 WHERE delivery = {NO_LIFE} OR {owing}", *states)
+        self._run(f"UPDATE copies SET {_QUEUED} WHERE delivery = {NO_LIFE} OR {owing}", *states)
 
-    def retry_now(self) -> None:
-        self._run("UPDATE copies INDEXED BY due SET due = 1 WHERE due AND due > 1")
-        self._run("UPDATE deliveries INDEXED BY sought SET sought = 1 WHERE sought")
+    def retry(self, until: float) -> None:
+        where = "WHERE reading = 'postponed' AND retry_at <= ?"
+        self._run(f"UPDATE copies INDEXED BY postponed SET {_QUEUED} {where}", until)
+
+    def seek_again(self) -> None:
+        where = f"WHERE {_SOUGHT} AND presence = 'awaited'"
+        self._run(f"UPDATE deliveries INDEXED BY sought SET presence = 'missing' {where}")
 
     def expire(self) -> None:
-        old = "DELETE FROM deliveries INDEXED BY departed WHERE departed AND departed < ?"
+        old = "DELETE FROM deliveries INDEXED BY departed WHERE left_at < ?"
         has_copy = "EXISTS (SELECT 1 FROM copies WHERE delivery = id)"
         self._run(f"{old} AND NOT {has_copy}", time.time() - _KEPT)
         marks = "DELETE FROM facts WHERE name > ? AND name < ? AND value < ?"
@@ -219,8 +227,8 @@ class WatcherDatabase(WatcherFile):
             copy = max(copies[::-1], key=lambda x: x.folder == delivery.folder, default=None)
             select = "SELECT role FROM folders WHERE name = ? AND role IS NOT NULL"
             role = copy and self._run(select, copy.folder).fetchone()
-            folder, key = copy[:2] if copy else (delivery.folder, None)
-            is_there = bool(copy or not delivery.departed)  # we may have only just moved it
+            folder, key = copy.place if copy else (delivery.folder, None)
+            is_there = bool(copy or not delivery.has_left)  # we may have only just moved it
             role = role[0] if role else delivery.role
             found.append(Whereabouts(delivery.owner, folder, key, role, is_there))
         return found

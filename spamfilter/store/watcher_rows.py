@@ -1,10 +1,29 @@
 """The rows of the watcher's database (watcher_database.py)."""
 
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 from spamfilter.config.owners import Owner
 
 UNREAD, NO_LIFE = 0, -1  # stand-ins for a delivery id; NO_LIFE is sent mail, or not mail
+
+
+class Reading(StrEnum):
+    """Whether the watcher has to read a copy."""
+
+    IDLE = auto()
+    QUEUED = auto()
+    POSTPONED = auto()  # it could not be fetched, and is queued again at `retry_at`
+
+
+class Presence(StrEnum):
+    """Whether a delivery is where it was last put. sorting/life.py has the table."""
+
+    IN_PLACE = auto()
+    HALF_MOVED = auto()  # it has a copy elsewhere, which is a move only once the original goes
+    MISSING = auto()  # a copy has gone, and where it went matters, so it is to be searched for
+    AWAITED = auto()  # it was not found, and is searched for once more: a sync may delete first
+    GONE = auto()
 
 
 class Copy(NamedTuple):
@@ -19,11 +38,16 @@ class Copy(NamedTuple):
     is_read: bool
     keyword: str | None  # its last junk keyword; format 1 kept none
     moved: float  # when it came here, as near as is known
-    due: float  # when it is due to be read, or 0
+    retry_at: float | None = None
     delivery: int = UNREAD
     size: int = 0
-    staying: float = 0  # when its stay began, if it may yet be learned for staying
-    growing: float = 0  # until when its file may still be being written
+    stay_began: float | None = None  # if it may yet be learned for staying
+    grows_until: float | None = None  # if its file may still be being written
+    reading: str = Reading.IDLE
+
+    @property
+    def place(self) -> tuple[bytes, bytes]:
+        return self.folder, self.key
 
 
 class Delivery(NamedTuple):
@@ -32,7 +56,7 @@ class Delivery(NamedTuple):
     id: int
     owner: Owner
     identity: bytes
-    receipt: float | None  # one of `Mail.receipts`. Format 1 kept none.
+    receipt: float | None  # `Mail.receipt`. Older rows have none, which matches any.
     arrival: float  # the time from which `settle_days` is counted
     stored: float  # the mailbox's own time for it
     size: int
@@ -45,8 +69,12 @@ class Delivery(NamedTuple):
     decided: float = 0  # when it came to its state
     is_touched: bool = False  # it has been read, or has had a keyword
     recipe: str = ""  # the feature recipe of its lesson
-    departed: float = 0  # when a copy last went
-    sought: float = 0  # when to search for where it went
+    left_at: float | None = None  # when a copy last went
+    presence: str = Presence.IN_PLACE
+
+    @property
+    def has_left(self) -> bool:
+        return self.presence not in (Presence.IN_PLACE, Presence.HALF_MOVED)
 
 
 class Whereabouts(NamedTuple):

@@ -32,7 +32,6 @@ _HOW_TO_SIGN_IN = (
     "Paste the link that your administrator gave you, or the token in it. "
     "The administrator's own link is printed by `spamfilter status`."
 )
-_COOKIE = "spamfilter"
 _COOKIE_DAYS = 90
 _VIEWER: "web.RequestKey[Scope]" = web.RequestKey("viewer")
 
@@ -75,7 +74,7 @@ def own_page(address: str) -> str:
 def guard(service: Service, token: str) -> Middleware:
     names = {"localhost", *(name.lower() for name in service.settings.web_hosts)}
     # Browsers share cookies between a host's ports, so each store has its own cookie name.
-    cookie = f"{_COOKIE}-{sha256(token.encode()).hexdigest()[:8]}"
+    cookie = f"spamfilter-{sha256(token.encode()).hexdigest()[:8]}"
 
     def holder(given: str) -> Scope | None:
         if hmac.compare_digest(given.strip().encode(errors="replace"), token.encode()):
@@ -110,12 +109,11 @@ def guard(service: Service, token: str) -> Middleware:
             return sign_in(request)
         if (request.method, request.path) == ("POST", "/sign-out"):
             response = web.Response(status=303, headers={"Location": "/"})
-            for name in (cookie, _COOKIE):
-                response.del_cookie(name)
+            response.del_cookie(cookie)
             return response
         found = holder(request.headers.get("Authorization", "").removeprefix("Bearer "))
         if found is None:
-            found = holder(request.cookies.get(cookie) or request.cookies.get(_COOKIE, ""))
+            found = holder(request.cookies.get(cookie, ""))
             if found is None:
                 raise web.HTTPUnauthorized(text=_HOW_TO_SIGN_IN)
             if request.method not in ("GET", "HEAD") and not origin:

@@ -27,7 +27,7 @@ class Mover:
         if mail.outcome in ("refused", "deferred"):
             is_final = mail.outcome == "refused"
             again = "; ask its sender to send it again" if is_final else "; its sender will retry"
-            return Done(f"It was not delivered{again * (label == 'ham')}.")
+            return Done(f"It was not delivered{again if label == 'ham' else ''}.")
         sought = Sought.of(self._locator.engine, mail)
         if mail.place and not self._locator.engine.settings.trial:
             return self._move([sought], label, mail)

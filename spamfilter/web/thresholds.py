@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from spamfilter import config
+from spamfilter.config import kinds
 from spamfilter.config.owners import Owner, Scope, seen_by
 from spamfilter.engine import Engine
 from spamfilter.verdict import by_thresholds, log_odds
@@ -24,7 +25,7 @@ def read(engine: Engine, typed: Mapping[str, str]) -> tuple[Thresholds, dict[str
     values, faults = {}, {}
     for name in (name for name in NAMES if typed.get(name, "").strip()):
         try:
-            values[name] = config.probability(typed[name])
+            values[name] = kinds.probability(typed[name])
         except ValueError as problem:
             faults[name] = f"This {problem}."
     spam, ham = _in_force(engine, values)

@@ -23,10 +23,10 @@ from tests.support.web import ask
 LARGE = crlf(SPAM + b"word\n" * 9_000)  # which takes a helper
 IMPATIENT = """
 import sys
-from spamfilter.processes import threads
+from spamfilter.system import threads
 from spamfilter.cli import main
 from spamfilter.daemon import children
-from spamfilter.mailboxes import accounts
+from spamfilter.sorting import accounts
 children._SILENCE, threads._HELD_UP, accounts._PAUSE = 2, 1, 2
 sys.exit(main())
 """
@@ -44,7 +44,7 @@ def limited(kind, most, *pids):
     def set_limit(pid, soft):
         ids = Path(f"/proc/{pid}/status").read_text().partition("Uid:")[2].split()
         script = f"import resource as r; r.prlimit({pid}, {kind}, ({soft}, r.getrlimit({kind})[1]))"
-        become = f"import os; os.setgid({ids[0]}); os.setuid({ids[0]}); " * (ids[0] != "0")
+        become = f"import os; os.setgid({ids[0]}); os.setuid({ids[0]}); " if ids[0] != "0" else ""
         subprocess.run([sys.executable, "-c", f"import resource; {become}{script}"], check=True)
 
     for pid in pids:

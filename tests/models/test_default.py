@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from spamfilter import Filter
 from spamfilter.config.settings import MODELS, Settings
 from spamfilter.engine.policy import SenderFacts, decide
-from spamfilter.models import DefaultModel, NearCopy, Score, Taught
+from spamfilter.models import NearCopy, Score, Taught
+from spamfilter.models.default.model import DefaultModel
 from spamfilter.models.knowledge import Knowledge, Shape
 from spamfilter.models.starter import files
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, examined, header, note
@@ -60,7 +61,7 @@ def test_categories_are_told_apart_and_move_no_spam_score(spamfilter):
     st.sampled_from(NearCopy),
 )
 def test_headers_say_spam_exactly_for_spam(score, lessons, has_starter, copy):
-    found = Score(score, "ham", None, copy=copy)
+    found = Score(score, "ham", None, near_copy=copy)
     verdict, _ = decide(found, lessons, Settings(), SenderFacts(), has_starter)
     fields = dict(verdict.headers)
     printed = float(fields["X-Spam-Status"].split("score=")[1].split()[0])

@@ -165,7 +165,7 @@ def test_a_modseq_that_was_not_offered_is_not_searched_for(account):
     indirect=["account"],
 )
 def test_every_spam_folder_of_a_server_counts(account, second):
-    for name in ("Bulk", "Topics.Spam", *[second] * (second != "Quarantine")):
+    for name in sorted({"Bulk", "Topics.Spam", second} - {"Quarantine"}):
         account.client.create_folder(name)
     account.add("Bulk", note("a"), msg_time=LONG_AGO)
     account.add("Topics.Spam", note("b"), msg_time=LONG_AGO)
@@ -456,7 +456,7 @@ def test_sort_files_only_in_a_folder_that_mbsync_syncs(account, folder, name):
         assert b"--spam DIR" in run("sort", folder / "Mail", status=78).stderr
         for unsynced in ("Junk", "Missing"):
             run("sort", folder / "Mail", "--spam", folder / "Mail" / unsynced, status=78)
-    run("sort", folder / "Mail", *["--spam", folder / "Mail/Rubbish"] * (name == "Rubbish"))
+    run("sort", folder / "Mail", *["--spam", folder / "Mail/Rubbish"] if name == "Rubbish" else [])
     shell("mbsync -a", folder)
     assert (len(account.holds(name)), account.holds("INBOX")) == (1, [])
 

@@ -13,6 +13,9 @@ from spamfilter.config.owners import SITE
 from spamfilter.engine import Engine
 from spamfilter.mail.stamp import stamp
 from spamfilter.sorting import life
+from spamfilter.store.migrations.watcher import STEPS
+from spamfilter.system import side_file
+from spamfilter.system.data_folder import DataFolder
 from tests.support.mail import (
     DOUBTFUL,
     GTUBE,
@@ -277,8 +280,16 @@ def test_mail_that_an_older_release_left_out_for_good_is_learned_in_time(mail, s
     mail.add("INBOX", doubted := fresh(DOUBTFUL), READ), mail.look(settle_days=0)
     with closing(sqlite3.connect(store / "watcher.sqlite")) as database, database:
         assert database.execute("SELECT state FROM deliveries").fetchall() == [("left",)]
-        database.execute("UPDATE copies SET staying = 0")
-        database.execute("PRAGMA user_version = 3")
+        copies, deliveries = (
+            [row[:width] for row in database.execute(f"SELECT * FROM {table}")]
+            for table, width in (("copies", 9), ("deliveries", 16))
+        )
+        listings = database.execute("SELECT * FROM folders").fetchall()
+    side_file.delete(files := DataFolder(str(store)), "watcher.sqlite")
+    with closing(side_file.connect(files, "watcher.sqlite", STEPS[:3])) as old, old:
+        old.executemany(f"INSERT INTO copies VALUES ({'?, ' * 9}0, 1, 0, 0, 0)", copies)
+        old.executemany(f"INSERT INTO deliveries VALUES ({'?, ' * 16}0, 0)", deliveries)
+        old.executemany("INSERT INTO folders VALUES (?, ?, ?, ?)", listings)
     mail.look(settle_days=0)
     assert mail.lesson(doubted) is None
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + 22 * 86_400)

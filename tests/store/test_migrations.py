@@ -121,14 +121,6 @@ def test_an_old_store_that_cannot_be_written_still_scores(old_ledger, public_con
     assert sql(old_ledger, "SELECT format FROM spamfilter_ledger") == [(1,)]
 
 
-def test_a_program_of_format_1_that_is_still_connected_is_told_to_upgrade(old_ledger):
-    counts()
-    names = "position, revises, owner, identity, label, arrival, origin, decided, corrects, recipe"
-    insert = OLD_INSERT.replace("VALUES", f"({names}, features) VALUES")
-    with pytest.raises(sqlite3.IntegrityError, match="upgrade spamfilter"):
-        sql(old_ledger, insert, 100, b"x", b"")
-
-
 def test_postgresql_is_migrated_and_an_older_host_keeps_scoring(postgresql, empty_store):
     with psycopg.connect(postgresql.url) as server:
         server.execute(migrations._FORMAT_1.format(**migrations.POSTGRESQL._asdict()))

@@ -7,7 +7,7 @@ WHEN = "Tue, 3 Mar 2026 10:15:02 +0000"
 
 
 def result(server, text):
-    return f"Authentication-Results: {server}{'; ' * bool(server)}{text}\n"
+    return f"Authentication-Results: {server}{'; ' if server else ''}{text}\n"
 
 
 def hop(text):
@@ -20,7 +20,7 @@ def dmarc(outcome):
 
 def gmail(outcome, _=0):
     """It leaves out the methods that have no result."""
-    more = f"; {dmarc(outcome)}" * (outcome != "none")
+    more = f"; {dmarc(outcome)}" if outcome != "none" else ""
     return (
         hop("by 2002:a05:7300:5b8c:b0:12a:6b1e:2c1e with SMTP id k1csp2002345")
         + hop(f"{FROM} by mx.google.com with ESMTPS id a6")

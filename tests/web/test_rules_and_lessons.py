@@ -9,7 +9,7 @@ import pytest
 from aiohttp.test_utils import make_mocked_request
 from playwright.sync_api import expect
 
-from spamfilter.config import probability
+from spamfilter.config.kinds import probability
 from spamfilter.web import app
 from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, sent_by
 from tests.support.running import counts, judged, run

@@ -3,6 +3,7 @@ import os
 import sqlite3
 import subprocess
 from contextlib import closing
+from hashlib import sha256
 
 import pytest
 from playwright.sync_api import expect
@@ -112,7 +113,7 @@ def test_the_curl_examples(site, store, folder):
 def test_access_needs_the_token_our_host_and_our_origin(site):
     bearer, cookie = (
         {"Authorization": f"Bearer {site.token}"},
-        {"Cookie": f"spamfilter={site.token}"},
+        {"Cookie": f"spamfilter-{sha256(site.token.encode()).hexdigest()[:8]}={site.token}"},
     )
     assert ask(site, "/", **cookie)[0] == 200
     assert ask(site, "/")[0] == ask(site, "/?token=%C3%A9")[0] == ask(site, "/api/status")[0] == 401

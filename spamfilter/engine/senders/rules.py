@@ -55,7 +55,7 @@ class Rules:
 
     def senders(self) -> dict[str, str]:
         """Each pattern, with its action."""
-        return dict(sorted(Rule.of(note)[1:] for note in self._starting("rule:")))
+        return dict(sorted((x.pattern, x.action) for x in map(Rule.of, self._starting("rule:"))))
 
     def set_senders(self, actions: Iterable[tuple[str, str | None]]) -> int:
         """Set rules, and return how many changed. An action of None removes the rule."""
@@ -87,7 +87,8 @@ class Rules:
         is_list = pattern.startswith(patterns.LIST)
         some, owners = [pattern] if is_list else patterns.matching(pattern), [self._owner, SITE]
         found = notes.find(self._store.local, owners, [f"rule:{each}" for each in some])
-        return next(iter(ranked({note[:2]: note for note in found}, owners, some)), None)
+        by_place = {(note.owner, note.key): note for note in found}
+        return next(iter(ranked(by_place, owners, some)), None)
 
     def thresholds(self) -> dict[str, float]:
         return thresholds_of(self._store, self._owner)

@@ -43,7 +43,7 @@ def read(path: str, data: bytes, action: str) -> tuple[list[tuple[str, str | Non
             rules.append((patterns.pattern_of(sender), named_action))
         except UsageError as error:
             problems.append(str(error))
-    return rules, problems or ["it names no sender"] * (not rules)
+    return rules, problems if problems or rules else ["it names no sender"]
 
 
 def _vcards(path: str, text: str, action: str) -> Named:

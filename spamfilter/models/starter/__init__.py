@@ -19,7 +19,7 @@ TEXT = np.isin(range(GROUPS), [Group.OPENING, Group.WORD, Group.SUBJECT])
 SIGNS = np.isin(range(GROUPS), [Group.CONDUCT, Group.DISGUISE])
 CLAIMS = np.arange(GROUPS) == Group.CLAIM
 WORD, SIGN, CLAIM = 1, 2, 3
-_KINDS = TEXT * WORD + SIGNS * SIGN + CLAIMS * CLAIM
+_KINDS = np.select([TEXT, SIGNS, CLAIMS], [WORD, SIGN, CLAIM])
 WEIGHT, IN_GOOD_MAIL = range(2)  # the table's columns; the second is above 0 if the word is
 USUAL = np.array([0, 0, 1.0, -1.0])  # the weight of each kind; the table holds what it adds to that
 _UNDERSTOOD = 0.55, 0.75  # share of known words at which wording starts to count, and counts fully

@@ -77,8 +77,8 @@ def _set(table: SparseTable, column: int, hashes: Keys, values: Floats) -> None:
 
 def _shares(examples: Sequence[Example]) -> Floats:
     """Each example's weight. Square roots keep a busy sender or large source from dominating."""
-    by_sender = Counter(each[1:] for each in examples)
-    shares = [by_sender[each[1:]] ** -0.5 if each.sender else 0.5 for each in examples]
+    sent = Counter((x.is_spam, x.sender, x.source) for x in examples)
+    shares = [sent[x.is_spam, x.sender, x.source] ** -0.5 if x.sender else 0.5 for x in examples]
     sizes: dict[tuple[bool, str], float] = {}
     for each, share in zip(examples, shares, strict=True):
         sizes[each.is_spam, each.source] = sizes.get((each.is_spam, each.source), 0) + share

@@ -29,7 +29,7 @@ class Doveconf:
         self.of_sieve = cache(self._of_sieve)
 
     def value(self, name: str, *within: str) -> str:
-        return next((x.value for x in self.settings if x[:2] == (within, name)), "")
+        return next((x.value for x in self.settings if (x.within, x.name) == (within, name)), "")
 
     def anywhere(self, name: str) -> str:
         """The setting's value in whichever block has it, such as one protocol's."""
@@ -62,7 +62,11 @@ class Doveconf:
     @cached_property
     def namespace(self) -> str:
         """The heading of the namespace block that holds the inbox."""
-        found = (x.within[-1] for x in self.settings if x[1:] == ("inbox", "yes") and x.within)
+        found = (
+            x.within[-1]
+            for x in self.settings
+            if x.name == "inbox" and x.value == "yes" and x.within
+        )
         return next(found, "namespace inbox")
 
     def marked(self, use: str) -> list[str]:

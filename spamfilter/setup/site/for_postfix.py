@@ -164,7 +164,7 @@ def _delivery(
 def _handing(maps: str, folder: str, found: Handover) -> tuple[dict[str, str], PostfixPlan]:
     warnings = []
     if found.left or not found.keys:
-        names = ", ".join(found.left[:10]) + ", ..." * bool(found.left[10:]) or "anyone"
+        names = ", ".join(found.left[:10]) + (", ..." if found.left[10:] else "") or "anyone"
         cause = "Dovecot is down, does not know them, or would not store their mail as Postfix does"
         warnings.append(f"spam is stamped but not filed for {names}: {cause}")
     if not found.keys:

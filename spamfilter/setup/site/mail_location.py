@@ -86,6 +86,6 @@ def pattern(path: str, home: str) -> str:
     marks = {
         "username": "{user}",
         "domain": "{domain}",
-        "user": "{user}" + "@{domain}" * has_domain,
+        "user": "{user}@{domain}" if has_domain else "{user}",
     }
     return _VARIABLE.sub(lambda found: marks.get(meaning(found), found[0]), path)

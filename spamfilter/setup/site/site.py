@@ -114,7 +114,7 @@ def _report(request: InitRequest, settings: Settings, is_changed: bool, is_start
     if is_started:
         folder = DataFolder(settings.data_dir)
         link = running.page_link(folder, running.find(folder))
-        print("The daemon is running." + f" Its page is {link}" * bool(link))
+        print("The daemon is running." + (f" Its page is {link}" if link else ""))
     else:
         print("No systemd took the unit. Start the daemon, or restart it, with:")
         print(f"    {shlex.join(files.command(request, 'serve'))}")

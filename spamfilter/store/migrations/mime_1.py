@@ -104,7 +104,9 @@ def _decoded(body: bytes, encoding: str) -> bytes | None:
     if encoding == "quoted-printable":
         lines = body.translate(None, _UNPRINTABLE).split(b"\n")
         text = b"\n".join(line.rstrip(b" \t\r") for line in lines)
-        return _ESCAPE.sub(lambda x: binascii.a2b_hex(x[1]) if x[1] else x[0] * bool(x[2]), text)
+        return _ESCAPE.sub(
+            lambda x: binascii.a2b_hex(x[1]) if x[1] else x[0] if x[2] else b"", text
+        )
     if encoding != "base64":
         return body
     if not _BASE64.fullmatch(encoded := body.translate(None, b" \t\r\n\f")):

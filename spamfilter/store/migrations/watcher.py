@@ -109,4 +109,37 @@ UPDATE copies SET staying = 21 * 86400 + (SELECT arrival FROM deliveries WHERE i
 UPDATE copies SET staying = 0
     WHERE keyword IN ('spam', 'junk') AND folder IN (SELECT name FROM folders WHERE role = '')
 """
-STEPS = [_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4]
+# Numbers that were both a flag and a time become a state, and a time or NULL. A receipt that was
+# only a time of arrival becomes unknown. An IMAP folder's listing says where it has got to.
+_FORMAT_5 = """
+DROP INDEX due;
+DROP INDEX staying;
+DROP INDEX growing;
+DROP INDEX sought;
+DROP INDEX departed;
+ALTER TABLE copies RENAME due TO retry_at;
+ALTER TABLE copies RENAME staying TO stay_began;
+ALTER TABLE copies RENAME growing TO grows_until;
+ALTER TABLE copies ADD reading TEXT;
+UPDATE copies SET reading = CASE WHEN retry_at THEN 'queued' ELSE 'idle' END, retry_at = NULL,
+    stay_began = nullif(stay_began, 0), grows_until = nullif(grows_until, 0);
+ALTER TABLE deliveries RENAME departed TO left_at;
+ALTER TABLE deliveries RENAME sought TO presence;
+UPDATE deliveries SET left_at = nullif(left_at, 0),
+    receipt = CASE WHEN receipt > 1e10 THEN receipt END,
+    presence = CASE WHEN presence AND left_at THEN 'missing' WHEN presence THEN 'half_moved'
+        WHEN left_at THEN 'gone' ELSE 'in_place' END;
+UPDATE folders SET listing = json_set(json_remove(listing, '$.unlisted'), '$.below', CASE
+        WHEN json_extract(listing, '$.unlisted') THEN json_extract(listing, '$.next_uid')
+        ELSE 0 END)
+    WHERE listing LIKE '{%"unlisted"%';
+CREATE INDEX queued ON copies (folder, rank) WHERE reading = 'queued';
+CREATE INDEX postponed ON copies (retry_at) WHERE reading = 'postponed';
+CREATE INDEX staying ON copies (folder, is_read, stay_began) WHERE stay_began NOT NULL;
+CREATE INDEX growing ON copies (grows_until) WHERE grows_until NOT NULL;
+CREATE INDEX sought ON deliveries (presence)
+    WHERE presence IN ('half_moved', 'missing', 'awaited');
+CREATE INDEX forgetting ON deliveries (folder) WHERE owed = 'forget';
+CREATE INDEX departed ON deliveries (left_at) WHERE left_at NOT NULL
+"""
+STEPS = [_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5]
