@@ -5,6 +5,7 @@ the server wrote it. A failure counts anywhere: a sender who writes one harms on
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from spamfilter.features import links
 from spamfilter.mail.authentication import MethodResult
@@ -47,7 +48,8 @@ def packed(outcomes: dict[str, str], writer: str) -> str:
     return " ".join([*map("=".join, outcomes.items()), writer]).strip()
 
 
-def unpacked(kept: str, trusted: Sequence[str]) -> tuple[str, str]:
+@lru_cache(maxsize=1_024)  # a sender's lessons are mostly alike in this
+def unpacked(kept: str, trusted: tuple[str, ...]) -> tuple[str, str]:
     """The trusted outcome, and the writer's hash."""
     pairs = [pair.rpartition("=") for pair in kept.split()]
     found = next((x for server, _, x in pairs if server and is_among(server, trusted)), "")

@@ -18,6 +18,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio: Knuth's mul
 # By group number. A word is the same feature in the opening as after it; only its vote differs.
 _SALTS = np.maximum(np.arange(1 << GROUP_BITS), Group.WORD).astype(np.uint64) * _MIX
 _HASH_BITS = np.uint32(0xFFFFFFFF >> GROUP_BITS << GROUP_BITS)
+_RUN_MASKS = {group: np.uint64((1 << 8 * width) - 1) for group, width in RUN_BYTES.items()}
 _NO_KEYS, _NO_STEMS = np.zeros(0, np.uint32), np.zeros(0, np.uint64)
 _A_CAPTION = 100  # characters
 
@@ -97,13 +98,13 @@ def keys_of(evidence: Evidence) -> NDArray[np.uint32]:
     for group, run in evidence.runs.items():
         width = RUN_BYTES[group]
         windows = np.ndarray(max(len(run) - width + 1, 0), "<u8", run + bytes(8), strides=1)
-        hashes.append(windows & np.uint64((1 << 8 * width) - 1))
+        hashes.append(windows & _RUN_MASKS[group])
     sizes = [*map(len, tokens), *map(len, hashes[1:])]
     numbers = np.array([*evidence.tokens, *evidence.runs], np.uint32).repeat(sizes)
     mixed = np.concatenate(hashes)
     mixed += _SALTS.take(numbers)
     mixed *= _MIX
-    mixed >>= np.uint64(32)
+    mixed >>= 32
     keys = mixed.astype(np.uint32)
     keys &= _HASH_BITS
     keys |= numbers

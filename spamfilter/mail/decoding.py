@@ -36,6 +36,8 @@ def header_pieces(value: bytes) -> list[tuple[bytes, str]]:
 
     `email.header` raises on real mail and is quadratic in the number of words.
     """
+    if b"=?" not in value:
+        return [(value, "")]
     runs: list[tuple[list[bytes], str]] = []
     end = 0
     for word in _ENCODED_WORD.finditer(value):

@@ -10,6 +10,7 @@ import hmac
 from spamfilter.mail.message import Message
 
 _LABEL = b"spamfilter-seal:"
+_TAIL = 200  # bytes, which hold the last line
 
 
 def sealed(secret: str, head: bytes, body: bytes) -> bytes:
@@ -19,10 +20,13 @@ def sealed(secret: str, head: bytes, body: bytes) -> bytes:
 
 
 def is_sealed(message: Message, secret: str) -> bool:
-    if not secret or [part.media_type for part in message.parts] != ["text/plain"]:
+    if not secret or len(message.parts) != 1 or message.parts[0].media_type != "text/plain":
         return False
-    text, label, rest = message.parts[0].content().rpartition(_LABEL)
-    if not label or len(marks := rest.split(None, 2)) != 2:
+    content = message.parts[0].content().rstrip()
+    if _LABEL not in content[-_TAIL:]:
+        return False
+    text, _, rest = content.rpartition(_LABEL)
+    if len(marks := rest.split(None, 2)) != 2:
         return False
     mark = _mark(secret, text)
     is_hex = all(len(x) == len(mark) and not x.strip(b"0123456789abcdef") for x in marks)

@@ -48,7 +48,7 @@ class SenderLookup:
         self._owners = [SITE] if owner.is_site else [owner, SITE]
         self._own = OwnAddresses(ledger, directory, owner)
         self._envelope = envelope
-        self._trusted = reports.names_in(settings.trusted_authserv)
+        self._trusted = tuple(reports.names_in(settings.trusted_authserv))
         self._is_exempt = _is_exempt(settings, envelope)
         self._kinds = notes.kinds(ledger, ("rule", "threshold", "to", "sent"))
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from spamfilter.features import tokenizer
 from spamfilter.features.groups import Evidence, Group
 from spamfilter.features.record import GROUP_BITS
@@ -56,11 +58,10 @@ class Weighing(NamedTuple):
         amounts = self.parts.copy()
         amounts[self.opinion.places] += self.fit.starter_weight * self.opinion.parts
         amounts *= self.fit.scale.slope
-        chosen = (-abs(amounts)).argsort(kind="stable")[:most]
-        if most:
-            is_kept = self.keys % (1 << GROUP_BITS) == Group.CONDUCT
-            is_kept[chosen] = True
-            (chosen,) = is_kept.nonzero()
+        chosen = np.ones(len(amounts), bool)
+        if most and most < len(amounts):
+            chosen = self.keys % (1 << GROUP_BITS) == int(Group.CONDUCT)
+            chosen[abs(amounts).argpartition(-most)[-most:]] = True
         keys, names = self.keys[chosen], dict[int, tuple[Group, bytes]]()
         for evidence in self.sources:
             names |= tokenizer.key_names(evidence, keys)
