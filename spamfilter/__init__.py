@@ -4,7 +4,7 @@ The names in `__all__` are the whole public API; docs/python.md describes them. 
 use, so that `spamfilter check` can reach a running daemon without importing numpy.
 """
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 __all__ = ["Filter", "SpamfilterError", "Verdict"]
 
 TYPE_CHECKING = False  # importing `typing` would cost a third of the time that `check` takes

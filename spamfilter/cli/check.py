@@ -68,7 +68,7 @@ def _report(args: argparse.Namespace) -> int:
     named = set(args.paths or ["-"])
     files = reading.files(args.paths or ["-"])
     engine = options.engine_of(args)
-    parser = engine.reader.parser(Purpose.SCORE)
+    parser = engine.reader.parser(Purpose.SCORE)._replace(keeps_names=False)
 
     def lines_for(some: list[reading.Found]) -> list[tuple[str, int | None]]:
         """Each line, with an exit status if it is a complaint."""

@@ -27,6 +27,7 @@ class MailParser(NamedTuple):
     began_in_format_1: bool = False
     secret: str = ""  # the key that signs our stamps
     meaning: tuple[str, str] | None = None  # the sentence model, and the data folder
+    keeps_names: bool = True  # of features, for `explain`; in bulk they cost a twelfth of the time
 
     def examine(self, raws: Sequence[bytes]) -> list[Mail]:
         """Taking each step for many messages at a time keeps the processor's caches warm."""
@@ -34,7 +35,8 @@ class MailParser(NamedTuple):
         messages = [containers.opened(each.message) for each in known]
         contents = [content_of(message) for message in messages]
         lists = domains.shipped()
-        tokens = [tokenize(*pair, lists) for pair in zip(messages, contents, strict=True)]
+        pairs = zip(messages, contents, strict=True)
+        tokens = [tokenize(*pair, lists, keeps_names=self.keeps_names) for pair in pairs]
         tokens = [*map(self._completed, tokens)]
         return [self._mail(*each) for each in zip(known, messages, tokens, strict=True)]
 

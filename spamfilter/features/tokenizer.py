@@ -20,6 +20,7 @@ _SALTS = np.maximum(np.arange(1 << GROUP_BITS), Group.WORD).astype(np.uint64) * 
 _HASH_BITS = np.uint32(0xFFFFFFFF >> GROUP_BITS << GROUP_BITS)
 _RUN_MASKS = {group: np.uint64((1 << 8 * width) - 1) for group, width in RUN_BYTES.items()}
 _NO_KEYS, _NO_STEMS = np.zeros(0, np.uint32), np.zeros(0, np.uint64)
+_NO_EVIDENCE = Evidence({}, {})
 _A_CAPTION = 100  # characters
 
 
@@ -48,12 +49,14 @@ class Tokens(NamedTuple):
         return words_in(f"{self.subject}\n{self.text}")
 
 
-def tokenize(message: Message, content: Content, domains: Domains) -> Tokens:
+def tokenize(
+    message: Message, content: Content, domains: Domains, *, keeps_names: bool = True
+) -> Tokens:
     subject = message.header(b"subject")
     evidence = groups.gather(message, subject, content, domains)
     return Tokens(
         Features(distinct(keys_of(evidence)), _NO_STEMS, _NO_KEYS),
-        evidence,
+        evidence if keeps_names else _NO_EVIDENCE,
         subject,
         content.text,
         content.own,

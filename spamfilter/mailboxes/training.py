@@ -47,7 +47,8 @@ def teach_paths(
     for warning in filter(None, [*warnings, any(labels) and engine.reader.fetch_meaning()]):
         complain(str(warning))
 
-    parser, teaching = engine.reader.parser(Purpose.TEACH), engine.teaching(engine.owner)
+    parser = engine.reader.parser(Purpose.TEACH)._replace(keeps_names=False)
+    teaching = engine.teaching(engine.owner)
 
     def prepare(some: list[Found]) -> list[_Prepared]:
         if unwrap:
