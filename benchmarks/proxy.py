@@ -119,8 +119,8 @@ def in_turns(wire, *ports):
 
 
 def after_a_rest(wire, port):
-    time.sleep(6)  # the history of the run before is still being written
-    return send_all(port, iter(wire[::6]))[0]
+    time.sleep(2)  # the history of the run before may still be being written
+    return send_all(port, iter(wire))[0]
 
 
 def throughput(wire, store):
@@ -137,9 +137,9 @@ def throughput(wire, store):
         row("  p99", *p99, unit=" ms")
         with serve(store, more, sink, "--workers", 2):
             row("  with --workers 2", *in_turns(wire, more, bare)[0], unit="/s")
-        with serve(store, more, sink, "--web", f"127.0.0.1:{free_port()}"):
-            rates = alternate(9, *(partial(after_a_rest, wire, port) for port in (more, ours)))
-            row("  with --web, which keeps a history, beside without", *rates, unit="/s")
+        with serve(store, more, sink, "--history"):
+            rates = alternate(5, *(partial(after_a_rest, wire, port) for port in (more, bare)))
+            row("  with --history, for the whole corpus", *rates, unit="/s")
 
 
 def disturbed(mail, wire, store):

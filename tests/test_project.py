@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from collections import Counter
 
 import spamfilter
 from spamfilter.config import FIELDS
@@ -42,6 +43,39 @@ def test_front_ends_reach_the_store_through_the_engine_alone():
             assert not [x for x in nodes if getattr(x, "attr", "") in ("store", "_store")], path
 
 
+def test_the_architecture_page_lists_the_packages_in_that_order_and_names_real_files():
+    page = (ROOT / "docs/architecture.md").read_text()
+    packages = [x for x in LAYERS if (ROOT / "spamfilter" / x).is_dir()]
+    assert re.findall(r"\| `(\w+)/` \|", page) == packages
+    named = re.findall(r"`([\w/]+\.py)`", page)
+    assert named and [x for x in named if not any((ROOT / "spamfilter").rglob(x))] == []
+
+
+def test_no_two_classes_share_a_name():
+    found = (x.name for _, _, nodes in modules() for x in nodes if isinstance(x, ast.ClassDef))
+    assert [name for name, times in Counter(found).items() if times > 1] == []
+
+
+def files_that_use(attribute):
+    """Of another object than `self`."""
+    return {
+        path.name
+        for path, _, nodes in modules()
+        for x in nodes
+        if isinstance(x, ast.Attribute) and x.attr == attribute and ast.unparse(x.value) != "self"
+    }
+
+
+def test_only_mail_sees_its_parsed_message_and_only_the_scanner_asks_the_policy():
+    assert files_that_use("_message") == set()
+    assert files_that_use("decide") == {"scanner.py"}
+
+
+def test_the_changelog_begins_with_this_version():
+    first = re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[1]
+    assert first == spamfilter.__version__
+
+
 def test_every_setting_is_documented_with_its_default():
     page = (ROOT / "docs/settings.md").read_text()
     documented = dict(re.findall(r"^\| `(\w+)` \| (.*?) \|", page, re.M))
@@ -52,7 +86,7 @@ def test_every_setting_is_documented_with_its_default():
 
 
 def test_links_in_the_docs_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), (page, target)

@@ -31,8 +31,8 @@ def add_settings(group: Any, *names: str, flags: dict[str, str] | None = None) -
     """`flags` gives the flags that are not simply their setting's name."""
     for name in names:
         field = config.FIELDS[name]
-        kind, doc = kinds.kind_of(field.type), field.metadata["doc"]
-        how: dict[str, Any] = {"metavar": kind.metavar}
+        syntax, doc = kinds.syntax_of(field.type), field.metadata["doc"]
+        how: dict[str, Any] = {"metavar": syntax.metavar}
         if isinstance(field.default, bool):
             how = {"action": argparse.BooleanOptionalAction if field.default else "store_true"}
         elif isinstance(field.default, tuple):
@@ -41,7 +41,7 @@ def add_settings(group: Any, *names: str, flags: dict[str, str] | None = None) -
             doc += f" (default: {field.default})"
         flag = (flags or {}).get(name) or "--" + name.replace("_", "-")
         action = group.add_argument(flag, dest=name, default=None, help=doc, **how)
-        if kind.is_path:
+        if syntax.is_path:
             completes_paths(action)
 
 

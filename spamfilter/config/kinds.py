@@ -15,7 +15,7 @@ from spamfilter.config.addresses import Address
 _SWITCH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
-class Kind(NamedTuple):
+class Syntax(NamedTuple):
     """What `Annotated` adds to a setting's type."""
 
     metavar: str
@@ -97,31 +97,33 @@ def _is_a_folder(text: str, base: str) -> bool:
     return bool(text) and (text[0] in "/.~" or os.path.isdir(os.path.join(base, text)))
 
 
-Switch = Annotated[bool, Kind("SWITCH", _switch)]
-Count = Annotated[int, Kind("N", _count)]
-Days = Annotated[float, Kind("DAYS", _days)]
-Probability = Annotated[float, Kind("P", probability)]
-Name = Annotated[str, Kind("NAME", _name)]
-AnyCase = Annotated[str, Kind("NAME", str.casefold)]
-Command = Annotated[str, Kind("COMMAND")]
-Host = Annotated[str, Kind("HOST", is_listed=True)]
-Network = Annotated[str, Kind("NETWORK", _network)]
-Socket = Annotated[str, Kind("ADDRESS", _address)]
-Url = Annotated[str, Kind("URL", _url)]
-Mode = Annotated[str, Kind("MODE", _mode)]
-File = Annotated[str, Kind("FILE", is_path=lambda *_: True)]
-Folder = Annotated[str, Kind("DIR", is_path=lambda *_: True)]
-StarterFile = Annotated[str, Kind("STARTER", str.lower, lambda x, _: x.lower() not in ("", "none"))]
-SentenceModel = Annotated[str, Kind("SENTENCES", is_path=_is_a_folder)]
-ModelName = Annotated[Literal["default", "nb-set", "nb-count"], Kind("MODEL")]
-Tls = Annotated[Literal["none", "starttls", "tls"], Kind("TLS")]
-LogFormat = Annotated[Literal["text", "json"], Kind("FORMAT")]
+Switch = Annotated[bool, Syntax("SWITCH", _switch)]
+Count = Annotated[int, Syntax("N", _count)]
+Days = Annotated[float, Syntax("DAYS", _days)]
+Probability = Annotated[float, Syntax("P", probability)]
+Name = Annotated[str, Syntax("NAME", _name)]
+AnyCase = Annotated[str, Syntax("NAME", str.casefold)]
+Command = Annotated[str, Syntax("COMMAND")]
+Host = Annotated[str, Syntax("HOST", is_listed=True)]
+Network = Annotated[str, Syntax("NETWORK", _network)]
+Socket = Annotated[str, Syntax("ADDRESS", _address)]
+Url = Annotated[str, Syntax("URL", _url)]
+Mode = Annotated[str, Syntax("MODE", _mode)]
+File = Annotated[str, Syntax("FILE", is_path=lambda *_: True)]
+Folder = Annotated[str, Syntax("DIR", is_path=lambda *_: True)]
+StarterFile = Annotated[
+    str, Syntax("STARTER", str.lower, lambda x, _: x.lower() not in ("", "none"))
+]
+SentenceModel = Annotated[str, Syntax("SENTENCES", is_path=_is_a_folder)]
+ModelName = Annotated[Literal["default", "nb-set", "nb-count"], Syntax("MODEL")]
+Tls = Annotated[Literal["none", "starttls", "tls"], Syntax("TLS")]
+LogFormat = Annotated[Literal["text", "json"], Syntax("FORMAT")]
 
 
-def kind_of(annotation: Any) -> Kind:
+def syntax_of(annotation: Any) -> Syntax:
     """That of a plain value, or of the items of a list."""
     inner, *more = get_args(annotation)
-    return more[0] if get_origin(annotation) is Annotated else kind_of(inner)
+    return more[0] if get_origin(annotation) is Annotated else syntax_of(inner)
 
 
 def value_of(annotation: Any, given: Any, base: str) -> Any:
@@ -134,7 +136,7 @@ def value_of(annotation: Any, given: Any, base: str) -> Any:
     if origin is tuple:
         items = given if isinstance(given, list | tuple) else [given]
         found = [value_of(inner[0], item, base) for item in items]
-        if not is_dataclass(inner[0]) and kind_of(annotation).is_listed:
+        if not is_dataclass(inner[0]) and syntax_of(annotation).is_listed:
             found = " ".join(found).replace(",", " ").split()
         return tuple(found)
     if origin is dict:
@@ -167,16 +169,16 @@ def named(name: str, annotation: Any, given: Any, base: str = "") -> Any:
         raise ValueError(f"{name} {problem}") from None
 
 
-def _plain(python_type: Any, kind: Kind, *, given: Any, base: str) -> Any:
+def _plain(python_type: Any, syntax: Syntax, *, given: Any, base: str) -> Any:
     if python_type in (bool, int, float):
-        return kind.parse(str(given))
+        return syntax.parse(str(given))
     text = os.fspath(given) if isinstance(given, os.PathLike) else given
     if not isinstance(text, str) or "\0" in text:
         raise ValueError("must be text in quotes")
     if (choices := get_args(python_type)) and text not in choices:
         raise ValueError(f"must be one of {', '.join(choices)}, not {text!r}")
-    if not (kind.is_path and kind.is_path(text, base)):
-        return kind.parse(text)
+    if not (syntax.is_path and syntax.is_path(text, base)):
+        return syntax.parse(text)
     if not text:
         raise ValueError("is empty; give a path")
     return os.path.abspath(os.path.join(base, os.path.expanduser(text)))

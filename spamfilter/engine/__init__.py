@@ -30,7 +30,7 @@ from spamfilter.store.watcher_rows import (
     Copy,
     Delivery,
     Presence,
-    Reading,
+    ReadingState,
     Whereabouts,
 )
 
@@ -57,7 +57,7 @@ __all__ = [
     "Outcome",
     "Presence",
     "Purpose",
-    "Reading",
+    "ReadingState",
     "Rule",
     "Scan",
     "Search",

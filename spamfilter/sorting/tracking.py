@@ -18,7 +18,7 @@ from spamfilter.engine import (
     Engine,
     Mail,
     Purpose,
-    Reading,
+    ReadingState,
     WatcherDatabase,
 )
 from spamfilter.mailboxes.folders import INBOX, SENT, Fetched, Flags, Folder, FolderChanges
@@ -108,7 +108,7 @@ class Tracker:
             if mail.problem:
                 name = (copy.folder + b"/" + copy.key).decode(errors="replace")
                 logs.warning("skipped", message=name, reason=mail.problem)
-            reading = Reading.IDLE if mail.unteachable else Reading.QUEUED
+            reading = ReadingState.IDLE if mail.unteachable else ReadingState.QUEUED
             database.put(copy := copy._replace(delivery=NO_LIFE, reading=reading, stay_began=None))
             return copy
         delivery = self._earlier(copy, mail) or self._first(copy, fetched, mail)
@@ -126,7 +126,9 @@ class Tracker:
             role = self.folders[copy.folder].role
             now = copy._replace(stay_began=life.stay_began(delivery, role, copy.keyword))
             is_due = delivery.owed in (Action.TEACH, Action.OFFER) or self.has_stayed(now, delivery)
-            if (now := now._replace(reading=Reading.QUEUED if is_due else Reading.IDLE)) != copy:
+            if (
+                now := now._replace(reading=ReadingState.QUEUED if is_due else ReadingState.IDLE)
+            ) != copy:
                 self.database.put(now)
             if is_due:
                 self.busy.add(copy.folder)
@@ -168,7 +170,7 @@ class Tracker:
             return bool(here)
         unread = self.database.unidentified(delivery.folder, after=delivery.look)
         # One of those may be the copy that we moved.
-        return any(copy.reading != Reading.POSTPONED for copy in unread)
+        return any(copy.reading != ReadingState.POSTPONED for copy in unread)
 
     def _copies(self, delivery: Delivery) -> list[Copy]:
         """The delivery's copies in watched folders. Any others are treated as gone."""
@@ -268,8 +270,8 @@ class Tracker:
         if copy == before:
             return
         is_wanted = is_read or not is_old or folder.role != INBOX or folder.is_local
-        if is_wanted and copy.delivery == UNREAD and copy.reading == Reading.IDLE:
-            copy = copy._replace(reading=Reading.QUEUED)
+        if is_wanted and copy.delivery == UNREAD and copy.reading == ReadingState.IDLE:
+            copy = copy._replace(reading=ReadingState.QUEUED)
         self.database.put(copy)
         self.busy.add(folder.name)
         if before and (delivery := self.database.delivery(copy.delivery)):

@@ -18,7 +18,7 @@ from spamfilter.engine import (
     Lesson,
     Mail,
     Purpose,
-    Reading,
+    ReadingState,
 )
 from spamfilter.mailboxes.folders import ELSEWHERE, INBOX, SENT, Fetched, Folder
 from spamfilter.sorting import life
@@ -165,11 +165,13 @@ class Watcher(Tracker):
         with self.database.writing():
             for copy in filter(None, (self.database.at(*copy.place) for copy in failed)):
                 self.database.put(
-                    copy._replace(reading=Reading.POSTPONED, retry_at=time.time() + _RETRY)
+                    copy._replace(reading=ReadingState.POSTPONED, retry_at=time.time() + _RETRY)
                 )
             found_as = zip(fetched.items(), mails, strict=True)
             copies = [(self.identify(x, y, mail), y, mail) for (x, y), mail in found_as]
-        read = [(x, found, mail) for x, found, mail in copies if x and x.reading != Reading.IDLE]
+        read = [
+            (x, found, mail) for x, found, mail in copies if x and x.reading != ReadingState.IDLE
+        ]
         if folder.role == SENT:
             teaching = self.engine.teaching(folder.owner)
             erased = teaching.erased()
@@ -207,7 +209,7 @@ class Watcher(Tracker):
         if not (copy := self.database.at(*read.place)):
             return None
         if not (delivery := self.database.delivery(copy.delivery)):
-            self.database.put(copy._replace(reading=Reading.IDLE))
+            self.database.put(copy._replace(reading=ReadingState.IDLE))
             return None
         if read.is_read >= copy.is_read and self.has_stayed(copy, delivery):
             delivery = life.after(delivery, doubt)
@@ -256,7 +258,9 @@ class Watcher(Tracker):
         if size == copy.size:
             self.database.put(copy._replace(grows_until=None))
             return None
-        self.database.put(copy._replace(delivery=UNREAD, reading=Reading.QUEUED, grows_until=None))
+        self.database.put(
+            copy._replace(delivery=UNREAD, reading=ReadingState.QUEUED, grows_until=None)
+        )
         self.busy.add(copy.folder)
         if not (delivery := self.database.delivery(copy.delivery)):
             return None

@@ -31,7 +31,7 @@ class Lesson(NamedTuple):
     taught: float = 0  # when it was recorded
     former: tuple[bytes, ...] = ()  # not stored: the identities that format 1 may have given it
     is_undoing: bool = False  # not stored: it puts back a row exactly as it was
-    keys: tuple[str, ...] = ()  # not stored: the keys of the notes that it affects (engine/sent.py)
+    keys: tuple[str, ...] = ()  # not stored: the keys of the notes that it affects (see sent.py)
 
 
 class Known(NamedTuple):

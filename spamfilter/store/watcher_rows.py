@@ -8,7 +8,7 @@ from spamfilter.config.owners import Owner
 UNREAD, NO_LIFE = 0, -1  # stand-ins for a delivery id; NO_LIFE is sent mail, or not mail
 
 
-class Reading(StrEnum):
+class ReadingState(StrEnum):
     """Whether the watcher has to read a copy."""
 
     IDLE = auto()
@@ -43,7 +43,7 @@ class Copy(NamedTuple):
     size: int = 0
     stay_began: float | None = None  # if it may yet be learned for staying
     grows_until: float | None = None  # if its file may still be being written
-    reading: str = Reading.IDLE
+    reading: str = ReadingState.IDLE
 
     @property
     def place(self) -> tuple[bytes, bytes]:

@@ -145,6 +145,15 @@ def test_check_hands_over_to_the_daemon_and_gives_the_same_answer(store, folder,
     assert (result.stdout, result.stderr) == (alone, b"")
 
 
+def test_check_scores_by_itself_beside_a_daemon_of_another_version(store, serve):
+    older = "import runpy, spamfilter; spamfilter.__version__ = '1.0.0'\n"
+    older += "runpy.run_module('spamfilter', run_name='__main__')"
+    serve("--spamd", "127.0.0.1:0", command=(sys.executable, "-c", older, "serve"))
+    assert (store / "check.sock").exists()
+    stamped, is_heavy = heavy_imports("check", stdin=SPAM)
+    assert is_heavy and header(stamped, "X-Spam") == "Yes"
+
+
 def test_check_finds_the_daemon_through_the_usual_config_file(store, folder, serve, monkeypatch):
     (folder / "spamfilter").mkdir()
     (folder / "spamfilter/config.toml").write_text('data_dir = "../store"  # relative\n')

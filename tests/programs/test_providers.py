@@ -36,8 +36,8 @@ YAHOO = "imap_capability = IMAP4rev1 MOVE UIDPLUS ENABLE UIDONLY MESSAGELIMIT=5\
 IMPATIENT = """
 import runpy
 from spamfilter.config import credentials
-from spamfilter.store import memory_file
-credentials._PATIENCE = memory_file._PATIENCE = 1
+from spamfilter.store import watcher_file
+credentials._PATIENCE = watcher_file._PATIENCE = 1
 runpy.run_module("spamfilter", run_name="__main__")
 """
 

@@ -1,3 +1,4 @@
+import json
 import os
 import sqlite3
 import time
@@ -7,6 +8,8 @@ import pytest
 
 from spamfilter.config.owners import EVERYONE, SITE
 from spamfilter.engine import Lesson
+from spamfilter.engine.wording import why
+from spamfilter.engine.wording.names import name_of
 from spamfilter.models.explanation import Explanation
 from spamfilter.store.history import Entry, Search, insert
 from tests.support.mail import HAM, maildir
@@ -57,3 +60,26 @@ def test_sieves_verdict_replaces_the_milters_in_either_order(empty_store, step):
                 insert(database, row, Explanation([], []), lesson)
         (found,) = history.recent(Search())
     assert found == door._replace(id=1, recipient="info@", verdict="spam", reason="blocked")
+
+
+OLDER_ROW = {
+    "terms": [
+        ["junked: it has words of spam", 4],
+        ["sender: you have written to this address", -6],
+    ],
+    "evidence": [["conduct: it marks itself urgent", 1], ["header: from: ada", -1], ["word: a", 2]],
+}
+
+
+@pytest.mark.parametrize("kept", [OLDER_ROW, OLDER_ROW["evidence"]])
+def test_a_row_whose_weights_are_named_in_words_is_still_explained(empty_store, kept):
+    with Mailboxes(empty_store).engine() as engine:
+        with (history := engine.history(EVERYONE)).open() as database:
+            mail = Entry(0, time.time(), SITE, b"1", "", "", "ham", 0, 0, "smtp", "delivered")
+            insert(database, mail, Explanation([], []), Lesson(SITE, b"", None, 0, "told", 0))
+            database.execute("UPDATE details SET evidence = ?", [json.dumps(kept)])
+        _, found, _ = history.one(1)
+    assert [[name_of(x), x.amount] for x in found.evidence] == OLDER_ROW["evidence"]
+    if kept is OLDER_ROW:
+        assert why.sentence("ham", "model", found, "", "") == "You have written to this address."
+        assert why.sentence("spam", "model", found, "", "").endswith("spam that came before.")

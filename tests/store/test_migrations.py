@@ -17,6 +17,7 @@ from spamfilter import Filter
 from spamfilter.config.settings import MODELS
 from spamfilter.errors import StoreError
 from spamfilter.store import migrations
+from spamfilter.store.migrations import watcher
 from spamfilter.system import side_file
 from spamfilter.system.data_folder import DataFolder
 from tests.support.mail import DOUBTFUL, HAM, ROOT, SAMPLES, SPAM, examined, header, maildir
@@ -207,3 +208,31 @@ def test_a_side_file_takes_its_steps_whole_or_not_at_all(folder):
     assert sql(folder / "side", "SELECT * FROM a") == [(1, 2)]
     with pytest.raises(StoreError, match="newer release"):
         side_file.connect(DataFolder(str(folder)), "side", steps[:1])
+
+
+def test_the_watchers_flags_and_times_become_states(folder):
+    files, listing = DataFolder(str(folder)), '{"next_uid": 9, "unlisted": %d}'
+    with closing(side_file.connect(files, "old", watcher.STEPS[:4])) as old, old:
+        copies = [(b"a", 0, 0, 0), (b"b", 1, 5, 0), (b"c", 2e9, 0, 7)]
+        into = "copies (key, due, staying, growing, folder)"
+        old.executemany(f"INSERT INTO {into} VALUES (?, ?, ?, ?, '')", copies)
+        deliveries = [(1.7e9, 0, 0), (2**47, 0, 1), (None, 5, 2e9), (0, 5, 0)]
+        old.executemany(
+            "INSERT INTO deliveries (receipt, departed, sought) VALUES (?, ?, ?)", deliveries
+        )
+        for left in (0, 3):
+            old.execute("INSERT INTO folders VALUES (?, '', '', ?)", (left, listing % left))
+    side_file.connect(files, "old", watcher.STEPS).close()
+    assert sql(folder / "old", "SELECT reading, stay_began, grows_until FROM copies") == [
+        ("idle", None, None),
+        ("queued", 5, None),
+        ("queued", None, 7),
+    ]
+    assert sql(folder / "old", "SELECT receipt, left_at, presence FROM deliveries") == [
+        (None, None, "in_place"),
+        (2**47, None, "half_moved"),
+        (None, 5, "missing"),
+        (None, 5, "gone"),
+    ]
+    listings = [json.loads(x) for (x,) in sql(folder / "old", "SELECT listing FROM folders")]
+    assert listings == [{"next_uid": 9, "below": 0}, {"next_uid": 9, "below": 9}]

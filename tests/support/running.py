@@ -78,7 +78,8 @@ def _last_value(condition, result):
     for part in ast.iter_child_nodes(body):
         if isinstance(part, ast.expr) and not isinstance(part, ast.Constant):
             with suppress(Exception):
-                lines.append(f"  {ast.unparse(part)} is {eval(ast.unparse(part), names)!r:.2000}")
+                if not callable(value := eval(ast.unparse(part), names)):
+                    lines.append(f"  {ast.unparse(part)} is {value!r:.2000}")
     return "\n".join(lines)
 
 

@@ -96,8 +96,9 @@ class DefaultModel(TableModel):
         if is_new_writer := decided is not features:
             reading, opinion, terms = self._weigh(fit, decided)
         copy = corrections.recall(knowledge, features, reading.sender, is_new_writer=is_new_writer)
+        parts = reading.parts()
         if sum(terms) < line:
-            passage, cost = padding.worst_passage(knowledge, table, reading, opinion, tokens)
+            passage, cost = padding.worst_passage(knowledge, table, reading, parts, opinion, tokens)
             if passage:
                 part = passages.with_text(features, passage)._replace(vector=b"")
                 part = boilerplate.removed(knowledge, part, tokens, reading.junked)
@@ -105,11 +106,11 @@ class DefaultModel(TableModel):
                 needed = max(fit.scale.spam, threshold.plain_spam(fit.starter_weight)) + cost
                 if (lead := sum(its_terms) - fit.scale.log_odds(needed)) > 0:
                     caution = line + lead * _PASSAGE_KEEPS - sum(its_terms)
-                    decided, reading, opinion = part, its_reading, its_opinion
+                    decided, parts, opinion = part, its_reading.parts(), its_opinion
                     terms, sources = its_terms._replace(caution=caution), [*sources, passage]
         log_odds = sum(terms)
         label = "spam" if log_odds > 0 else categories.best(knowledge, features)
-        grounds = Weighing(fit, terms, decided.keys, reading.parts(), opinion, sources)
+        grounds = Weighing(fit, terms, decided.keys, parts, opinion, sources)
         return Score(log_odds, label, grounds, -terms.credit - terms.familiarity, copy)
 
     def margin(self, features: Features) -> float:

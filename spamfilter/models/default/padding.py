@@ -34,11 +34,15 @@ def worst_passage(
     knowledge: Knowledge,
     table: SparseTable | None,
     whole: margins.Reading,
+    parts: Floats,
     opinion: Opinion,
     tokens: Tokens,
 ) -> tuple[Evidence | None, float]:
-    """The most spam-like run of words and its handicap, or None if it is nearly all the text."""
-    suspicion = float(whole.parts() @ _ENVELOPE.take(whole.groups))
+    """The most spam-like run of words and its handicap, or None if it is nearly all the text.
+
+    `parts` are those of the whole message's margin.
+    """
+    suspicion = float(parts @ _ENVELOPE.take(whole.groups))
     suspicion += _CONDUCT * (opinion.conduct + opinion.credit) + whole.familiarity
     has_attachment = tokens.attached < len(tokens.text)
     if (suspicion + _FOR_AN_ATTACHMENT if has_attachment else suspicion) <= _SUSPECT:
