@@ -50,9 +50,10 @@ class Reader:
         return mail
 
     def examine_in_helpers(self, raws: Sequence[bytes], purpose: Purpose) -> list[Mail]:
-        """The same for a batch. A sentence model is too large to load in each helper."""
-        parser, cut = self.parser(purpose), [raw[: limits.MESSAGE_BYTES] for raw in raws]
-        shares = 1 if parser.meaning else min(cores(), _HELPERS)
+        """The same for a batch, whose scores cannot be explained."""
+        parser = self.parser(purpose)._replace(keeps_names=False)
+        cut = [raw[: limits.MESSAGE_BYTES] for raw in raws]
+        shares = 1 if parser.meaning else min(cores(), _HELPERS)  # that model is too large for each
         size = max(-(-len(cut) // shares), _LEAST_SHARE)
         batches = (cut[start : start + size] for start in range(0, len(cut), size))
         return [*self._pool.map(batches, parser, lost=lambda _, why: _unread(parser, why))]
