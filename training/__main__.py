@@ -8,7 +8,7 @@ from pathlib import Path
 # With several threads, sums come out in another order each time.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from spamfilter.features import domains
+from spamfilter.engine import domain_lists
 from spamfilter.mail import limits
 from spamfilter.models.starter import files
 from training import corpora, written
@@ -36,7 +36,7 @@ def main() -> None:
     limits.FILE_SECONDS = limits.MOST_FILE_SECONDS = 4
     notice = Path(files.SHIPPED).with_name("NOTICE").read_text(encoding="utf-8")
     if not args.left_out:
-        domains.ship(corpora.lists(args.root))
+        domain_lists.ship(corpora.lists(args.root))
         return files.write(files.SHIPPED, starters(args.root, [NOTHING], notice)[NOTHING])
     (args.root / "starters").mkdir(exist_ok=True)
     sets = WITHOUT | {"all": NOTHING}

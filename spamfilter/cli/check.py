@@ -91,7 +91,7 @@ def _report(args: argparse.Namespace) -> int:
 
     status = 0
     with engine:
-        engine.progress(engine.owner).lessons()  # loads the model once, or replays it, for all
+        engine.admin.pin_model(engine.owner)
         engine.before_fork()
         for line, complaint in bulk.each_message(lines_for, lost, files):
             if complaint is None:

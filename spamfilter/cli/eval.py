@@ -83,8 +83,10 @@ def run(args: argparse.Namespace) -> None:
 def _options_used(args: argparse.Namespace, settings: Settings) -> list[str]:
     names = ("spam_threshold", "ham_threshold", "min_lessons", "max_lessons", "starter", "meaning")
     used = [f"{name} = {value}" for name in names if (value := getattr(settings, name))]
-    used += [f"--learn-first {args.learn_first}"] * (args.learn_first < sys.maxsize)
-    used += ["--mistakes-only"] * args.mistakes_only
+    if args.learn_first < sys.maxsize:
+        used.append(f"--learn-first {args.learn_first}")
+    if args.mistakes_only:
+        used.append("--mistakes-only")
     if args.mislabel:
         used.append(f"--mislabel {args.mislabel} --seed {args.seed}")
     return used

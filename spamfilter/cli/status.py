@@ -80,7 +80,8 @@ def _learned(status: dict[str, Any]) -> dict[str, str]:
 
     messages, users = status["messages"], status.get("users")
     if not users:
-        return {"Learned": listed(messages) + "; the site's pool adds to that" * status["pool"]}
+        more = "; the site's pool adds to that" if status["pool"] else ""
+        return {"Learned": listed(messages) + more}
     if not users["count"]:
         return {"Learned": listed(messages)}
     whose, in_all = counted(users["count"], "user"), Counter(messages)

@@ -27,6 +27,11 @@ class Administration:
         """The ledger's id. It changes with `restore`, and is "" while there is no ledger."""
         return self._store.local.head().mark.id
 
+    def pin_model(self, owner: Owner) -> None:
+        """Load the owner's model, or replay it, and keep to that one whatever is taught later."""
+        with self._store.model(owner):
+            self._store.pin_models()
+
     def update_model(self) -> None:
         """Write the site's snapshot, if that is due."""
         self._store.update(SITE)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from spamfilter.engine import domain_lists
 from spamfilter.engine.facts import Mail, Purpose
-from spamfilter.features import domains
 from spamfilter.features.tokenizer import Tokens, tokenize
 from spamfilter.mail import containers, identity, seal, stamp, wrappers
 from spamfilter.mail.content import content_of
@@ -34,7 +34,7 @@ class MailParser(NamedTuple):
         known = [self._recognised(raw) for raw in raws]
         messages = [containers.opened(each.message) for each in known]
         contents = [content_of(message) for message in messages]
-        lists = domains.shipped()
+        lists = domain_lists.shipped()
         pairs = zip(messages, contents, strict=True)
         tokens = [tokenize(*pair, lists, keeps_names=self.keeps_names) for pair in pairs]
         tokens = [*map(self._completed, tokens)]

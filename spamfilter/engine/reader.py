@@ -1,10 +1,9 @@
 """Turning bytes into `Mail`, as this store and its model need it. It is the same for all users."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from spamfilter.config.owners import SITE
 from spamfilter.config.settings import Settings
@@ -18,9 +17,6 @@ from spamfilter.store.store import Store
 from spamfilter.system.helper import LostError, cores
 from spamfilter.system.pool import Pool
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
 _HELPERS = 4
 _LEAST_SHARE = 10  # messages that are worth another helper
 
@@ -29,7 +25,7 @@ class Reader:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._meaning = settings.meaning
-        self._pool = Pool(MailParser.examine, _HELPERS)
+        self._pool = Pool(MailParser.examine)
         self.recipe = f"{RECIPE} {settings.meaning}"  # mail is worth reading again if this changes
 
     def parser(self, purpose: Purpose) -> MailParser:
@@ -53,14 +49,17 @@ class Reader:
         """The same for a batch, whose scores cannot be explained."""
         parser = self.parser(purpose)._replace(keeps_names=False)
         cut = [raw[: limits.MESSAGE_BYTES] for raw in raws]
-        shares = 1 if parser.meaning else min(cores(), _HELPERS)  # that model is too large for each
-        size = max(-(-len(cut) // shares), _LEAST_SHARE)
-        batches = (cut[start : start + size] for start in range(0, len(cut), size))
-        return [*self._pool.map(batches, parser, lost=lambda _, why: _unread(parser, why))]
+        most = 1 if parser.meaning else min(cores(), _HELPERS)  # that model is too large for each
+        size = max(-(-len(cut) // most), _LEAST_SHARE)
+        batches = [cut[start : start + size] for start in range(0, len(cut), size)]
+        found = self._pool.map(
+            batches, parser, helpers=len(batches), lost=lambda _, why: _unread(parser, why)
+        )
+        return [*found] if batches else []
 
-    def submit(self, parser: MailParser, raw: bytes) -> "Future[list[Mail]]":
-        """For a caller that must not wait. The future may raise `LostError`."""
-        return self._pool.submit(parser, [raw[: limits.MESSAGE_BYTES]])
+    def reserve(self, parser: MailParser, raw: bytes) -> Callable[[], list[Mail]]:
+        """A helper's work on this message, for another thread to wait for. See `Pool.reserve`."""
+        return self._pool.reserve(parser, [raw[: limits.MESSAGE_BYTES]])
 
     def fetch_meaning(self, seconds: int = 600) -> str | None:
         """Fetch the sentence model if there is none yet. Returns the trouble, if any."""

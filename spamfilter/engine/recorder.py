@@ -65,7 +65,7 @@ class Recorder:
             self._dropped += len(rows)
             return
         with suppress(TemporaryError):  # the thread tries again, and reports it
-            self._pool.start()
+            self._pool.start(1)
         packed = pickle.dumps((mail, rows), pickle.HIGHEST_PROTOCOL)
         self._added += len(packed)
         self._queue.put(packed)

@@ -19,7 +19,7 @@ _BEYOND_RULES: dict[str, str] = {
 
 def why_and_remedy(engine: Engine, mail: Entry) -> dict[str, str]:
     found = engine.history(mail.owner).one(mail.id)
-    weights = found[1] if found else Explanation([], [])
+    weights = found.why if found else Explanation([], [])
     why = sentence(mail.verdict, mail.reason, weights, mail.sender, mail.address)
     if mail.model is not None and mail.reason != Reason.SHARED:
         why += f" It was judged for {mail.owner.shown}"

@@ -91,9 +91,9 @@ class Scanner:
             verdict, added = policy.decide(
                 score, lessons, settings, lookup.facts(mail), is_whole and model.has_starter
             )
-            facts = self._signed(verdict, mail, owner), score, added, whose
-            identity, seconds = self._identity(mail, owner), time.perf_counter() - started
-            scans.append(Scan(mail, envelope, owner, *facts, identity, seconds))
+            verdict = self._signed(verdict, mail, owner)
+            identity, spent = self._identity(mail, owner), time.perf_counter() - started
+            scans.append(Scan(mail, envelope, owner, verdict, score, added, whose, identity, spent))
         return scans
 
     def together(self, scans: list[Scan], envelope: Envelope) -> Scan:

@@ -63,7 +63,7 @@ class Outlook(NamedTuple):
 
 def of(engine: Engine, owner: Owner, status: Mapping[str, Any]) -> Outlook:
     """`status` is that of the owner's `Judging`."""
-    judging, settings = engine.progress(owner), engine.settings
+    progress, settings = engine.progress(owner), engine.settings
     own = engine.rules(owner).thresholds()
     now = own.get("spam_threshold", settings.spam_threshold)
     least = own.get("ham_threshold", settings.ham_threshold)
@@ -71,11 +71,11 @@ def of(engine: Engine, owner: Owner, status: Mapping[str, Any]) -> Outlook:
     lately, ham, spam = _from_history(engine, owner)
     is_history = min(len(ham), len(spam)) >= _FEWEST
     if not is_history:
-        ham, spam = judging.held_out()
+        ham, spam = progress.held_out()
     can_judge = status["starter"] or not any(status["needs"].values())
     is_known = can_judge and min(len(ham), len(spam)) >= _FEWEST
     # The site's good mail does not stand in for that of a user who has taught only spam.
-    lessons = status["messages"] if any(status["messages"].values()) else judging.lessons()
+    lessons = status["messages"] if any(status["messages"].values()) else progress.lessons()
     effects = {
         each: Effect(
             each, each == now, _reaching(spam, each), len(spam), _reaching(ham, each), len(ham)

@@ -1,26 +1,17 @@
-"""What kind of place a host is, and which names are brands: one sorted table of hashes.
+"""What kind of place a host is, and which names are brands: one sorted table of hashes."""
 
-Lessons hold features that were made with the shipped table, so it does not vary with the starter.
-`make starter` writes it, and models/starter/NOTICE credits its lists.
-"""
-
-import os
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from spamfilter.errors import ConfigError
 from spamfilter.features import letters, words
-from spamfilter.system import mapped
 
-SHIPPED = os.path.join(os.path.dirname(__file__), "domains.bin")
-_MAGIC = b"spamfilter lists"
 _KIND_MASK = 7
 _USUAL_ENDING = 7  # established domains under one top-level domain
 _SHORTEST_BRAND = 3  # letters
@@ -63,18 +54,6 @@ class Domains:
         place = bisect_left(self._view, key)
         rest = self._view[place] - key if place < len(self._view) else -1
         return rest if 0 <= rest <= _KIND_MASK else None
-
-
-@cache
-def shipped() -> Domains:
-    try:
-        return Domains(mapped.read(SHIPPED, _MAGIC).arrays["entries"])
-    except (OSError, ValueError):
-        raise ConfigError(f"cannot read {SHIPPED}; install spamfilter again") from None
-
-
-def ship(lists: Domains) -> None:
-    mapped.write(SHIPPED, _MAGIC, {"format": 1}, {"entries": lists.entries})
 
 
 def table(

@@ -20,7 +20,7 @@ from xxhash import xxh32_intdigest
 
 from spamfilter.config.addresses import is_loopback
 from spamfilter.config.owners import Owner
-from spamfilter.engine import Mail, Purpose, Scan
+from spamfilter.engine import Mail, MailParser, Purpose, Scan
 from spamfilter.engine.reporter import Reporter
 from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_bug, is_shortage
 from spamfilter.system import heartbeat, logs, threads
@@ -30,7 +30,8 @@ Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]
 _T = TypeVar("_T")
 _INLINE_BYTES = 16_384  # reading this much takes about as long as handing it to a helper and back
 _INLINE_TAGS = 300
-_THREADS = 4  # to wait for the disk
+_HELPERS = 3
+_THREADS = _HELPERS + 4  # to wait for the helpers, and for the disk
 _STUCK = 65  # seconds on one job, by which SQLite would have given up waiting
 _GRACE = 60  # seconds that a stop waits for messages under way
 
@@ -46,6 +47,7 @@ class Service:
         self._networks = [ip_network(network, strict=False) for network in self.settings.allow]
         self._held: dict[object, int] = {}  # bytes of mail, by connection
         self._held_in_all = 0
+        self._helpers = asyncio.Semaphore(_HELPERS)
         self._chores: set[asyncio.Task[None]] = set()
         self._store_thread, self._postfix_thread = threads.SerialThread(), threads.SerialThread()
 
@@ -118,7 +120,11 @@ class Service:
         if is_light and not parser.meaning and not _may_have_files(raw):
             with self._scoring(mark):
                 return parser.examine([raw])[0]
-        (mail,) = await asyncio.wrap_future(self.engine.reader.submit(parser, raw))
+        return await asyncio.shield(self._in_helper(parser, raw))  # a client may leave meanwhile
+
+    async def _in_helper(self, parser: MailParser, raw: bytes) -> Mail:
+        async with self._helpers:
+            (mail,) = await asyncio.to_thread(self.engine.reader.reserve(parser, raw))
         return mail
 
     async def teach(self, raw: bytes, label: str | None, owner: Owner) -> str:

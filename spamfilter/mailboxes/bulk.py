@@ -32,9 +32,8 @@ def each_message(
     chunks = _chunks(_sources(files))
     first = list(islice(chunks, _CHUNKS_A_HELPER * min(cores(), _MOST_HELPERS)))
     count = max(len(first) // _CHUNKS_A_HELPER, 1)
-    with closing(Pool(partial(_do, work), count)) as pool:
-        pool.start(count)
-        yield from pool.map(chain(first, chunks), lost=lost, split=_messages)
+    with closing(Pool(partial(_do, work))) as pool:
+        yield from pool.map(chain(first, chunks), helpers=count, lost=lost, split=_messages)
 
 
 def _sources(files: list[str]) -> Iterator[tuple[str | Found, int]]:

@@ -32,8 +32,9 @@ class Term(StrEnum):
     STRANGER = auto()
     COPY_OF_SPAM = auto()
     COPY_OF_HAM = auto()
-    # Of the sender, in an older row of the history, which has only its words
-    RECORDED = auto()
+    # In an older row of the history, which has only their words
+    OLD_SENDER = auto()
+    OLD_OTHER = auto()
 
 
 Cause = Term | Reason | Group

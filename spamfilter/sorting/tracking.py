@@ -180,7 +180,9 @@ class Tracker:
         """The known delivery that this copy belongs to, preferring one that just left a folder."""
         folder, found = self.folders[copy.folder], []
         arrived = mail.as_arrived
-        for delivery in self.database.deliveries(folder.owner, arrived.identities, arrived.receipt):
+        # Older rows know a wrapped message by the one inside.
+        identities = {*arrived.identities, *mail.identities}
+        for delivery in self.database.deliveries(folder.owner, identities, arrived.receipt):
             if not delivery.folder or folder.is_beside(delivery.folder, delivery.role):
                 copies = self._copies(delivery)
                 may_have_moved = delivery.look < copy.look and not (copy.is_old and copies)

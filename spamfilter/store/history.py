@@ -72,6 +72,12 @@ class Entry(NamedTuple):
         return {"user": self.owner.user, **facts, "queue_id": self.queue_ids.partition(" ")[0]}
 
 
+class Details(NamedTuple):
+    entry: Entry
+    why: Explanation  # its terms and its strongest evidence
+    lesson: Lesson  # which has no label yet
+
+
 class Search(NamedTuple):
     text: str = ""  # words, each in the sender, subject, recipient or a queue ID
     sender: str = ""
@@ -161,15 +167,16 @@ class History:
         unsure = self._entries(f"{_SELECT} WHERE {where} LIMIT ?", *self._recent(), limit)
         return [*dict.fromkeys(disputed + unsure)]
 
-    def one(self, number: int) -> tuple[Entry, Explanation, Lesson] | None:
-        """The row, its terms and strongest evidence, and its lesson, which has no label yet."""
+    def one(self, number: int) -> Details | None:
         rows = self.numbered([number])
         select = "SELECT evidence, recipe, features, facts FROM details WHERE id = ?"
         if not rows or not (details := self._query(select, number)):
             return None
         mail, (evidence, recipe, features, facts) = rows[0], details[0]
         lesson = Lesson(mail.owner, mail.identity, None, mail.time, "told", 0, 0, recipe, features)
-        return mail, _explanation(json.loads(evidence)), lesson._replace(**json.loads(facts))
+        return Details(
+            mail, _explanation(json.loads(evidence)), lesson._replace(**json.loads(facts))
+        )
 
     def about(self, identities: Iterable[bytes]) -> dict[bytes, Entry]:
         """A row for each of these messages that has one."""

@@ -4,7 +4,9 @@ Whoever changes the ledger calls `update`. In the daemon, a large model is left 
 process, which calls `keep`. A program with no keeper is its own: before it reads a model that is
 wrong or missing, it updates that as a writer would.
 
-Where there is no snapshot and none can be written, as on a full disk, a replay in memory stands in.
+A keeper that cannot write, as on a full disk, must not leave mail without a verdict. So if a worker
+still finds a model wrong or missing after a while, a thread becomes its keeper. Where no snapshot
+can be written, a replay in memory stands in for one.
 """
 
 import math
@@ -38,12 +40,12 @@ class Models:
         self._is_pooled = is_pooled
         self._has_keeper = has_keeper
         self._retry_at = 0.0
-        self._standing_in: threading.Thread | None = None
+        self._watching: threading.Thread | None = None
+        self._is_pinned = False
         # The keeper's own:
         self._seen = math.inf  # the ledger's position at its last round
         self._looked_over: object = None  # the site's model, and the hour, at that time
-        self._taught: set[str] = set()
-        self._unchecked: dict[str, None] = {}  # in turn
+        self._queue: dict[str, bool] = {}  # users in turn, and whether each has taught
 
     @contextmanager
     def of(self, owner: str) -> Iterator[tuple[Model, bool]]:
@@ -75,6 +77,9 @@ class Models:
 
     def keep(self) -> None:
         """One round of the keeper's: the site's model, those of users who taught, and the rest."""
+        with self._loader.lock:
+            if not self._loader.current(SITE, self._ledger.head().mark, None):
+                self._looked_over = None  # users' snapshots may have been deleted too
         if not self.update(SITE):
             return
         mark, deadline = self._ledger.head().mark, time.monotonic() + _A_ROUND
@@ -82,18 +87,27 @@ class Models:
             site = self._for_reading(SITE, mark, None)
         now = site and (site.mark.id, site.base, site.rebuilt, time.monotonic() // _LOOK_OVER)
         if now != self._looked_over:  # users' tiny models may not fit the site's new one
-            self._unchecked |= dict.fromkeys(self._ledger.users_since(0))
+            for owner in self._ledger.users_since(0):
+                self._queue.setdefault(owner, False)
         if self._seen < mark.position:
-            self._taught.update(self._ledger.users_since(int(self._seen)))
+            taught = dict.fromkeys(self._ledger.users_since(int(self._seen)), True)
+            self._queue = taught | self._queue | taught  # they go first
         self._seen, self._looked_over = mark.position, now
-        self._taught = {owner for owner in self._taught if not self.update(owner)}
-        while self._unchecked and time.monotonic() < deadline:
-            del self._unchecked[owner := next(iter(self._unchecked))]
-            with self._loader.lock:
-                loaded = self._loader.current(owner, mark, site)
-                is_right = loaded and not self._replayer.is_wrong(owner, loaded, site)
-            if not is_right and not self.update(owner):
-                self._taught.add(owner)
+        while self._queue and time.monotonic() < deadline:
+            owner = next(iter(self._queue))
+            has_taught = self._queue.pop(owner)  # first, so that a failure stops nobody else's
+            if (has_taught or self._needs_a_replay(owner, site)) and not self.update(owner):
+                self._queue[owner] = has_taught
+                return  # another is writing
+
+    def pin(self) -> None:
+        """Keep to the models that are loaded, for helpers that have no time for a replay."""
+        self._is_pinned = True
+
+    def _needs_a_replay(self, owner: str, site: Snapshot | None) -> bool:
+        with self._loader.lock:
+            loaded = self._loader.current(owner, self._ledger.head().mark, site)
+            return not loaded or self._replayer.is_wrong(owner, loaded, site)
 
     def _is_up_to_date(self, owner: str, loaded: Loaded, site: Snapshot | None) -> bool:
         is_saved = loaded.is_saved and loaded.tail < schedule.LONG_TAIL
@@ -104,41 +118,46 @@ class Models:
         loader = self._loader
         if not mark.id:
             return Snapshot(loader.kind, loader.parameters, mark)
+        if self._is_pinned and (loaded := loader.last(owner)):
+            return loaded.snapshot
         loaded = loader.current(owner, mark, site)
-        if not self._has_keeper and (not loaded or self._replayer.is_wrong(owner, loaded, site)):
+        if self._has_keeper:
+            if not loaded or schedule.is_wrong(loaded):
+                self._watch_the_keeper(owner, site)
+            if not loaded and self._is_large(owner):
+                loaded = loader.last(owner)
+                return loaded.snapshot if loaded else None
+        elif not loaded or self._replayer.is_wrong(owner, loaded, site):
             self._be_own_keeper(owner, site, wait=not (loaded or site))
             loaded = loader.current(owner, self._ledger.head().mark, site)
-        loaded = loaded or self._stand_in(owner, site)
-        return loaded.snapshot if loaded else None
+        return (loaded or self._stand_in(owner, site)).snapshot
 
-    def _be_own_keeper(self, owner: str, site: Snapshot | None, *, wait: bool) -> None:
+    def _be_own_keeper(self, owner: str, site: Snapshot | None, *, wait: bool) -> bool:
+        """False if no snapshot can be written."""
         if time.monotonic() > self._retry_at:
             try:
                 self._replayer.write(owner, site, wait=wait)
+                return True
             except OSError:  # a full or read-only disk
                 self._retry_at = time.monotonic() + _RETRY
+        return False
 
-    def _stand_in(self, owner: str, site: Snapshot | None) -> Loaded | None:
-        """The daemon cannot wait for a large one, and goes on with what it had."""
+    def _stand_in(self, owner: str, site: Snapshot | None) -> Loaded:
+        return self._loader.stand_in(owner, self._replayer.replay(owner, site))
 
-        def replay() -> Loaded:
-            return self._loader.stand_in(owner, self._replayer.replay(owner, site))
-
-        def replay_unless_the_keeper_does() -> None:
+    def _watch_the_keeper(self, owner: str, site: Snapshot | None) -> None:
+        def take_over() -> None:
             time.sleep(_KEEPER_TIME)
-            with suppress(OSError), self._replayer.writing(wait=True):
-                pass
             with suppress(SpamfilterError):  # the keeper reports it
-                if not self._loader.saved(owner):
-                    replay()
+                found = self._loader.load(owner, site)
+                is_due = not found or schedule.is_wrong(found)
+                if is_due and not self._be_own_keeper(owner, site, wait=False):
+                    self._stand_in(owner, site)
 
-        if not (self._has_keeper and self._is_large(owner)):
-            return replay()
-        if not (self._standing_in and self._standing_in.is_alive()):
-            self._standing_in = threading.Thread(target=replay_unless_the_keeper_does, daemon=True)
+        if not (self._watching and self._watching.is_alive()):
+            self._watching = threading.Thread(target=take_over, daemon=True)
             with suppress(RuntimeError):  # no thread is to be had; the next reader tries again
-                self._standing_in.start()
-        return self._loader.last(owner)
+                self._watching.start()
 
     def _is_large(self, owner: str) -> bool:
         if self._is_pooled and owner == SITE and self._ledger.head().mark.position > schedule.TINY:

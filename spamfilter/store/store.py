@@ -46,6 +46,7 @@ class Store:
         self.replayer = Replayer(self.folder, self.local, self._loader, pool_cap)
         self._models = Models(self.local, self._loader, self.replayer, settings.pool, has_keeper)
         self.model, self.keep_models = self._models.of, self._models.keep
+        self.pin_models = self._models.pin
         self.postponed: set[str] = set()  # for schedule.Committed
         self._url = url
         self._shared: Ledger | None = None

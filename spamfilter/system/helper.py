@@ -43,7 +43,8 @@ class Helper:
         poll.register(self._channel, select.POLLIN)
         return bool(poll.poll(0))
 
-    def call(self, arguments: tuple[object, ...], seconds: int) -> Any:
+    def call(self, arguments: tuple[object, ...], seconds: int) -> tuple[Any, Exception | None]:
+        """What `work` returned, or else what it raised."""
         try:
             self._channel.settimeout(seconds + 1)
             _send(self._channel, (seconds, arguments))
@@ -51,9 +52,7 @@ class Helper:
                 result, error = pickle.load(answers)
         except (OSError, EOFError, pickle.UnpicklingError):
             raise LostError("reading the message took too long, or crashed; report it") from None
-        if error:
-            raise error
-        return result
+        return result, error
 
     def close(self) -> None:
         self._child.kill()

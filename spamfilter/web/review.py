@@ -88,6 +88,6 @@ class Review:
     def _find(self, request: web.Request, name: str | None) -> tuple[Entry, Explanation, Lesson]:
         """Find a history row. Its number may have been reused, so `name` is checked too."""
         found = self._engine.history(viewer(request)).one(int(request.match_info["id"]))
-        if not found or name not in (None, found[0].name):
+        if not found or name not in (None, found.entry.name):
             raise web.HTTPNotFound(text="That message is no longer in the history.")
         return found

@@ -94,7 +94,7 @@ def test_check_with_no_process_to_be_had_passes_mail_on_and_spares_its_caller(no
 
 def test_a_helper_that_another_has_reaped_is_not_signalled(monkeypatch):
     helper, sent = Helper(os.getpid), []
-    os.kill(child := helper.call((), 10), signal.SIGKILL), os.waitpid(child, 0)
+    os.kill(child := helper.call((), 10)[0], signal.SIGKILL), os.waitpid(child, 0)
     monkeypatch.setattr(os, "kill", lambda *arguments: sent.append(arguments))
     helper.close(), helper.close()
     assert sent == []

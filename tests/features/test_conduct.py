@@ -2,7 +2,7 @@
 
 import pytest
 
-from spamfilter.features import domains
+from spamfilter.engine import domain_lists
 from spamfilter.features.domains import Kind
 from spamfilter.features.groups import Group
 from tests.support.mail import evidence, multipart, part, shop
@@ -91,4 +91,4 @@ def test_a_domain_that_only_resembles_a_brands_claims_nothing():
 def test_a_host_is_of_the_kind_of_its_longest_listed_ending():
     hosts = "mail.paypal.com", "paypal.com.pest.icu", "notpaypal.com", "gmail.com", "a.github.io"
     kinds = Kind.ESTABLISHED, Kind.RARE, Kind.UNKNOWN, Kind.FREE_MAIL, Kind.OPEN_HOST
-    assert tuple(map(domains.shipped().kind, hosts)) == kinds
+    assert tuple(map(domain_lists.shipped().kind, hosts)) == kinds

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from spamfilter import Filter
-from spamfilter.features import domains
+from spamfilter.engine import domain_lists
 from spamfilter.features.groups import Group
 from spamfilter.features.record import GROUP_BITS
 from spamfilter.models import starter
@@ -21,9 +21,9 @@ LANGUAGES = written.messages(written.FILES["languages"], ())
 
 
 def test_it_is_small_mapped_and_credited_and_holds_no_text():
-    assert os.path.getsize(files.SHIPPED) + os.path.getsize(domains.SHIPPED) < 3_000_000
+    assert os.path.getsize(files.SHIPPED) + os.path.getsize(domain_lists.SHIPPED) < 3_000_000
     starter = files.read("")
-    arrays = [*starter.table.arrays().values(), *starter.panel, domains.shipped().entries]
+    arrays = [*starter.table.arrays().values(), *starter.panel, domain_lists.shipped().entries]
     assert all(x.dtype.kind in "uf" and not (x.flags.owndata or x.flags.writeable) for x in arrays)
     with open(files.SHIPPED.replace("shipped.bin", "NOTICE"), encoding="utf-8") as notice:
         assert starter.notice == notice.read()

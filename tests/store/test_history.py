@@ -65,6 +65,7 @@ def test_sieves_verdict_replaces_the_milters_in_either_order(empty_store, step):
 OLDER_ROW = {
     "terms": [
         ["junked: it has words of spam", 4],
+        ["caution: it is unlike any mail that was taught", -1],
         ["sender: you have written to this address", -6],
     ],
     "evidence": [["conduct: it marks itself urgent", 1], ["header: from: ada", -1], ["word: a", 2]],
@@ -82,4 +83,4 @@ def test_a_row_whose_weights_are_named_in_words_is_still_explained(empty_store, 
     assert [[name_of(x), x.amount] for x in found.evidence] == OLDER_ROW["evidence"]
     if kept is OLDER_ROW:
         assert why.sentence("ham", "model", found, "", "") == "You have written to this address."
-        assert why.sentence("spam", "model", found, "", "").endswith("spam that came before.")
+        assert why.sentence("spam", "model", found, "", "") == "It is like spam that came before."

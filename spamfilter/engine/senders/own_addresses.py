@@ -10,9 +10,10 @@ from functools import cached_property, lru_cache
 
 from spamfilter.config.directory import Directory
 from spamfilter.config.owners import SITE, Owner
+from spamfilter.engine import domain_lists
 from spamfilter.engine.facts import Mail
 from spamfilter.engine.senders import patterns
-from spamfilter.features import domains, links
+from spamfilter.features import links
 from spamfilter.features.domains import Kind
 from spamfilter.features.senders import digest
 from spamfilter.mail import people
@@ -57,7 +58,7 @@ def notes_of(owner: str, address: str, when: float) -> list[Note]:
 
 
 def is_public(domain: str) -> bool:
-    return domains.shipped().kind(domain.removeprefix(".")) is Kind.FREE_MAIL
+    return domain_lists.shipped().kind(domain.removeprefix(".")) is Kind.FREE_MAIL
 
 
 def _key(pattern: str) -> str:

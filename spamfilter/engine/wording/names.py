@@ -19,6 +19,7 @@ _OF_THE_MODEL: dict[Cause, str] = {
     Term.CAUTION: "caution: it is judged by one passage alone",
     Term.COPY_OF_SPAM: "correction: it is a near copy of mail taught as spam",
     Term.COPY_OF_HAM: "correction: it is a near copy of mail taught as good",
+    Term.OLD_OTHER: "other: ",
 }
 OF_THE_SENDER: dict[Cause, str] = {
     Reason.DIGEST: "it is spamfilter's own digest",
@@ -37,7 +38,7 @@ OF_THE_SENDER: dict[Cause, str] = {
     Term.NAMESAKE: "it has a correspondent's name, on a strange address",
     Term.LOOKALIKE: "its domain is one letter from a correspondent's",
     Term.STRANGER: "a stranger wrote it, through a service that has brought spam",
-    Term.RECORDED: "",
+    Term.OLD_SENDER: "",
 }
 _GROUPS = {Group.OPENING: "word", Group.FIELD: "header"}  # the others go by their own names
 
@@ -55,6 +56,6 @@ def kind_of(weight: Weight) -> str:
 
 def text_of(weight: Weight) -> str:
     cause = weight.cause
-    if isinstance(cause, Group) or cause is Term.RECORDED:
+    if isinstance(cause, Group) or cause in (Term.OLD_SENDER, Term.OLD_OTHER):
         return weight.token
     return OF_THE_SENDER.get(cause) or _OF_THE_MODEL[cause].partition(": ")[2]

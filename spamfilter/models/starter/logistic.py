@@ -40,7 +40,7 @@ def fit(
         step[free] = np.linalg.solve(bend[free][:, free], slope[free])
         before = loss(weights)
         while loss(moved := np.maximum(weights - step, floor)) > before and step.any():
-            step = step / 2 * (abs(step).max() > _CLOSE_ENOUGH)
+            step = step / 2 if abs(step).max() > _CLOSE_ENOUGH else np.zeros_like(step)
         weights = moved
         if abs(step).max() <= _CLOSE_ENOUGH:
             break

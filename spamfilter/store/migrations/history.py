@@ -43,6 +43,7 @@ IS_SHARED_WITH = "instr(char(10) || sharers || char(10), char(10) || ? || char(1
 _CAUSES: dict[str, Cause] = {group.name.lower().replace("_", " "): group for group in Group}
 _CAUSES |= {"header": Group.FIELD}
 _TERMS: dict[str, Term] = {term.value: term for term in Term} | {"junked": Term.LESSONS}
+_UNLIKE_ANY = "caution: it is unlike any mail that was taught"  # not today's `CAUTION`
 
 
 def explanation(kept: dict[str, list[tuple[str, float]]] | list[tuple[str, float]]) -> Explanation:
@@ -59,4 +60,6 @@ def _weight(name: str, amount: float, *, is_term: bool) -> Weight:
     is_of_the_policy = kind == "sender" and " " in text
     if kind in _CAUSES and not (is_term or is_of_the_policy):
         return Weight(_CAUSES[kind], amount, text)
-    return Weight(_TERMS[kind], amount) if kind in _TERMS else Weight(Term.RECORDED, amount, text)
+    if kind in _TERMS and name != _UNLIKE_ANY:
+        return Weight(_TERMS[kind], amount)
+    return Weight(Term.OLD_SENDER if is_of_the_policy else Term.OLD_OTHER, amount, text)
