@@ -9,7 +9,7 @@ from spamfilter import config
 from spamfilter.config import kinds, running
 from spamfilter.config.owners import EVERYONE
 from spamfilter.config.settings import COMMON, LISTENERS, Settings
-from spamfilter.engine import Engine, whose
+from spamfilter.engine import Engine
 from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.system.terminal import complain
 
@@ -102,6 +102,8 @@ def engine_of(args: argparse.Namespace) -> Engine:
 
 def demand_user(engine: Engine, name: str | None) -> None:
     """Before something is set for the --user. One who may be new is taken, and said to be."""
+    from spamfilter.engine import whose
+
     whose.demand_user(engine, name, engine.owner)
     if name and not engine.roster.is_known(name, engine.owner, engine.history(EVERYONE).owners()):
         complain(

@@ -1,7 +1,6 @@
 """How `status` and `doctor` learn of running daemons: by locked files in the data folder."""
 
 import fcntl
-import glob
 import json
 import os
 import re
@@ -107,7 +106,8 @@ def _running(folder: DataFolder) -> list[dict[str, Any]]:
 
 def _announcements(folder: DataFolder) -> list[tuple[str, bool]]:
     found = []
-    for path in glob.glob(glob.escape(folder.path("daemon-")) + "*.json"):
+    names = (x for x in folder.names() if x.startswith("daemon-") and x.endswith(".json"))
+    for path in map(folder.path, names):
         with suppress(OSError), open(path) as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

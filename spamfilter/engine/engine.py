@@ -37,7 +37,7 @@ class Engine:
         self.directory = Directory(settings, user)
         self.owner = self.directory.default
         self.roster = Roster(self._store, settings, self.directory)
-        self.reader = Reader(self._store, settings)
+        self.reader = Reader(self._store, settings, self._model)
         self.scanner = Scanner(self._store, settings, self.directory, self.reader)
         self.admin = Administration(self._store)
 

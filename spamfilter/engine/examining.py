@@ -27,6 +27,7 @@ class MailParser(NamedTuple):
     began_in_format_1: bool = False
     secret: str = ""  # the key that signs our stamps
     meaning: tuple[str, str] | None = None  # the sentence model, and the data folder
+    with_keys: bool = True
     keeps_names: bool = True  # of features, for `explain`; in bulk they cost a twelfth of the time
 
     def examine(self, raws: Sequence[bytes]) -> list[Mail]:
@@ -34,7 +35,7 @@ class MailParser(NamedTuple):
         known = [self._recognised(raw) for raw in raws]
         messages = [containers.opened(each.message) for each in known]
         contents = [content_of(message) for message in messages]
-        lists = domain_lists.shipped()
+        lists = domain_lists.shipped() if self.with_keys else None
         pairs = zip(messages, contents, strict=True)
         tokens = [tokenize(*pair, lists, keeps_names=self.keeps_names) for pair in pairs]
         tokens = [*map(self._completed, tokens)]

@@ -12,6 +12,7 @@ from spamfilter.engine.facts import Mail, Purpose
 from spamfilter.errors import SpamfilterError
 from spamfilter.features.record import RECIPE
 from spamfilter.mail import limits
+from spamfilter.models import Model
 from spamfilter.store import notes
 from spamfilter.store.store import Store
 from spamfilter.system.helper import LostError, cores
@@ -22,16 +23,18 @@ _LEAST_SHARE = 10  # messages that are worth another helper
 
 
 class Reader:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, model: Model) -> None:
         self._store = store
+        self._scores_by_keys = model.scores_by_keys
         self._meaning = settings.meaning
         self._pool = Pool(MailParser.examine)
         self.recipe = f"{RECIPE} {settings.meaning}"  # mail is worth reading again if this changes
 
     def parser(self, purpose: Purpose) -> MailParser:
         head = self._store.local.head()
-        meaning = (self._meaning, self._store.folder.root) if self._meaning else None
-        return MailParser(purpose, head.began == 1, head.secret, meaning)
+        with_keys = self._scores_by_keys or purpose >= Purpose.RECORD
+        meaning = (self._meaning, self._store.folder.root) if self._meaning and with_keys else None
+        return MailParser(purpose, head.began == 1, head.secret, meaning, with_keys)
 
     def examine(self, raw: bytes, purpose: Purpose = Purpose.STAMP) -> Mail:
         return self.parser(purpose).examine([raw])[0]

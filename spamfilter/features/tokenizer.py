@@ -50,12 +50,14 @@ class Tokens(NamedTuple):
 
 
 def tokenize(
-    message: Message, content: Content, domains: Domains, *, keeps_names: bool = True
+    message: Message, content: Content, domains: Domains | None, *, keeps_names: bool = True
 ) -> Tokens:
+    """Without the lists of domains, it makes no keys."""
     subject = message.header(b"subject")
-    evidence = groups.gather(message, subject, content, domains)
+    evidence = groups.gather(message, subject, content, domains) if domains else _NO_EVIDENCE
+    keys = distinct(keys_of(evidence)) if domains else _NO_KEYS
     return Tokens(
-        Features(distinct(keys_of(evidence)), _NO_STEMS, _NO_KEYS),
+        Features(keys, _NO_STEMS, _NO_KEYS),
         evidence if keeps_names else _NO_EVIDENCE,
         subject,
         content.text,

@@ -61,6 +61,7 @@ class Model(ABC):
     name: str
     parameters: str  # what was saved with other parameters is not loaded
     has_starter = False
+    scores_by_keys = True  # if not, they are made only for lessons, which serve every model
     can_unlearn = False  # learning the opposite undoes most of a lesson, so its replay can wait
     base: Self | None = None
 

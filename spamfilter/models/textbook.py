@@ -45,6 +45,7 @@ class _Words(NamedTuple):
 
 class TextbookModel(TableModel):
     parameters = "1"
+    scores_by_keys = False
 
     def __init__(self, name: str) -> None:
         super().__init__()

@@ -1,6 +1,5 @@
 """A model as one mapped file. It is written beside its place and renamed, and never changed."""
 
-import glob
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -56,16 +55,16 @@ def read(path: str, kind: Model, parameters: str) -> Snapshot | None:
 
 
 def remove(folder: DataFolder, containing: str) -> None:
-    with suppress(FileNotFoundError):
-        for name in os.listdir(folder.path(FOLDER)):
-            if containing in name:
+    for name in folder.names(FOLDER):
+        if containing in name:
+            with suppress(FileNotFoundError):
                 os.unlink(folder.path(f"{FOLDER}/{name}"))
 
 
 def remove_damaged(folder: DataFolder) -> list[str]:
     """Delete damaged snapshots, and return their paths. A file of another kind is not one."""
     damaged = []
-    for path in glob.glob(f"{glob.escape(folder.path(FOLDER))}/*.*"):
+    for path in (folder.path(f"{FOLDER}/{name}") for name in folder.names(FOLDER)):
         try:
             with open(path, "rb") as file:
                 if file.read(len(_MAGIC)) == _MAGIC and not path.endswith(".draft"):

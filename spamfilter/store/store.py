@@ -15,7 +15,7 @@ from spamfilter import errors
 from spamfilter.config.owners import SITE
 from spamfilter.config.settings import Settings
 from spamfilter.models import Model
-from spamfilter.store import copying, notes, restoring, snapshot
+from spamfilter.store import copying, notes, snapshot
 from spamfilter.store.keeping import Models
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.lessons import CHANGES, Lesson, Outcome
@@ -181,6 +181,8 @@ class Store:
 
     def restore(self, path: str, *, force: bool) -> str | None:
         """Returns where a damaged ledger was put."""
+        from spamfilter.store import restoring  # `check` imports no more than it needs
+
         with restoring.checked_backup(path, self._database) as backup:
             set_aside = restoring.set_aside_if_damaged(self._database)
             if not force and (self.ledger.counts() or notes.exist(self.ledger)):

@@ -20,6 +20,12 @@ class DataFolder:
     def path(self, name: str) -> str:
         return f"{self.root}/{name}"
 
+    def names(self, inner: str = "") -> list[str]:
+        """Of the files in the data folder, or in a folder inside it; none if it cannot be read."""
+        with suppress(OSError):
+            return os.listdir(self.path(inner))
+        return []
+
     def make(self, name: str = "") -> None:
         """Create the data folder, or a folder inside it."""
         os.makedirs(self.root, 0o700, exist_ok=True)
