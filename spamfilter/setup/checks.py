@@ -57,20 +57,29 @@ def findings(open_engine: Callable[[], Engine], address: str | None) -> Findings
                 yield "wrong", str(error)
 
 
+def _is_public(path: str) -> bool:
+    try:
+        return bool(os.stat(path).st_mode & 0o004)
+    except FileNotFoundError:
+        return False
+
+
 def _permissions(engine: Engine) -> Findings:
     settings, root = engine.settings, engine.settings.data_dir
     if not os.path.exists(root):
         yield "note", f"there is no store in {root} yet; `spamfilter init` or `train` makes one"
         return
-    paths = [root, *(entry.path for entry in os.scandir(root))]
-    if closed := [path for path in paths if not os.access(path, os.R_OK | os.W_OK)]:
+    # A running daemon's journals and drafts come and go, and one that has gone is no fault.
+    paths = [entry.path for entry in os.scandir(root)]
+    denied = (path for path in (root, *paths) if not os.access(path, os.R_OK | os.W_OK))
+    if closed := [*filter(os.path.exists, denied)]:
         remedy = f"run as its owner, or join its group and run `chmod -R g+rwX {root}`"
         yield "wrong", f"this user cannot write {closed[0]}; {remedy}"
     elif cause := _why_unwritable(root):
         yield "wrong", f"cannot write to {root}: {cause}"
     else:
         yield "ok", f"this user can read and write {root}"
-    if os.stat(root).st_mode & 0o001 and any(os.stat(p).st_mode & 0o004 for p in paths[1:]):
+    if os.stat(root).st_mode & 0o001 and any(map(_is_public, paths)):
         yield "note", f"everyone can read the store; run `chmod -R o= {root}`"
     secrets = [settings.relay_password_file, settings.tls_key]
     secrets += [account.password_file for account in settings.all_accounts()]

@@ -176,3 +176,9 @@ def test_kill_9_loses_nothing_that_was_confirmed(store, folder, sink, seed):
         engine.admin.verify()
         assert confirmed and not any(spamfilter.learn(raw, "ham") for raw in confirmed)
         assert spamfilter.classify(SPAM).verdict == "spam"
+
+
+def test_a_file_that_is_gone_by_the_time_doctor_looks_at_it_is_no_fault(store):
+    store.chmod(0o701)
+    (store / "watcher.sqlite-journal").symlink_to("gone")  # listed, and then not there
+    assert b"can read and write" in run("doctor").stdout
