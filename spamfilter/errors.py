@@ -4,6 +4,13 @@ import errno
 import os
 
 SHORTAGE = "raise the limits on processes, open files and memory, or try again later"
+_OF_A_SHORTAGE = (
+    "start new thread",
+    "allocate lock",
+    "failed to map segment",
+    "Too many open files",
+    "without exception set",  # Python 3.11, with no memory for another call
+)
 
 
 class SpamfilterError(Exception):
@@ -54,11 +61,8 @@ def is_shortage(error: BaseException) -> bool:
     """Whether the system had no more of something to give. Python has no one class for that."""
     if isinstance(error, OSError):
         return error.errno in (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
-    words = ["start new thread", "allocate lock", "failed to map segment", "Too many open files"]
-    words += ["without exception set"]  # Python 3.11, with no memory for another call
-    is_said = isinstance(error, RuntimeError | ImportError | SystemError) and any(
-        x in str(error) for x in words
-    )
+    kinds = RuntimeError | ImportError | SystemError
+    is_said = isinstance(error, kinds) and any(x in str(error) for x in _OF_A_SHORTAGE)
     cause = error.__cause__ if isinstance(error, ImportError) else None  # as numpy wraps it
     return is_said or isinstance(error, MemoryError) or bool(cause and is_shortage(cause))
 

@@ -10,8 +10,7 @@ from spamfilter.engine.scanner import Scan
 from spamfilter.engine.senders import patterns
 from spamfilter.engine.senders.rules import Rule
 from spamfilter.engine.teaching import Teaching, check_label, label_warning
-from spamfilter.models.explanation import Explanation
-from spamfilter.store.history import SIEVE, Entry, History, Search
+from spamfilter.store.history import SIEVE, Details, Entry, History, Search
 from spamfilter.store.lessons import (
     CHANGES,
     Choice,
@@ -43,9 +42,9 @@ __all__ = [
     "Choice",
     "Copy",
     "Delivery",
+    "Details",
     "Engine",
     "Entry",
-    "Explanation",
     "History",
     "Known",
     "Lesson",

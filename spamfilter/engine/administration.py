@@ -34,7 +34,7 @@ class Administration:
 
     def update_model(self) -> None:
         """Write the site's snapshot, if that is due."""
-        self._store.update(SITE)
+        self._store.update_model(SITE)
 
     def batch(self) -> Batch:
         """Start a batch, for lessons that take several commits or belong to several owners."""

@@ -43,13 +43,14 @@ class Reader:
         """Mail that hangs or crashes the helper has a `problem`, and no identity."""
         parser = self.parser(purpose)
         try:
-            mail: Mail = self._pool.call(parser, [raw[: limits.MESSAGE_BYTES]])[0]
+            return self.reserve(parser, raw)()[0]
         except LostError as error:
             return _unread(parser, str(error))
-        return mail
 
     def examine_in_helpers(self, raws: Sequence[bytes], purpose: Purpose) -> list[Mail]:
         """The same for a batch, whose scores cannot be explained."""
+        if not raws:
+            return []
         parser = self.parser(purpose)._replace(keeps_names=False)
         cut = [raw[: limits.MESSAGE_BYTES] for raw in raws]
         most = 1 if parser.meaning else min(cores(), _HELPERS)  # that model is too large for each
@@ -58,7 +59,7 @@ class Reader:
         found = self._pool.map(
             batches, parser, helpers=len(batches), lost=lambda _, why: _unread(parser, why)
         )
-        return [*found] if batches else []
+        return [*found]
 
     def reserve(self, parser: MailParser, raw: bytes) -> Callable[[], list[Mail]]:
         """A helper's work on this message, for another thread to wait for. See `Pool.reserve`."""

@@ -46,7 +46,7 @@ class Store:
         self.replayer = Replayer(self.folder, self.local, self._loader, pool_cap)
         self._models = Models(self.local, self._loader, self.replayer, settings.pool, has_keeper)
         self.model, self.keep_models = self._models.of, self._models.keep
-        self.pin_models = self._models.pin
+        self.pin_models, self.update_model = self._models.pin, self._models.update
         self.postponed: set[str] = set()  # for schedule.Committed
         self._url = url
         self._shared: Ledger | None = None

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
-from spamfilter.engine import Engine, Entry, Explanation, Lesson, Search, wording
+from spamfilter.engine import Details, Engine, Search, wording
 from spamfilter.engine.senders import patterns
 from spamfilter.engine.wording import evidence, why
 from spamfilter.web import access, marking, rules, views
@@ -85,7 +85,7 @@ class Review:
         else:
             self._journal.undo(viewer(request), form.get("undo", ""))
 
-    def _find(self, request: web.Request, name: str | None) -> tuple[Entry, Explanation, Lesson]:
+    def _find(self, request: web.Request, name: str | None) -> Details:
         """Find a history row. Its number may have been reused, so `name` is checked too."""
         found = self._engine.history(viewer(request)).one(int(request.match_info["id"]))
         if not found or name not in (None, found.entry.name):
