@@ -32,6 +32,7 @@ class Reason(StrEnum):
     REPLY = auto()
     BOUNCE = auto()
     FORGED = auto()
+    ATTACHMENT = auto()
     SHARED = auto()
     ERROR = auto()
 
@@ -48,6 +49,9 @@ class Envelope:
     queue_id: str = ""
     owner: Owner | None = None  # whose verdict is wanted, if not the recipients'
     hides_hop: bool = False  # the message lacks our own server's `Received`, as in a milter
+    helo: str = ""  # the client's greeting
+    is_direct: bool = False  # the client is talking to us itself, so no server wrote a `Received`
+    is_from_ours: bool = False  # the client is our own mail server, which has not named its client
     is_in_stamp: bool = False  # the real envelope is gone, and our stamp says who was exempt
 
 
@@ -64,6 +68,7 @@ class Verdict:
     is_trial: bool = field(default=False, compare=False, repr=False)
     user: str | None = field(default=None, compare=False, repr=False)  # set only if signed
     exempt: str = field(default="", compare=False, repr=False)  # marks, if only some recipients are
+    found: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)  # by look-ups
 
     @property
     def to_act_on(self) -> str:
@@ -75,6 +80,9 @@ class Verdict:
 
     @property
     def headers(self) -> list[tuple[str, str]]:
+        return [*self.found, *self._own_headers()]
+
+    def _own_headers(self) -> list[tuple[str, str]]:
         is_spam = self.verdict == "spam"
         if self.is_trial:  # with no "yes", and no name that a rule for another filter matches
             facts = {"Verdict": self.verdict, "Probability": f"{self.probability:.4f}"}

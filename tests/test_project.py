@@ -11,8 +11,8 @@ from tests.support.mail import ROOT, SPAM, recipe
 from tests.support.running import run
 
 # The public face is in three places: `errors` and `verdict` serve all, and `filter` is a front end.
-LAYERS = """errors system mail config verdict features models store engine filter mailboxes sorting
-    listeners evaluation web daemon setup cli""".split()
+LAYERS = """errors system mail config verdict lookups features models store engine filter mailboxes
+    sorting listeners evaluation web daemon setup cli""".split()
 BEHIND_THE_ENGINE = {"features", "models", "store"}
 
 

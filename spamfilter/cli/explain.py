@@ -10,8 +10,8 @@ import argparse
 import json
 
 from spamfilter.cli import options
-from spamfilter.engine import Purpose
-from spamfilter.engine.wording import counted, judgement, standing
+from spamfilter.engine import Purpose, Text
+from spamfilter.engine.wording import checks, counted, judgement, standing
 from spamfilter.engine.wording.names import kind_of, name_of
 from spamfilter.engine.wording.why import sentence
 from spamfilter.errors import TemporaryError
@@ -29,9 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
-        mail = engine.reader.examine_in_helper(reading.whole(args.path), Purpose.STAMP)
+        raw = reading.whole(args.path)
+        mail = engine.reader.examine_in_helper(raw, Purpose.STAMP)
         if not mail.identities:
             raise TemporaryError(mail.problem)
+        engine.lookups.wait_for([(mail, Text([raw]))], Envelope())
         stamped_for = mail.stamped_for
         owner = engine.owner if args.user or stamped_for is None else stamped_for
         scan = engine.scanner.scan(mail, Envelope(owner=owner))
@@ -44,6 +46,7 @@ def run(args: argparse.Namespace) -> None:
         summary = [{"term": name, "weight": weight} for name, weight in terms]
         facts: dict[str, object] = {**verdict.as_json(), "user": owner.user, "stamped": stamped}
         facts["good_mail"] = {"scored": len(good), "as_high": sum(x >= verdict.score for x in good)}
+        facts["checks"] = checks.sentences(scan.findings)
         print(json.dumps({**facts, "terms": summary, "features": features}))
         return
     print(judgement(verdict))
@@ -61,6 +64,8 @@ def run(args: argparse.Namespace) -> None:
     elif stamped_for is not None and not stamped_for.is_site:
         theirs = safe(stamped_for.shown)
         print(f"This is for {safe(owner.shown)}. It was stamped {stamped} for {theirs}.")
+    if scan.findings:
+        print("", *map(safe, checks.sentences(scan.findings)), sep="\n")
     print()
     if terms:
         for name, weight in terms:

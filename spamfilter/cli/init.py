@@ -8,7 +8,7 @@ examples:
   spamfilter init --account           asks for the address and the password
   spamfilter init --login ada@example.org --server imap.example.org --password-command 'pass mail'
   spamfilter init --site              shows what it would change in Postfix and Dovecot
-  spamfilter init --site --apply
+  spamfilter init --site --apply --blocklists
   spamfilter init --site --apply --no-pool --maildir '/srv/mail/{domain}/{user}'
 """
 
@@ -41,6 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     doc = "change Postfix and Dovecot too, and start the daemon"
     change.add_argument("--apply", action="store_true", help=doc)
     change.add_argument("--undo", action="store_true", help="take those changes back")
+    doc = "ask the usual public blocklists, under their terms"
+    group.add_argument("--blocklists", action="store_true", help=doc)
     options.add_settings(group, *site_settings.FLAGS)
     for name in _SWITCHES:
         how: dict[str, Any] = {"dest": name, "action": "store_false", "default": None}
@@ -53,10 +55,11 @@ def run(args: argparse.Namespace) -> None:
     flags = {name: getattr(args, name, None) for name in config.FIELDS}
     request = InitRequest(args.config or "", flags, args.user, args.maildir, args.units)
     request.account, request.yes = args.account, args.yes
-    request.apply, request.undo = args.apply, args.undo
+    request.apply, request.undo, request.blocklists = args.apply, args.undo, args.blocklists
     if args.site:
         return site.run(request)
-    if args.apply or args.undo or any(flags[name] is not None for name in site_settings.FLAGS):
+    is_given = any(flags[name] is not None for name in site_settings.FLAGS)
+    if args.apply or args.undo or args.blocklists or is_given:
         raise UsageError("that flag is for a mail server; add --site")
     if args.account or args.imap_server or args.imap_user:
         return account.run(request)

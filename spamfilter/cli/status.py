@@ -35,10 +35,11 @@ def run(args: argparse.Namespace) -> None:
             engine.overview(seen_by(engine.owner)).backlog(),
             unfiled.warnings(engine),
         )
+        troubles = engine.lookups.troubles()
         is_behind = engine.admin.lag() > 5
     if args.json:
         of_folders = {"unlearned": waiting, "backlog": backlog, "warnings": warnings}
-        print(json.dumps(status | found.as_json() | of_folders))
+        print(json.dumps(status | found.as_json() | of_folders | {"lookups": troubles}))
         return
     meanwhile = wording.while_learning(status)
     is_apart = "users" in status and status["users"]["count"] > 0 and not status["pool"]
@@ -52,6 +53,7 @@ def run(args: argparse.Namespace) -> None:
         "User": status["user"],
         **_learned(status),
         "Warning": warnings,
+        "Asks": [wording.of_source(*each) for each in troubles.items()],
         "Backlog": backlog and f"{counted(backlog, 'message')} in folders still to be read",
         "Waiting": unlearned.in_words(waiting, engine.settings.settle_days),
         "Needs": meanwhile and ("for a user with no lessons, " if is_apart else "") + meanwhile,

@@ -4,9 +4,11 @@ A ValueError's text is worded to follow the setting's name.
 """
 
 import os
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from ipaddress import ip_network
+from ipaddress import ip_address, ip_network
 from types import UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
@@ -73,6 +75,30 @@ def _address(text: str) -> str:
     return text
 
 
+def _resolver(text: str) -> str:
+    """A host name would need another resolver to find it."""
+    if (text := text.strip().lower()) in ("", "none", "system"):
+        return text.removeprefix("none")
+    with suppress(ValueError):
+        return str(Address(str(ip_address(text)), 53))
+    with suppress(ValueError):
+        address = Address.parse(text.replace("localhost:", "127.0.0.1:"))
+        return str(Address(str(ip_address(address.host)), address.port))
+    raise ValueError(f'must be "system", or an address such as 127.0.0.1:53, not {text[:60]!r}')
+
+
+def _zones(text: str) -> str:
+    if not re.fullmatch(r"[\s,]*+(?:[\w-]{1,63}(?:\.[\w-]{1,63})++\.?(?:[\s,]++|$))*+", text, re.A):
+        raise ValueError(f"must be DNS zones, such as zen.spamhaus.org, not {text[:60]!r}")
+    return text
+
+
+def _peer(text: str) -> str:
+    if text.lower() not in ("", "rspamd", "spamassassin"):
+        raise ValueError(f"must be rspamd or spamassassin, not {text[:60]!r}")
+    return text.lower()
+
+
 def _url(text: str) -> str:
     if text and not text.startswith(("postgresql://", "postgres://")):
         raise ValueError("must start with postgresql://; leave it out to use SQLite")
@@ -107,6 +133,9 @@ Command = Annotated[str, Syntax("COMMAND")]
 Host = Annotated[str, Syntax("HOST", is_listed=True)]
 Network = Annotated[str, Syntax("NETWORK", _network)]
 Socket = Annotated[str, Syntax("ADDRESS", _address)]
+ResolverAddress = Annotated[str, Syntax("RESOLVER", _resolver)]
+Zone = Annotated[str, Syntax("ZONE", _zones, is_listed=True)]
+Peer = Annotated[str, Syntax("FILTER", _peer)]
 Url = Annotated[str, Syntax("URL", _url)]
 Mode = Annotated[str, Syntax("MODE", _mode)]
 File = Annotated[str, Syntax("FILE", is_path=lambda *_: True)]

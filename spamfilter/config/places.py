@@ -1,6 +1,5 @@
 """Paths with `{user}` and `{domain}` in them, which stand for one folder for each user."""
 
-import glob
 import re
 from collections.abc import Iterator
 
@@ -29,6 +28,8 @@ def maildir_of(pattern: str, user: str, address: str) -> str | None:
 
 def users_in(pattern: str) -> Iterator[tuple[str, str]]:
     """Yield each path that matches the pattern, with the name of its user."""
+    import glob  # `check` is spared it
+
     for path in glob.glob(as_glob(pattern)) if is_pattern(pattern) else ():
         if user := user_of(pattern, path):
             yield path, user
@@ -48,4 +49,6 @@ def home_in(pattern: str) -> str:
 
 
 def as_glob(pattern: str) -> str:
+    import glob
+
     return "*".join(map(glob.escape, _PLACEHOLDER.split(pattern)[::2]))

@@ -20,18 +20,22 @@ from spamfilter.config.kinds import (
     ModelName,
     Name,
     Network,
+    Peer,
     Probability,
+    ResolverAddress,
     SentenceModel,
     Socket,
     StarterFile,
     Switch,
     Tls,
     Url,
+    Zone,
 )
 
 MODELS: tuple[str, ...] = get_args(get_args(ModelName)[0])
 # The settings that every command takes as flags.
-COMMON = ("data_dir", "model", "starter", "meaning", "pool", "trial", "trusted_authserv")
+LOOKUPS = ("dns", "address_blocklists", "domain_blocklists", "trusted_filter")
+COMMON = ("data_dir", "model", "starter", "meaning", "pool", "trial", "trusted_authserv", *LOOKUPS)
 LISTENERS = ("listen", "lmtp", "milter", "spamd", "sieve", "web")  # each names a listener
 
 
@@ -93,6 +97,10 @@ class Settings:
     pool: Switch = _setting(False, "users' lessons teach the site's model too")
     trial: Switch = _setting(False, "add only X-Spamfilter-* headers, and act on nothing")
     trusted_authserv: tuple[Host, ...] = _setting((), "whose Authentication-Results count")
+    dns: ResolverAddress = _setting("", "system, or a resolver's address: checks SPF, DKIM, DMARC")
+    address_blocklists: tuple[Zone, ...] = _setting((), "DNS zones that list sending hosts")
+    domain_blocklists: tuple[Zone, ...] = _setting((), "DNS zones that list domains")
+    trusted_filter: Peer = _setting("", "rspamd or spamassassin, if it runs before us")
     exempt_clients: tuple[Network, ...] = _setting((), "clients whose mail is never spam")
     exempt_recipients: tuple[Name, ...] = _setting((), "addresses or @domains to exempt")
 

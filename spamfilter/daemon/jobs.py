@@ -57,6 +57,7 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
     loop, engine = asyncio.get_running_loop(), service.engine
     await service.start()
     beating = asyncio.create_task(service.beat(is_worker=True))
+    probing = asyncio.create_task(engine.lookups.probe())  # mail has them probed again, hourly
     with suppress(SpamfilterError):  # loads the parsers before the first message needs them
         first = await service.examine(_FIRST, Purpose.STAMP)
         await service.read(partial(engine.scanner.scan, first))
@@ -79,6 +80,7 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
         await service.linger(stop)
     await service.stop()
     beating.cancel()
+    probing.cancel()
     proxy.close()
     for server in servers:
         server.close()

@@ -10,6 +10,7 @@ from spamfilter.engine.scanner import Scan
 from spamfilter.engine.senders import patterns
 from spamfilter.engine.senders.rules import Rule
 from spamfilter.engine.teaching import Teaching, check_label, label_warning
+from spamfilter.lookups.findings import Text
 from spamfilter.store.history import SIEVE, Details, Entry, History, Search
 from spamfilter.store.lessons import (
     CHANGES,
@@ -61,6 +62,7 @@ __all__ = [
     "Scan",
     "Search",
     "Teaching",
+    "Text",
     "WatcherDatabase",
     "Whereabouts",
     "check_label",

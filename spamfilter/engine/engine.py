@@ -1,6 +1,7 @@
 """`Engine`: one store and its model. It is used through a few small interfaces.
 
-`scanner` takes a message to its verdict, and `reader` turns bytes into the `Mail` that all take.
+`scanner` takes a message to its verdict, `reader` turns bytes into the `Mail` that all take, and
+`lookups` adds what DNS says of new mail.
 `teaching`, `rules` and `progress` are bound to one owner, and cannot reach another's. `overview`
 and `history` are about one owner or everyone. `admin` is for the store as a whole. `directory` says
 which owner a name means, and `roster` whether there is such a user.
@@ -13,6 +14,7 @@ from spamfilter.config.directory import Directory
 from spamfilter.config.owners import Owner, Scope
 from spamfilter.config.settings import Settings
 from spamfilter.engine.administration import Administration
+from spamfilter.engine.lookups import Lookups
 from spamfilter.engine.overview import Overview
 from spamfilter.engine.progress import Progress
 from spamfilter.engine.reader import Reader
@@ -38,7 +40,8 @@ class Engine:
         self.owner = self.directory.default
         self.roster = Roster(self._store, settings, self.directory)
         self.reader = Reader(self._store, settings, self._model)
-        self.scanner = Scanner(self._store, settings, self.directory, self.reader)
+        self.lookups = Lookups(settings)
+        self.scanner = Scanner(self._store, settings, self.directory, self.reader, self.lookups)
         self.admin = Administration(self._store)
 
     def progress(self, owner: Owner) -> Progress:

@@ -5,15 +5,30 @@ from typing import NamedTuple
 
 from spamfilter.engine import domain_lists
 from spamfilter.engine.facts import Mail, Purpose
+from spamfilter.features import links
+from spamfilter.features.domains import Kind
 from spamfilter.features.tokenizer import Tokens, tokenize
-from spamfilter.mail import containers, identity, seal, stamp, wrappers
-from spamfilter.mail.content import content_of
+from spamfilter.lookups import findings
+from spamfilter.mail import (
+    containers,
+    identity,
+    people,
+    regexes,
+    seal,
+    sites,
+    stamp,
+    wrappers,
+)
+from spamfilter.mail.content import Content, content_of
 from spamfilter.mail.message import Message, parse
+
+MOST_DOMAINS = 20
+_HOST = regexes.lazy(r"(?:[a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{1,62}")
 
 
 class _Recognised(NamedTuple):
     message: Message
-    last_hop: bytes
+    received: list[bytes]
     problem: str | None
     identities: tuple[bytes, ...] = ()
     signed: str | None = None
@@ -28,6 +43,7 @@ class MailParser(NamedTuple):
     secret: str = ""  # the key that signs our stamps
     meaning: tuple[str, str] | None = None  # the sentence model, and the data folder
     with_keys: bool = True
+    with_domains: bool = False
     keeps_names: bool = True  # of features, for `explain`; in bulk they cost a twelfth of the time
 
     def examine(self, raws: Sequence[bytes]) -> list[Mail]:
@@ -39,14 +55,15 @@ class MailParser(NamedTuple):
         pairs = zip(messages, contents, strict=True)
         tokens = [tokenize(*pair, lists, keeps_names=self.keeps_names) for pair in pairs]
         tokens = [*map(self._completed, tokens)]
-        return [self._mail(*each) for each in zip(known, messages, tokens, strict=True)]
+        return [self._mail(*each) for each in zip(known, messages, contents, tokens, strict=True)]
 
     def _recognised(self, given: bytes) -> _Recognised:
         raw = wrappers.original(given) if self.purpose is Purpose.TEACH else given
         message = parse(raw)
-        last_hop, problem = message.first.get(b"received", b""), identity.why_not_mail(raw, message)
+        received = [value for name, value in message.fields if name == b"received"]
+        problem = identity.why_not_mail(raw, message)
         if self.purpose is Purpose.SCORE and message.first.keys().isdisjoint(stamp.SIGNATURES):
-            return _Recognised(message, last_hop, problem)
+            return _Recognised(message, received, problem)
         own = identity.identity(message)
         found = [own]
         if self.began_in_format_1 and self.purpose >= Purpose.RECORD:
@@ -58,7 +75,7 @@ class MailParser(NamedTuple):
         wrapper = None
         if raw is not given and not given[:1].isdigit():  # an .emlx file starts with a number
             (wrapper,) = self._replace(purpose=Purpose.RECORD).examine([given])
-        return _Recognised(message, last_hop, problem, (*dict.fromkeys(found),), signed, wrapper)
+        return _Recognised(message, received, problem, (*dict.fromkeys(found),), signed, wrapper)
 
     def _completed(self, tokens: Tokens) -> Tokens:
         if self.meaning:
@@ -68,11 +85,11 @@ class MailParser(NamedTuple):
             tokens = tokens._replace(features=tokens.features._replace(vector=vector))
         return tokens.with_stems() if self.purpose is Purpose.TEACH else tokens
 
-    def _mail(self, known: _Recognised, message: Message, tokens: Tokens) -> Mail:
+    def _mail(self, known: _Recognised, message: Message, content: Content, tokens: Tokens) -> Mail:
         parts = [part._replace(body=b"") for part in message.parts]
         return Mail(
             Message(message.fields, message.first, parts),
-            known.last_hop,
+            known.received,
             self.purpose,
             tokens,
             known.problem,
@@ -80,5 +97,29 @@ class MailParser(NamedTuple):
             self.secret,
             known.signed,
             seal.is_sealed(message, self.secret),
+            _program(message),
             known.wrapper,
+            _domains(message, content) if self.with_domains else (),
+            findings.stamped(message, self.secret, known.identities[0])
+            if known.identities
+            else None,
         )
+
+
+def _program(message: Message) -> str:
+    if not (files := [part for part in message.parts if part.filename]):
+        return ""
+
+    from spamfilter.mail import programs
+
+    return programs.first_in(files)
+
+
+def _domains(message: Message, content: Content) -> list[str]:
+    """Those in From, Reply-To and links. Nobody lists a well-known one, so those are left out."""
+    writers = (people.domain_of(x) for _, x in people.addresses(message, b"from", b"reply-to"))
+    linked = (links.host_of(links.unwrapped(link)) for link in dict.fromkeys(content.links))
+    hosts = (people.ascii_domain(host[-200:]) for host in dict.fromkeys([*writers, *linked]))
+    kind, well_known = domain_lists.shipped().kind, (Kind.ESTABLISHED, Kind.FREE_MAIL)
+    found = (sites.registered(x) for x in hosts if _HOST.fullmatch(x) and kind(x) not in well_known)
+    return [*dict.fromkeys(found)][:MOST_DOMAINS]

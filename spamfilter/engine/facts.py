@@ -4,17 +4,23 @@ Nothing else sees the parsed message. A fact that only some mail is asked for is
 is first wanted, and then kept.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from spamfilter.config.owners import SITE, Owner
 from spamfilter.features import answers, senders
 from spamfilter.features.record import Features
 from spamfilter.features.tokenizer import Tokens
+from spamfilter.lookups.findings import Findings
 from spamfilter.mail import identity, peers, people, stamp
 from spamfilter.mail.message import Message
-from spamfilter.verdict import Reason
+from spamfilter.verdict import Envelope, Reason
+
+if TYPE_CHECKING:
+    from spamfilter.lookups.route import Route
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 _DELIVERY_FIELDS = b"delivered-to x-original-to envelope-to x-delivered-to x-apparently-to".split()
@@ -32,7 +38,7 @@ class Purpose(IntEnum):
 @dataclass(eq=False)
 class Mail:
     _message: Message  # less the bodies of its parts, and any hops above our stamp
-    _last_hop: bytes  # the top `Received`, wherever it lies
+    _received: list[bytes]  # every hop, those above our stamp too
     purpose: Purpose
     tokens: Tokens
     problem: str | None  # what it is, if it is not mail
@@ -40,7 +46,11 @@ class Mail:
     secret: str  # the key that signs our stamps
     signed: str | None  # the verdict in a stamp of ours, if it bears one
     is_digest: bool  # our own list of junked mail
+    program: str  # the name of an attached one
     wrapper: "Mail | None" = None  # SpamAssassin's, if this was inside one
+    domains: Sequence[str] = ()  # to look for on blocklists, if any are set
+    findings: Findings | None = None  # of look-ups on arrival: from its stamp, or just made
+    new_fields: Sequence[tuple[str, str]] = ()  # that carry those which were just made
 
     # What it is
 
@@ -156,7 +166,7 @@ class Mail:
 
     @cached_property
     def arrival(self) -> float | None:
-        return identity.arrival(self._last_hop)
+        return identity.arrival(self._received[0]) if self._received else None
 
     @property
     def date(self) -> float | None:
@@ -180,7 +190,12 @@ class Mail:
         from spamfilter.mail import hops
 
         received = (value for name, value in self._message.fields if name == b"received")
-        return hops.queue_id([self._last_hop, *received])
+        return hops.queue_id([*self._received[:1], *received])
+
+    def route(self, envelope: Envelope) -> "Route":
+        from spamfilter.lookups import route  # slow to import
+
+        return route.route_of(self._message, self._received, envelope, self.findings or ())
 
     # What filters said of it
 
@@ -218,6 +233,10 @@ class Mail:
     def is_flagged(self) -> bool:
         """Whether some filter seems to have called it spam."""
         return bool(self.wrapper) or any(peers.verdicts(self._message).values())
+
+    def is_flagged_by(self, peer: str, route: "Route") -> bool:
+        """Whether this filter on our own server called it spam. A stamp of ours looks the same."""
+        return not self.signed and peers.calls_it_spam(self._message, peer, route.own_hops)
 
     def _addresses(self, *fields: bytes) -> list[str]:
         return [address for _, address in people.addresses(self._message, *fields)]

@@ -7,6 +7,7 @@ import math
 from typing import NamedTuple
 
 from spamfilter.config.settings import Settings
+from spamfilter.lookups.findings import Check, Findings
 from spamfilter.models import NearCopy, Score
 from spamfilter.models.explanation import Term, Weight
 from spamfilter.verdict import REQUIRED_POINTS, Reason, Verdict, by_thresholds, log_odds
@@ -14,9 +15,10 @@ from spamfilter.verdict import REQUIRED_POINTS, Reason, Verdict, by_thresholds, 
 _CERTAIN = 9.2  # the log odds given to a verdict that a rule decides
 _TRUST, _IMITATION = -6.0, 1.5
 _JUST = 0.3  # how far past a threshold a correction puts a score; small, since people make mistakes
-_A_RECORD = 3  # good lessons that passed authentication before a sender counts as known
+A_RECORD = 3  # good lessons that passed authentication before a sender counts as known
 _ORDERED_HAM = Reason.DIGEST, Reason.EXEMPT, Reason.ALLOWED, Reason.REPLY, Reason.BOUNCE
-_ORDERED_SPAM = Reason.GTUBE, Reason.BLOCKED, Reason.FORGED
+_ORDERED_SPAM = Reason.GTUBE, Reason.BLOCKED, Reason.FORGED, Reason.ATTACHMENT
+_ON_THE_FIRST_DAY = 2  # times a listing's weight; the starter alone clears much spam
 
 
 class SenderFacts(NamedTuple):
@@ -25,9 +27,14 @@ class SenderFacts(NamedTuple):
     is_exempt: bool = False
     has_gtube: bool = False
     is_digest: bool = False
+    has_program: bool = False
     rule: str = ""  # "block" or "allow", if a rule holds for it
-    check: str = ""  # a trusted server's "pass" or "fail"
-    is_relayed: bool = False
+    findings: Findings = ()  # of our look-ups, or a trusted server's
+    check: Check = Check.UNKNOWN
+    is_relayed: bool = False  # it came by a way that breaks honest signatures
+    is_usual_relay: bool = False  # through a list or a forwarder that has brought good mail
+    is_forged: bool = False  # it failed, and its domain or its sender's record rules that out
+    listings: tuple[Weight, ...] = ()
     claims_own_address: bool = False  # it claims the recipient's own address or domain
     is_reply: bool = False  # to the user's message, from an address that it went to
     is_bounce: bool = False  # a bounce or other automatic answer to the user's message
@@ -39,6 +46,7 @@ class SenderFacts(NamedTuple):
     is_familiar: bool = False  # whoever wrote through that sender has sent good mail, and no spam
     is_stranger: bool = False  # the sender is a service, and has never sent for this writer
     has_brought_spam: bool = False  # from whichever writer
+    has_good_mail: bool = False
     imitates: tuple[Term, ...] = ()  # how it imitates a correspondent
     spam_threshold: float | None = None  # the user's own
     ham_threshold: float | None = None
@@ -57,11 +65,15 @@ def decide(
         verdict, final = "ham", min(score, -_CERTAIN, cleared - 1)
         added = [Weight(reason, final - score)]
     elif reason in _ORDERED_SPAM:
-        least = required + 1 if reason is Reason.FORGED else max(_CERTAIN, required + 1)
+        is_ours = reason in (Reason.FORGED, Reason.ATTACHMENT)  # no person said so
+        least = required + 1 if is_ours else max(_CERTAIN, required + 1)
         verdict, final = "spam", max(score, least)
         added = [Weight(reason, final - score)]
     else:
-        added = _for_the_sender(found.credit, known, reason)
+        added = _for_the_sender(found, known, reason)
+        if known.listings:
+            is_new = lessons_needed(lessons, settings)["ham"] > 0
+            added += _for_listings(known, required - cleared, is_new=is_new)
         final = score + sum(each.amount for each in added)
         doubt = min(cleared + _JUST, required - _JUST)
         if known.is_stranger and known.has_brought_spam and not reason and final < doubt:
@@ -99,9 +111,9 @@ def lessons_needed(lessons: dict[str, int], settings: Settings) -> dict[str, int
 def _copy(found: Score, known: SenderFacts, *, is_trusted: bool) -> NearCopy:
     """The near copy to act on. It is ignored if one of the two may be phishing of the other."""
     if found.near_copy < NearCopy.OF_NOTHING:
-        is_beside_the_point = known.check == "fail" and not (known.failures or known.is_relayed)
+        is_beside_the_point = known.check is Check.FAIL and not (known.failures or known.is_relayed)
     else:
-        is_vouched_for = bool(is_trusted or found.credit) and known.check != "fail"
+        is_vouched_for = bool(is_trusted or found.credit) and known.check is not Check.FAIL
         is_beside_the_point = found.near_copy is NearCopy.OF_ANOTHERS_SPAM and is_vouched_for
     return NearCopy.OF_NOTHING if is_beside_the_point else found.near_copy
 
@@ -115,16 +127,28 @@ def _settled(score: float, copy: NearCopy, required: float, cleared: float) -> f
     return min(score, (cleared if copy is NearCopy.OF_HAM else required) - _JUST)
 
 
-def _for_the_sender(credit: float, known: SenderFacts, trust: Reason | None) -> list[Weight]:
-    """`credit` is what the model gave for who the sender claims to be. A pass doubles it."""
+def _for_listings(known: SenderFacts, unsure: float, *, is_new: bool) -> list[Weight]:
+    """Lists of one kind repeat each other, so the strongest counts. None spans all of Unsure."""
+    strongest = {each.cause: each for each in sorted(known.listings, key=lambda x: x.amount)}
+    if known.is_usual_relay:  # whose listing says nothing of the sender
+        strongest.pop(Term.LISTED_HOST, None)
+    most, times = unsure * 0.99, _ON_THE_FIRST_DAY if is_new else 1
+    return [x._replace(amount=times * min(x.amount, most)) for x in strongest.values() if x.amount]
+
+
+def _for_the_sender(found: Score, known: SenderFacts, trust: Reason | None) -> list[Weight]:
+    """The model gave credit for who the sender claims to be. A pass doubles it."""
+    credit = found.credit
     added = [Weight(term, _IMITATION) for term in known.imitates if trust in (None, Reason.ANSWER)]
     if trust:
         added.append(Weight(trust, _TRUST))
-    if credit and known.check == "pass" and not known.is_stranger:
+    if credit and known.check is Check.PASS and not known.is_stranger:
         added.append(Weight(Term.CONFIRMED, -credit))
-    elif credit and known.check == "fail":
+    elif credit and known.check is Check.FAIL:
         # Lists and forwarders break honest signatures, so their mail only loses the credit.
         added.append(Weight(Term.DENIED, credit if known.is_relayed else 2 * credit))
+    elif found.claims and known.check is Check.NONE:
+        added.append(Weight(Term.UNPROVEN, found.claims))
     return added
 
 
@@ -137,16 +161,22 @@ def _reason(known: SenderFacts) -> Reason | None:
         return Reason.GTUBE
     if known.rule == "block":
         return Reason.BLOCKED
-    is_confirmed, has_failed = known.check == "pass", known.check == "fail"
+    has_failed = known.check is Check.FAIL
     if known.rule == "allow":
         return Reason.ALLOWED
     is_in_touch = known.written_to > known.last_spam
     # Bounces seldom pass DMARC. Only a recipient of the message can lose this credit.
     if known.is_bounce and (is_in_touch or not known.is_reply):
         return Reason.BOUNCE
-    has_record = known.passes >= _A_RECORD
-    if has_failed:
-        return Reason.FORGED if has_record and not (known.failures or known.is_relayed) else None
+    if known.is_forged:
+        return Reason.FORGED
+    trust = None if has_failed else _trust(known, is_in_touch=is_in_touch)
+    is_a_stranger = has_failed or not known.has_good_mail or bool(known.last_spam)
+    return trust or (Reason.ATTACHMENT if known.has_program and is_a_stranger else None)
+
+
+def _trust(known: SenderFacts, *, is_in_touch: bool) -> Reason | None:
+    is_confirmed, has_record = known.check is Check.PASS, known.passes >= A_RECORD
     if known.is_reply and is_in_touch:
         return Reason.REPLY
     if is_in_touch and (is_confirmed or not known.claims_own_address):

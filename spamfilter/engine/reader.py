@@ -28,13 +28,17 @@ class Reader:
         self._scores_by_keys = model.scores_by_keys
         self._meaning = settings.meaning
         self._pool = Pool(MailParser.examine)
-        self.recipe = f"{RECIPE} {settings.meaning}"  # mail is worth reading again if this changes
+        self._with_domains = bool(settings.dns and settings.domain_blocklists)
+        # Mail is worth reading again if this changes.
+        self.recipe = f"{RECIPE} with routes {settings.meaning}"
 
     def parser(self, purpose: Purpose) -> MailParser:
         head = self._store.local.head()
         with_keys = self._scores_by_keys or purpose >= Purpose.RECORD
         meaning = (self._meaning, self._store.folder.root) if self._meaning and with_keys else None
-        return MailParser(purpose, head.began == 1, head.secret, meaning, with_keys)
+        return MailParser(
+            purpose, head.began == 1, head.secret, meaning, with_keys, self._with_domains
+        )
 
     def examine(self, raw: bytes, purpose: Purpose = Purpose.STAMP) -> Mail:
         return self.parser(purpose).examine([raw])[0]

@@ -19,6 +19,7 @@ from spamfilter.engine.facts import Mail
 from spamfilter.engine.scanner import Scan
 from spamfilter.engine.teaching import lesson_of
 from spamfilter.errors import TemporaryError
+from spamfilter.lookups.findings import Findings
 from spamfilter.models.explanation import Explanation
 from spamfilter.store import history
 from spamfilter.store.history import Entry, History
@@ -117,7 +118,7 @@ class Recorder:
 
 def _completed(
     settings: Settings, mail: Mail, rows: Rows
-) -> Iterator[tuple[Entry, Explanation, Lesson]]:
+) -> Iterator[tuple[Entry, Explanation, Lesson, Findings]]:
     lesson = lesson_of(mail, SITE, "ham", settings.meaning)
     sender, subject, address, to = mail.sender, mail.subject, mail.address[:254], mail.to
     reasons: dict[object, Explanation] = {}  # recipients who share a model mostly share these
@@ -137,4 +138,4 @@ def _completed(
             peer="spam" if any(said) else "ham" if said else "",
             queue_ids=f"{before_us} {entry.queue_ids}".strip(),
         )
-        yield entry, reasons[judged], lesson
+        yield entry, reasons[judged], lesson, scan.findings

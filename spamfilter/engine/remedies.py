@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from spamfilter.engine import Engine
 from spamfilter.engine.senders import patterns
+from spamfilter.engine.wording import checks
 from spamfilter.engine.wording.why import sentence
 from spamfilter.errors import UsageError
 from spamfilter.models.explanation import Explanation
@@ -13,7 +14,10 @@ from spamfilter.verdict import Reason
 
 _BEYOND_RULES: dict[str, str] = {
     Reason.GTUBE: "None is needed: that string is for tests, and is always spam.",
-    Reason.FORGED: "No rule covers mail that fails. Its sender must mend their SPF or DKIM.",
+    Reason.FORGED: (
+        "No rule covers mail that fails. Move it out of Junk, and mail that comes the same way is "
+        "judged as usual."
+    ),
 }
 
 
@@ -24,7 +28,12 @@ def why_and_remedy(engine: Engine, mail: Entry) -> dict[str, str]:
     if mail.model is not None and mail.reason != Reason.SHARED:
         why += f" It was judged for {mail.owner.shown}"
         why += ", who had no lessons of their own." if mail.model != mail.owner else "."
-    return {"why": why} | ({"remedy": _remedy(engine, mail)} if mail.verdict == "spam" else {})
+    said = (
+        {"checks": " ".join(checks.sentences(found.findings))} if found and found.findings else {}
+    )
+    return (
+        {"why": why} | said | ({"remedy": _remedy(engine, mail)} if mail.verdict == "spam" else {})
+    )
 
 
 def _remedy(engine: Engine, mail: Entry) -> str:

@@ -14,6 +14,7 @@ from spamfilter.engine.recorder import Recorder
 from spamfilter.engine.scanner import Scan
 from spamfilter.engine.senders.sender_facts import is_always_accepted
 from spamfilter.errors import is_bug
+from spamfilter.lookups.findings import CLEAR, LISTED, Findings
 from spamfilter.store.history import SIEVE, Entry
 from spamfilter.system import logs
 from spamfilter.system.counters import Counters
@@ -68,6 +69,7 @@ class Reporter:
         facts |= {"reason": verdict.reason}
         if envelope.sender is not None:
             facts |= {"sender": envelope.sender, "to": ",".join(envelope.recipients)}
+        facts |= _found(scan.findings) if scan.findings else {}
         message_id = scan.mail.message_id if isinstance(scan.mail, Mail) else ""
         known = {"user": scan.owner.user, "message_id": message_id, "queue_id": envelope.queue_id}
         logs.info(outcome, **facts, **more, **{name: x for name, x in known.items() if x})
@@ -87,6 +89,15 @@ class Reporter:
                 entry = Entry(0, time.time(), own.owner, own.identity, "", "", *judged, *fate)
                 rows.append((entry._replace(queue_ids=queued_as), own))
             self.recorder.add(scan.mail, rows)
+
+
+def _found(findings: Findings) -> dict[str, str]:
+    """For the log: each method's results, and the lists that had it."""
+    words: dict[str, list[str]] = {}
+    for each in (x for x in findings if x.result != CLEAR):
+        name, word = ("listed", each.detail) if each.result == LISTED else each[:2]
+        words.setdefault(name, []).append(word)
+    return {str(name): ",".join(some) for name, some in words.items()}
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """The one path from a message's bytes to its verdict. Every front end calls `Scanner.scan`.
 
     bytes -> reader -> Mail -> model -> Score ------+
+        DNS -> lookups -^                           |
                         |                           +-> policy -> Verdict
                         +-> SenderLookup -> facts --+
     Envelope, ledger -----------^
 
-A caller that has had the message read already, in a helper or in a batch, gives the `Mail`.
+A caller that has had the message read already, in a helper or in a batch, gives the `Mail`. It has
+then had the look-ups made too, if the mail is new.
 """
 
 import time
@@ -18,9 +20,11 @@ from spamfilter.config.owners import SITE, Owner
 from spamfilter.config.settings import Settings
 from spamfilter.engine import policy
 from spamfilter.engine.facts import Mail, Purpose
+from spamfilter.engine.lookups import Lookups
 from spamfilter.engine.progress import lessons_in
 from spamfilter.engine.reader import Reader
 from spamfilter.engine.senders.sender_facts import SenderLookup
+from spamfilter.lookups.findings import Findings, Text
 from spamfilter.mail import stamp
 from spamfilter.models import Model, Score
 from spamfilter.models.explanation import Explanation, Weight
@@ -42,6 +46,7 @@ class Scan(NamedTuple):
     identity: bytes = b""  # under which the owner's lesson about it is kept, or would be
     seconds: float = 0
     each: "tuple[Scan, ...]" = ()  # every recipient's own, if this one stamp serves several
+    findings: Findings = ()  # those that counted: our own, and a trusted server's
 
     def explanation(self, most: int | None = None) -> Explanation:
         """With `most`, the evidence is cut short, and no longer adds up to the score."""
@@ -55,17 +60,25 @@ class Scan(NamedTuple):
 
 class Scanner:
     def __init__(
-        self, store: Store, settings: Settings, directory: Directory, reader: Reader
+        self,
+        store: Store,
+        settings: Settings,
+        directory: Directory,
+        reader: Reader,
+        lookups: Lookups,
     ) -> None:
         self._store = store
         self._settings = settings
         self._directory = directory
         self._reader = reader
+        self._lookups = lookups
         self._last: dict[tuple[Mail, Model, int], Score] = {}
 
     def scan(self, message: bytes | Mail, envelope: Envelope = _BARE) -> Scan:
         """The verdict of the envelope's owner, or else the mildest of its recipients'."""
         mail = self._reader.examine(message) if isinstance(message, bytes) else message
+        if isinstance(message, bytes):
+            self._lookups.wait_for([(mail, Text([message]))], envelope)
         scans = [self.scan_batch([mail], own)[0] for own in self.for_each_person(envelope)]
         return self.together(scans, envelope)
 
@@ -86,14 +99,16 @@ class Scanner:
             scores = [self._score(model, mail) for mail in mails]
             whose = SITE if model.base is None else owner
         # All evidence from outside the message joins here, as `SenderFacts`.
-        lookup, scans = SenderLookup(ledger, settings, self._directory, owner, envelope), []
+        lookup = SenderLookup(ledger, settings, self._directory, self._lookups, owner, envelope)
+        scans = []
         for mail, score in zip(mails, scores, strict=True):
-            verdict, added = policy.decide(
-                score, lessons, settings, lookup.facts(mail), is_whole and model.has_starter
-            )
+            known = lookup.facts(mail)
+            has_starter = is_whole and model.has_starter
+            verdict, added = policy.decide(score, lessons, settings, known, has_starter)
             verdict = self._signed(verdict, mail, owner)
             identity, spent = self._identity(mail, owner), time.perf_counter() - started
-            scans.append(Scan(mail, envelope, owner, verdict, score, added, whose, identity, spent))
+            how = score, added, whose, identity, spent
+            scans.append(Scan(mail, envelope, owner, verdict, *how, findings=known.findings))
         return scans
 
     def together(self, scans: list[Scan], envelope: Envelope) -> Scan:
@@ -105,7 +120,15 @@ class Scanner:
         if isinstance(mail, Mail) and self._settings.sieve and 0 < len(exempt) < len(scans):
             verdict = replace(verdict, exempt=" ".join(map(mail.exemption, exempt[:_MOST_MARKS])))
         owner, seconds = self._directory.default, sum(scan.seconds for scan in scans)
-        return Scan(mail, envelope, owner, verdict, seconds=seconds, each=(*scans,))
+        return Scan(
+            mail,
+            envelope,
+            owner,
+            verdict,
+            seconds=seconds,
+            each=(*scans,),
+            findings=scans[0].findings,
+        )
 
     def _score(self, model: Model, mail: Mail) -> Score:
         """The last score is kept, since a message's recipients often share a model."""
@@ -115,8 +138,8 @@ class Scanner:
         return self._last[question]
 
     def _signed(self, verdict: Verdict, mail: Mail, owner: Owner) -> Verdict:
-        if self._settings.trial:
-            verdict = replace(verdict, is_trial=True)
+        if self._settings.trial or mail.new_fields:
+            verdict = replace(verdict, is_trial=self._settings.trial, found=(*mail.new_fields,))
         if not (mail.identities and mail.secret):
             return verdict
         signature = stamp.signature(mail.secret, mail.identities[0], verdict.verdict)

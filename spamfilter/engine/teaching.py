@@ -12,11 +12,14 @@ from spamfilter.engine.facts import Mail
 from spamfilter.engine.senders import sent
 from spamfilter.errors import NotMailError, UsageError
 from spamfilter.features import checks, senders
+from spamfilter.lookups import findings
+from spamfilter.lookups.findings import Check
 from spamfilter.mail import regexes
 from spamfilter.store import notes
 from spamfilter.store.lessons import Known, Lesson, Outcome
 from spamfilter.store.schedule import BULK, Committed
 from spamfilter.store.store import Store
+from spamfilter.verdict import Envelope
 
 MARK = "mark:"  # before a time, the note that a lesson was told on the page then
 _LONGEST_LABEL = 64
@@ -48,7 +51,7 @@ class Teaching:
         """Record the lesson, and note that it was given on the review page."""
         with Batch(self._store) as batch:
             batch.record([lesson._replace(owner=self._owner)], is_mark=True)
-        self._keep([notes.Note(self._owner, f"{MARK}{lesson.decided}", "", lesson.decided)])
+        _keep(self._store, [notes.Note(self._owner, f"{MARK}{lesson.decided}", "", lesson.decided)])
 
     def known(self, *identities: bytes) -> Known | None:
         return self._store.local.known(self._owner, *identities)
@@ -68,7 +71,7 @@ class Teaching:
         return sent.notes_of(mail, self._owner, when, recipients)
 
     def note_sent(self, some: Sequence[notes.Note]) -> None:
-        self._keep(some)
+        _keep(self._store, some)
 
     def rebuild(self) -> None:
         self._store.rebuild(self._owner)
@@ -83,14 +86,18 @@ class Teaching:
 
         return sharing.write_starter(self._store, self._settings.starter, self._owner, path)
 
-    def _keep(self, some: Sequence[notes.Note]) -> None:
-        store = self._store
-        before = store.local.head().mark.position // _NOTES_A_COUNT
-        if some and store.note(some, if_later=True):
-            # Counting takes time in proportion to the notes, so it is done only now and then.
-            is_due = before != store.local.head().mark.position // _NOTES_A_COUNT
-            for kind in (*sent.BOUNDED_KINDS, MARK[:-1]) if is_due or len(some) > 200 else ():
-                notes.drop_oldest(store.ledger, self._owner, kind, self._settings.max_lessons)
+
+def _keep(store: Store, some: Sequence[notes.Note], *, if_later: bool = True) -> None:
+    """Write notes of kinds that grow with the mail, and keep only the newest of each kind."""
+    if not some:
+        return
+    before = store.local.head().mark.position // _NOTES_A_COUNT
+    # Counting takes time in proportion to the notes, so it is done only now and then.
+    if store.note(some, if_later=if_later) and (
+        len(some) > 200 or before != store.local.head().mark.position // _NOTES_A_COUNT
+    ):
+        for owner, kind in {(note.owner, note.key.partition(":")[0]) for note in some}:
+            notes.drop_oldest(store.ledger, owner, kind, store.most_kept)
 
 
 def lesson_of(
@@ -100,12 +107,22 @@ def lesson_of(
 
     `arrival` counts only where there is no `Received` field, since copying a folder resets it.
     """
-    own, *former = mail.identities
-    if label is None:
-        return Lesson(owner, own, None, None, "told", time.time(), former=(*former,))
-    label, sender = check_label(label), mail.author
-    kind = "spam" if label == "spam" else "ham"
+    from spamfilter.engine.senders import routes  # `check` is spared it
+
+    (own, *former), sender = mail.identities, mail.author
     found = checks.by_server(sender.reports, sender.domain) if sender.addresses else {}
+    ours = findings.proof_of(mail.findings or (), sender.domain)
+    route = routes.keys_in(mail, next(iter(found.values()), ours.check))
+    if label is None:
+        return Lesson(
+            owner, own, None, None, "told", time.time(), former=(*former,), keys=(*route,)
+        )
+    label = check_label(label)
+    kind = "spam" if label == "spam" else "ham"
+    # What a list broke says nothing of how the sender's own mail fares.
+    if ours.check is Check.PASS or (ours.is_checkable and not mail.route(Envelope()).is_relayed):
+        found[checks.OURS] = ours.check
+    witnesses = findings.of_witnesses(mail.findings or ())
     return Lesson(
         owner,
         own,
@@ -118,9 +135,9 @@ def lesson_of(
         meaning=meaning if mail.features.vector else "",
         sender=senders.digest(sender.address),
         name=senders.name_digest(sender.name),
-        checks=checks.packed(found, senders.digest(sender.writer)),
+        checks=checks.packed(found, witnesses, senders.digest(sender.writer)),
         former=(*former,),
-        keys=sent.keys_in(mail, is_spam=kind == "spam"),
+        keys=(*sent.keys_in(mail, is_spam=kind == "spam"), *route),
     )
 
 
@@ -164,8 +181,7 @@ class Batch(ExitStack):
         for lesson, outcome in zip(lessons, outcomes, strict=True):
             self._changes.note(lesson, outcome, is_alone=self._offered == 1, is_mark=is_mark)
         taken = (x for x, outcome in zip(lessons, outcomes, strict=True) if outcome != "overruled")
-        if new := sent.notes_of_lessons(self._store.local, taken):
-            self._store.note(new)
+        _keep(self._store, sent.notes_of_lessons(self._store.local, taken), if_later=False)
         return outcomes
 
     def __exit__(self, *details: object) -> None:

@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from spamfilter.features import letters, links, words
+from spamfilter.features import letters, words
 from spamfilter.features.domains import LONGEST_BRAND, Domains, Kind
 from spamfilter.features.signs import Sign
-from spamfilter.mail import people, regexes
+from spamfilter.mail import people, regexes, sites
 from spamfilter.mail.message import Message
 
 _RANDOM = regexes.lazy(r"[bcdfgjklmnpqrtvwxz]{5}|[bcdfghjklmnpqrstvwxz]{7}|[a-z]\d+[a-z]+\d+[a-z]")
@@ -95,7 +95,7 @@ def _author(field: bytes, domains: Domains) -> _Author:
         return _Author("", "", "", Kind.UNKNOWN)
     name, address = found[0][0][:_MOST_NAME], found[0][1][-_MOST_NAME:]
     local, _, host = address.rpartition("@")
-    site, kind = links.registered(host), domains.kind(host)
+    site, kind = sites.registered(host), domains.kind(host)
     label = site.partition(".")[0]
     plain = letters.normalise(name)
     parts = words.split(plain)
@@ -152,7 +152,7 @@ def _addressing(
         host = people.domain_of(address)
         if address != author.address and domains.kind(host) is Kind.FREE_MAIL:
             yield Sign.REPLY_TO_FREE_MAIL
-        elif address not in to and not links.is_same_site(host, author.site):
+        elif address not in to and not sites.is_same_site(host, author.site):
             yield Sign.REPLY_ELSEWHERE
     for address in to[:1]:
         local, _, host = address.rpartition("@")

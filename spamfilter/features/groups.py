@@ -40,6 +40,21 @@ class Evidence(NamedTuple):
     runs: dict[Group, bytes]  # every few bytes in a row are a feature
 
 
+class Trappings(NamedTuple):
+    """What a list that people post to has added to a message."""
+
+    fields: dict[bytes, bytes]
+    footer: int  # where it starts in the text
+
+    def of_name(self) -> Evidence:
+        name = self.fields[b"list-id"].rpartition(b"<")[2][:_FIELD_BYTES]
+        return Evidence({Group.FIELD: _field_tokens(b"list-id", name)}, {})
+
+    def of_fields(self) -> Evidence:
+        some = (_field_tokens(name, value[:_FIELD_BYTES]) for name, value in self.fields.items())
+        return Evidence({Group.FIELD: [token for tokens in some for token in tokens]}, {})
+
+
 RUN_BYTES = {Group.LETTERS: 4, Group.TEXT_SHAPE: 6}
 _OPENING_WORDS = 32
 _MOST_WORDS = 700
@@ -54,6 +69,8 @@ _WORDY_FIELDS = (
     *(b"list-id", b"list-unsubscribe", b"precedence", b"x-mailer", b"user-agent", b"x-mimeole"),
     *(b"x-priority", b"x-msmail-priority", b"importance", b"auto-submitted"),
 )
+_OF_A_LIST = b"list-id", b"list-unsubscribe", b"precedence", b"sender", b"errors-to"
+_RULES, _LONGEST_FOOTER = ("\n--", "\n__"), 1_000
 _SHAPED_FIELDS = (b"message-id", b"date", b"from", b"to")
 _ORDERED_FIELDS = {
     *_WORDY_FIELDS,
@@ -130,6 +147,15 @@ def of_writers(fields: tuple[bytes, bytes]) -> Evidence:
         for token in _field_tokens(name, address.encode(errors="replace"))
     ]
     return Evidence({Group.FIELD: tokens}, {})
+
+
+def trappings_of(message: Message, text: str) -> Trappings | None:
+    first = message.first
+    if b"list-post" not in first or b"list-id" not in first:
+        return None
+    footer = max(text.rfind(rule, -_LONGEST_FOOTER) for rule in _RULES)
+    fields = {name: first[name] for name in _OF_A_LIST if name in first}
+    return Trappings(fields, min(footer if footer > 0 else len(text), MOST_TEXT))
 
 
 def _opening(text: str) -> tuple[str, bool]:

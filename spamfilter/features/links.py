@@ -1,11 +1,10 @@
 """Where links really lead, and how that squares with their text and with the sender."""
 
 import re
-from functools import cache, lru_cache
-from typing import Any
 from urllib.parse import unquote
 
 from spamfilter.mail import regexes
+from spamfilter.mail.sites import is_same_site
 
 _HOST = regexes.lazy(r"(?:https?:)?[/\\]{2}(?:[^/\\?#]*@)?([^/\\?#:\s]+)", re.I)
 _WITHIN = regexes.lazy(r"[=/*?_]https?(?::|%3A|%253A)(?:/|%2F|%252F)[^&]+", re.I)
@@ -42,28 +41,3 @@ def facts(hosts: set[str], anchors: list[tuple[str, str]], sender: str) -> list[
             if host and not is_same_site(host, named[1] or named[2]):
                 return [*found, "one names a host and leads to another"]
     return found
-
-
-def is_same_site(one: str, other: str) -> bool:
-    if one.split(".")[-2:] != other.split(".")[-2:]:
-        return False
-    return one.removeprefix("www.") == other or registered(one) == registered(other)
-
-
-@lru_cache(maxsize=4_096)
-def registered(host: str) -> str:
-    """The part of a host's name that someone registered, by the Public Suffix List."""
-    return host if host.count(".") < 2 else _suffix_list().privatesuffix(host[-254:]) or host
-
-
-def is_ending(host: str) -> bool:
-    """Whether domains are registered under it, as under `xyz` and `co.uk`."""
-    known = _suffix_list(accept_encoded_idn=True, accept_unknown=False, only_icann=True)
-    return bool(known.is_public(host))
-
-
-@cache
-def _suffix_list(**choices: Any) -> Any:
-    from publicsuffixlist import PublicSuffixList  # it takes 30 ms to load
-
-    return PublicSuffixList(**{"accept_encoded_idn": False, **choices})

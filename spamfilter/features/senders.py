@@ -5,12 +5,9 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from spamfilter.features import answers, letters
-from spamfilter.mail import authentication, people, reports
+from spamfilter.mail import people, reports
 from spamfilter.mail.message import Message
 
-_RELAYING_FIELDS = b"""list-id list-post mailing-list x-beenthere arc-seal resent-from resent-to
-    x-forwarded-to x-forwarded-for""".split()
-_SRS = ("srs0=", "srs1=", "srs0+", "srs1+", "+caf_=")  # return paths that forwarders rewrote
 _SHORTEST_LOOKALIKE = 5  # letters of a domain's first label
 
 
@@ -18,7 +15,6 @@ class Sender(NamedTuple):
     addresses: tuple[str, ...]  # in From
     name: str
     reports: list[reports.Report]
-    is_relayed: bool  # by a list or a forwarder, which can break DMARC for honest mail
     # Whom a service sends for: an alias service puts them after the + in From, others in Reply-To.
     writer: str
 
@@ -65,19 +61,13 @@ def neighbours(address: str) -> list[str]:
 
 
 def sender_of(message: Message) -> Sender:
-    first, found = message.first, people.addresses(message, b"from")
+    found = people.addresses(message, b"from")
     addresses = tuple(dict.fromkeys(address for _, address in found))
-    results = authentication.results(message)
-    paths = first.get(b"return-path", b"")[:200].decode("latin-1").lower()
-    paths += "".join(result.rest for result in results if result.method == "spf")
-    is_relayed = not first.keys().isdisjoint(_RELAYING_FIELDS) or any(x in paths for x in _SRS)
-    is_relayed |= any((result.method, result.result) == ("arc", "pass") for result in results)
-    is_relayed |= first.get(b"precedence", b"").strip().lower() == b"list"
     name, address = found[0] if found else ("", "")
     replies = (each for _, each in people.addresses(message, b"reply-to"))
     writer = next((each for each in replies if not _is_within(each, address)), "")
     writer = writer if address == people.without_detail(address) else address
-    return Sender(addresses, name, reports.of(message), is_relayed, writer)
+    return Sender(addresses, name, reports.of(message), writer)
 
 
 def _is_within(one: str, other: str) -> bool:

@@ -35,6 +35,7 @@ class Tokens(NamedTuple):
     attached: int  # the length of the text before any attached file
     is_bare_picture: bool
     writers: tuple[bytes, bytes]  # From and Reply-To
+    trappings: groups.Trappings | None = None
     has_stems: bool = False
 
     def with_stems(self) -> "Tokens":
@@ -65,6 +66,7 @@ def tokenize(
         content.attached,
         _is_bare_picture(message, content),
         (message.first.get(b"from", b""), message.first.get(b"reply-to", b"")),
+        groups.trappings_of(message, content.text),
     )
 
 

@@ -11,6 +11,7 @@ import asyncio
 from contextlib import suppress
 
 from spamfilter import __version__, config
+from spamfilter.config.settings import LOOKUPS
 from spamfilter.errors import SpamfilterError
 from spamfilter.listeners.service import Service
 from spamfilter.mail import stamp
@@ -65,7 +66,7 @@ class Handoff:
         ours = self._service.settings
         flags = {"model": model.decode() or None, "data_dir": ours.data_dir}
         theirs = config.combine("", text, environment, flags)
-        if any(getattr(theirs, name) != getattr(ours, name) for name in _MUST_AGREE):
+        if any(getattr(theirs, name) != getattr(ours, name) for name in (*_MUST_AGREE, *LOOKUPS)):
             return False
         self._last_agreed = context
         return True

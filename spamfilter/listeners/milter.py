@@ -8,9 +8,9 @@ import asyncio
 import struct
 from collections import Counter
 
-from spamfilter.engine import Mail
+from spamfilter.engine import Mail, Text
 from spamfilter.listeners.service import Service
-from spamfilter.mail import limits, reports, stamp
+from spamfilter.mail import authentication, limits, reports, stamp
 from spamfilter.verdict import Envelope, Verdict
 
 _MOST_PACKET = 2 << 20
@@ -23,9 +23,10 @@ _GO_ON, _TAKE, _TEMPFAIL, _REPLY_CODE = b"c", b"a", b"t", b"y"
 _CHANGE_HEADER, _INSERT_HEADER = b"m", b"i"
 # Actions, SMFIF_*, and options, SMFIP_*.
 _ADD_AND_CHANGE_HEADERS = 0x01 | 0x10
-_NO_HELO_UNKNOWN_DATA = 0x02 | 0x100 | 0x200
-_NO_REPLY_TO = {_CONNECT: 0x1000, _HEADER: 0x80, _BODY: 0x80000}
+_NO_UNKNOWN_OR_DATA = 0x100 | 0x200
+_NO_REPLY_TO = {_CONNECT: 0x1000, _HELO: 0x2000, _HEADER: 0x80, _BODY: 0x80000}
 _LEADING_SPACE = 0x100000
+_MAY_BE_RENAMED = b"x-spam", authentication.NAME
 _WANTED = _LOGIN, _QUEUE_ID = b"{auth_authen}", b"i"  # macros
 
 
@@ -51,16 +52,22 @@ async def read_packet(reader: asyncio.StreamReader) -> tuple[bytes, bytes]:
 
 
 class Conversation:
-    def __init__(self) -> None:
+    def __init__(self, most: int = limits.MESSAGE_BYTES) -> None:
+        """`most` is the bytes of a message that are wanted. The MTA keeps all of it."""
+        self._most = most
         self._options = 0
-        self._client = ""
+        self._client = self._helo = ""
         self._macros: dict[bytes, bytes] = {}
         self.reset()
 
     def reset(self) -> None:
         self._sender = ""
         self._recipients: list[str] = []
-        self.message = bytearray()
+        self._head, self._rest = (
+            bytearray(),
+            list[bytes](),
+        )  # what is scored, and what only DKIM needs
+        self.size = 0  # of what is kept
         self._header_bytes = 0
         self._verdicts: list[tuple[bytes, bytes, int]] = []
         self._names = Counter[bytes]()
@@ -68,7 +75,11 @@ class Conversation:
     @property
     def envelope(self) -> Envelope:
         known = tuple(self._recipients), self._sender, self._client, self._macro(_QUEUE_ID)
-        return Envelope(*known, hides_hop=True)
+        return Envelope(*known, hides_hop=True, helo=self._helo)
+
+    @property
+    def text(self) -> Text:
+        return Text([bytes(self._head), *self._rest], is_whole=self.size < self._most)
 
     @property
     def login(self) -> str:
@@ -94,6 +105,8 @@ class Conversation:
             return b""
         if command == _CONNECT:  # a host name, a family, a port of two bytes, and the address
             self._client = _address(data.partition(b"\0")[2][3:]).removeprefix("IPv6:")
+        elif command == _HELO:
+            self._helo = _address(data[:255])
         elif command == _MAIL:
             self.reset()
             self._sender = _address(data)
@@ -104,25 +117,32 @@ class Conversation:
             self._header(data)
         elif command in (_END_OF_HEADERS, _BODY):
             self.keep(data if command == _BODY else b"\r\n")
-        elif command not in (_HELO, _DATA, _UNKNOWN):
+        elif command not in (_DATA, _UNKNOWN):
             raise ProtocolError(f"the command {command!r}")
         return b"" if self._options & _NO_REPLY_TO.get(command, 0) else _CONTINUE
 
     def keep(self, data: bytes) -> None:
-        """Keep only as much of the message as is scored; the MTA keeps all of it."""
-        self.message += data[: max(limits.MESSAGE_BYTES - len(self.message), 0)]
+        data = data[: self._most - self.size]
+        self.size += len(data)
+        if len(self._head) < limits.MESSAGE_BYTES:
+            self._head += data
+        elif data:
+            self._rest.append(data)
 
     def changes(self, verdict: Verdict, *, on_top: bool = False) -> bytes:
         """A milter cannot rename a header, so each incoming verdict is deleted and added anew."""
         space = b" " if self._options & _LEADING_SPACE else b""
-        incoming = [] if verdict.is_trial else self._verdicts
+        fields, incoming = verdict.headers, []
+        for name, value, index in self._verdicts:
+            if (line := stamp.renamed(name + b":" + value, fields)).partition(b":")[0] != name:
+                incoming.append((name, (line.partition(b":")[0], value), index))
         # Indexes count from 1 for each name, and shift on a delete, so the last goes first.
         packets = [
             packet(_CHANGE_HEADER, struct.pack(">I", index) + name + b"\0\0")
             for name, _, index in reversed(incoming)
         ]
-        ours = [(name.encode(), space + value.encode()) for name, value in verdict.headers]
-        theirs = [(stamp.renamed(name + b":")[:-1], value) for name, value, _ in incoming]
+        ours = [(name.encode(), space + value.encode()) for name, value in fields]
+        theirs = [renamed for _, renamed, _ in incoming]
         # Index 0 is above the MTA's own Received field, which a milter is not shown. Going in
         # below it marks that hop as one that came after scoring.
         index = 0 if on_top else 1
@@ -141,7 +161,7 @@ class Conversation:
         version, actions, offered = struct.unpack_from(">III", data)
         if actions & _ADD_AND_CHANGE_HEADERS != _ADD_AND_CHANGE_HEADERS:
             raise ProtocolError("no leave to change headers")
-        wanted = _NO_HELO_UNKNOWN_DATA | _LEADING_SPACE | sum(_NO_REPLY_TO.values())
+        wanted = _NO_UNKNOWN_OR_DATA | _LEADING_SPACE | sum(_NO_REPLY_TO.values())
         self._options = offered & wanted
         agreed = struct.pack(">III", min(version, 6), _ADD_AND_CHANGE_HEADERS, self._options)
         return packet(_NEGOTIATE, agreed)
@@ -149,7 +169,7 @@ class Conversation:
     def _header(self, data: bytes) -> None:
         name, _, value = data.removesuffix(b"\0").partition(b"\0")
         self._header_bytes += len(data)
-        if name.lower().startswith(b"x-spam") and not self.has_too_many_headers:
+        if name.lower().startswith(_MAY_BE_RENAMED) and not self.has_too_many_headers:
             self._names[name.lower()] += 1
             self._verdicts.append((name, value, self._names[name.lower()]))
         colon = b":" if self._options & _LEADING_SPACE else b": "
@@ -165,11 +185,13 @@ class Milter:
         self._service = service
 
     async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        conversation = Conversation()
+        settings = self._service.settings
+        most = max(settings.max_size if settings.dns else 0, limits.MESSAGE_BYTES)
+        conversation = Conversation(most)
         try:
             while True:
                 # The MTA holds this connection for as long as its own client takes to send.
-                async with asyncio.timeout(max(self._service.settings.idle_timeout * 12, 1)):
+                async with asyncio.timeout(max(settings.idle_timeout * 12, 1)):
                     await writer.drain()
                     command, data = await read_packet(reader)
                 if command == _QUIT:
@@ -180,22 +202,22 @@ class Milter:
                     conversation.reset()
                 else:
                     writer.write(conversation.receive(command, data))
-                self._service.set_busy(writer, bool(conversation.message))
-                if not self._service.hold(writer, len(conversation.message)):
+                self._service.set_busy(writer, bool(conversation.size))
+                if not self._service.hold(writer, conversation.size):
                     raise ProtocolError("more mail than max_memory allows")
         except ProtocolError as error:
             self._service.refused("milter", f"the client sent {error}")
             writer.write(TRY_AGAIN)
 
     async def _finish(self, conversation: Conversation) -> bytes:
-        raw = bytes(conversation.message)
+        text = conversation.text
         if conversation.login:
-            self._service.note_sent(raw, conversation.envelope, conversation.login)
+            self._service.note_sent(text.pieces[0], conversation.envelope, conversation.login)
             return _ACCEPT
         if conversation.has_too_many_headers and not self._service.settings.trial:
             self._service.refused("milter", "its headers are too large")
             return _TOO_MANY_HEADERS
-        (scan,) = await self._service.scan(raw, conversation.envelope)
+        (scan,) = await self._service.scan(text, conversation.envelope)
         rejects = self._service.reporter.rejects(scan)
         self._service.reporter.report("milter", scan, "refused" if rejects else "stamped")
         if rejects:

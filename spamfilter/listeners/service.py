@@ -8,6 +8,7 @@ other trouble gets the protocol's "try again", and the cause goes to the log, no
 """
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,7 +21,7 @@ from xxhash import xxh32_intdigest
 
 from spamfilter.config.addresses import is_loopback
 from spamfilter.config.owners import Owner
-from spamfilter.engine import Mail, MailParser, Purpose, Scan
+from spamfilter.engine import Mail, MailParser, Purpose, Scan, Text
 from spamfilter.engine.reporter import Reporter
 from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_bug, is_shortage
 from spamfilter.system import heartbeat, logs, threads
@@ -30,6 +31,7 @@ Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]
 _T = TypeVar("_T")
 _INLINE_BYTES = 16_384  # reading this much takes about as long as handing it to a helper and back
 _INLINE_TAGS = 300
+_NAMED = re.compile(rb"name[*\d\s]*+=")
 _HELPERS = 3
 _THREADS = _HELPERS + 4  # to wait for the helpers, and for the disk
 _STUCK = 65  # seconds on one job, by which SQLite would have given up waiting
@@ -45,6 +47,7 @@ class Service:
         self.connections: dict[object, Callable[[], None]] = {}  # and how to end each
         self._busy: set[object] = set()
         self._networks = [ip_network(network, strict=False) for network in self.settings.allow]
+        self.is_open_to_all = any(network.prefixlen == 0 for network in self._networks)
         self._held: dict[object, int] = {}  # bytes of mail, by connection
         self._held_in_all = 0
         self._helpers = asyncio.Semaphore(_HELPERS)
@@ -63,14 +66,18 @@ class Service:
                 self.counters.note_serving()
             await asyncio.sleep(0.2)
 
-    async def scan(self, raw: bytes, *envelopes: Envelope) -> list[Scan]:
+    async def scan(self, message: bytes | Text, *envelopes: Envelope) -> list[Scan]:
         """`Scanner.scan` for each envelope, with each slow step where it holds up no other mail."""
+        text = message if isinstance(message, Text) else Text([message])
+        raw, lookups = text.pieces[0], self.engine.lookups
         # Yielding before and after puts the scoring of messages that came together back to back,
         # while the processor's caches are warm.
         await asyncio.sleep(0)
         started, mark = time.perf_counter(), xxh32_intdigest(raw[-4_096:]) + 1
         try:
             mail = await self.examine(raw, self.reporter.purpose, mark)
+            if lookups.is_due(mail, envelopes[0]):
+                await lookups.add(mail, text, envelopes[0])
         except Exception as error:
             return [self.reporter.give_up(error, envelope) for envelope in envelopes]
         reading = time.perf_counter() - started
@@ -263,4 +270,7 @@ class _Complaints:
 
 def _may_have_files(raw: bytes) -> bool:
     """Attached files are read by a helper, and the event loop must not wait for one."""
-    return b"PDF" in raw or b"JVBER" in raw or b"application/" in raw.lower()
+    lower = raw.lower()
+    return (
+        b"PDF" in raw or b"JVBER" in raw or b"application/" in lower or bool(_NAMED.search(lower))
+    )

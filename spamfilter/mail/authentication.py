@@ -5,43 +5,66 @@ The authres package refuses fields that large providers write, such as those wit
 
 from typing import NamedTuple
 
-from spamfilter.mail import headers, limits, regexes
+from spamfilter.mail import headers, limits, people, regexes
 from spamfilter.mail.message import Message
 
+NAME, _RENAMED = b"authentication-results", b"x-old-authentication-results"
 _MOST_FIELDS = 10
-_RESULT = regexes.lazy(r"\s*([\w-]+)\s*(?:/\s*\d+\s*)?=\s*(\w+)")
-_PROPERTY = regexes.lazy(r"(?<![\w.])(\w++\.[\w-]++)\s*=\s*(\S+)")
+_RESULT = regexes.lazy(r"\s*+([\w-]++)\s*+(?:/\s*+\d++\s*+)?=\s*+(\w+)")
+_PROPERTY = regexes.lazy(r"(?<![\w.])(\w++)\s*+\.\s*+([\w-]++)\s*+=\s*+(\S+)")
+_FAILURE = regexes.lazy(r"\bdmarc=fail\b([^;]{0,300})")
+# Each server has its own way to say what the domain asks for, and most do it in a comment.
+_POLICY = regexes.lazy(r"\b(s?p|policy|policy\.dmarc|action)=o?(none|quarantine|reject)\b")
 
 
 class MethodResult(NamedTuple):
     method: str
     result: str
     rest: str
+    policies: tuple[tuple[str, str], ...] = ()  # for a DMARC failure: each tag, and what it asks
 
     @property
     def properties(self) -> dict[str, str]:
-        return dict(_PROPERTY.findall(self.rest))
+        return {f"{kind}.{name}": value for kind, name, value in _PROPERTY.findall(self.rest)}
 
 
 def results(message: Message) -> list[MethodResult]:
-    """From the top field down, in lower case."""
-    return [result for _, _, some in fields(message) for result in some]
+    """From the top field down, in lower case. A field that we have renamed still counts here."""
+    return [result for _, _, some in fields(message, (NAME, _RENAMED)) for result in some]
 
 
-def fields(message: Message) -> list[tuple[int, str, list[MethodResult]]]:
+def fields(
+    message: Message, names: tuple[bytes, ...] = (NAME,)
+) -> list[tuple[int, str, list[MethodResult]]]:
     """For each, the number of `Received` fields above it, its server, and its results."""
-    if b"authentication-results" not in message.first:
+    if message.first.keys().isdisjoint(names):
         return []
     found: list[tuple[int, str, list[MethodResult]]] = []
     depth = 0
     for name, value in message.fields:
         depth += name == b"received"
-        if name == b"authentication-results" and len(found) < _MOST_FIELDS:
-            text = value[: limits.FIELD_BYTES // 4].decode("latin-1").lower()
+        if name in names and len(found) < _MOST_FIELDS:
+            text = value[: limits.FIELD_BYTES // 2].decode(errors="replace").lower()
             pieces = headers.without_comments(text).split(";")
-            server = "" if "=" in pieces[0] else "".join(pieces[0].split()[:1]).rstrip(".")
-            some = filter(None, map(_RESULT.match, pieces[:30]))
-            found.append(
-                (depth, server, [MethodResult(x[1], x[2], x.string[x.end() :]) for x in some])
-            )
+            some = [
+                MethodResult(x[1], x[2], x.string[x.end() :], _policies(x[1], text))
+                for x in filter(None, map(_RESULT.match, pieces[:30]))
+            ]
+            found.append((depth, _server(pieces[0]), some))
     return found
+
+
+def server_in(value: bytes) -> str:
+    text = value[: limits.FIELD_BYTES].decode(errors="replace").lower()
+    return _server(headers.without_comments(text).partition(";")[0])
+
+
+def _server(piece: str) -> str:
+    """A version may follow the name, and OpenDKIM may add a slash and the job's ID."""
+    name = "" if "=" in piece else "".join(piece.split()[:1]).partition("/")[0]
+    return people.ascii_domain(name)
+
+
+def _policies(method: str, text: str) -> tuple[tuple[str, str], ...]:
+    failure = _FAILURE.search(text) if method == "dmarc" else None
+    return tuple(_POLICY.findall(failure[1])) if failure else ()

@@ -1,4 +1,4 @@
-"""Files that hold a message's real parts: opaque-signed S/MIME, and Outlook's winmail.dat.
+"""Files that hold further parts: signed S/MIME, winmail.dat, zip and Office files, and `.eml`.
 
 They are opened after the identity is taken, so the identity depends on no library.
 """
@@ -12,6 +12,7 @@ from spamfilter.mail.mime import Part
 
 RTF = "application/rtf, compressed"  # a winmail.dat's body; no header can give a part this type
 _TNEF = b"\x78\x9f\x3e\x22"  # [MS-OXTNEF] 2.1.3.1
+_ZIP = b"PK\x03\x04"
 _SIGNED_DATA = bytes.fromhex("06092a864886f70d010702")  # its OID, RFC 5652 5.1
 
 
@@ -44,7 +45,7 @@ def opened(message: Message) -> Message:
 
 def _kind(part: Part) -> str:
     """A container's kind, by its first bytes since gateways change the declared type."""
-    if not (part.body and part.media_type.startswith("application/")):
+    if not (part.body and (part.filename or part.media_type.startswith("application/"))):
         return ""
     if part.media_type == RTF:
         return "rtf"
@@ -52,4 +53,8 @@ def _kind(part: Part) -> str:
     is_detached = part.media_type.endswith("-signature") or part.filename.lower().endswith(".p7s")
     if start.startswith(_TNEF):
         return "tnef"
+    if start.startswith(_ZIP) or part.filename.lower().endswith(".zip"):
+        return "zip"
+    if part.filename.lower().endswith(".eml") and not part.media_type.startswith("text/"):
+        return "message"
     return "signed" if _SIGNED_DATA in start[:20] and not is_detached else ""

@@ -85,7 +85,7 @@ def content_of(message: Message) -> Content:
 def _is_container(parts: list[mime.Part], index: int) -> bool:
     """Whether it is a file that has been opened, as winmail.dat is."""
     has_parts = index + 1 < len(parts) and parts[index + 1].depth > parts[index].depth
-    return has_parts and parts[index].media_type.startswith("application/")
+    return has_parts and bool(parts[index].body)
 
 
 def _opened(part: mime.Part) -> tuple[str, str]:

@@ -13,6 +13,11 @@ from spamfilter.mail import headers, limits
 _BY = re.compile(r"(?<!\S)by\s+([\w.:-]+)")
 _FETCHED = re.compile(r"\swith\s+(?:imap|pop)")
 _ADDRESS = re.compile(r"(?<![\w.])(?:(?:[\da-f]{0,4}:){2,7}[\da-f.]{0,15}|\d{1,3}(?:\.\d{1,3}){3})")
+_LOGGED_IN = re.compile(r"\swith\s+(?:(?:utf8|e)smtps?a|asmtp|https?)\b")  # RFC 3848; or webmail
+_FOR = re.compile(r"\sfor\s+<?[^\s@]{1,64}@([\w.-]+)")
+_GREETING = re.compile(r"(?:\bhelo=|\([eh]{2}lo\s)([^\s)]*)")  # as Exim and qmail write it
+_CLIENT = re.compile(r"\s*from\s+(\S+)\s*(?:\((?:[^\s@]{1,64}@)?([\w.-]*))?")
+_LITERAL = re.compile(r"[\[(](?:ipv6:)?([\da-f:.]{3,45})[\])]")
 _QUEUED = re.compile(rb"\(Postfix[^()]{0,40}\)\s+(?:with\s+\w+\s+)?id\s+(\w{1,40})")
 _MOST_OF_OURS = 5  # hops inside a site
 _MOST_ADDRESSES = 8  # more than any honest hop has
@@ -25,6 +30,27 @@ _INSIDE = [
 class Hop(NamedTuple):
     by: str
     is_from_outside: bool  # a client with a public address handed it over
+    text: str = ""  # up to `by`
+    rest: str = ""  # after that, without comments
+
+    @property
+    def is_logged_in(self) -> bool:
+        return bool(_LOGGED_IN.search(self.rest))
+
+    @property
+    def recipients_domain(self) -> str:
+        return "".join(_FOR.findall(self.rest)[:1])
+
+    def client(self) -> tuple[str, str, str]:
+        """Its public address, its greeting, and the name that the server found for it."""
+        if not (start := _CLIENT.match(self.text)):
+            return "", "", ""
+        greeting = _GREETING.search(self.text, start.end(1))
+        # The first word is the client's own choice, unless its greeting is given apart.
+        seen = _GREETING.sub(" ", self.text[start.end(1) :])
+        address = next(iter(_LITERAL.findall(seen)), start[1].strip("[]").removeprefix("ipv6:"))
+        names = (greeting[1], start[1]) if greeting else (start[1], start[2] or "")
+        return public(address), *names
 
 
 @lru_cache(maxsize=64)
@@ -38,7 +64,8 @@ def hop_of(value: bytes) -> Hop:
         return Hop(host, False)
     end = max((x.start() for x in _BY.finditer(text) if x[1] == host), default=len(text))
     named = _ADDRESS.findall(text[:end].replace("ipv6:", ""))
-    return Hop(host.rstrip("."), len(named) > _MOST_ADDRESSES or any(map(_is_public, named)))
+    is_from_outside = len(named) > _MOST_ADDRESSES or any(map(public, named))
+    return Hop(host.rstrip("."), is_from_outside, text[:end], plain[by.end() :] if by else "")
 
 
 def queue_id(values: Iterable[bytes]) -> str:
@@ -51,8 +78,10 @@ def queue_id(values: Iterable[bytes]) -> str:
     return ""
 
 
-def _is_public(text: str) -> bool:
+@lru_cache(maxsize=256)
+def public(text: str) -> str:
+    """An IP address in its usual spelling, or "" if it is none, or is one inside a site."""
     with suppress(ValueError):
-        address = ip_address(text.removeprefix("::ffff:"))
-        return not any(address in network for network in _INSIDE)
-    return False
+        address = ip_address(text.lower().removeprefix("::ffff:"))
+        return "" if any(address in network for network in _INSIDE) else str(address)
+    return ""

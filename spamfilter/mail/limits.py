@@ -9,7 +9,7 @@ MIME_PARTS = 1_000
 TEXT_BYTES = 1 << 20  # of one part, and of all text together once HTML is stripped
 HTML_DEPTH = 400
 PDF_PAGES = 3
-FILES = 5  # the most PDF files that are read, and the most containers such as winmail.dat
+FILES = 5  # the most PDF files that are read, and the most containers such as zip files
 FILE_SECONDS, MOST_FILE_SECONDS = 0.025, 0.25  # of processor time: for each 100 KB, and in all
 CONTAINER_SECONDS = 0.15  # at least: the RTF of a short note from Word takes a third of this
 

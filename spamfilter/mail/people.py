@@ -32,14 +32,18 @@ def message_ids(value: bytes) -> list[str]:
 
 def canonical(address: str) -> str:
     """In lower case, with an international domain as its ASCII form."""
-    local, at, domain = address.strip().casefold().rpartition("@")
-    domain = address.strip().rpartition("@")[2].lower().rstrip(".")
+    local, at, domain = address.strip().rpartition("@")
+    return local.casefold().strip('"') + at + ascii_domain(domain)
+
+
+def ascii_domain(domain: str) -> str:
+    domain = domain.lower().rstrip(".")
     if not domain.isascii():
         import idna  # slow to import, and seldom needed
 
         with suppress(UnicodeError):
             domain = idna.encode(domain[:254], uts46=True).decode()
-    return local.strip('"') + at + domain
+    return domain
 
 
 def without_detail(address: str) -> str:

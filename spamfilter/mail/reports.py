@@ -15,7 +15,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from spamfilter.mail import authentication
+from spamfilter.mail import authentication, people
 from spamfilter.mail.authentication import MethodResult
 from spamfilter.mail.message import Message
 from spamfilter.mail.providers import PROVIDERS
@@ -59,7 +59,10 @@ def is_among(host: str, names: Sequence[str]) -> bool:
 
 
 def names_in(setting: Sequence[str]) -> list[str]:
-    return [*filter(None, (name.lower().lstrip("*").rstrip(".") for name in setting))]
+    names = (name.lstrip("*") for name in setting if name.strip("*."))
+    return [
+        ("." if name[0] == "." else "") + people.ascii_domain(name.lstrip(".")) for name in names
+    ]
 
 
 def believed(

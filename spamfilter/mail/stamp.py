@@ -1,7 +1,7 @@
 """Writing our verdict into a message, and finding it again.
 
-Stamping only inserts: our fields at the top, and `Old-` into the name of each incoming `X-Spam*`
-field. Every byte of the original stays, in order.
+Stamping only inserts: our fields at the top, `Old-` into the name of each incoming `X-Spam*` field,
+and `X-Old-` before an `Authentication-Results` under our name. Every other byte stays, in order.
 """
 
 import codecs
@@ -9,10 +9,11 @@ import hmac
 import re
 from itertools import pairwise
 
-from spamfilter.mail import headers, limits, regexes
+from spamfilter.mail import authentication, headers, limits, regexes
 from spamfilter.mail.message import Message
 
 _VERDICT_NAME = re.compile(rb"(?<![^\r\n])(X-)(?=Spam[!-9;-~]*+[ \t]*+:)", re.I)
+_RESULTS = regexes.lazy(rb"(?<![^\r\n])authentication-results[ \t]*+:(.*+(?:\n[ \t].*+)*+)", re.I)
 _STAMP = regexes.lazy(
     rb"^X-Spam(?:filter-Verdict)?:.*\n(?:X-Spam[\w-]*:.*\n){,8}?X-Spam\w*-Signature:.*\n", re.M
 )
@@ -42,7 +43,7 @@ def pieces(
     end = headers.end_of(raw, start)
     first_break = raw.find(b"\n", start)
     is_crlf = on_wire or (first_break > 0 and raw[first_break - 1] == ord("\r"))
-    theirs = renamed(raw[start:end], is_trial(fields))
+    theirs = renamed(raw[start:end], fields)
     return raw[:start] + _block(fields, is_crlf) + theirs, memoryview(raw)[end:]
 
 
@@ -56,7 +57,8 @@ def anew(raw: bytes, fields: list[tuple[str, str]]) -> tuple[bytes, memoryview]:
 
 def _block(fields: list[tuple[str, str]], is_crlf: bool) -> bytes:
     newline = "\r\n" if is_crlf else "\n"
-    return "".join(f"{name}: {value}".rstrip() + newline for name, value in fields).encode()
+    lines = "".join(f"{name}: {value}".rstrip() + "\n" for name, value in fields)
+    return lines.replace("\n", newline).encode()
 
 
 def has_too_many_headers(raw: bytes) -> bool:
@@ -64,13 +66,16 @@ def has_too_many_headers(raw: bytes) -> bool:
     return end > limits.HEADER_BYTES
 
 
-def is_trial(fields: list[tuple[str, str]]) -> bool:
-    return bool(fields) and fields[0][0].startswith("X-Spamfilter-")
-
-
-def renamed(block: bytes, is_trial: bool = False) -> bytes:
+def renamed(block: bytes, ours: list[tuple[str, str]]) -> bytes:
     """`X-Spam-Flag` becomes `X-Old-Spam-Flag`, which no rule for the first matches."""
-    if is_trial or b"x-spam" not in block.lower():
+    if ours and ours[0][0].startswith("X-Spamfilter-"):  # a trial
+        return block
+    if ours and ours[0][0] == "Authentication-Results":  # RFC 8601 5
+        server = authentication.server_in(ours[0][1].encode())
+        block = _RESULTS.sub(
+            lambda x: b"X-Old-" + x[0] if authentication.server_in(x[1]) == server else x[0], block
+        )
+    if b"x-spam" not in block.lower():
         return block
     done, start = [], 0
     while start < len(block):  # a pattern's replacements take thirty times their size

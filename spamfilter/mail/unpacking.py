@@ -11,7 +11,7 @@ from tnefparse.codepage import Codepage
 from tnefparse.mapi import IMESSAGE_SIG, decode_mapi
 from tnefparse.tnef import TNEF, TNEFObject
 
-from spamfilter.mail import containers
+from spamfilter.mail import archives, containers, mime
 from spamfilter.mail.message import parse
 from spamfilter.mail.mime import Part
 
@@ -107,6 +107,11 @@ def _rtf(part: Part) -> list[Part]:
     return [_shown("text/plain", "\n".join([text, *_HYPERLINK.findall(source)]))]
 
 
+def _message(part: Part) -> list[Part]:
+    body = part.content().replace(b"\r\n", b"\n")
+    return mime.parts({b"content-type": b"message/rfc822"}, body)[1:]
+
+
 def _value(found: Any) -> bytes | str:
     """Text is str only where the file has it in Unicode."""
     pieces = found.raw_data if isinstance(found.raw_data, list) else [found.raw_data]
@@ -132,4 +137,5 @@ def _shown(media_type: str, text: str) -> Part:
     return Part(media_type, charset="utf-8", body=text.encode(errors="replace"))
 
 
-OPENERS = {"signed": _signed, "tnef": _tnef, "rtf": _rtf}
+OPENERS = {"signed": _signed, "tnef": _tnef, "rtf": _rtf, "message": _message}
+OPENERS |= {"zip": archives.opened}

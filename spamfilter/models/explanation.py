@@ -30,6 +30,10 @@ class Term(StrEnum):
     NAMESAKE = auto()
     LOOKALIKE = auto()
     STRANGER = auto()
+    UNPROVEN = auto()
+    LISTED_HOST = auto()  # the token of these three names the list or the filter
+    LISTED_DOMAIN = auto()
+    FLAGGED = auto()
     COPY_OF_SPAM = auto()
     COPY_OF_HAM = auto()
     # In an older row of the history, which has only their words

@@ -41,6 +41,7 @@ class Score(NamedTuple):
     grounds: Grounds
     credit: float = 0  # taken off the log odds for who the sender claims to be
     near_copy: NearCopy = NearCopy.OF_NOTHING
+    claims: float = 0  # the part of that credit which is the starter's, and rests on no lesson
 
 
 class HeldOut(NamedTuple):

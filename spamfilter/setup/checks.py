@@ -44,6 +44,7 @@ def findings(open_engine: Callable[[], Engine], address: str | None) -> Findings
             _store,
             _files,
             _meaning,
+            _lookups,
             _folders,
             _accounts,
             _unlearned,
@@ -133,6 +134,11 @@ def _meaning(engine: Engine) -> Findings:
     if engine.settings.meaning:
         engine.reader.verify_meaning()
         yield "ok", f"the sentence model {engine.settings.meaning} works"
+
+
+def _lookups(engine: Engine) -> Findings:
+    for name, trouble in engine.lookups.troubles().items():
+        yield "wrong" if trouble else "ok", wording.of_source(name, trouble)
 
 
 def _folders(engine: Engine) -> Findings:

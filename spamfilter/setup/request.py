@@ -18,6 +18,7 @@ class InitRequest:
     yes: bool = False
     apply: bool = False
     undo: bool = False
+    blocklists: bool = False
 
     def engine(self) -> Engine:
         engine = Engine(configuration.load({**self.flags, "config": self.config}), self.user)

@@ -38,6 +38,8 @@ class Survey:
 
     def about_authserv(self, settings: Settings) -> str | None:
         trusted = reports.names_in(settings.trusted_authserv)
+        if settings.dns and not (trusted or self.provider):
+            return None
         if trusted and (self._believing(trusted) or not self._reports):
             return None
         idle = "No recent mail has a result from a server in trusted_authserv. " if trusted else ""

@@ -8,9 +8,11 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from spamfilter.engine import Copy, Delivery, Mail
+from spamfilter.engine import Copy, Delivery, Mail, Text
 from spamfilter.engine.reporter import Reporter
 from spamfilter.errors import SpamfilterError
+from spamfilter.lookups import findings
+from spamfilter.mail import limits
 from spamfilter.mailboxes.folders import Folder
 from spamfilter.sorting import life
 from spamfilter.sorting.life import Action, Event, Sighting, State
@@ -22,6 +24,7 @@ _SURELY_GOOD = 0.01
 _RETRY = 30  # seconds, for a message that could not be fetched or moved
 _EARLY = 1_000  # lessons
 _MOST_HELD = 200  # messages that wait, already read, for the model to learn enough
+_FRESH = 2 * 86_400  # seconds; of older mail, DNS no longer says what was true when it came
 _AT_ONCE = 500
 
 
@@ -129,7 +132,7 @@ class Sorter:
 
     def _sort(self, copy: Copy, held: Mail | None, is_early: bool) -> None:
         watcher, engine, database = self._watcher, self._watcher.engine, self._watcher.database
-        if not (read := (copy, held) if held else watcher.read(copy)):
+        if not (read := (copy, held, b"") if held else watcher.read(copy)):
             return self._put_off(copy)
         copy, mail, folder = read[0], read[1].as_arrived, watcher.folders[copy.folder]
         delivery = database.delivery(copy.delivery)
@@ -144,6 +147,8 @@ class Sorter:
         if folder.role == "spam" and is_no_news and not self.layout.rescues:
             return self._leave(delivery, Event.CLEARED)
         try:
+            if read[2] and delivery.stored > time.time() - _FRESH:
+                self._look_up(mail, read[2], delivery)
             scan = engine.scanner.scan(mail, Envelope(owner=delivery.owner))
         except Exception as error:
             self._reporter.give_up(error, Envelope())
@@ -167,6 +172,15 @@ class Sorter:
         # A dry run is asked to name the mail. A log is kept where `users --erase` cannot reach.
         facts = {"from": mail.sender, "subject": mail.subject} if self._dry_run else {}
         return self._reporter.report(self._via, scan, outcome, self.layout.place, "", **facts)
+
+    def _look_up(self, mail: Mail, raw: bytes, delivery: Delivery) -> None:
+        """What is found is kept beside the delivery, for a lesson that comes later."""
+        database, text = self._watcher.database, Text([raw], len(raw) != limits.MESSAGE_BYTES)
+        self._watcher.engine.lookups.wait_for([(mail, text)], Envelope())
+        if mail.new_fields and mail.findings:
+            with database.writing():
+                now = database.delivery(delivery.id) or delivery
+                database.put(now._replace(findings=findings.text(mail.findings)))
 
     def _leave(self, delivery: Delivery, event: Event) -> None:
         with self._watcher.database.writing():

@@ -77,12 +77,12 @@ class Tracker:
             folder.accept()
         return [folder for folder, _ in changed]
 
-    def read(self, copy: Copy) -> tuple[Copy, Mail] | None:
+    def read(self, copy: Copy) -> tuple[Copy, Mail, bytes] | None:
         """Fetch a copy now, and identify it. Returns None if it cannot be fetched."""
         if fetched := self.folders[copy.folder].fetch(copy.key, is_urgent=True):
             mail = self.engine.reader.examine_in_helper(fetched.raw, Purpose.TEACH)
             with self.database.writing():
-                return (found := self.identify(copy, fetched, mail)) and (found, mail)
+                return (found := self.identify(copy, fetched, mail)) and (found, mail, fetched.raw)
         return None
 
     def search(self, copies: Iterable[Copy], is_found: Callable[[], object]) -> None:

@@ -20,6 +20,7 @@ from spamfilter.engine import (
     Purpose,
     ReadingState,
 )
+from spamfilter.lookups import findings
 from spamfilter.mailboxes.folders import ELSEWHERE, INBOX, SENT, Fetched, Folder
 from spamfilter.sorting import life
 from spamfilter.sorting.life import Action, Event, Sighting, State
@@ -234,6 +235,8 @@ class Watcher(Tracker):
                 if not (known and known.label):
                     return None
                 label, origin, decided = known.label, "left", 0  # only its features are new
+        if delivery.findings:
+            mail.findings = findings.parsed(delivery.findings)
         lesson = teaching.lesson(mail, label, delivery.arrival)
         corrects = lesson.corrects if delivery.owed == Action.TEACH else 0
         return lesson._replace(origin=origin, decided=decided, corrects=corrects)

@@ -17,6 +17,8 @@ from spamfilter.config.owners import Owner, Scope, only
 from spamfilter.config.settings import Settings
 from spamfilter.errors import InputError, TemporaryError
 from spamfilter.features.groups import Group
+from spamfilter.lookups import findings
+from spamfilter.lookups.findings import Findings
 from spamfilter.models.explanation import Cause, Explanation, Term, Weight
 from spamfilter.store.lessons import Lesson
 from spamfilter.store.migrations import history as formats
@@ -26,7 +28,7 @@ from spamfilter.verdict import Reason
 
 FILE = "history.sqlite"
 SIEVE = "sieve"  # the door at which a recipient's own verdict replaces a shared one
-_FACTS = ("meaning", "sender", "name", "checks")  # of a lesson, beside its features
+_FACTS = ("meaning", "sender", "name", "checks", "keys")  # of a lesson, beside its features
 _CAUSES: dict[object, Cause] = {x.value: x for kind in (Term, Reason, Group) for x in kind}
 _MOST_ROWS = 250_000
 
@@ -76,6 +78,7 @@ class Details(NamedTuple):
     entry: Entry
     why: Explanation  # its terms and its strongest evidence
     lesson: Lesson  # which has no label yet
+    findings: Findings
 
 
 class Search(NamedTuple):
@@ -174,9 +177,9 @@ class History:
             return None
         mail, (evidence, recipe, features, facts) = rows[0], details[0]
         lesson = Lesson(mail.owner, mail.identity, None, mail.time, "told", 0, 0, recipe, features)
-        return Details(
-            mail, _explanation(json.loads(evidence)), lesson._replace(**json.loads(facts))
-        )
+        facts = json.loads(facts)
+        found = findings.parsed(facts.pop("findings", ""))
+        return Details(mail, _explanation(json.loads(evidence)), lesson._replace(**facts), found)
 
     def about(self, identities: Iterable[bytes]) -> dict[bytes, Entry]:
         """A row for each of these messages that has one."""
@@ -271,7 +274,13 @@ def _explanation(kept: Any) -> Explanation:
     return Explanation(terms, evidence)
 
 
-def insert(database: sqlite3.Connection, mail: Entry, why: Explanation, lesson: Lesson) -> None:
+def insert(
+    database: sqlite3.Connection,
+    mail: Entry,
+    why: Explanation,
+    lesson: Lesson,
+    found: Findings = (),
+) -> None:
     """A retry takes the place of the attempt that was deferred.
 
     Sieve's verdict takes the place of the milter's, whichever of the two rows is written first.
@@ -294,6 +303,8 @@ def insert(database: sqlite3.Connection, mail: Entry, why: Explanation, lesson: 
     sql = f"REPLACE INTO mail ({columns}) VALUES (?, {', '.join('?' * len(mail))})"
     number, *fields = mail
     row = database.execute(sql, (number if twin else None, *fields, words))
-    facts = json.dumps({name: getattr(lesson, name) for name in _FACTS})
+    facts = json.dumps(
+        {name: getattr(lesson, name) for name in _FACTS} | {"findings": findings.text(found)}
+    )
     details = (row.lastrowid, json.dumps({"weights": why}), lesson.recipe, lesson.features, facts)
     database.execute("REPLACE INTO details VALUES (?, ?, ?, ?, ?)", details)

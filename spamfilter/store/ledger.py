@@ -229,6 +229,18 @@ class Ledger:
         sql = f"{select} AND sender = ? AND owner = ? ORDER BY decided DESC LIMIT {_RECORD}"
         return [OfSender(*x) for owner in owners for x in self.database.read(sql, sender, owner)]
 
+    def with_checks(self, texts: tuple[str, str], most: int) -> list[tuple[str, str]]:
+        """The label and checks of everyone's latest lessons whose checks hold either text.
+
+        Weak spam lessons are left out. This is for a local ledger.
+        """
+        select = "SELECT label, checks FROM spamfilter_lessons INDEXED BY spamfilter_senders"
+        where = "sender > '' AND (instr(checks, ?) OR instr(checks, ?))"
+        where += " AND (label != 'spam' OR (label = 'spam' AND origin != 'left'))"
+        return self.database.read(
+            f"{select} WHERE {where} ORDER BY decided DESC LIMIT ?", *texts, most
+        )
+
     def senders_named(self, owners: Sequence[str], name: str) -> list[str]:
         """The senders whose good mail had this display name."""
         select = "SELECT sender FROM spamfilter_lessons WHERE name > '' AND name = ?"

@@ -15,7 +15,7 @@ from spamfilter import errors
 from spamfilter.config.owners import SITE
 from spamfilter.config.settings import Settings
 from spamfilter.models import Model
-from spamfilter.store import copying, notes, snapshot
+from spamfilter.store import notes, snapshot
 from spamfilter.store.keeping import Models
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.lessons import CHANGES, Lesson, Outcome
@@ -42,6 +42,7 @@ class Store:
         self.local = Ledger(self._database)
         pool_cap = settings.max_lessons if settings.pool else 0
         self.is_pooled, self.has_keeper = settings.pool, has_keeper
+        self.most_kept = settings.max_lessons  # of each label, or kind of note, for one owner
         self._loader = Loader(self.folder, self.local, model, settings.pool)
         self.replayer = Replayer(self.folder, self.local, self._loader, pool_cap)
         self._models = Models(self.local, self._loader, self.replayer, settings.pool, has_keeper)
@@ -91,6 +92,8 @@ class Store:
         """Copy the shared ledger. When the time is up it stops, and resumes on the next call."""
         deadline = time.monotonic() + seconds
         while self._url and time.monotonic() < deadline:
+            from spamfilter.store import copying
+
             is_level, owners = copying.mirror_step(self.ledger, self.local)
             with suppress(OSError):
                 for owner in owners - {SITE}:
@@ -168,6 +171,8 @@ class Store:
 
     def backup(self, path: str) -> None:
         """Write a SQLite ledger that holds every lesson as of one moment."""
+        from spamfilter.store import copying
+
         if os.path.lexists(path):
             raise errors.UsageError(f"{path} exists; choose another name, or remove it first")
         if not self.ledger.head().mark.id:
@@ -181,7 +186,7 @@ class Store:
 
     def restore(self, path: str, *, force: bool) -> str | None:
         """Returns where a damaged ledger was put."""
-        from spamfilter.store import restoring  # `check` imports no more than it needs
+        from spamfilter.store import copying, restoring  # `check` imports no more than it needs
 
         with restoring.checked_backup(path, self._database) as backup:
             set_aside = restoring.set_aside_if_damaged(self._database)

@@ -71,6 +71,7 @@ class Delivery(NamedTuple):
     recipe: str = ""  # the feature recipe of its lesson
     left_at: float | None = None  # when a copy last went
     presence: str = Presence.IN_PLACE
+    findings: str = ""  # of the look-ups when we sorted it, since such mail gets no stamp
 
     @property
     def has_left(self) -> bool:

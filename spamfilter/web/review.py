@@ -7,7 +7,7 @@ from aiohttp import web
 
 from spamfilter.engine import Details, Engine, Search, wording
 from spamfilter.engine.senders import patterns
-from spamfilter.engine.wording import evidence, why
+from spamfilter.engine.wording import checks, evidence, why
 from spamfilter.web import access, marking, rules, views
 from spamfilter.web.access import viewer
 from spamfilter.web.journal import Journal, whose
@@ -54,17 +54,18 @@ class Review:
         }
 
     def _message(self, request: web.Request) -> Values:
-        mail, weights, _ = self._find(request, request.query.get("message"))
+        mail, weights, _, findings = self._find(request, request.query.get("message"))
         return {
             **self._rows.of(request, own=[mail]),
             "scorer": mail.model is not None and whose(mail.model, viewer(request)),
             "sentence": why.sentence(mail.verdict, mail.reason, weights, mail.sender, mail.address),
+            "checks": checks.sentences(findings),
             "terms": evidence.terms(weights.terms, mail.score),
             "evidence": evidence.rows(weights.evidence, mail.score, _SHOWN_EVIDENCE),
         }
 
     def _act(self, request: web.Request, form: Form) -> None:
-        (mail, _, lesson), user = self._find(request, form.get("message")), viewer(request)
+        (mail, _, lesson, _), user = self._find(request, form.get("message")), viewer(request)
         if "undo" in form:
             self._answer(request, form)
         elif "rule" in form:

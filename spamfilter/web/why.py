@@ -6,8 +6,8 @@ import re
 from aiohttp import web
 
 from spamfilter.config.owners import Owner, Scope
-from spamfilter.engine import Engine, Mail, Purpose
-from spamfilter.engine.wording import evidence, why
+from spamfilter.engine import Engine, Mail, Purpose, Text
+from spamfilter.engine.wording import checks, evidence, why
 from spamfilter.errors import UsageError
 from spamfilter.listeners.service import Service
 from spamfilter.mail import identity, wrappers
@@ -52,6 +52,8 @@ class Why:
             raise UsageError(f"That is not a mail message: {mail.problem}.")
         if owner.is_site and not name:
             owner = self._recipient(mail)
+        if self._engine.lookups.is_due(mail, Envelope()):
+            await self._engine.lookups.add(mail, Text([raw]), Envelope())
         found = await asyncio.to_thread(_why, self._engine, mail, owner, access.viewer(request))
         return views.html("why.html", request, {"why": found})
 
@@ -74,6 +76,7 @@ def _why(engine: Engine, mail: Mail, owner: Owner, viewer: Scope) -> views.Value
     return {
         "verdict": verdict,
         "sentence": why.sentence(verdict.verdict, verdict.reason, weights, *sender),
+        "checks": checks.sentences(scan.findings),
         "user": owner,
         "scorer": whose(scan.model, viewer),
         "sender": mail.sender,

@@ -50,7 +50,7 @@ def test_a_milter_forgets_an_aborted_message_and_answers_neither_abort_nor_macro
     conversation.receive(b"L", b"X-Spam\0Yes\0")
     assert conversation.receive(b"A", b"") == conversation.receive(b"D", b"Mi\0x\0") == b""
     assert conversation.receive(b"L", b"To\0a\0") == packet(b"c")
-    assert conversation.message == b"To: a\r\n"
+    assert conversation.text.pieces == [b"To: a\r\n"]
     assert b"X-Old" not in conversation.changes(unscored())
 
 

@@ -101,7 +101,7 @@ class Server(ExitStack):
     def __init__(self, layout, folder, chroot, place):
         super().__init__()
         self._layout, self._chroot, self.config = layout, chroot, folder / "config.toml"
-        self._flags = ["--config", self.config, "--units", folder, "--web", ""]
+        self._flags = ["--config", self.config, "--units", folder, "--web", "", "--dns", "none"]
         self._flags += ["--milter", f"127.0.0.1:{free_port()}", "--sieve", f"unix:{place}/sieve"]
         need("spamc")
 

@@ -46,6 +46,15 @@ echo {DOMAIN} > /etc/mailname
 postconf -e myhostname=mx.{DOMAIN} myorigin=/etc/mailname smtpd_peername_lookup=no \\
     mailbox_command= smtp_dns_support_level=disabled local_header_rewrite_clients= \\
     smtpd_sasl_auth_enable=yes smtpd_sasl_type=dovecot smtpd_sasl_path=private/auth
+# The system's resolver knows one domain, and asks nobody.
+rm -f /etc/resolv.conf /etc/unbound/unbound.conf.d/* && echo nameserver 127.0.0.1 > /etc/resolv.conf
+cat > /etc/unbound/unbound.conf <<E
+server:
+  local-zone: . static
+  local-data: '{DOMAIN} TXT "v=spf1 ip4:192.0.2.25 -all"'
+  local-data: '_dmarc.{DOMAIN} TXT "v=DMARC1; p=none"'
+E
+unbound
 echo 'ssl = no' > /etc/dovecot/conf.d/10-ssl.conf
 cat > /etc/dovecot/local.conf <<E
 service auth {{
@@ -108,7 +117,7 @@ class Machine(ExitStack):
     def __init__(self, *set_up, starter=None):
         """`starter` takes the place of the shipped one."""
         super().__init__()
-        for program in ("systemd-nspawn", "postfix", "dovecot"):
+        for program in ("systemd-nspawn", "postfix", "dovecot", "unbound"):
             need(program, root=True)
         self._set_up, self._starter = set_up, starter
 

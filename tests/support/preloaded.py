@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 
 import spamfilter
-from spamfilter.features import links
+from spamfilter.mail import sites
 from spamfilter.models.starter import files
 from spamfilter.web import pages
 
@@ -19,7 +19,7 @@ for name in _LIBRARIES:
 for module in pkgutil.walk_packages(spamfilter.__path__, "spamfilter."):
     if module.name.removeprefix("spamfilter.") not in ("__main__", *OF_ONE_DAEMON):
         importlib.import_module(module.name)
-links.registered("mail.example.org")
+sites.registered("mail.example.org")
 files.in_use("")
 frame = {"notice": None, "touched": [], "here": "", "back": "", "is_signed_in": False}
 pages.render("problem.html", status=400, problem="", **frame)

@@ -7,11 +7,10 @@ from spamfilter.config.owners import Owner
 from spamfilter.config.settings import Settings
 from spamfilter.engine.senders import patterns
 from spamfilter.engine.senders.own_addresses import OwnAddresses, is_public
-from spamfilter.features import links
-from spamfilter.mail import people
+from spamfilter.mail import people, sites
 
 Actions = Mapping[str, str | None]  # by pattern; None is a removal
-_IF_CONFIRMED = "only where a server in trusted_authserv confirms the sender"
+_IF_CONFIRMED = "only where dns, or a server in trusted_authserv, confirms the sender"
 
 
 class Caveats:
@@ -29,7 +28,7 @@ class Caveats:
         found += [
             f"{x} covers no domain below it; for all of those, give @.{x[1:]}."
             for x, action in rules.items()
-            if action and x[0] == "@" and x[1] != "." and links.is_ending(x[1:])
+            if action and x[0] == "@" and x[1] != "." and sites.is_ending(x[1:])
         ]
         if any(rules.values()) and (account := self._directory.account_of_another(self._owner)):
             name, whose = account
@@ -73,7 +72,8 @@ class Caveats:
         domains = [x for x in allowed if x[0] == "@" and not is_public(x[1:])]
         own |= {x for x in domains if self._directory.hosts(x.lstrip("@."))}
         so = f"which spam often claims. So the rule holds {_IF_CONFIRMED}."
-        so += "" if self._settings.trusted_authserv else " That is not set; see docs/senders.md."
+        is_set = self._settings.dns or self._settings.trusted_authserv
+        so += "" if is_set else " Neither is set; see docs/senders.md."
         for pattern in (x for x in allowed if people.without_detail(x) in own):
             if pattern[0] == "@":
                 remedy = "A rule for one colleague's address needs no such proof."

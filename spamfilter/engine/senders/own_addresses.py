@@ -13,10 +13,9 @@ from spamfilter.config.owners import SITE, Owner
 from spamfilter.engine import domain_lists
 from spamfilter.engine.facts import Mail
 from spamfilter.engine.senders import patterns
-from spamfilter.features import links
 from spamfilter.features.domains import Kind
 from spamfilter.features.senders import digest
-from spamfilter.mail import people
+from spamfilter.mail import people, sites
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
 from spamfilter.store.notes import Note
@@ -75,7 +74,7 @@ def _covering(addresses: Iterable[str]) -> set[str]:
     found = set()
     for address in map(people.without_detail, addresses):
         domain = people.domain_of(address)
-        widest = "" if is_public(domain) else links.registered(domain)
+        widest = "" if is_public(domain) else sites.registered(domain)
         found |= {x for x in patterns.matching(address) if x == address or (widest and widest in x)}
     return found
 
@@ -88,7 +87,7 @@ def _guessed(mail: Mail, address: str, delivered_to: list[str]) -> list[str]:
         is_namesake = address.partition("@")[0] in names
         return [address] if is_namesake and (address in named or not named) else []
     if not named:
-        return [address] if links.is_same_site(mail.taken_by, people.domain_of(address)) else []
+        return [address] if sites.is_same_site(mail.taken_by, people.domain_of(address)) else []
     if people.without_detail(address) in named:
         return [address]
     # Any one may be the recipient; the others are often the sender's colleagues.

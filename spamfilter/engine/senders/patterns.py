@@ -10,8 +10,7 @@ import re
 from contextlib import suppress
 
 from spamfilter.errors import UsageError
-from spamfilter.features import links
-from spamfilter.mail import people, regexes
+from spamfilter.mail import people, regexes, sites
 
 LIST = "list:"
 _FORMS = "give ada@example.org, @example.org, @.example.org or list:dev.example.org"
@@ -37,7 +36,7 @@ def pattern_of(text: str) -> str:
         raise UsageError(f"{text[:80]!r} {fault}")
     ending = pattern.rpartition(".")[2]
     is_meant = is_list or ("@" in plain and not plain.endswith(f"*.{ending}"))
-    if not (is_meant or ending in _RESERVED or links.is_ending(ending)):
+    if not (is_meant or ending in _RESERVED or sites.is_ending(ending)):
         problem = f"{text[:80]!r} is no domain, since none ends in .{ending}"
         raise UsageError(f"{problem}. A rule names a sender, never a file; {_FORMS}")
     return pattern
@@ -65,7 +64,7 @@ def fault_in(pattern: str) -> str:
         return f"is no address; {_FORMS}"
     if name.rpartition(".")[2].isdecimal():
         return f"is no address, since no domain ends in a number; {_FORMS}"
-    if "." not in domain and links.is_ending(domain):
+    if "." not in domain and sites.is_ending(domain):
         remedy = "give the whole domain" if local else f"for every domain under it, give @.{name}"
         return f"has only the ending of a domain, where nobody has an address; {remedy}"
     return ""

@@ -3,8 +3,8 @@
     rule:PATTERN                    "allow" or "block"; see patterns.py
     threshold:spam, threshold:ham   a user's own
 
-sent.py and own_addresses.py describe the other notes. A look-up is a few steps through indexes,
-however many notes there are.
+sent.py, routes.py and own_addresses.py describe the other notes. A look-up is a few steps through
+indexes, however many notes there are.
 """
 
 import time
@@ -16,11 +16,20 @@ from spamfilter.config.directory import Directory
 from spamfilter.config.owners import SITE, Owner
 from spamfilter.config.settings import Settings
 from spamfilter.engine.facts import Mail
+from spamfilter.engine.lookups import Lookups
 from spamfilter.engine.policy import SenderFacts
 from spamfilter.engine.senders import patterns, rules, sent
 from spamfilter.engine.senders.own_addresses import OwnAddresses
 from spamfilter.features import checks, senders
 from spamfilter.features.senders import digest
+from spamfilter.lookups.findings import (
+    LISTED,
+    Check,
+    Findings,
+    Proof,
+    of_witnesses,
+    proof_of,
+)
 from spamfilter.mail import people, reports
 from spamfilter.models.explanation import Term
 from spamfilter.store import notes
@@ -41,12 +50,14 @@ class SenderLookup:
         ledger: Ledger,
         settings: Settings,
         directory: Directory,
+        lookups: Lookups,
         owner: Owner,
         envelope: Envelope,
     ) -> None:
         self._ledger = ledger
         self._owners = [SITE] if owner.is_site else [owner, SITE]
         self._own = OwnAddresses(ledger, directory, owner)
+        self._lookups = lookups
         self._envelope = envelope
         self._trusted = tuple(reports.names_in(settings.trusted_authserv))
         self._is_exempt = _is_exempt(settings, envelope)
@@ -55,12 +66,11 @@ class SenderLookup:
     def facts(self, mail: Mail) -> SenderFacts:
         is_in_stamp = self._envelope.is_in_stamp
         is_exempt = mail.was_exempt(self._owners[0]) if is_in_stamp else self._is_exempt
-        known = SenderFacts(is_exempt, mail.has_gtube, mail.is_digest)
-        if not (self._kinds or self._trusted):
+        known = SenderFacts(is_exempt, mail.has_gtube, mail.is_digest, bool(mail.program))
+        if not (self._kinds or self._trusted or mail.findings or mail.program):
             return known
         sender, thread = mail.author, mail.thread
-        hides_hop = self._envelope.hides_hop
-        check = checks.outcome(sender.reports, self._trusted, sender.domain, hides_hop=hides_hop)
+        findings, proof = self._checked(mail)
         covering = [patterns.matching(x, mail.list_id) for x in sender.addresses[:5] or [""]]
         own = digest(sender.address)
         replies = [sent.reply_key(each, sender.address) for each in thread]
@@ -73,17 +83,25 @@ class SenderLookup:
         written_to = max((n.time for n in found.values() if n.key in written), default=0)
         spam, ham = map(latest.get, _THRESHOLDS)
         known = known._replace(
-            check=check if sender.domain else "",
-            is_relayed=sender.is_relayed,
+            findings=findings,
+            check=proof.check,
             is_reply=any(key in latest for key in replies),
             written_to=written_to,
             spam_threshold=float(spam.value or 0) if spam else None,
             ham_threshold=float(ham.value or 0) if ham else None,
         )
-        known = self._with_rules(known, mail, sender, [self._said(found, x) for x in covering])
         known = self._with_answers(known, mail) if "sent" in self._kinds else known
-        if own and (check or written_to or known.answers):
+        if own and (proof.check or written_to or known.answers or mail.program):
             known = self._with_record(known, sender)
+        listed = [each for each in findings if each.result == LISTED]
+        if proof.is_checkable or listed or known.is_stranger:
+            from spamfilter.engine.senders.forgeries import Forgeries  # most mail is spared it
+
+            forgeries = Forgeries(self._ledger, self._owners, self._own, self._envelope)
+            known = forgeries.added_to(known, mail, proof)
+        if listed:
+            known = known._replace(listings=self._lookups.witnesses.weights(self._ledger, listed))
+        known = self._with_rules(known, mail, sender, [self._said(found, x) for x in covering])
         if own and "to" in self._kinds and not (written_to or known.rule or known.passes):
             imitates = tuple(self._imitations(sender, own))
             # A look-alike domain gets no credit for answering: a hijacker knows the Message-IDs.
@@ -91,6 +109,15 @@ class SenderLookup:
                 imitates=imitates, answers=0 if Term.LOOKALIKE in imitates else known.answers
             )
         return known
+
+    def _checked(self, mail: Mail) -> tuple[Findings, Proof]:
+        """Where the two differ, a trusted server beats us: it saw the message before we did."""
+        sender, ours, hides_hop = mail.author, mail.findings or (), self._envelope.hides_hop
+        theirs = checks.vouched(sender.reports, self._trusted, sender.domain, hides_hop=hides_hop)
+        own, other = proof_of(ours, sender.domain), proof_of(theirs, sender.domain)
+        if ours and other.check in (Check.UNKNOWN, own.check):
+            return ours, own
+        return (*theirs, *of_witnesses(ours)), other
 
     def _said(self, found: Found, covering: list[str]) -> list[rules.Rule]:
         return rules.ranked(found, self._owners, covering) if "rule" in self._kinds else []
@@ -111,8 +138,8 @@ class SenderLookup:
                 claims_own_address or rule.pattern in claimed
             )
             if is_own_domain or sender.address in claimed:
-                return known.check == "pass"
-            return bool(sender.address) and known.check != "fail"
+                return known.check is Check.PASS
+            return bool(sender.address) and known.check is not Check.FAIL
 
         actions = {next((x.action for x in some if holds(x)), "") for some in said}
         rule = "block" if "block" in actions else max(actions)
@@ -142,9 +169,9 @@ class SenderLookup:
             check, writer = checks.unpacked(lesson.checks, self._trusted)
             if lesson.label != "spam":
                 writers.add(writer)
-                failures += check == "fail"
-                good += [(writer, lesson.name)] if check == "pass" and lesson.is_an_act else []
-            elif lesson.is_an_act and check != "fail":  # a forgery is not the sender's fault
+                failures += check in (Check.FAIL, Check.NONE)
+                good += [(writer, lesson.name)] if check == Check.PASS and lesson.is_an_act else []
+            elif lesson.is_an_act and check not in (Check.FAIL, Check.NONE):  # or it was forged
                 spam.append((writer, lesson.decided))
         writer, name = digest(sender.writer), senders.name_digest(sender.name)
         own_spam = [when for whose, when in spam if whose in ("", writer)]
@@ -154,8 +181,9 @@ class SenderLookup:
             failures=failures,
             last_spam=max(own_spam if is_an_alias else [when for _, when in spam], default=0),
             has_brought_spam=bool(spam),
+            has_good_mail=bool(writers),
             is_familiar=(writer, name) in good and not own_spam,
-            is_stranger=bool(writer and writers and writer not in writers) and not known.is_relayed,
+            is_stranger=bool(writer and writers and writer not in writers),
         )
 
     def _imitations(self, sender: senders.Sender, own: str) -> Iterator[Term]:

@@ -11,6 +11,7 @@ A Message-ID is a secret between the user and its recipients, unless one of thos
 person has junked mail that names it.
 """
 
+import time
 from collections.abc import Iterable, Sequence
 
 from spamfilter.config.owners import SITE
@@ -24,7 +25,6 @@ from spamfilter.store.ledger import Ledger
 from spamfilter.store.lessons import Lesson
 from spamfilter.store.notes import Note
 
-BOUNDED_KINDS = ("to", "sent", "like", "own", "list")
 _MOST_WRITTEN_TO = 25
 _PUBLIC = "public"
 _ANY_DETAIL = " with any detail"
@@ -64,14 +64,17 @@ def keys_in(mail: Mail, *, is_spam: bool) -> tuple[str, ...]:
 
 
 def notes_of_lessons(ledger: Ledger, lessons: Iterable[Lesson]) -> list[Note]:
-    """The notes to write for these lessons: newly seen lists, and leaked Message-IDs."""
+    """The notes to write for these lessons: new lists and routes, and leaked Message-IDs."""
     new = []
     for (owner, key), lesson in {(x.owner, key): x for x in lessons for key in x.keys}.items():
-        found = notes.find(ledger, [owner, SITE], [key])
-        if key.startswith("list:") and lesson.label != "spam" and not found:
-            new.append(Note(owner, key, "", lesson.decided))
-        elif key.startswith("sent:") and lesson.label == "spam" and lesson.origin != "left":
-            new += [Note(owner, key, _PUBLIC, x.time) for x in found if x.value != _PUBLIC][:1]
+        found, name = notes.find(ledger, [owner, SITE], [key]), lesson.identity.hex()
+        if key.startswith("sent:"):
+            if lesson.label == "spam" and lesson.origin != "left":
+                new += [Note(owner, key, _PUBLIC, x.time) for x in found if x.value != _PUBLIC][:1]
+        elif lesson.label in ("spam", None):
+            new += [x._replace(value=None) for x in found if (x.owner, x.value) == (owner, name)]
+        elif not found:
+            new.append(Note(owner, key, name, lesson.decided or time.time()))
     return new
 
 

@@ -1,7 +1,7 @@
 """Words for people who know nothing of the model. No I/O.
 
 why.py says in a sentence why a message got its verdict, names.py names the weights of its score,
-and evidence.py lays them out for the review page.
+evidence.py lays them out for the review page, and checks.py says what the look-ups found.
 """
 
 import re
@@ -52,6 +52,11 @@ def while_learning(status: Mapping[str, Any]) -> str:
     if needs and status["starter"]:
         return f"the starter decides most until the filter has learned {needs}"
     return needs and f"every verdict is Unsure until the filter has learned {needs}"
+
+
+def of_source(name: str, trouble: str) -> str:
+    """Of the resolver or a blocklist."""
+    return f"{name} is set aside: {trouble}" if trouble else f"{name} answers"
 
 
 def standing(score: float, good: list[float]) -> str:

@@ -1,5 +1,6 @@
 """The name of each weight in a score, as `explain` and `Filter.explain` give it: "kind: what"."""
 
+from spamfilter.engine.wording import checks
 from spamfilter.features.groups import Group
 from spamfilter.models.explanation import Cause, Term, Weight
 from spamfilter.verdict import Reason
@@ -29,12 +30,17 @@ OF_THE_SENDER: dict[Cause, str] = {
     Reason.ALLOWED: "a rule allows the sender",
     Reason.REPLY: "it answers a message that you sent to this address",
     Reason.BOUNCE: "it is a bounce or an automatic answer to a message that you sent",
-    Reason.FORGED: "this sender's good mail has always passed DMARC, and this fails",
+    Reason.FORGED: "it fails a check of who sent it that its sender's real mail passes",
+    Reason.ATTACHMENT: "it brings a program, and its sender is not trusted",
     Reason.CORRESPONDENT: "you have written to this address",
     Reason.ANSWER: "it names a message that you sent lately",
     Reason.KNOWN: "it is authenticated, and has a record of good mail",
-    Term.CONFIRMED: "a trusted server confirms who sent it",
-    Term.DENIED: "a trusted server denies who sent it",
+    Term.CONFIRMED: "SPF or DKIM confirms who sent it",
+    Term.DENIED: "DMARC denies who sent it",
+    Term.UNPROVEN: "neither SPF nor DKIM bears out its claim",
+    Term.LISTED_HOST: "the host that sent it is listed by {}",
+    Term.LISTED_DOMAIN: "a domain in it is listed by {}",
+    Term.FLAGGED: "{} called it spam",
     Term.NAMESAKE: "it has a correspondent's name, on a strange address",
     Term.LOOKALIKE: "its domain is one letter from a correspondent's",
     Term.STRANGER: "a stranger wrote it, through a service that has brought spam",
@@ -58,4 +64,6 @@ def text_of(weight: Weight) -> str:
     cause = weight.cause
     if isinstance(cause, Group) or cause in (Term.OLD_SENDER, Term.OLD_OTHER):
         return weight.token
-    return OF_THE_SENDER.get(cause) or _OF_THE_MODEL[cause].partition(": ")[2]
+    if cause in OF_THE_SENDER:
+        return OF_THE_SENDER[cause].format(checks.name_of(weight.token))
+    return _OF_THE_MODEL[cause].partition(": ")[2]

@@ -23,9 +23,8 @@ _DECISIVE: dict[str, str] = {
     Reason.ALLOWED: "a rule allows its sender",
     Reason.REPLY: "it answers a message that was sent to this address",
     Reason.BOUNCE: "it is a bounce or an automatic answer to a message that was sent from here",
-    Reason.FORGED: (
-        "it fails the check of who sent it, which this sender's good mail has always passed"
-    ),
+    Reason.FORGED: "it fails the check of who sent it, which this sender's real mail passes",
+    Reason.ATTACHMENT: "it brings a program, from a sender whom nobody here knows",
     Reason.SHARED: "it had one stamp for several people, and another's verdict was milder",
     Reason.LEARNING: "too little mail has been marked as spam or good to judge it",
     Reason.ERROR: "something went wrong while it was being judged",
@@ -42,7 +41,8 @@ _SIDES = {
 _PLAINER: dict[Cause, str] = {  # the other terms of the sender keep the words of names.py
     Reason.ANSWER: "it answers a message that you sent lately",
     Reason.KNOWN: "its sender is confirmed, and trusted",
-    Term.CONFIRMED: "your mail server confirms who sent it",
+    Term.CONFIRMED: "it passes the check of who sent it",
+    Term.UNPROVEN: "nothing proves who sent it",
     Term.DENIED: "it fails the check of who sent it",
     Term.NAMESAKE: "it has the name of someone whom you write to but not their address",
     Term.LOOKALIKE: "its domain is one letter off one that you write to",

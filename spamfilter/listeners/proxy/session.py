@@ -170,7 +170,8 @@ class Session(SMTP):
         reply = await self._delivery.start(sender, self._client)
         if reply.is_ok:
             parts = (self._service, self._delivery, sender, self._client, self._peer())
-            self._transaction = Transaction(*parts, self._is_lmtp)
+            helo = (self.session and self.session.host_name) or ""
+            self._transaction = Transaction(*parts, helo, self._is_lmtp)
         await self._answer(reply)
 
     async def smtp_RCPT(self, arg: str | None) -> None:

@@ -8,10 +8,10 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from email.utils import formatdate
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from spamfilter.config.owners import Owner
-from spamfilter.engine import Scan
+from spamfilter.engine import Scan, Text
 from spamfilter.listeners.proxy.maildirs import MaildirDelivery
 from spamfilter.listeners.proxy.next_hop import Party, Pieces, Reply, Stamping
 from spamfilter.listeners.proxy.proxy import Delivery
@@ -38,6 +38,7 @@ class Transaction:
     sender: Party
     client: dict[str, str]  # XFORWARD attributes
     peer: str
+    helo: str  # the peer's
     is_lmtp: bool
     recipients: list[Party] = field(default_factory=list)
     _size: int = 0
@@ -56,14 +57,15 @@ class Transaction:
         def stamped(verdict: Verdict) -> Pieces:
             return [received, *stamp.pieces(head, verdict.headers, on_wire=True), *rest]
 
+        text = Text([head, *rest])
         if isinstance(self.delivery, MaildirDelivery):
-            return await self._deliver(self.delivery, head, stamped)
-        return await self._relay(self.delivery, head, stamped)
+            return await self._deliver(self.delivery, text, stamped)
+        return await self._relay(self.delivery, text, stamped)
 
-    async def _deliver(self, last: MaildirDelivery, head: bytes, stamped: Stamping) -> list[Reply]:
+    async def _deliver(self, last: MaildirDelivery, text: Text, stamped: Stamping) -> list[Reply]:
         """Store a copy for each person, with their verdict. One reply cannot refuse only some."""
         mailboxes, replies = last.mailboxes, dict[str, Reply]()
-        scans = await self._scan(head, [(x.addresses, owner) for owner, x in mailboxes.items()])
+        scans = await self._scan(text, [(x.addresses, owner) for owner, x in mailboxes.items()])
         is_unwanted = all(map(self.service.reporter.rejects, scans))
         scan_of = dict(zip(mailboxes, scans, strict=True))
         for owners in last.sharing_a_reply() if self.is_lmtp else [[*mailboxes]]:
@@ -74,11 +76,11 @@ class Transaction:
                 replies |= dict.fromkeys(mailboxes[owner].addresses, reply)
         return [replies[recipient.address] for recipient in self.recipients]
 
-    async def _relay(self, relay: Relay, head: bytes, stamped: Stamping) -> list[Reply]:
+    async def _relay(self, relay: Relay, text: Text, stamped: Stamping) -> list[Reply]:
         """Relay the message. Stamps can differ only over LMTP, which answers each recipient."""
         addresses = [recipient.address for recipient in self.recipients]
         groups = [[address] for address in addresses] if self.is_lmtp else [addresses]
-        scans = await self._scan(head, [(group, None) for group in groups])
+        scans = await self._scan(text, [(group, None) for group in groups])
         copies, replies = self._copies(scans), dict[int, Reply]()
         for scan, indexes in copies:
             by_owner: dict[object, list[Scan]] = {}
@@ -101,13 +103,18 @@ class Transaction:
         return [replies[index] for index in range(len(self.recipients))]
 
     async def _scan(
-        self, head: bytes, groups: Iterable[tuple[list[str], Owner | None]]
+        self, text: Text, groups: Iterable[tuple[list[str], Owner | None]]
     ) -> list[Scan]:
         client = self.client.get("ADDR", self.peer).upper().removeprefix("IPV6:")
         queue_id = self.client.get("IDENT", "").strip("[]").removeprefix("UNAVAILABLE")
-        sender = self.sender.address
-        envelopes = [Envelope((*to,), sender, client, queue_id, owner) for to, owner in groups]
-        return await self.service.scan(head, *envelopes)
+        is_named = "ADDR" in self.client
+        is_direct = not (is_named or self.is_lmtp) and self.service.is_open_to_all
+        helo = self.client.get("HELO", self.helo if is_direct else "").removeprefix("[UNAVAILABLE]")
+        envelope = partial(
+            Envelope, helo=helo, is_direct=is_direct, is_from_ours=not (is_named or is_direct)
+        )
+        envelopes = (envelope((*x,), self.sender.address, client, queue_id, y) for x, y in groups)
+        return await self.service.scan(text, *envelopes)
 
     def _report(self, scan: Scan, reply: Reply, place: str = "") -> None:
         outcome = "delivered" if reply.is_ok else "deferred" if reply.code < 500 else "refused"

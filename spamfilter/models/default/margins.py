@@ -125,6 +125,11 @@ def leanings(knowledge: Knowledge, keys: Keys) -> Floats:
     return _ratios(knowledge, _rows(knowledge, keys))
 
 
+def in_good_mail(knowledge: Knowledge, keys: Keys) -> Floats:
+    """How many good lessons had each."""
+    return _rows(knowledge, keys)[:, _HAM]
+
+
 def in_spam(knowledge: Knowledge, keys: Keys) -> Floats:
     """For each key, how many spam lessons had it."""
     return _rows(knowledge, keys)[:, _SPAM]

@@ -2,8 +2,8 @@
 mailbox's own good mail sets (threshold.py).
 
 A message is read whole. If it is not plainly good, it is read again without any boilerplate
-(boilerplate.py). If it is not spam, its most spam-like passage is read in place of the text
-(padding.py), so that spam cannot hide among innocent words.
+(boilerplate.py), as a post to an unknown list always is. If it is not spam, its most spam-like
+passage is read in place of the text (padding.py), so that spam cannot hide among innocent words.
 
 Every label but "spam" counts as ham here; categories.py tells those apart.
 """
@@ -95,6 +95,11 @@ class DefaultModel(TableModel):
             decided = boilerplate.removed(knowledge, features, tokens, reading.junked)
         if is_new_writer := decided is not features:
             reading, opinion, terms = self._weigh(fit, decided)
+        if posted := boilerplate.as_posted(knowledge, decided, tokens):
+            weighed = self._weigh(fit, posted[0])
+            if sum(weighed[2]) > sum(terms):  # or the footer would be a place to hide the pitch
+                (reading, opinion, terms), decided = weighed, posted[0]
+                sources.append(posted[1])
         copy = corrections.recall(knowledge, features, reading.sender, is_new_writer=is_new_writer)
         parts = reading.parts()
         if sum(terms) < line:
@@ -111,7 +116,9 @@ class DefaultModel(TableModel):
         log_odds = sum(terms)
         label = "spam" if log_odds > 0 else categories.best(knowledge, features)
         grounds = Weighing(fit, terms, decided.keys, parts, opinion, sources)
-        return Score(log_odds, label, grounds, -terms.credit - terms.familiarity, copy)
+        return Score(
+            log_odds, label, grounds, -terms.credit - terms.familiarity, copy, -terms.credit
+        )
 
     def margin(self, features: Features) -> float:
         return margins.read(self.knowledge, features.keys).margin()

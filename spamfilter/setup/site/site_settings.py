@@ -27,11 +27,17 @@ _SAMPLE = 200  # maildirs
 _OFFERS = {
     "pool": "--pool, so that users' lessons protect one another",
     "history": "--history, so that `spamfilter log` can say what became of mail",
+    "dns": "--dns system, to check SPF, DKIM and DMARC",
     "postfix": "--postfix {}, so that its aliases count",
     "web": "--web {}, for the review page",
     "inbox": "--maildir '{}', to learn from moves",
     "ham": "--maildir '{}', to learn from Archive too",
 }
+_BLOCKLISTS = {"address_blocklists": "zen.spamhaus.org", "domain_blocklists": "dbl.spamhaus.org"}
+_TERMS = (
+    "Spamhaus's lists are free only for small, non-commercial use through your own resolver, and "
+    "each query tells them of a host or a domain in your mail."
+)
 Values = dict[str, object]
 
 
@@ -40,6 +46,9 @@ def write(request: InitRequest, server: Server, known: Settings) -> Settings:
     names = [name for name in (*COMMON, *FLAGS, "spam", "ham") if request.flags[name] is not None]
     checked = config.combine("", b"", {}, {name: request.flags[name] for name in names})
     given: Values = {name: getattr(checked, name) for name in names}
+    if request.blocklists:
+        lists = {x: (*dict.fromkeys([*getattr(known, x), y]),) for x, y in _BLOCKLISTS.items()}
+        given = lists | {"dns": known.dns or "system"} | given
     layout = server.dovecot.maildirs if server.dovecot else None
     if request.maildir:
         inbox = os.path.abspath(request.maildir)
@@ -61,9 +70,19 @@ def write(request: InitRequest, server: Server, known: Settings) -> Settings:
         for name in offers:
             value = layout.inbox if layout and name in ("inbox", "ham") else usual[name]
             print(f"    {safe(_OFFERS[name].format(value))}")
+    _about_lookups(now, is_chosen=request.blocklists)
     if defaults or now.sieve or "sieve" in given:
         return now
     return config.load({"config": request.config, **for_sieve})
+
+
+def _about_lookups(settings: Settings, *, is_chosen: bool) -> None:
+    if settings.dns:
+        print(f"SPF, DKIM and DMARC are checked, through the resolver {safe(settings.dns)}.")
+    if is_chosen:
+        print(_TERMS)
+    elif not (settings.address_blocklists or settings.domain_blocklists):
+        print(f"To catch more from the first day, add --blocklists. {_TERMS}")
 
 
 def _store() -> str:
@@ -71,7 +90,7 @@ def _store() -> str:
 
 
 def _usual(server: Server, layout: MaildirPaths | None, store: str) -> Values:
-    values: Values = {"data_dir": store, "pool": True, "history": True}
+    values: Values = {"data_dir": store, "pool": True, "history": True, "dns": "system"}
     values |= {"milter": _free_address(_MILTER), "web": _free_address(_WEB)}
     values |= {"postfix": server.postfix, "dovecot": server.dovecot and server.dovecot.config}
     if layout:

@@ -142,4 +142,5 @@ CREATE INDEX sought ON deliveries (presence)
 CREATE INDEX forgetting ON deliveries (folder) WHERE owed = 'forget';
 CREATE INDEX departed ON deliveries (left_at) WHERE left_at NOT NULL
 """
-STEPS = [_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5]
+_FORMAT_6 = "ALTER TABLE deliveries ADD findings TEXT DEFAULT ''"
+STEPS = [_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5, _FORMAT_6]

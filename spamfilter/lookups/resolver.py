@@ -1,0 +1,200 @@
+"""Asking the one resolver that the settings name. Whatever goes wrong is `NoAnswerError`.
+
+dnspython writes and reads the messages. Its own resolver opens a socket for each question, and a
+few hundred messages with many links would use up a worker's files. So each message gets one socket,
+which also gives it a fresh port, and one deadline for all its questions.
+"""
+
+import asyncio
+import socket
+import time
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, Self
+
+import dns.asyncquery
+import dns.exception
+import dns.message
+import dns.name
+import dns.rcode
+import dns.resolver
+from dns.rdatatype import CNAME, NS
+
+from spamfilter.config.addresses import Address
+
+SECONDS = 1.5  # for all of a message's look-ups
+_AGAIN = 0.5  # seconds, after which a question is sent again, to the next server if there is one
+_LONGEST_KEPT, _KEPT_IF_UNSAID = 600, 60  # seconds
+_MOST_KEPT, _LARGEST_KEPT = 5_000, 2_048  # answers, and bytes of each
+_DATAGRAM = 1_232  # bytes that cross any network whole
+Question = tuple[str, str]  # a name and a type
+Records = list[Any]  # dnspython's; none if there is no such name, or it has none of that type
+_Reply = asyncio.Future[bytes | None]  # None if it is time to ask again, and empty for a refusal
+
+
+class NoAnswerError(Exception):
+    """A timeout, a server's failure or nonsense. It is evidence of nothing."""
+
+
+class SilenceError(NoAnswerError):
+    """No server replied at all."""
+
+
+class Resolver:
+    """Threads may share one."""
+
+    def __init__(self, setting: str) -> None:
+        self._setting = setting
+        self._kept: dict[Question, tuple[float, Records]] = {}
+
+    def servers(self) -> list[Address]:
+        if self._setting == "system":
+            return _of_the_system(int(time.time() // 60))  # a laptop changes networks
+        return [Address.parse(self._setting)]
+
+    def known(self, question: Question) -> Records | None:
+        until, records = self._kept.get(question, (0, []))
+        return records if until > time.monotonic() else None
+
+    def keep(self, question: Question, records: Records, seconds: float) -> None:
+        if len(self._kept) >= _MOST_KEPT:
+            self._kept = dict([*self._kept.items()][_MOST_KEPT // 2 :])
+        self._kept[question] = time.monotonic() + min(seconds, _LONGEST_KEPT), records
+
+
+class Inquiry:
+    """One message's questions. None is asked twice, and none after the deadline."""
+
+    def __init__(self, resolver: Resolver) -> None:
+        self._resolver = resolver
+        self._loop = asyncio.get_running_loop()
+        self._deadline = self._loop.time() + SECONDS
+        self._asked: dict[Question, asyncio.Task[Records]] = {}
+        self._sockets: dict[Address, socket.socket] = {}
+        self._awaited: dict[tuple[Address, bytes], _Reply] = {}  # by server and message ID
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - self._loop.time()
+
+    def known(self, name: str, kind: str) -> Records | None:
+        return self._resolver.known((name.lower().removesuffix("."), kind))
+
+    async def ask(self, name: str, kind: str) -> Records:
+        question = name.lower().removesuffix("."), kind
+        if (records := self._resolver.known(question)) is not None:
+            return records
+        if question not in self._asked:
+            self._asked[question] = self._loop.create_task(self._answer(question))
+        return await self._asked[question]
+
+    async def texts(self, name: str) -> list[bytes]:
+        return [b"".join(record.strings) for record in await self.ask(name, "TXT")]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for task in self._asked.values():
+            task.cancel()
+        for link in self._sockets.values():
+            self._loop.remove_reader(link)
+            link.close()
+
+    async def _answer(self, question: Question) -> Records:
+        try:
+            name = dns.name.Name([*question[0].encode(errors="replace").split(b"."), b""])
+        except dns.exception.DNSException:  # no such name can exist
+            return []
+        query = dns.message.make_query(name, question[1], use_edns=0, payload=_DATAGRAM)
+        while any(int.from_bytes(number) == query.id for _, number in self._awaited):
+            query.id = (query.id + 1) % 65_536
+        wire, servers = query.to_wire(), self._resolver.servers()[:]
+        failure: NoAnswerError = SilenceError()
+        while servers and self.seconds_left > 0:
+            server = servers.pop(0)
+            if (reply := await self._exchange(server, wire)) is None:
+                servers.append(server)
+            elif reply:
+                try:
+                    records, seconds = await self._read(server, query, reply)
+                except (NoAnswerError, dns.exception.DNSException, OSError, EOFError, ValueError):
+                    failure = NoAnswerError()
+                else:
+                    self._resolver.keep(question, records, seconds)
+                    return records
+        raise failure
+
+    async def _read(
+        self, server: Address, query: dns.message.Message, reply: bytes
+    ) -> tuple[Records, float]:
+        """The records, and for how long they may be kept."""
+        try:
+            response = dns.message.from_wire(reply, raise_on_truncation=True)
+            is_small = len(reply) <= _LARGEST_KEPT
+        except dns.message.Truncated:
+            seconds, is_small = max(self.seconds_left, 0.001), False
+            response = await dns.asyncquery.tcp(query, server.host, seconds, server.port)
+        is_final = response.rcode() in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN)
+        if not (
+            isinstance(response, dns.message.QueryMessage)
+            and is_final
+            and query.is_response(response)
+        ):
+            raise NoAnswerError
+        chain = response.resolve_chaining()
+        if chain.answer is not None:
+            return [*chain.answer], chain.minimum_ttl if is_small else 0
+        is_referral = {each.rdtype for each in response.authority} == {NS}
+        if is_referral or (response.answer and CNAME not in (x.rdtype for x in response.answer)):
+            raise NoAnswerError
+        return [], chain.minimum_ttl if response.authority else _KEPT_IF_UNSAID
+
+    async def _exchange(self, server: Address, wire: bytes) -> bytes | None:
+        reply: _Reply = self._loop.create_future()
+        self._awaited[server, wire[:2]] = reply
+        timer = self._loop.call_later(min(_AGAIN, self.seconds_left), _settle, reply, None)
+        try:
+            (self._sockets.get(server) or self._open(server)).send(wire)
+        except OSError:
+            self._refused(server)
+        try:
+            return await reply
+        finally:
+            timer.cancel()
+            del self._awaited[server, wire[:2]]
+
+    def _open(self, server: Address) -> socket.socket:
+        family = socket.AF_INET6 if ":" in server.host else socket.AF_INET
+        link = self._sockets[server] = socket.socket(family, socket.SOCK_DGRAM)
+        link.setblocking(False)
+        link.connect((server.host, server.port))
+        self._loop.add_reader(link, self._receive, server)
+        return link
+
+    def _receive(self, server: Address) -> None:
+        try:
+            data = self._sockets[server].recv(65_535)
+        except BlockingIOError:
+            return
+        except OSError:
+            return self._refused(server)
+        if reply := self._awaited.get((server, data[:2])):
+            _settle(reply, data)
+
+    def _refused(self, server: Address) -> None:
+        for (whose, _), reply in self._awaited.items():
+            if whose == server:
+                _settle(reply, b"")
+
+
+def _settle(reply: _Reply, result: bytes | None) -> None:
+    if not reply.done():
+        reply.set_result(result)
+
+
+@lru_cache(maxsize=1)
+def _of_the_system(_minute: int) -> list[Address]:
+    with suppress(dns.exception.DNSException, OSError, ValueError):
+        return [Address(str(host), 53) for host in dns.resolver.Resolver().nameservers]
+    return []
