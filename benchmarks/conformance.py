@@ -12,7 +12,7 @@ import yaml
 
 from benchmarks.common import load
 from spamfilter.lookups import spf
-from spamfilter.lookups.findings import Text
+from spamfilter.lookups.findings import MessageBytes
 from spamfilter.lookups.resolver import Inquiry, Resolver
 from spamfilter.lookups.signatures import Signed
 from tests.support.opendkim import OpenDkim, key
@@ -76,7 +76,7 @@ def spf_suite(path):
 
 async def dkim_result(resolver, raw):
     with Inquiry(resolver) as inquiry:
-        signed = Signed(Text([raw]), DOMAIN)
+        signed = Signed(MessageBytes([raw]), DOMAIN)
         return (await signed.check(inquiry, signed.signatures[0])).result
 
 

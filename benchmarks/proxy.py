@@ -29,6 +29,7 @@ from benchmarks.common import (
     teach,
 )
 
+AS_NOBODY = ["-u", "nobody"] if os.geteuid() == 0 else []
 ENVELOPE = (
     b"EHLO client.example",
     b"MAIL FROM:<a@example.org>",
@@ -42,8 +43,8 @@ def on_wire(raw):
     return lines.replace(b"\n.", b"\n..").removesuffix(b"\r\n") + b"\r\n."
 
 
-def send_all(port, messages):
-    """Twenty clients, with a connection for each message. Returns the rate, p50 and p99."""
+def send_all(port, messages, count=20):
+    """So many clients, with a connection for each message. Returns the rate, p50 and p99."""
     latencies = []
 
     async def client():
@@ -61,7 +62,7 @@ def send_all(port, messages):
             writer.close()
 
     async def clients():
-        await asyncio.gather(*(client() for _ in range(20)))
+        await asyncio.gather(*(client() for _ in range(count)))
 
     started = time.perf_counter()
     asyncio.run(clients())
@@ -125,9 +126,8 @@ def after_a_rest(wire, port):
 
 def throughput(wire, store):
     sink, ours, bare, more = (free_port() for _ in range(4))
-    user = ["-u", "nobody"] if os.geteuid() == 0 else []
     with (
-        server(["smtp-sink", *user, f"127.0.0.1:{sink}", 256], sink),
+        server(["smtp-sink", *AS_NOBODY, f"127.0.0.1:{sink}", 256], sink),
         server([sys.executable, "-m", "benchmarks.bare_relay", bare, sink], bare),
         serve(store, ours, sink),
     ):

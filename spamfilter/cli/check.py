@@ -14,7 +14,7 @@ import sys
 
 from spamfilter.cli import options
 from spamfilter.cli.quick_check import QUIET_STATUS, write_whole
-from spamfilter.engine import Purpose, Text
+from spamfilter.engine import MessageBytes, Purpose
 from spamfilter.engine.wording import judgement
 from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.mail import stamp
@@ -57,7 +57,7 @@ def _classify(args: argparse.Namespace, raw: bytes) -> Verdict:
     with options.engine_of(args) as engine:
         mail = engine.reader.examine_in_helper(raw, Purpose.STAMP)
         if mail.identities:
-            engine.lookups.wait_for([(mail, Text([raw]))], Envelope())
+            engine.lookups.wait_for([(mail, MessageBytes([raw]))], Envelope())
             return engine.scanner.scan(mail).verdict
     complain(f"passing the message on as Unsure: {mail.problem}")
     return unscored(engine.settings.trial)
@@ -75,7 +75,7 @@ def _report(args: argparse.Namespace) -> int:
         """Each line, with an exit status if it is a complaint."""
         lines: list[tuple[str, int | None]] = []
         mails = parser.examine([found.raw for found in some])
-        texts = (Text([found.raw]) for found in some)
+        texts = (MessageBytes([found.raw]) for found in some)
         engine.lookups.wait_for([*zip(mails, texts, strict=True)], Envelope())
         scans = engine.scanner.scan_batch(mails, Envelope())
         for found, mail, scan in zip(some, mails, scans, strict=True):

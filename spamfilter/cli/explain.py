@@ -10,7 +10,7 @@ import argparse
 import json
 
 from spamfilter.cli import options
-from spamfilter.engine import Purpose, Text
+from spamfilter.engine import MessageBytes, Purpose
 from spamfilter.engine.wording import checks, counted, judgement, standing
 from spamfilter.engine.wording.names import kind_of, name_of
 from spamfilter.engine.wording.why import sentence
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
         mail = engine.reader.examine_in_helper(raw, Purpose.STAMP)
         if not mail.identities:
             raise TemporaryError(mail.problem)
-        engine.lookups.wait_for([(mail, Text([raw]))], Envelope())
+        engine.lookups.wait_for([(mail, MessageBytes([raw]))], Envelope())
         stamped_for = mail.stamped_for
         owner = engine.owner if args.user or stamped_for is None else stamped_for
         scan = engine.scanner.scan(mail, Envelope(owner=owner))

@@ -10,7 +10,7 @@ from spamfilter.engine.scanner import Scan
 from spamfilter.engine.senders import patterns
 from spamfilter.engine.senders.rules import Rule
 from spamfilter.engine.teaching import Teaching, check_label, label_warning
-from spamfilter.lookups.findings import Text
+from spamfilter.lookups.findings import MessageBytes
 from spamfilter.store.history import SIEVE, Details, Entry, History, Search
 from spamfilter.store.lessons import (
     CHANGES,
@@ -52,6 +52,7 @@ __all__ = [
     "Listed",
     "Mail",
     "MailParser",
+    "MessageBytes",
     "Note",
     "Origin",
     "Outcome",
@@ -62,7 +63,6 @@ __all__ = [
     "Scan",
     "Search",
     "Teaching",
-    "Text",
     "WatcherDatabase",
     "Whereabouts",
     "check_label",

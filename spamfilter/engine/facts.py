@@ -20,7 +20,7 @@ from spamfilter.mail.message import Message
 from spamfilter.verdict import Envelope, Reason
 
 if TYPE_CHECKING:
-    from spamfilter.lookups.route import Route
+    from spamfilter.lookups.route import MailRoute
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 _DELIVERY_FIELDS = b"delivered-to x-original-to envelope-to x-delivered-to x-apparently-to".split()
@@ -192,7 +192,7 @@ class Mail:
         received = (value for name, value in self._message.fields if name == b"received")
         return hops.queue_id([*self._received[:1], *received])
 
-    def route(self, envelope: Envelope) -> "Route":
+    def route(self, envelope: Envelope) -> "MailRoute":
         from spamfilter.lookups import route  # slow to import
 
         return route.route_of(self._message, self._received, envelope, self.findings or ())
@@ -234,7 +234,7 @@ class Mail:
         """Whether some filter seems to have called it spam."""
         return bool(self.wrapper) or any(peers.verdicts(self._message).values())
 
-    def is_flagged_by(self, peer: str, route: "Route") -> bool:
+    def is_flagged_by(self, peer: str, route: "MailRoute") -> bool:
         """Whether this filter on our own server called it spam. A stamp of ours looks the same."""
         return not self.signed and peers.calls_it_spam(self._message, peer, route.own_hops)
 

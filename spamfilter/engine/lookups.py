@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from spamfilter.config.settings import Settings
 from spamfilter.engine.facts import Mail
 from spamfilter.lookups import findings
-from spamfilter.lookups.findings import CLEAR, LISTED, Finding, Method, Text
+from spamfilter.lookups.findings import CLEAR, LISTED, Finding, MessageBytes, Method
 from spamfilter.mail import reports
 from spamfilter.verdict import Envelope
 
@@ -31,7 +31,7 @@ class Lookups:
         is_on = bool(self._settings.dns or self._settings.trusted_filter)
         return is_on and is_new and not (envelope.is_in_stamp or mail.problem)
 
-    async def add(self, mail: Mail, text: Text, envelope: Envelope) -> None:
+    async def add(self, mail: Mail, text: MessageBytes, envelope: Envelope) -> None:
         settings, found = self._settings, list[Finding]()
         mail.findings = None
         route = mail.route(envelope)
@@ -45,7 +45,7 @@ class Lookups:
             signing = self._server, mail.secret, mail.identities[0]
             mail.new_fields = findings.fields(mail.findings, *signing, is_trial=settings.trial)
 
-    def wait_for(self, mails: Sequence[tuple[Mail, Text]], envelope: Envelope) -> None:
+    def wait_for(self, mails: Sequence[tuple[Mail, MessageBytes]], envelope: Envelope) -> None:
         """For a caller with no event loop: `add` for each that is due, all at once."""
 
         async def add_all() -> None:

@@ -34,6 +34,7 @@ class SenderFacts(NamedTuple):
     is_relayed: bool = False  # it came by a way that breaks honest signatures
     is_usual_relay: bool = False  # through a list or a forwarder that has brought good mail
     is_forged: bool = False  # it failed, and its domain or its sender's record rules that out
+    is_suspect: bool = False  # it would be forged, but for a list or forwarder that is new
     listings: tuple[Weight, ...] = ()
     claims_own_address: bool = False  # it claims the recipient's own address or domain
     is_reply: bool = False  # to the user's message, from an address that it went to
@@ -76,8 +77,9 @@ def decide(
             added += _for_listings(known, required - cleared, is_new=is_new)
         final = score + sum(each.amount for each in added)
         doubt = min(cleared + _JUST, required - _JUST)
-        if known.is_stranger and known.has_brought_spam and not reason and final < doubt:
-            added.append(Weight(Term.STRANGER, doubt - final))
+        is_a_risk = known.is_stranger and known.has_brought_spam and not reason
+        if (is_a_risk or known.is_suspect) and final < doubt:
+            added.append(Weight(Term.STRANGER if is_a_risk else Term.UNPROVEN, doubt - final))
             final = doubt
         copy = _copy(found, known, is_trusted=bool(reason)) if can_judge else NearCopy.OF_NOTHING
         if (settled := _settled(final, copy, required, cleared)) != final:

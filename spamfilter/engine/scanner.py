@@ -24,7 +24,7 @@ from spamfilter.engine.lookups import Lookups
 from spamfilter.engine.progress import lessons_in
 from spamfilter.engine.reader import Reader
 from spamfilter.engine.senders.sender_facts import SenderLookup
-from spamfilter.lookups.findings import Findings, Text
+from spamfilter.lookups.findings import Findings, MessageBytes
 from spamfilter.mail import stamp
 from spamfilter.models import Model, Score
 from spamfilter.models.explanation import Explanation, Weight
@@ -78,7 +78,7 @@ class Scanner:
         """The verdict of the envelope's owner, or else the mildest of its recipients'."""
         mail = self._reader.examine(message) if isinstance(message, bytes) else message
         if isinstance(message, bytes):
-            self._lookups.wait_for([(mail, Text([message]))], envelope)
+            self._lookups.wait_for([(mail, MessageBytes([message]))], envelope)
         scans = [self.scan_batch([mail], own)[0] for own in self.for_each_person(envelope)]
         return self.together(scans, envelope)
 

@@ -8,7 +8,7 @@ import asyncio
 import struct
 from collections import Counter
 
-from spamfilter.engine import Mail, Text
+from spamfilter.engine import Mail, MessageBytes
 from spamfilter.listeners.service import Service
 from spamfilter.mail import authentication, limits, reports, stamp
 from spamfilter.verdict import Envelope, Verdict
@@ -78,8 +78,8 @@ class Conversation:
         return Envelope(*known, hides_hop=True, helo=self._helo)
 
     @property
-    def text(self) -> Text:
-        return Text([bytes(self._head), *self._rest], is_whole=self.size < self._most)
+    def text(self) -> MessageBytes:
+        return MessageBytes([bytes(self._head), *self._rest], is_whole=self.size < self._most)
 
     @property
     def login(self) -> str:

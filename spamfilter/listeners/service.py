@@ -21,7 +21,7 @@ from xxhash import xxh32_intdigest
 
 from spamfilter.config.addresses import is_loopback
 from spamfilter.config.owners import Owner
-from spamfilter.engine import Mail, MailParser, Purpose, Scan, Text
+from spamfilter.engine import Mail, MailParser, MessageBytes, Purpose, Scan
 from spamfilter.engine.reporter import Reporter
 from spamfilter.errors import SHORTAGE, SpamfilterError, TemporaryError, is_bug, is_shortage
 from spamfilter.system import heartbeat, logs, threads
@@ -66,9 +66,9 @@ class Service:
                 self.counters.note_serving()
             await asyncio.sleep(0.2)
 
-    async def scan(self, message: bytes | Text, *envelopes: Envelope) -> list[Scan]:
+    async def scan(self, message: bytes | MessageBytes, *envelopes: Envelope) -> list[Scan]:
         """`Scanner.scan` for each envelope, with each slow step where it holds up no other mail."""
-        text = message if isinstance(message, Text) else Text([message])
+        text = message if isinstance(message, MessageBytes) else MessageBytes([message])
         raw, lookups = text.pieces[0], self.engine.lookups
         # Yielding before and after puts the scoring of messages that came together back to back,
         # while the processor's caches are warm.

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from spamfilter.config.settings import Settings
 from spamfilter.lookups import dmarc, spf
 from spamfilter.lookups.blocklists import Blocklist
-from spamfilter.lookups.findings import Finding, Method, Text
+from spamfilter.lookups.findings import Finding, MessageBytes, Method
 from spamfilter.lookups.resolver import Inquiry, NoAnswerError, Resolver, SilenceError
-from spamfilter.lookups.route import Route
+from spamfilter.lookups.route import MailRoute
 from spamfilter.lookups.signatures import Signed
 from spamfilter.mail import people
 
@@ -23,7 +23,7 @@ class Asker:
         self.lists = self._of_hosts + self._of_domains
 
     async def ask(
-        self, text: Text, route: Route, authors: Sequence[str], domains: Sequence[str]
+        self, text: MessageBytes, route: MailRoute, authors: Sequence[str], domains: Sequence[str]
     ) -> list[Finding]:
         """`authors` are the addresses in From, and `domains` those to look for on the lists."""
         with Inquiry(self._resolver) as inquiry:
@@ -49,13 +49,14 @@ class Asker:
 
 
 async def _authenticate(
-    inquiry: Inquiry, text: Text, route: Route, authors: Sequence[str]
+    inquiry: Inquiry, text: MessageBytes, route: MailRoute, authors: Sequence[str]
 ) -> list[Finding]:
     domains = [*dict.fromkeys(map(people.domain_of, authors))][:_MOST_AUTHORS]
     signed = Signed(text, "".join(domains[:1]))
-    # Where nothing recorded MAIL FROM, the address in From is the best guess at it.
-    sender = people.canonical("".join(authors[:1]) if route.sender is None else route.sender)
-    has_spf = bool(route.client and (sender or route.helo))
+    # Where nothing recorded MAIL FROM or the greeting, the address in From is the best guess.
+    is_told = route.sender or (route.sender == "" and route.helo)
+    sender = people.canonical((route.sender or "") if is_told else "".join(authors[:1]))
+    has_spf = bool(route.client and (is_told or sender))
     checks = [spf.check(inquiry, route.client, sender, route.helo.lower())] if has_spf else []
     checks += [signed.check(inquiry, field) for field in signed.signatures]
     domains = domains if checks else []

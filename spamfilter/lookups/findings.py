@@ -23,7 +23,7 @@ _LONGEST = 255
 _MOST_COPIES = 5
 
 
-class Text(NamedTuple):
+class MessageBytes(NamedTuple):
     """A message's bytes, which DKIM needs. The first piece has all the headers."""
 
     pieces: Sequence[bytes]
@@ -65,7 +65,7 @@ class Check(StrEnum):
     NONE = auto()  # it has no DMARC record, and nothing of its own vouches for the message
 
 
-class Proof(NamedTuple):
+class SenderProof(NamedTuple):
     check: Check = Check.UNKNOWN
     domain: str = ""  # the one that the check is of
     is_strict: bool = False  # it asks for quarantine or rejection
@@ -74,23 +74,23 @@ class Proof(NamedTuple):
     parties: frozenset[str] = frozenset()  # every registered domain that did pass
 
 
-def proof_of(findings: Findings, domain: str) -> Proof:
+def proof_of(findings: Findings, domain: str) -> SenderProof:
     """DMARC's result. Where it has none, a pass of the domain's own SPF or DKIM is a pass."""
     if not (findings and domain):
-        return Proof()
+        return SenderProof()
     own = [x for x in findings if x.method in _PROPERTIES and sites.is_same_site(x.domain, domain)]
     passed = (x.domain for x in findings if x.method in _PROPERTIES and x.result == "pass")
     parties = frozenset(map(sites.registered, passed))
     failed = [x for x in findings if (x.method, x.result) == (Method.DMARC, "fail")]
     if failed:
         is_strict = any(x.detail in ("quarantine", "reject") for x in failed)
-        return Proof(Check.FAIL, failed[0].subject, is_strict, True, True, parties)
+        return SenderProof(Check.FAIL, failed[0].subject, is_strict, True, True, parties)
     if any(x.result == "pass" for x in own):
-        return Proof(Check.PASS, domain, parties=parties)
+        return SenderProof(Check.PASS, domain, parties=parties)
     for each in (x for x in own if (x.method, x.result) == (Method.DMARC, "none")):
         is_denied = any(x.method is Method.SPF and x.result == "fail" for x in own)
-        return Proof(Check.NONE, domain, False, each.detail == HAS_SPF, is_denied, parties)
-    return Proof(parties=parties)
+        return SenderProof(Check.NONE, domain, False, each.detail == HAS_SPF, is_denied, parties)
+    return SenderProof(parties=parties)
 
 
 def of_witnesses(findings: Iterable[Finding]) -> list[Finding]:

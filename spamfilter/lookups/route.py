@@ -24,7 +24,7 @@ _SEALER = re.compile(rb"\bd=([\w.-]+)")
 _GREAT_HOSTS = re.compile("|".join(each.hosts for each in PROVIDERS if each.hosts))
 
 
-class Route(NamedTuple):
+class MailRoute(NamedTuple):
     client: str  # its public address; "" for mail from inside, or if it is not known
     helo: str
     sender: str | None  # in MAIL FROM: empty for a bounce, and None if it is not known
@@ -44,7 +44,7 @@ class Route(NamedTuple):
 
 def route_of(
     message: Message, received: Sequence[bytes], envelope: Envelope, found: Findings
-) -> Route:
+) -> MailRoute:
     """`received` has the hops above our stamp too, and `found` is what that stamp holds."""
     path = [*map(hops.hop_of, islice(received, _MOST_HOPS))]
     told = "" if envelope.is_from_ours else hops.public(envelope.client)
@@ -76,7 +76,7 @@ def route_of(
         or _was_sealed(message, door)
     )
     facts = is_rewritten, is_readdressed, is_forwarded, is_relayed
-    return Route(client, helo, sender, own_hops, *facts)
+    return MailRoute(client, helo, sender, own_hops, *facts)
 
 
 def _client(door: Hop) -> tuple[str, str]:

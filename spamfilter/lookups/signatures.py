@@ -15,7 +15,7 @@ from typing import Any
 
 import dkim
 
-from spamfilter.lookups.findings import NO_ANSWER, Finding, Method, Text
+from spamfilter.lookups.findings import NO_ANSWER, Finding, MessageBytes, Method
 from spamfilter.lookups.resolver import Inquiry, NoAnswerError
 from spamfilter.mail import headers, limits, people, sites
 
@@ -31,7 +31,7 @@ _SPACES = re.compile(rb"  ++")
 class Signed:
     """A message, and its signatures. Those of the domain in From are tried first."""
 
-    def __init__(self, text: Text, domain: str) -> None:
+    def __init__(self, text: MessageBytes, domain: str) -> None:
         head = text.pieces[0]
         start = headers.start_of(head)
         end = headers.end_of(head, start)

@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from spamfilter.engine import Copy, Delivery, Mail, Text
+from spamfilter.engine import Copy, Delivery, Mail, MessageBytes
 from spamfilter.engine.reporter import Reporter
 from spamfilter.errors import SpamfilterError
 from spamfilter.lookups import findings
@@ -175,7 +175,10 @@ class Sorter:
 
     def _look_up(self, mail: Mail, raw: bytes, delivery: Delivery) -> None:
         """What is found is kept beside the delivery, for a lesson that comes later."""
-        database, text = self._watcher.database, Text([raw], len(raw) != limits.MESSAGE_BYTES)
+        database, text = (
+            self._watcher.database,
+            MessageBytes([raw], len(raw) != limits.MESSAGE_BYTES),
+        )
         self._watcher.engine.lookups.wait_for([(mail, text)], Envelope())
         if mail.new_fields and mail.findings:
             with database.writing():

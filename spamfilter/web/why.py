@@ -6,7 +6,7 @@ import re
 from aiohttp import web
 
 from spamfilter.config.owners import Owner, Scope
-from spamfilter.engine import Engine, Mail, Purpose, Text
+from spamfilter.engine import Engine, Mail, MessageBytes, Purpose
 from spamfilter.engine.wording import checks, evidence, why
 from spamfilter.errors import UsageError
 from spamfilter.listeners.service import Service
@@ -53,7 +53,7 @@ class Why:
         if owner.is_site and not name:
             owner = self._recipient(mail)
         if self._engine.lookups.is_due(mail, Envelope()):
-            await self._engine.lookups.add(mail, Text([raw]), Envelope())
+            await self._engine.lookups.add(mail, MessageBytes([raw]), Envelope())
         found = await asyncio.to_thread(_why, self._engine, mail, owner, access.viewer(request))
         return views.html("why.html", request, {"why": found})
 

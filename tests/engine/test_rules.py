@@ -160,7 +160,7 @@ def test_before_ones_addresses_are_known_that_is_said_and_the_message_tells(stor
 def test_a_rule_for_ones_own_domain_says_what_it_needs(store):
     told = said("--user", SAM, "--allow", "@.example.net", "@example.org")
     assert "@.example.net covers your own domain" in told and "trusted_authserv" in told
-    assert "That is not set" in told and "example.org" not in told
+    assert "Neither is set" in told and "example.org" not in told
     for sender in ("admin@example.net", "admin@help.example.net"):
         assert judged(sent_by(sender, to=""), "--user", SAM)["reason"] == "model"
         assert "your own domain" in said("--user", SAM, "--test", sender)

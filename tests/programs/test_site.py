@@ -40,7 +40,9 @@ def each_gets_their_own_verdict(machine, domain):
     for name, place in {"ada": "Junk", "bob": "INBOX", "kim": "Junk"}.items():
         fetch = f"doveadm fetch -u {name}{domain} hdr mailbox {place} subject Reunion"
         head = machine.run(fetch).stdout
-        assert f"X-Spam-User: {name}{domain}\n" in head and ("kim" in head) == (name == "kim")
+        assert f"X-Spam-User: {name}{domain}\n" in head and ("kim" in head.replace("dkim", "")) == (
+            name == "kim"
+        )
         log = f"spamfilter log --json --user {name} Reunion"
         verdict = '"verdict": "spam"' if place == "Junk" else '"verdict": "ham"'
         eventually(lambda log=log, verdict=verdict: verdict in machine.run(log).stdout)

@@ -79,7 +79,7 @@ def test_a_row_whose_weights_are_named_in_words_is_still_explained(empty_store, 
             mail = Entry(0, time.time(), SITE, b"1", "", "", "ham", 0, 0, "smtp", "delivered")
             insert(database, mail, Explanation([], []), Lesson(SITE, b"", None, 0, "told", 0))
             database.execute("UPDATE details SET evidence = ?", [json.dumps(kept)])
-        _, found, _ = history.one(1)
+        found = history.one(1).why
     assert [[name_of(x), x.amount] for x in found.evidence] == OLDER_ROW["evidence"]
     if kept is OLDER_ROW:
         assert why.sentence("ham", "model", found, "", "") == "You have written to this address."

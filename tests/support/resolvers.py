@@ -67,6 +67,7 @@ class Unbound(ExitStack):
 
     def __enter__(self):
         settings, port = _UNBOUND.format(root=self.root, port=self.port), free_port()
+        self.of_lists = f"127.0.0.1:{port}"  # rbldnsd itself, which refuses all else
         for name, some in self._records.items():
             for record in [some] if isinstance(some, str) else some:
                 settings += f"  local-data: '{name} {record}'\n"

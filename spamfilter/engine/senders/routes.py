@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 from spamfilter.engine.facts import Mail
 from spamfilter.features.senders import digest
-from spamfilter.lookups.findings import Check, Method, Proof
+from spamfilter.lookups.findings import Check, Method, SenderProof
 from spamfilter.mail import people, sites
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
@@ -45,7 +45,7 @@ def keys_in(mail: Mail, check: str) -> list[str]:
 
 
 def known(
-    ledger: Ledger, owners: Sequence[str], mail: Mail, network: str, proof: Proof
+    ledger: Ledger, owners: Sequence[str], mail: Mail, network: str, proof: SenderProof
 ) -> tuple[bool, bool]:
     """Whether good mail came this way: through a list or forwarder, and from this domain."""
     parties = [network, *proof.parties]
@@ -54,7 +54,7 @@ def known(
     return not found.isdisjoint(relayed), not found.isdisjoint(direct)
 
 
-def normally_passes(ledger: Ledger, owners: Sequence[str], proof: Proof) -> bool:
+def normally_passes(ledger: Ledger, owners: Sequence[str], proof: SenderProof) -> bool:
     """For the owner's own domain. Its users' mail is seldom looked up, so its own word counts."""
     passed, failed = (
         len({x.key for owner in owners for x in notes.starting(ledger, prefix, owner)})

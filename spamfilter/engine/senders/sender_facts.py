@@ -26,7 +26,7 @@ from spamfilter.lookups.findings import (
     LISTED,
     Check,
     Findings,
-    Proof,
+    SenderProof,
     of_witnesses,
     proof_of,
 )
@@ -110,7 +110,7 @@ class SenderLookup:
             )
         return known
 
-    def _checked(self, mail: Mail) -> tuple[Findings, Proof]:
+    def _checked(self, mail: Mail) -> tuple[Findings, SenderProof]:
         """Where the two differ, a trusted server beats us: it saw the message before we did."""
         sender, ours, hides_hop = mail.author, mail.findings or (), self._envelope.hides_hop
         theirs = checks.vouched(sender.reports, self._trusted, sender.domain, hides_hop=hides_hop)

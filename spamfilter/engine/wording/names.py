@@ -37,7 +37,7 @@ OF_THE_SENDER: dict[Cause, str] = {
     Reason.KNOWN: "it is authenticated, and has a record of good mail",
     Term.CONFIRMED: "SPF or DKIM confirms who sent it",
     Term.DENIED: "DMARC denies who sent it",
-    Term.UNPROVEN: "neither SPF nor DKIM bears out its claim",
+    Term.UNPROVEN: "neither SPF nor DKIM shows who sent it",
     Term.LISTED_HOST: "the host that sent it is listed by {}",
     Term.LISTED_DOMAIN: "a domain in it is listed by {}",
     Term.FLAGGED: "{} called it spam",

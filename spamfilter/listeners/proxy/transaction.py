@@ -11,7 +11,7 @@ from email.utils import formatdate
 from functools import lru_cache, partial
 
 from spamfilter.config.owners import Owner
-from spamfilter.engine import Scan, Text
+from spamfilter.engine import MessageBytes, Scan
 from spamfilter.listeners.proxy.maildirs import MaildirDelivery
 from spamfilter.listeners.proxy.next_hop import Party, Pieces, Reply, Stamping
 from spamfilter.listeners.proxy.proxy import Delivery
@@ -57,12 +57,14 @@ class Transaction:
         def stamped(verdict: Verdict) -> Pieces:
             return [received, *stamp.pieces(head, verdict.headers, on_wire=True), *rest]
 
-        text = Text([head, *rest])
+        text = MessageBytes([head, *rest])
         if isinstance(self.delivery, MaildirDelivery):
             return await self._deliver(self.delivery, text, stamped)
         return await self._relay(self.delivery, text, stamped)
 
-    async def _deliver(self, last: MaildirDelivery, text: Text, stamped: Stamping) -> list[Reply]:
+    async def _deliver(
+        self, last: MaildirDelivery, text: MessageBytes, stamped: Stamping
+    ) -> list[Reply]:
         """Store a copy for each person, with their verdict. One reply cannot refuse only some."""
         mailboxes, replies = last.mailboxes, dict[str, Reply]()
         scans = await self._scan(text, [(x.addresses, owner) for owner, x in mailboxes.items()])
@@ -76,7 +78,7 @@ class Transaction:
                 replies |= dict.fromkeys(mailboxes[owner].addresses, reply)
         return [replies[recipient.address] for recipient in self.recipients]
 
-    async def _relay(self, relay: Relay, text: Text, stamped: Stamping) -> list[Reply]:
+    async def _relay(self, relay: Relay, text: MessageBytes, stamped: Stamping) -> list[Reply]:
         """Relay the message. Stamps can differ only over LMTP, which answers each recipient."""
         addresses = [recipient.address for recipient in self.recipients]
         groups = [[address] for address in addresses] if self.is_lmtp else [addresses]
@@ -103,7 +105,7 @@ class Transaction:
         return [replies[index] for index in range(len(self.recipients))]
 
     async def _scan(
-        self, text: Text, groups: Iterable[tuple[list[str], Owner | None]]
+        self, text: MessageBytes, groups: Iterable[tuple[list[str], Owner | None]]
     ) -> list[Scan]:
         client = self.client.get("ADDR", self.peer).upper().removeprefix("IPV6:")
         queue_id = self.client.get("IDENT", "").strip("[]").removeprefix("UNAVAILABLE")
