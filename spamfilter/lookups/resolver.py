@@ -6,10 +6,12 @@ which also gives it a fresh port, and one deadline for all its questions.
 """
 
 import asyncio
+import os
+import re
 import socket
 import time
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Self
 
 import dns.asyncquery
@@ -24,9 +26,11 @@ from spamfilter.config.addresses import Address
 
 SECONDS = 1.5  # for all of a message's look-ups
 _AGAIN = 0.5  # seconds, after which a question is sent again, to the next server if there is one
-_LONGEST_KEPT, _KEPT_IF_UNSAID = 600, 60  # seconds
+_LONGEST_KEPT = 600  # seconds. That a name has no record is not kept: the resolver does that.
 _MOST_KEPT, _LARGEST_KEPT = 5_000, 2_048  # answers, and bytes of each
 _DATAGRAM = 1_232  # bytes that cross any network whole
+_HEADER = 12  # bytes (RFC 1035 4.1.1)
+_NO_SUCH_NAME = re.compile(rb"..[\x80\x81\x84\x85][\x03\x23\x83\xa3]\0\x01\0\0", re.S)
 Question = tuple[str, str]  # a name and a type
 Records = list[Any]  # dnspython's; none if there is no such name, or it has none of that type
 _Reply = asyncio.Future[bytes | None]  # None if it is time to ask again, and empty for a refusal
@@ -106,29 +110,28 @@ class Inquiry:
             name = dns.name.Name([*question[0].encode(errors="replace").split(b"."), b""])
         except dns.exception.DNSException:  # no such name can exist
             return []
-        query = dns.message.make_query(name, question[1], use_edns=0, payload=_DATAGRAM)
-        while any(int.from_bytes(number) == query.id for _, number in self._awaited):
-            query.id = (query.id + 1) % 65_536
-        wire, servers = query.to_wire(), self._resolver.servers()[:]
+        while (number := os.urandom(2)) in (each for _, each in self._awaited):
+            pass
+        header, kind = _blank(question[1])
+        asked = name.to_digestable() + kind[:4]
+        wire, servers = number + header + asked + kind[4:], self._resolver.servers()[:]
         failure: NoAnswerError = SilenceError()
         while servers and self.seconds_left > 0:
             server = servers.pop(0)
             if (reply := await self._exchange(server, wire)) is None:
                 servers.append(server)
+            elif reply.startswith(asked, _HEADER) and _NO_SUCH_NAME.match(reply):
+                return []  # most answers are this, and reading one whole would double its cost
             elif reply:
                 try:
-                    records, seconds = await self._read(server, query, reply)
+                    return await self._read(question, server, dns.message.from_wire(wire), reply)
                 except (NoAnswerError, dns.exception.DNSException, OSError, EOFError, ValueError):
                     failure = NoAnswerError()
-                else:
-                    self._resolver.keep(question, records, seconds)
-                    return records
         raise failure
 
     async def _read(
-        self, server: Address, query: dns.message.Message, reply: bytes
-    ) -> tuple[Records, float]:
-        """The records, and for how long they may be kept."""
+        self, question: Question, server: Address, query: dns.message.Message, reply: bytes
+    ) -> Records:
         try:
             response = dns.message.from_wire(reply, raise_on_truncation=True)
             is_small = len(reply) <= _LARGEST_KEPT
@@ -144,11 +147,12 @@ class Inquiry:
             raise NoAnswerError
         chain = response.resolve_chaining()
         if chain.answer is not None:
-            return [*chain.answer], chain.minimum_ttl if is_small else 0
+            self._resolver.keep(question, [*chain.answer], chain.minimum_ttl if is_small else 0)
+            return [*chain.answer]
         is_referral = {each.rdtype for each in response.authority} == {NS}
         if is_referral or (response.answer and CNAME not in (x.rdtype for x in response.answer)):
             raise NoAnswerError
-        return [], chain.minimum_ttl if response.authority else _KEPT_IF_UNSAID
+        return []
 
     async def _exchange(self, server: Address, wire: bytes) -> bytes | None:
         reply: _Reply = self._loop.create_future()
@@ -186,6 +190,13 @@ class Inquiry:
         for (whose, _), reply in self._awaited.items():
             if whose == server:
                 _settle(reply, b"")
+
+
+@cache
+def _blank(kind: str) -> tuple[bytes, bytes]:
+    """A query's bytes between its ID and its name, and after that name."""
+    wire = dns.message.make_query(".", kind, use_edns=0, payload=_DATAGRAM).to_wire()
+    return wire[2:_HEADER], wire[_HEADER + 1 :]
 
 
 def _settle(reply: _Reply, result: bytes | None) -> None:

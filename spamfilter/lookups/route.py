@@ -46,12 +46,14 @@ def route_of(
     message: Message, received: Sequence[bytes], envelope: Envelope, found: Findings
 ) -> MailRoute:
     """`received` has the hops above our stamp too, and `found` is what that stamp holds."""
-    path = [*map(hops.hop_of, islice(received, _MOST_HOPS))]
+    received = received[:_MOST_HOPS]
     told = "" if envelope.is_from_ours else hops.public(envelope.client)
     is_unwritten = bool(told) and (envelope.hides_hop or envelope.is_direct)
-    ends = (at for at, hop in enumerate(path, 1) if hop.is_from_outside or hop.is_logged_in)
-    own_hops = 0 if is_unwritten else next(ends, len(path))
-    door = path[own_hops - 1] if own_hops else Hop("", False)
+    path = enumerate(map(hops.hop_of, received), 1)
+    ends = (at for at, hop in path if hop.is_from_outside or hop.is_logged_in)
+    own_hops = 0 if is_unwritten else next(ends, len(received))
+    written = received[own_hops - 1] if own_hops else b""
+    door = hops.hop_of(written)
     client, helo = _client(door)
     if told and not door.is_logged_in:
         client, helo = told, envelope.helo or helo
@@ -62,8 +64,9 @@ def route_of(
     first, results = message.first, authentication.results(message)
     paths = (sender or "").lower() + "".join(x.rest for x in results if x.method == "spf")
     is_rewritten = any(mark in paths for mark in _REWRITTEN)
-    here = door.recipients_domain or people.domain_of("".join(envelope.recipients[:1]).lower())
-    earlier = filter(None, (hop.recipients_domain for hop in path[own_hops:] if here))
+    to = people.domain_of("".join(envelope.recipients[:1]).lower())
+    here = hops.recipients_domain(written) or to
+    earlier = filter(None, map(hops.recipients_domain, received[own_hops:] if here else ()))
     is_readdressed = not all(sites.is_same_site(domain, here) for domain in earlier)
     is_of_a_list = not first.keys().isdisjoint(_OF_A_LIST)
     is_forwarded = is_rewritten or not first.keys().isdisjoint(_OF_A_FORWARDER)

@@ -69,6 +69,8 @@ def _text(xml: bytes) -> str:
         parser.feed(xml[start : start + 16_384])
         if reader.work > _MOST_CHARACTERS:
             break
+    with suppress(etree.XMLSyntaxError):  # for an empty member
+        parser.close()
     return "".join(reader.texts + reader.links)
 
 

@@ -14,7 +14,7 @@ _BY = re.compile(r"(?<!\S)by\s+([\w.:-]+)")
 _FETCHED = re.compile(r"\swith\s+(?:imap|pop)")
 _ADDRESS = re.compile(r"(?<![\w.])(?:(?:[\da-f]{0,4}:){2,7}[\da-f.]{0,15}|\d{1,3}(?:\.\d{1,3}){3})")
 _LOGGED_IN = re.compile(r"\swith\s+(?:(?:utf8|e)smtps?a|asmtp|https?)\b")  # RFC 3848; or webmail
-_FOR = re.compile(r"\sfor\s+<?[^\s@]{1,64}@([\w.-]+)")
+_FOR = re.compile(rb"for\s++<?[^\s@]{1,64}+@([\w.-]+)")
 _GREETING = re.compile(r"(?:\bhelo=|\([eh]{2}lo\s)([^\s)]*)")  # as Exim and qmail write it
 _CLIENT = re.compile(r"\s*from\s+(\S+)\s*(?:\((?:[^\s@]{1,64}@)?([\w.-]*))?")
 _LITERAL = re.compile(r"[\[(](?:ipv6:)?([\da-f:.]{3,45})[\])]")
@@ -36,10 +36,6 @@ class Hop(NamedTuple):
     @property
     def is_logged_in(self) -> bool:
         return bool(_LOGGED_IN.search(self.rest))
-
-    @property
-    def recipients_domain(self) -> str:
-        return "".join(_FOR.findall(self.rest)[:1])
 
     def client(self) -> tuple[str, str, str]:
         """Its public address, its greeting, and the name that the server found for it."""
@@ -66,6 +62,11 @@ def hop_of(value: bytes) -> Hop:
     named = _ADDRESS.findall(text[:end].replace("ipv6:", ""))
     is_from_outside = len(named) > _MOST_ADDRESSES or any(map(public, named))
     return Hop(host.rstrip("."), is_from_outside, text[:end], plain[by.end() :] if by else "")
+
+
+def recipients_domain(value: bytes) -> str:
+    found = _FOR.search(value, 0, limits.FIELD_BYTES // 2)
+    return found[1].decode().lower() if found else ""
 
 
 def queue_id(values: Iterable[bytes]) -> str:

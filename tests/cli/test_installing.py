@@ -157,3 +157,14 @@ def test_one_persons_daemon_outlives_their_login(folder, monkeypatch, platform):
     agent = plistlib.loads((folder / "Library/LaunchAgents/spamfilter.plist").read_bytes())
     assert agent["ProgramArguments"][-1] == "serve" and agent["RunAtLoad"]
     assert "launchctl bootstrap" in files.to_keep_running(args)
+
+
+def test_a_new_site_checks_senders_and_asks_no_list_unless_told_to(empty_store, folder):
+    said, new = site(folder)
+    assert (new.dns, new.address_blocklists, new.domain_blocklists) == ("system", (), ())
+    assert 'dns = "system"' in said and "add --blocklists" in said and "non-commercial" in said
+    assert not site(folder, "--dns", "none")[1].dns
+    said, kept = site(folder)
+    assert not kept.dns and "--dns system, to check" in said
+    said, told = site(folder, "--blocklists")
+    assert told.dns and told.address_blocklists and told.domain_blocklists and "each query" in said

@@ -104,3 +104,18 @@ def test_a_footer_that_good_mail_has_makes_no_near_copy_of_an_empty_spam(empty_s
         spamfilter.learn(note(DISCLAIMER, ""), "spam")
         assert spamfilter.classify(note(DISCLAIMER, "")).verdict == "spam"
         assert spamfilter.classify(note(NOTES[0] + DISCLAIMER, "Plans")).reason != "corrected"
+
+
+def test_a_strange_lists_fields_and_footer_do_not_vouch_for_a_post(store):
+    footer = b"-- \nYou joined this group. To leave it, or to read its archive, visit the page.\n"
+
+    def posted(raw, name):
+        fields = f"List-Id: <{name}.example>\nList-Post: <mailto:a@{name}.example>\n"
+        return f"{fields}Precedence: list\n".encode() + raw + footer
+
+    with Filter() as spamfilter:
+        for path in SAMPLES.glob("Ham/cur/*"):
+            spamfilter.learn(posted(path.read_bytes(), "pears"), "ham")
+        mail = SPAM, posted(SPAM, "offers"), posted(SPAM, "pears")
+        plain, strange, usual = (spamfilter.classify(raw).score for raw in mail)
+    assert strange == pytest.approx(plain, abs=1) and usual < strange - 1
