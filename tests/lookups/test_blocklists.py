@@ -66,7 +66,7 @@ def test_one_listing_tips_doubtful_mail_and_never_junks_good_mail(store, engine)
 
 
 def test_with_no_lessons_a_listing_counts_for_more_but_is_no_verdict_alone(engine):
-    mail = DOUBTFUL, HAM, letter("evil.example", "Päärynät ovat kypsiä.".encode())
+    mail = DOUBTFUL, HAM, letter("example.org", "Päärynät ovat kypsiä.".encode())
     found = [verdict(engine, Sent(raw, REPORTED, "a@evil.example")).verdict for raw in mail]
     assert found[0] == "spam" and "spam" not in found[1:]
 
