@@ -15,6 +15,7 @@ import dkim
 from benchmarks import proxy
 from benchmarks.common import engine_in, free_port, load, row, server, taught, teach, unseen
 from benchmarks.conformance import as_mta_has_it
+from spamfilter.engine import MailParser, Purpose
 from spamfilter.mail import people
 from spamfilter.mail.message import parse
 from spamfilter.mail.stamp import stamp
@@ -24,6 +25,7 @@ from tests.support.opendkim import key
 from tests.support.resolvers import Scripted, Unbound, txt
 
 HOSTS, DOMAINS = "hosts.example", "domains.example"
+CHANCES = 0.02, 0.1, 0.3
 PROBES = {"2.0.0.127." + HOSTS: "A 127.0.0.2", "test." + DOMAINS: "A 127.0.0.2"}
 
 
@@ -38,7 +40,7 @@ def arrive(engine, number, raw):
     return verdict.verdict, stamp(raw, verdict.headers)
 
 
-def with_list(mail, shares, first, starter, lessons="none"):
+def with_list(mail, shares, first, starter, lessons="all", domains=()):
     """The share of each label that is called spam, of the mail after the `first`.
 
     Those are taught as they arrive: "all", only the "good", or as a "person" would, who never
@@ -46,9 +48,10 @@ def with_list(mail, shares, first, starter, lessons="none"):
     """
     chance = random.Random(1)
     listed = [host(n) for n, (label, _) in enumerate(mail) if chance.random() < shares[label]]
-    with Unbound({}, {HOSTS: ("ip4set", ["127.0.0.2", *listed])}) as servers:
+    zones = {HOSTS: ("ip4set", ["127.0.0.2", *listed]), DOMAINS: ("dnset", ["test", *domains])}
+    with Unbound({}, zones) as servers:
         flags = {"dns": servers.of_lists, "address_blocklists": [HOSTS], "starter": starter}
-        with taught([], **flags) as engine:
+        with taught([], **flags, domain_blocklists=[DOMAINS] if domains else []) as engine:
             engine.admin.create()
             for start in range(0, first, 50):
                 some = [
@@ -72,25 +75,20 @@ def lists(index, every):
     """What a listing does is measured on all of the mail, since 0.5% of it would be noise."""
     mail, starter, name = load(index)[::every], unseen(index), index.parents[1].name
     none, full = ({"spam": share, "ham": share} for share in (0, 1))
-    without, listed = (with_list(mail, shares, 0, starter) for shares in (none, full))
-    for label, share in (("spam", 0.6), ("ham", 0.005)):
-        if label in without:
-            junked = share * listed[label] + (1 - share) * without[label]
-            row(
-                f"{name}, empty store: {label} junked", 100 * junked, 100 * without[label], unit="%"
-            )
-    if len(without) < 2:
-        return
+    read = MailParser(Purpose.SCORE, with_domains=True).examine([raw for _, raw in mail])
+    domains = {domain for each in read for domain in each.domains}
+    without, good = with_list(mail, none, 0, starter), {"spam": 0.6, "ham": 0.005}
+    for kind, some in ("its host", ()), ("its host and its domains", domains):
+        for label, listed in with_list(mail, full, 0, starter, domains=some).items():
+            junked = good[label] * listed + (1 - good[label]) * without[label]
+            measure = f"{name}, empty store, {kind}: {label} junked"
+            row(measure, 100 * junked, 100 * without[label], unit="%")
     random.Random(1).shuffle(mail)
-    good = {"spam": 0.6, "ham": 0.005}
-    chances = [(f"{x:.0%} by chance", {"spam": x, "ham": x}, "all") for x in (0.02, 0.1, 0.3)]
-    for lessons in ("all", "person", "good"):
+    kinds = {"a good list": good} | {f"{x:.0%} by chance": {"spam": x, "ham": x} for x in CHANCES}
+    for lessons in ("all", "person", "good") if len(without) == 2 else ():
         without = with_list(mail, none, 200, starter, lessons)
-        for kind, shares, _ in [
-            ("a good list", good, lessons),
-            *chances[: 3 * (lessons != "good")],
-        ]:
-            for label, share in with_list(mail, shares, 200, starter, lessons).items():
+        for kind in ["a good list"] if lessons == "good" else kinds:
+            for label, share in with_list(mail, kinds[kind], 200, starter, lessons).items():
                 measure = f"  {kind}, 200 lessons ({lessons}): {label} junked"
                 row(measure, 100 * share, 100 * without[label], unit="%")
 

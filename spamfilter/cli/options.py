@@ -23,8 +23,8 @@ def add_common(parser: argparse.ArgumentParser) -> None:
     add_settings(group, *COMMON)
     if any(not action.option_strings for action in parser._actions):
         # A list would swallow the paths after it. Several names can be separated by commas.
-        for flag in ("--trusted-authserv", "--address-blocklists", "--domain-blocklists"):
-            parser._option_string_actions[flag].nargs = 1
+        for name in (name for name in COMMON if config.FIELDS[name].default == ()):
+            parser._option_string_actions["--" + name.replace("_", "-")].nargs = 1
     group.add_argument("--user", metavar="NAME", help="use this person's model, not the site's")
 
 

@@ -34,7 +34,7 @@ from spamfilter.config.kinds import (
 
 MODELS: tuple[str, ...] = get_args(get_args(ModelName)[0])
 # The settings that every command takes as flags.
-LOOKUPS = ("dns", "address_blocklists", "domain_blocklists", "trusted_filter")
+LOOKUPS = ("dns", "address_blocklists", "domain_blocklists", "trusted_filter", "trusted_relays")
 COMMON = ("data_dir", "model", "starter", "meaning", "pool", "trial", "trusted_authserv", *LOOKUPS)
 LISTENERS = ("listen", "lmtp", "milter", "spamd", "sieve", "web")  # each names a listener
 
@@ -101,6 +101,7 @@ class Settings:
     address_blocklists: tuple[Zone, ...] = _setting((), "DNS zones that list sending hosts")
     domain_blocklists: tuple[Zone, ...] = _setting((), "DNS zones that list domains")
     trusted_filter: Peer = _setting("", "rspamd or spamassassin, if it runs before us")
+    trusted_relays: tuple[Network, ...] = _setting((), "hosts of yours that pass mail on to us")
     exempt_clients: tuple[Network, ...] = _setting((), "clients whose mail is never spam")
     exempt_recipients: tuple[Name, ...] = _setting((), "addresses or @domains to exempt")
 

@@ -16,7 +16,7 @@ from functools import partial
 
 from spamfilter.config.owners import EVERYONE
 from spamfilter.config.settings import Account, Settings
-from spamfilter.engine import Engine, Purpose
+from spamfilter.engine import Engine, Purpose, wording
 from spamfilter.engine.recorder import Recorder
 from spamfilter.engine.reporter import Reporter
 from spamfilter.errors import SpamfilterError
@@ -57,7 +57,7 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
     loop, engine = asyncio.get_running_loop(), service.engine
     await service.start()
     beating = asyncio.create_task(service.beat(is_worker=True))
-    probing = asyncio.create_task(engine.lookups.probe())  # mail has them probed again, hourly
+    probing = asyncio.create_task(_probe(engine))
     with suppress(SpamfilterError):  # loads the parsers before the first message needs them
         first = await service.examine(_FIRST, Purpose.STAMP)
         await service.read(partial(engine.scanner.scan, first))
@@ -84,6 +84,13 @@ async def _serve_mail(service: Service, listeners: Listeners, proxy: Proxy) -> N
     proxy.close()
     for server in servers:
         server.close()
+
+
+async def _probe(engine: Engine) -> None:
+    """At the start. After that, mail has the lists probed hourly."""
+    for name, trouble in (await engine.lookups.probe()).items():
+        if trouble:
+            logs.warning(wording.of_source(name, trouble))
 
 
 def account(settings: Settings, user: str | None, counters: Counters, which: Account) -> None:

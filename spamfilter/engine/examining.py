@@ -44,6 +44,7 @@ class MailParser(NamedTuple):
     meaning: tuple[str, str] | None = None  # the sentence model, and the data folder
     with_keys: bool = True
     with_domains: bool = False
+    relays: tuple[str, ...] = ()  # networks
     keeps_names: bool = True  # of features, for `explain`; in bulk they cost a twelfth of the time
 
     def examine(self, raws: Sequence[bytes]) -> list[Mail]:
@@ -90,6 +91,7 @@ class MailParser(NamedTuple):
         return Mail(
             Message(message.fields, message.first, parts),
             known.received,
+            self.relays,
             self.purpose,
             tokens,
             known.problem,

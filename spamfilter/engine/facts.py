@@ -39,6 +39,7 @@ class Purpose(IntEnum):
 class Mail:
     _message: Message  # less the bodies of its parts, and any hops above our stamp
     _received: list[bytes]  # every hop, those above our stamp too
+    _relays: tuple[str, ...]  # the networks whose hosts are our own
     purpose: Purpose
     tokens: Tokens
     problem: str | None  # what it is, if it is not mail
@@ -195,7 +196,9 @@ class Mail:
     def route(self, envelope: Envelope) -> "MailRoute":
         from spamfilter.lookups import route  # slow to import
 
-        return route.route_of(self._message, self._received, envelope, self.findings or ())
+        return route.route_of(
+            self._message, self._received, self._relays, envelope, self.findings or ()
+        )
 
     # What filters said of it
 

@@ -29,7 +29,7 @@ class Lookups:
         """Mail that comes by SMTP is new whatever it bears. Other mail may bear what we found."""
         is_new = envelope.sender is not None or mail.findings is None
         is_on = bool(self._settings.dns or self._settings.trusted_filter)
-        return is_on and is_new and not (envelope.is_in_stamp or mail.problem)
+        return is_on and is_new and not envelope.is_in_stamp
 
     async def add(self, mail: Mail, text: MessageBytes, envelope: Envelope) -> None:
         settings, found = self._settings, list[Finding]()

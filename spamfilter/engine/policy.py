@@ -18,7 +18,6 @@ _JUST = 0.3  # how far past a threshold a correction puts a score; small, since 
 A_RECORD = 3  # good lessons that passed authentication before a sender counts as known
 _ORDERED_HAM = Reason.DIGEST, Reason.EXEMPT, Reason.ALLOWED, Reason.REPLY, Reason.BOUNCE
 _ORDERED_SPAM = Reason.GTUBE, Reason.BLOCKED, Reason.FORGED, Reason.ATTACHMENT
-_ON_THE_FIRST_DAY = 2  # times a listing's weight; the starter alone clears much spam
 
 
 class SenderFacts(NamedTuple):
@@ -34,7 +33,7 @@ class SenderFacts(NamedTuple):
     is_relayed: bool = False  # it came by a way that breaks honest signatures
     is_usual_relay: bool = False  # through a list or a forwarder that has brought good mail
     is_forged: bool = False  # it failed, and its domain or its sender's record rules that out
-    is_suspect: bool = False  # it would be forged, but for a list or forwarder that is new
+    is_suspect: bool = False  # it may be forged, and has only an excuse that a forger could make
     listings: tuple[Weight, ...] = ()
     claims_own_address: bool = False  # it claims the recipient's own address or domain
     is_reply: bool = False  # to the user's message, from an address that it went to
@@ -72,9 +71,7 @@ def decide(
         added = [Weight(reason, final - score)]
     else:
         added = _for_the_sender(found, known, reason)
-        if known.listings:
-            is_new = lessons_needed(lessons, settings)["ham"] > 0
-            added += _for_listings(known, required - cleared, is_new=is_new)
+        added += _for_listings(known, required - cleared) if known.listings else []
         final = score + sum(each.amount for each in added)
         doubt = min(cleared + _JUST, required - _JUST)
         is_a_risk = known.is_stranger and known.has_brought_spam and not reason
@@ -129,13 +126,12 @@ def _settled(score: float, copy: NearCopy, required: float, cleared: float) -> f
     return min(score, (cleared if copy is NearCopy.OF_HAM else required) - _JUST)
 
 
-def _for_listings(known: SenderFacts, unsure: float, *, is_new: bool) -> list[Weight]:
+def _for_listings(known: SenderFacts, unsure: float) -> list[Weight]:
     """Lists of one kind repeat each other, so the strongest counts. None spans all of Unsure."""
     strongest = {each.cause: each for each in sorted(known.listings, key=lambda x: x.amount)}
     if known.is_usual_relay:  # whose listing says nothing of the sender
         strongest.pop(Term.LISTED_HOST, None)
-    most, times = unsure * 0.99, _ON_THE_FIRST_DAY if is_new else 1
-    return [x._replace(amount=times * min(x.amount, most)) for x in strongest.values() if x.amount]
+    return [x._replace(amount=min(x.amount, 0.99 * unsure)) for x in strongest.values() if x.amount]
 
 
 def _for_the_sender(found: Score, known: SenderFacts, trust: Reason | None) -> list[Weight]:

@@ -29,6 +29,7 @@ class Reader:
         self._meaning = settings.meaning
         self._pool = Pool(MailParser.examine)
         self._with_domains = bool(settings.dns and settings.domain_blocklists)
+        self._relays = settings.trusted_relays
         # Mail is worth reading again if this changes.
         self.recipe = f"{RECIPE} with routes {settings.meaning}"
 
@@ -36,9 +37,8 @@ class Reader:
         head = self._store.local.head()
         with_keys = self._scores_by_keys or purpose >= Purpose.RECORD
         meaning = (self._meaning, self._store.folder.root) if self._meaning and with_keys else None
-        return MailParser(
-            purpose, head.began == 1, head.secret, meaning, with_keys, self._with_domains
-        )
+        for_lookups = self._with_domains, self._relays
+        return MailParser(purpose, head.began == 1, head.secret, meaning, with_keys, *for_lookups)
 
     def examine(self, raw: bytes, purpose: Purpose = Purpose.STAMP) -> Mail:
         return self.parser(purpose).examine([raw])[0]

@@ -7,7 +7,7 @@ from spamfilter.config.settings import Settings
 from spamfilter.lookups import dmarc, spf
 from spamfilter.lookups.blocklists import Blocklist
 from spamfilter.lookups.findings import Finding, MessageBytes, Method
-from spamfilter.lookups.resolver import Inquiry, NoAnswerError, Resolver, SilenceError
+from spamfilter.lookups.resolver import ALWAYS_KNOWN, Inquiry, NoAnswerError, Resolver, SilenceError
 from spamfilter.lookups.route import MailRoute
 from spamfilter.lookups.signatures import Signed
 from spamfilter.mail import people
@@ -38,7 +38,7 @@ class Asker:
         with Inquiry(self._resolver) as inquiry:
             probes = asyncio.gather(*(each.probe(inquiry) for each in self.lists))
             try:
-                await inquiry.ask("localhost", "A")
+                await inquiry.ask(*ALWAYS_KNOWN)
             except SilenceError:
                 return "it does not answer; start it, or set dns to another"
             except NoAnswerError:

@@ -56,7 +56,11 @@ class Blocklist:
             return None
         asked = [self._codes(inquiry, subject) for subject in subjects]
         probe = [self.probe(inquiry)] if is_due else []
+        before = self.trouble
         answers = await asyncio.gather(*asked, *probe, return_exceptions=True)
+        if self.trouble != before:
+            now = f"is set aside: {self.trouble}" if self.trouble else "answers again"
+            logs.warning(f"the blocklist {self.name} {now}")
         if self.trouble:
             return None
         for subject, codes in zip(subjects, answers, strict=False):
@@ -76,11 +80,6 @@ class Blocklist:
         trouble = _FULL if answers[0] else "" if any(answers[1:]) else _EMPTY
         if errors:
             trouble = next((x.args[0] for x in errors if isinstance(x, _NoListingError)), _SILENT)
-        if trouble != self.trouble:
-            if trouble:
-                logs.warning("a blocklist is set aside", list=self.name, reason=trouble)
-            else:
-                logs.info("a blocklist is in use again", list=self.name)
         self.trouble = trouble
         self._next_probe = time.monotonic() + (_AFTER_SILENCE if trouble == _SILENT else _EVERY)
 

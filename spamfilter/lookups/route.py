@@ -5,7 +5,8 @@ Only the host that handed it to our own server is known for sure. All else here 
 
 import re
 from collections.abc import Sequence
-from ipaddress import ip_network
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from itertools import islice
 from typing import NamedTuple
 
@@ -43,20 +44,25 @@ class MailRoute(NamedTuple):
 
 
 def route_of(
-    message: Message, received: Sequence[bytes], envelope: Envelope, found: Findings
+    message: Message,
+    received: Sequence[bytes],
+    relays: Sequence[str],
+    envelope: Envelope,
+    found: Findings,
 ) -> MailRoute:
     """`received` has the hops above our stamp too, and `found` is what that stamp holds."""
     received = received[:_MOST_HOPS]
-    told = "" if envelope.is_from_ours else hops.public(envelope.client)
-    is_unwritten = bool(told) and (envelope.hides_hop or envelope.is_direct)
+    is_named = bool(envelope.client) and not envelope.is_from_ours
+    is_named &= not _is_among(envelope.client, relays)
+    is_unwritten = is_named and (envelope.hides_hop or envelope.is_direct)
     path = enumerate(map(hops.hop_of, received), 1)
-    ends = (at for at, hop in path if hop.is_from_outside or hop.is_logged_in)
+    ends = (at for at, hop in path if _is_the_door(hop, relays))
     own_hops = 0 if is_unwritten else next(ends, len(received))
     written = received[own_hops - 1] if own_hops else b""
     door = hops.hop_of(written)
-    client, helo = _client(door)
-    if told and not door.is_logged_in:
-        client, helo = told, envelope.helo or helo
+    client, helo = _client(door) if _is_the_door(door, relays) else ("", "")
+    if is_named and not door.is_logged_in:  # if it is inside, it may have written any hop below
+        client, helo = hops.public(envelope.client), envelope.helo or helo
     sender = _return_path(message) if envelope.sender is None else envelope.sender
     for each in (x for x in found if x.method is Method.SPF):
         client, sender = each.detail, each.subject
@@ -69,6 +75,10 @@ def route_of(
     earlier = filter(None, map(hops.recipients_domain, received[own_hops:] if here else ()))
     is_readdressed = not all(sites.is_same_site(domain, here) for domain in earlier)
     is_of_a_list = not first.keys().isdisjoint(_OF_A_LIST)
+    if is_of_a_list and not is_named and sites.is_same_site(people.domain_of(sender or ""), here):
+        inner = map(hops.hop_of, received[: max(own_hops - 1, 0)])
+        if any("smtp" in hop.protocol for hop in inner):  # a list of ours has sent it anew
+            client = ""
     is_forwarded = is_rewritten or not first.keys().isdisjoint(_OF_A_FORWARDER)
     is_forwarded |= is_readdressed and not is_of_a_list
     is_relayed = (
@@ -80,6 +90,19 @@ def route_of(
     )
     facts = is_rewritten, is_readdressed, is_forwarded, is_relayed
     return MailRoute(client, helo, sender, own_hops, *facts)
+
+
+def _is_the_door(hop: Hop, relays: Sequence[str]) -> bool:
+    """Whether the message came into the site here. LMTP is only ever spoken within one."""
+    if not hop.is_from_outside or hop.protocol.startswith("lmtp"):
+        return hop.is_logged_in
+    return not (relays and _is_among(hop.client()[0], relays))
+
+
+def _is_among(address: str, networks: Sequence[str]) -> bool:
+    with suppress(ValueError):
+        return any(ip_address(address) in ip_network(each, strict=False) for each in networks)
+    return False
 
 
 def _client(door: Hop) -> tuple[str, str]:

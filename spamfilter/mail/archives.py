@@ -1,20 +1,17 @@
-"""Zip files: the text of an Office or OpenDocument file, and the programs in any other.
+"""Zip files: the text of an Office or OpenDocument file, and the zip files within any other.
 
 It may raise or hang, so it runs in a child process.
 """
 
 import re
-import struct
-from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
-from itertools import islice
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from lxml import etree
 
-from spamfilter.mail import limits, programs
+from spamfilter.mail import limits
 from spamfilter.mail.mime import Part
 
 _FILE = "application/octet-stream"
@@ -25,39 +22,22 @@ _OF_A_DOCUMENT = re.compile(
 )
 _BREAKS = frozenset("p h si is br tab s line-break".split())
 _UNSHOWN = frozenset("instrText delText v f posOffset align".split())
-_LOCAL_HEADER = re.compile(rb"PK\x03\x04.{22}(..)..", re.S)  # APPNOTE 4.3.7
 _MOST_CHARACTERS = 20_000  # of each member
-_MOST_NAMES = 2_000
 
 
 def opened(part: Part) -> list[Part]:
-    data = part.content()
-    try:
-        archive = ZipFile(BytesIO(data))
-    except BadZipFile:  # its directory comes last, so a large one that was cut has none
-        return _programs([*islice(_local_names(data), _MOST_NAMES)])
+    archive = ZipFile(BytesIO(part.content()))
     names = archive.namelist()
-    found = _programs(names)
-    for name in sorted(filter(_OF_A_DOCUMENT.fullmatch, names), key=lambda x: ("_rels" in x, x)):
-        text = _text(_member(archive, name))
-        found.append(Part("text/plain", charset="utf-8", body=text.encode(errors="replace")))
+    shown = sorted(filter(_OF_A_DOCUMENT.fullmatch, names), key=lambda x: ("_rels" in x, x))
+    texts = (_text(_member(archive, name)).encode(errors="replace") for name in shown)
     inner = [name for name in names if name.lower().endswith(".zip")][: limits.FILES]
-    return found + [Part(_FILE, filename=name, body=_member(archive, name)) for name in inner]
-
-
-def _programs(names: list[str]) -> list[Part]:
-    return [Part(_FILE, filename=name) for name in programs.in_archive(names)[:1]]
-
-
-def _local_names(data: bytes) -> Iterator[str]:
-    for header in _LOCAL_HEADER.finditer(data):
-        (length,) = struct.unpack("<H", header[1])
-        yield data[header.end() : header.end() + length][-255:].decode("cp437")
+    found = [Part(_FILE, filename=name, body=_member(archive, name)) for name in inner]
+    return found + [Part("text/plain", charset="utf-8", body=text) for text in texts]
 
 
 def _member(archive: ZipFile, name: str) -> bytes:
-    """Its start, or nothing if it is encrypted."""
-    with suppress(RuntimeError, BadZipFile), archive.open(name) as member:
+    """Its start, or nothing if it is encrypted or damaged."""
+    with suppress(Exception), archive.open(name) as member:
         return member.read(limits.TEXT_BYTES)
     return b""
 

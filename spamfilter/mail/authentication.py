@@ -67,4 +67,6 @@ def _server(piece: str) -> str:
 
 def _policies(method: str, text: str) -> tuple[tuple[str, str], ...]:
     failure = _FAILURE.search(text) if method == "dmarc" else None
-    return tuple(_POLICY.findall(failure[1])) if failure else ()
+    if not failure or "dis=none arc=pass" in failure[1]:  # Gmail has waived it, for a forwarder
+        return ()
+    return tuple(_POLICY.findall(failure[1]))

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from spamfilter.mail import headers, limits
 
 _BY = re.compile(r"(?<!\S)by\s+([\w.:-]+)")
-_FETCHED = re.compile(r"\swith\s+(?:imap|pop)")
+_WITH = re.compile(r"\swith\s+(\w+)")
 _ADDRESS = re.compile(r"(?<![\w.])(?:(?:[\da-f]{0,4}:){2,7}[\da-f.]{0,15}|\d{1,3}(?:\.\d{1,3}){3})")
-_LOGGED_IN = re.compile(r"\swith\s+(?:(?:utf8|e)smtps?a|asmtp|https?)\b")  # RFC 3848; or webmail
+_LOGGED_IN = re.compile(r"(?:utf8|e)smtps?a|asmtp|https?")  # RFC 3848; or webmail
 _FOR = re.compile(rb"for\s++<?[^\s@]{1,64}+@([\w.-]+)")
 _GREETING = re.compile(r"(?:\bhelo=|\([eh]{2}lo\s)([^\s)]*)")  # as Exim and qmail write it
 _CLIENT = re.compile(r"\s*from\s+(\S+)\s*(?:\((?:[^\s@]{1,64}@)?([\w.-]*))?")
@@ -31,11 +31,14 @@ class Hop(NamedTuple):
     by: str
     is_from_outside: bool  # a client with a public address handed it over
     text: str = ""  # up to `by`
-    rest: str = ""  # after that, without comments
+    protocol: str = ""
+    is_exims: bool = False
 
     @property
     def is_logged_in(self) -> bool:
-        return bool(_LOGGED_IN.search(self.rest))
+        return (
+            bool(_LOGGED_IN.fullmatch(self.protocol)) or "(authenticated " in self.text
+        )  # Sendmail
 
     def client(self) -> tuple[str, str, str]:
         """Its public address, its greeting, and the name that the server found for it."""
@@ -45,23 +48,26 @@ class Hop(NamedTuple):
         # The first word is the client's own choice, unless its greeting is given apart.
         seen = _GREETING.sub(" ", self.text[start.end(1) :])
         address = next(iter(_LITERAL.findall(seen)), start[1].strip("[]").removeprefix("ipv6:"))
-        names = (greeting[1], start[1]) if greeting else (start[1], start[2] or "")
-        return public(address), *names
+        name = start[1] if greeting or self.is_exims else start[2] or ""
+        is_doubted = "(may be forged)" in self.text  # Sendmail could not confirm that name
+        return public(address), (greeting or start)[1], "" if is_doubted else name
 
 
 @lru_cache(maxsize=64)
 def hop_of(value: bytes) -> Hop:
     """The client chooses its own name, which comes first, so the last `by` is the server's."""
     text = value[: limits.FIELD_BYTES // 2].decode("latin-1").lower()
+    text = text.partition("(envelope-from")[0]  # what follows is the sender's text
     plain = headers.without_comments(text)
     by = [None, *_BY.finditer(plain)][-1]
     host = by[1] if by else ""
-    if by and _FETCHED.search(plain, by.end()):  # as by fetchmail, for the user
+    protocol = "".join(_WITH.findall(plain, by.end())[:1]) if by else ""
+    if protocol.startswith(("imap", "pop")):  # as by fetchmail, for the user
         return Hop(host, False)
     end = max((x.start() for x in _BY.finditer(text) if x[1] == host), default=len(text))
     named = _ADDRESS.findall(text[:end].replace("ipv6:", ""))
     is_from_outside = len(named) > _MOST_ADDRESSES or any(map(public, named))
-    return Hop(host.rstrip("."), is_from_outside, text[:end], plain[by.end() :] if by else "")
+    return Hop(host.rstrip("."), is_from_outside, text[:end], protocol, "(exim " in text)
 
 
 def recipients_domain(value: bytes) -> str:

@@ -3,8 +3,9 @@
 import re
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 
-from spamfilter.mail import decoding, limits
+from spamfilter.mail import decoding, limits, regexes
 from spamfilter.mail.message import Message
 
 _ATOM = rb"[\w.+=~'-]++"
@@ -13,7 +14,8 @@ _SIMPLE = re.compile(
     % (_ATOM, _ATOM)
 )
 _MESSAGE_ID = re.compile(rb"<([^<>\s]{1,250})>")
-_MOST = 50
+_LOOSE = regexes.lazy(rb"(?<![\w.+=~-])[\w.+=~-]{1,64}+@[\w-]{1,63}+\.[\w.-]{1,190}+")
+_MOST, _LONGEST = 50, limits.FIELD_BYTES // 4
 
 
 def addresses(message: Message, *names: bytes) -> list[tuple[str, str]]:
@@ -22,8 +24,18 @@ def addresses(message: Message, *names: bytes) -> list[tuple[str, str]]:
     return [pair for value in values for pair in in_field(value)][:_MOST]
 
 
+def authors(message: Message) -> list[str]:
+    """The addresses in From. If one is too long or too odd to parse, all that look like one."""
+    found: list[str] = []
+    for value in [value for name, value in message.fields if name == b"from"][:5]:
+        parsed = [address for _, address in in_field(value)] if len(value) <= _LONGEST else []
+        loose = (canonical(x[0].decode()) for x in _LOOSE.finditer(value))
+        found += parsed or islice(loose, _MOST)
+    return found[:_MOST]
+
+
 def in_field(value: bytes) -> list[tuple[str, str]]:
-    return _parsed(value[: limits.FIELD_BYTES // 4]) if b"@" in value else []
+    return _parsed(value[:_LONGEST]) if b"@" in value else []
 
 
 def message_ids(value: bytes) -> list[str]:

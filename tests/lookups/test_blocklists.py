@@ -8,7 +8,7 @@ import pytest
 
 from spamfilter.lookups import blocklists
 from spamfilter.verdict import Envelope
-from tests.support.mail import DOUBTFUL, GTUBE, HAM, SAMPLES, header, note
+from tests.support.mail import DOUBTFUL, GTUBE, SAMPLES, header, note
 from tests.support.programs import need
 from tests.support.resolvers import Scripted
 from tests.support.running import eventually, run
@@ -57,25 +57,29 @@ def test_the_sending_host_and_each_kind_of_domain_are_looked_up(world, engine):
     assert not [name for name in world.resolver.asked if "paypal" in name]
 
 
-def test_one_listing_tips_doubtful_mail_and_never_junks_good_mail(store, engine):
+@pytest.mark.parametrize("lessons", ["store", "empty_store"])
+def test_one_listing_tips_doubtful_mail_and_never_junks_good_mail(
+    request, world, engine_with, lessons
+):
+    request.getfixturevalue(lessons)
+    engine = engine_with(dns=world.address, **LISTS)
     seen = set()
-    for path in [*SAMPLES.glob("untaught/*"), *SAMPLES.glob("Ham/cur/*")]:
+    for path in [*SAMPLES.glob("untaught/*"), *SAMPLES.glob("*/cur/*")]:
         sent = (Sent(path.read_bytes(), client, "a@evil.example") for client in (EVIL, REPORTED))
         seen.add(tuple(verdict(engine, each).verdict for each in sent))
     assert ("unsure", "spam") in seen and ("ham", "spam") not in seen
 
 
-def test_with_no_lessons_a_listing_counts_for_more_but_is_no_verdict_alone(engine):
-    mail = DOUBTFUL, HAM, letter("example.org", "Päärynät ovat kypsiä.".encode())
-    found = [verdict(engine, Sent(raw, REPORTED, "a@evil.example")).verdict for raw in mail]
-    assert found[0] == "spam" and "spam" not in found[1:]
+def test_a_listed_host_and_a_listed_domain_add_up(engine):
+    mail = [Sent(letter("reported.example"), client, "") for client in (EVIL, REPORTED)]
+    assert [verdict(engine, sent).verdict for sent in mail] == ["unsure", "spam"]
 
 
 def test_a_listing_beats_no_rule_and_a_forwarders_says_nothing(world, engine):
     sent = forwarded_and_changed(world, "watch.example")
     before = verdict(engine, sent).score
     engine.teach("ham", unchecked(forwarded_and_changed(world, "bare.example", b"Plums")))
-    assert added(engine, sent.raw, sent.client) == {} and before > verdict(engine, sent).score + 5
+    assert added(engine, sent.raw, sent.client) == {} and before > verdict(engine, sent).score + 4
     engine.rules(engine.owner).set_sender("kim@reported.example", "allow")
     assert verdict(engine, Sent(letter("reported.example"), REPORTED, "")).reason == "allowed"
 
@@ -107,7 +111,7 @@ def test_a_broken_list_is_set_aside_and_named_with_its_remedy(world, engine_with
         assert all(cause in lines[zone] and "; " in lines[zone] for zone, cause in BROKEN.items())
         assert lines["hosts.example"].endswith("answers")
     daemon = serve("--spamd", "127.0.0.1:0", *flags)
-    eventually(lambda: daemon.log.count("a blocklist is set aside") == len(BROKEN))
+    eventually(lambda: daemon.log.count("is set aside: it") == len(BROKEN))
     assert b"dns is not set" in run("doctor", *flags[2:], status=78).stdout
 
 

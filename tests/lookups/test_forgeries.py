@@ -3,6 +3,7 @@
 import pytest
 
 from spamfilter import Filter
+from spamfilter.engine import Purpose
 from spamfilter.verdict import Envelope
 from tests.support import senders
 from tests.support.mail import header, shop
@@ -26,7 +27,7 @@ from tests.support.senders import (
 )
 
 NEW_RELAYS = senders.through_a_new_list, senders.changed_by_a_new_forwarder
-NEW_RELAYS += (senders.through_the_forgers_own_list,)
+NEW_RELAYS += senders.through_the_forgers_own_list, senders.with_an_invented_hop
 
 
 @pytest.fixture
@@ -72,6 +73,13 @@ def test_mail_from_before_the_look_ups_shows_the_usual_routes(world, engine, way
     assert verdict(engine, senders.with_the_usual_lists_fields(world, KNOWN[0])).reason == "forged"
 
 
+def test_behind_a_gateway_of_ours_the_host_before_it_is_checked(world, engine_with):
+    engine = engine_with(dns=world.address, trusted_relays=[ELSEWHERE])
+    mail = (way(world, "reject.example") for way in (senders.unsigned, plain_forgery))
+    passed_on = (Sent(hop(x.client, "gateway.example") + x.raw, ELSEWHERE, x.sender) for x in mail)
+    assert [verdict(engine, sent).verdict for sent in passed_on] == ["ham", "spam"]
+
+
 def test_a_stranger_is_forged_only_if_their_domain_says_so(world, engine):
     reasons = [verdict(engine, plain_forgery(world, domain)).reason for domain in KNOWN]
     assert reasons == ["forged", "starter", "starter"]
@@ -80,10 +88,41 @@ def test_a_stranger_is_forged_only_if_their_domain_says_so(world, engine):
 def test_a_second_address_in_from_hides_no_forgery(engine):
     raw = b"From: a@evil.example\n" + letter("reject.example")
     assert verdict(engine, Sent(raw, EVIL, "a@evil.example")).reason == "forged"
+    fourth = b"From: a@a.example, a@b.example\n" + raw
+    unclosed = letter("reject.example").replace(b"From: ", b"From: Kim (<")
+    found = [verdict(engine, Sent(x, EVIL, "a@evil.example")).verdict for x in (fourth, unclosed)]
+    assert found == ["unsure", "spam"]
+
+
+def test_a_route_that_no_person_confirmed_leaves_a_failure_unsure(world, engine):
+    teaching, forgery = engine.teaching(engine.owner), plain_forgery(world, "reject.example")
+
+    def leave_in_place(sent):
+        mail = engine.reader.examine(delivered(engine, sent), Purpose.TEACH)
+        teaching.record([teaching.lesson(mail, "ham")._replace(origin="left")])
+
+    leave_in_place(
+        Sent(letter("evil.example", fields="X-Forwarded-For: a\n"), EVIL, "a@evil.example")
+    )
+    assert verdict(engine, forgery).verdict == "spam"
+    leave_in_place(sent := senders.with_an_invented_hop(world, "watch.example"))
+    assert verdict(engine, forgery).verdict == "unsure"
+    engine.teach("ham", delivered(engine, sent))
+    assert verdict(engine, forgery).verdict == "ham"
+
+
+def test_sent_mail_shows_that_the_owners_domain_is_in_use_here(world, engine):
+    teaching = engine.teaching(engine.owner)
+    teaching.note_sent(teaching.notes_of_sent(engine.reader.examine(letter(SITE, name="sam"))))
+    assert verdict(engine, plain_forgery(world, SITE)).reason == "forged"
 
 
 def test_the_sites_own_domain_is_guarded_from_outside_alone(world, engine):
     forgery = senders.with_its_own_return_path(world, SITE)
+    assert verdict(engine, forgery).verdict == "unsure"  # nothing shows yet that its mail passes
+    engine.teach("ham", hop(HOME, how="ESMTPSA") + letter(SITE, b"Plums", name="ada"))
+    others = senders.through_the_forgers_own_list(world, SITE), plain_forgery(world, f"a.{SITE}")
+    assert [verdict(engine, sent).reason for sent in others] == ["forged"] * 2
     assert verdict(engine, forgery).reason == "forged"
     assert verdict(engine, direct(world, SITE)).verdict == "ham"
     assert verdict(engine, forgery._replace(client="192.168.1.20")).verdict == "ham"
@@ -96,7 +135,7 @@ def test_the_sites_own_domain_is_guarded_from_outside_alone(world, engine):
 
 def test_the_sites_own_domain_is_not_guarded_if_its_good_mail_fails(world, engine):
     form = Sent(letter(SITE, name="form"), ELSEWHERE, "www@club.example")
-    engine.teach("ham", unchecked(form))
+    engine.teach("ham", unchecked(form), delivered(engine, direct(world, SITE, b"Plums")))
     assert verdict(engine, form._replace(raw=letter(SITE, b"Plums", name="form"))).verdict == "ham"
     assert verdict(engine, plain_forgery(world, SITE)).reason == "forged"
     others = (form._replace(raw=letter(SITE, name=name)) for name in ("desk", "shop"))
@@ -175,6 +214,7 @@ def test_a_providers_own_seal_is_no_sign_of_forwarding(trusting):
     [
         ("(p=REJECT sp=NONE dis=NONE)", "forged"),
         ("(p=quarantine dis=none)", "forged"),
+        ("(p=REJECT sp=REJECT dis=NONE arc=pass)", "starter"),
         ("action=oreject", "forged"),
         ("(p=NONE sp=REJECT dis=NONE)", "starter"),
         ("", "starter"),

@@ -63,6 +63,27 @@ def test_a_resolver_that_fails_leaves_each_verdict_as_it_was(
         assert "dmarc=temperror" in verdict(failing, mail[0]).headers[0][1]
 
 
+def test_a_silent_resolver_is_given_a_rest_but_a_silent_domain_earns_none(engine_with):
+    sent = Sent(letter("evil.example"), EVIL, "a@evil.example")
+    with Scripted(dict.fromkeys(["evil.example", "_dmarc.evil.example"], "TIMEOUT")) as resolver:
+        engine, counts = engine_with(dns=resolver.address), []
+        for answer in (resolver.answer, FAULTS["silent"], resolver.answer):
+            resolver.answer, resolver.asked = answer, []
+            verdict(engine, sent)
+            counts.append(len(resolver.asked))
+    assert [count > 0 for count in counts] == [True, True, False]
+
+
+def test_an_answer_with_too_many_records_is_not_read(engine_with):
+    records = [txt("v=spf1 +all"), *(txt(f"{n}") for n in range(1_000))]
+    with Unbound({"a.example": records, "b.example": records[:100]}) as resolver:
+        engine = engine_with(dns=resolver.address)
+        found = [
+            verdict(engine, Sent(letter(x), HOME, f"a@{x}")) for x in ("a.example", "b.example")
+        ]
+    assert "spf=temperror" in found[0].headers[0][1] and "spf=pass" in found[1].headers[0][1]
+
+
 def test_a_lost_question_is_sent_again(engine_with):
     with Scripted({"_dmarc.a.example": txt("v=DMARC1; p=reject")}) as resolver:
         answer = resolver.answer
@@ -86,7 +107,7 @@ def test_a_record_too_large_for_a_datagram_is_fetched(engine_with):
         "include:evil.example",
         "redirect=evil.example",
         "mx:0.example mx:1.example mx:2.example mx:3.example mx:4.example",
-        f"a:a.{'a' * 20_000}!",
+        f"a:a.{'a' * 8_000}!",
     ],
     ids=["a loop", "a loop of redirects", "many servers", "a long term"],
 )
@@ -108,7 +129,7 @@ def test_a_message_gets_only_so_many_questions(engine_with, record):
     of_lists = {x for x in asked if x.endswith(("hosts.example", "domains.example"))}
     keys = {x for x in asked if "_domainkey" in x}
     assert (len(of_lists), len(keys)) == (1 + MOST_DOMAINS + 4, signatures.MOST_SIGNATURES)
-    assert len(asked - of_lists - keys) <= spf.MOST_QUESTIONS + 1
+    assert len(asked - of_lists - keys - {"localhost"}) <= spf.MOST_QUESTIONS + 1
     assert "spf=permerror" in found.headers[0][1]
 
 

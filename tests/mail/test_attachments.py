@@ -44,8 +44,15 @@ def bringing(name, content=b"MZ", kind="application/octet-stream", sender="ada@e
         bringing("a.zip", zipped({"b.zip": zipped({"invoice.lnk": ""})})),
         bringing("a.zip", zipped({"invoice.exe": os.urandom(limits.BODY_BYTES)})),
         bringing("a.eml", bringing("invoice.exe")),
+        bringing("a.zip", zipped({"invoice.exe": "", "content.xml": "<"})[:-30]),
+        multipart(
+            *(
+                bringing("a.zip", zipped({x: ""})).replace(b"=b\n", b"=c\n").replace(b"--b", b"--c")
+                for x in [*"abcde", "a.exe"]
+            )
+        ),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_strangers_program_is_spam(empty_store, raw):
     with Filter() as spamfilter:
@@ -58,10 +65,11 @@ def test_a_strangers_program_is_spam(empty_store, raw):
     [
         *(bringing(name, b"x = 1") for name in ("a.c", "a.py", "a.sh", "fix.patch", "example.com")),
         bringing("exe"),
+        bringing("a.zip", zipped({"index.html": "", "lib/export.pdf.js": ""})),
         bringing("a.zip", zipped({"a/index.js": "", "a/build.bat": "", "a/package.json": ""})),
         bringing("a.zip", b"PK\3\4 and no more"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_sources_and_patches_are_not_programs(raw):
     assert examined(raw).program == ""

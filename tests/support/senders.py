@@ -160,8 +160,19 @@ def through_the_forgers_own_list(world, domain, text=TEXT):
     return through_a_list(world, domain, text, "evil.example")
 
 
+def with_an_invented_hop(world, domain, text=TEXT):
+    """Nor this from a new forwarder."""
+    return forwarded_unsigned(world, domain, text)._replace(client=EVIL)
+
+
+def with_an_odd_from(world, domain, text=TEXT):
+    padded = b"From: Kim (" + b"a\n " * 1_000 + b") <kim@%s>\n" % domain.encode()
+    return Sent(b"CRYPTED: 1\n" + padded + letter(domain, text).partition(b"\n")[2], EVIL, "")
+
+
 USUAL = direct, through_a_list, forwarded_and_changed
 HONEST = (*USUAL, unsigned, forwarded, forwarded_unsigned, through_a_new_forwarder)
 HONEST += changed_by_a_new_forwarder, through_a_new_list
 FORGED = plain_forgery, with_its_own_return_path, with_no_return_path, with_a_stolen_signature
-FORGED += with_false_results, with_the_usual_lists_fields, through_the_forgers_own_list
+FORGED += with_false_results, with_the_usual_lists_fields, with_an_odd_from
+FORGED += through_the_forgers_own_list, with_an_invented_hop

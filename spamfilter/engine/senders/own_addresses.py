@@ -35,9 +35,13 @@ class OwnAddresses:
 
     def covered_by(self, some: Iterable[str]) -> set[str]:
         """Those of the patterns that are an own address, or stand for an own domain."""
+        some = [*some]
+        return self.sent_from(some) | self._named.intersection(some)
+
+    def sent_from(self, some: Iterable[str]) -> set[str]:
+        """Those of the patterns that cover the From of some sent mail."""
         keys = {_key(pattern): pattern for pattern in some}
-        noted = notes.find(self._ledger, [self._owner, SITE], [*keys])
-        return {keys[note.key] for note in noted} | self._named.intersection(keys.values())
+        return {keys[x.key] for x in notes.find(self._ledger, [self._owner, SITE], [*keys])}
 
     def claimed(self, mail: Mail, recipients: Iterable[str], address: str) -> set[str]:
         """The patterns that cover both this message's From and one of the owner's addresses."""

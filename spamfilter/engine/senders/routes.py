@@ -6,31 +6,41 @@
 
 A lesson notes whatever its mail claims. New mail counts as having come the same way only if it
 proves that: by the address of its host, or by a pass for the domain. A note's value is the lesson
-that made it, so that taking the lesson back takes the note too.
+that made it, so that taking the lesson back takes the note too. If no person gave that lesson, the
+value says so: a forger can earn such a note with one harmless message.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from spamfilter.engine.facts import Mail
+from spamfilter.engine.senders import sent
 from spamfilter.features.senders import digest
 from spamfilter.lookups.findings import Check, Method, SenderProof
+from spamfilter.lookups.route import MailRoute
 from spamfilter.mail import people, sites
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
 from spamfilter.verdict import Envelope
 
 _FORWARDER = "*"  # its mail may be from anyone
-_RECORD_WORTH = 2  # good senders that fail, before a domain's own word no longer counts
+
+
+class Usual(NamedTuple):
+    """Whether good mail has come the way that a message did."""
+
+    is_seen: bool
+    is_confirmed: bool  # by a person
+    is_relay: bool  # confirmed, and through a list or a forwarder
 
 
 def keys_in(mail: Mail, check: str) -> list[str]:
     """The notes that this message makes if it is good."""
     route, domain = mail.route(Envelope()), mail.author.domain
     returned_to = sites.registered(people.domain_of((route.sender or "").lower()))
-    is_foreign_host = any(
-        x.method is Method.SPF and x.result in ("fail", "softfail") for x in mail.findings or ()
-    )
-    if route.is_forwarded or is_foreign_host:
+    spf = "".join(each.result for each in mail.findings or () if each.method is Method.SPF)
+    is_from_home = spf == "pass" and sites.is_same_site(returned_to, domain)
+    if (route.is_forwarded or spf in ("fail", "softfail")) and not is_from_home:
         keys = _keys([_FORWARDER], [route.network, returned_to if route.is_rewritten else ""])
     elif mail.list_id and (mail.list_addresses or check != Check.PASS):
         keys = _keys([mail.list_id], [route.network, returned_to, sites.registered(mail.list_id)])
@@ -38,29 +48,34 @@ def keys_in(mail: Mail, check: str) -> list[str]:
         keys = _keys([domain], [route.network, returned_to if check else ""])
     else:
         keys = []
-    if check and route.client and not route.is_relayed and _is_to(mail, domain):
-        kind = "passed" if check == Check.PASS else "failed"
-        keys.append(f"{kind}:{digest(domain)}:{digest(mail.author.address)}")
+    # Mail between the site's own users comes from no outside host, which is as good as a pass.
+    if (check or not route.client) and not route.is_relayed and _is_to(mail, domain):
+        kind = "passed" if check == Check.PASS or not route.client else "failed"
+        keys.append(_of_record(kind, domain) + digest(mail.author.address))
     return keys
 
 
-def known(
-    ledger: Ledger, owners: Sequence[str], mail: Mail, network: str, proof: SenderProof
-) -> tuple[bool, bool]:
-    """Whether good mail came this way: through a list or forwarder, and from this domain."""
-    parties = [network, *proof.parties]
-    relayed, direct = _keys([_FORWARDER, mail.list_id], parties), _keys([proof.domain], parties)
-    found = {note.key for note in notes.find(ledger, owners, relayed + direct)}
-    return not found.isdisjoint(relayed), not found.isdisjoint(direct)
+def usual(
+    ledger: Ledger, owners: Sequence[str], mail: Mail, route: MailRoute, proof: SenderProof
+) -> Usual:
+    parties = [route.network, *proof.parties]
+    relays = _keys([mail.list_id], parties)
+    relays += _keys([_FORWARDER], parties if route.is_forwarded else [route.network])
+    found = notes.find(ledger, owners, relays + _keys([proof.domain], parties))
+    confirmed = {note.key for note in found if not (note.value or "").endswith(sent.WEAKLY)}
+    return Usual(bool(found), bool(confirmed), not confirmed.isdisjoint(relays))
 
 
-def normally_passes(ledger: Ledger, owners: Sequence[str], proof: SenderProof) -> bool:
-    """For the owner's own domain. Its users' mail is seldom looked up, so its own word counts."""
-    passed, failed = (
+def record_of(ledger: Ledger, owners: Sequence[str], domain: str) -> list[int]:
+    """At a domain of the owner's, how many addresses' good mail has passed, and has failed."""
+    return [
         len({x.key for owner in owners for x in notes.starting(ledger, prefix, owner)})
-        for prefix in (f"{kind}:{digest(proof.domain)}:" for kind in ("passed", "failed"))
-    )
-    return passed + (_RECORD_WORTH if proof.is_denied else 0) > failed
+        for prefix in (_of_record("passed", domain), _of_record("failed", domain))
+    ]
+
+
+def _of_record(kind: str, domain: str) -> str:
+    return f"{kind}:{digest(sites.registered(domain))}:"
 
 
 def _keys(scopes: Sequence[str], parties: Sequence[str]) -> list[str]:

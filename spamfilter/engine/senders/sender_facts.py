@@ -94,7 +94,7 @@ class SenderLookup:
         if own and (proof.check or written_to or known.answers or mail.program):
             known = self._with_record(known, sender)
         listed = [each for each in findings if each.result == LISTED]
-        if proof.is_checkable or listed or known.is_stranger:
+        if proof.is_checkable or listed or known.is_stranger or sender.addresses[1:]:
             from spamfilter.engine.senders.forgeries import Forgeries  # most mail is spared it
 
             forgeries = Forgeries(self._ledger, self._owners, self._own, self._envelope)

@@ -26,6 +26,7 @@ from spamfilter.store.lessons import Lesson
 from spamfilter.store.notes import Note
 
 _MOST_WRITTEN_TO = 25
+WEAKLY = " left"  # after the lesson in a route's note; see routes.py
 _PUBLIC = "public"
 _ANY_DETAIL = " with any detail"
 
@@ -65,16 +66,21 @@ def keys_in(mail: Mail, *, is_spam: bool) -> tuple[str, ...]:
 
 def notes_of_lessons(ledger: Ledger, lessons: Iterable[Lesson]) -> list[Note]:
     """The notes to write for these lessons: new lists and routes, and leaked Message-IDs."""
+    # Of those that share a note, a good one counts before any other, and an act before a stay.
+    ranked = sorted(lessons, key=lambda x: (x.label not in ("spam", None), x.origin != "left"))
     new = []
-    for (owner, key), lesson in {(x.owner, key): x for x in lessons for key in x.keys}.items():
+    for (owner, key), lesson in {(x.owner, key): x for x in ranked for key in x.keys}.items():
         found, name = notes.find(ledger, [owner, SITE], [key]), lesson.identity.hex()
         if key.startswith("sent:"):
             if lesson.label == "spam" and lesson.origin != "left":
                 new += [Note(owner, key, _PUBLIC, x.time) for x in found if x.value != _PUBLIC][:1]
         elif lesson.label in ("spam", None):
-            new += [x._replace(value=None) for x in found if (x.owner, x.value) == (owner, name)]
-        elif not found:
-            new.append(Note(owner, key, name, lesson.decided or time.time()))
+            its = (x for x in found if x.owner == owner and (x.value or "").startswith(name))
+            new += [note._replace(value=None) for note in its]
+        elif not found and lesson.origin == "left":
+            new.append(Note(owner, key, name + WEAKLY, lesson.decided or time.time()))
+        elif lesson.origin != "left" and all((x.value or "").endswith(WEAKLY) for x in found):
+            new.append(Note(owner, key, name, lesson.decided))
     return new
 
 

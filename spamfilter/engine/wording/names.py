@@ -30,7 +30,7 @@ OF_THE_SENDER: dict[Cause, str] = {
     Reason.ALLOWED: "a rule allows the sender",
     Reason.REPLY: "it answers a message that you sent to this address",
     Reason.BOUNCE: "it is a bounce or an automatic answer to a message that you sent",
-    Reason.FORGED: "it fails a check of who sent it that its sender's real mail passes",
+    Reason.FORGED: "it fails a check of who sent it that real mail from there should pass",
     Reason.ATTACHMENT: "it brings a program, and its sender is not trusted",
     Reason.CORRESPONDENT: "you have written to this address",
     Reason.ANSWER: "it names a message that you sent lately",

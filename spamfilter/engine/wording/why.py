@@ -23,7 +23,7 @@ _DECISIVE: dict[str, str] = {
     Reason.ALLOWED: "a rule allows its sender",
     Reason.REPLY: "it answers a message that was sent to this address",
     Reason.BOUNCE: "it is a bounce or an automatic answer to a message that was sent from here",
-    Reason.FORGED: "it fails the check of who sent it, which this sender's real mail passes",
+    Reason.FORGED: "it fails the check of who sent it, which real mail from there should pass",
     Reason.ATTACHMENT: "it brings a program, from a sender whom nobody here knows",
     Reason.SHARED: "it had one stamp for several people, and another's verdict was milder",
     Reason.LEARNING: "too little mail has been marked as spam or good to judge it",
