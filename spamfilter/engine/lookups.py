@@ -60,7 +60,7 @@ class Lookups:
         """The resolver and each list, with why it is of no use now, or else ""."""
         if not self._settings.dns:
             return {}
-        of_resolver = {f"the resolver {self._settings.dns}": await self._asker.probe()}
+        of_resolver = {f"the resolver ({self._settings.dns})": await self._asker.probe()}
         return of_resolver | {f"the blocklist {x.name}": x.trouble for x in self._asker.lists}
 
     def troubles(self) -> dict[str, str]:

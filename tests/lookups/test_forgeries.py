@@ -77,7 +77,7 @@ def test_behind_a_gateway_of_ours_the_host_before_it_is_checked(world, engine_wi
     engine = engine_with(dns=world.address, trusted_relays=[ELSEWHERE])
     mail = (way(world, "reject.example") for way in (senders.unsigned, plain_forgery))
     passed_on = (Sent(hop(x.client, "gateway.example") + x.raw, ELSEWHERE, x.sender) for x in mail)
-    assert [verdict(engine, sent).verdict for sent in passed_on] == ["ham", "spam"]
+    assert [verdict(engine, sent).reason for sent in passed_on] == ["starter", "forged"]
 
 
 def test_a_stranger_is_forged_only_if_their_domain_says_so(world, engine):

@@ -100,7 +100,7 @@ def test_each_kind_of_server_passes_and_is_put_back(set_up):
         assert machine.run(FILES, None).stdout == before
         machine.run(APPLY)
         said = machine.run(DOCTOR).stdout
-        assert "moves to and from Junk are learned" in said and "resolver system answers" in said
+        assert "moves to and from Junk are learned" in said and "(system) answers" in said
         assert "Learned: 0 spam, 0 ham" in machine.run("spamfilter status").stdout
         assert not machine.run("doveadm search -u ada all").stdout
         each_gets_their_own_verdict(machine, "")

@@ -78,7 +78,7 @@ def write(request: InitRequest, server: Server, known: Settings) -> Settings:
 
 def _about_lookups(settings: Settings, *, is_chosen: bool) -> None:
     if settings.dns:
-        print(f"SPF, DKIM and DMARC are checked, through the resolver {safe(settings.dns)}.")
+        print(f"SPF, DKIM and DMARC are checked, since dns = {files.toml(settings.dns)}.")
     if is_chosen:
         print(_TERMS)
     elif not (settings.address_blocklists or settings.domain_blocklists):
