@@ -15,13 +15,13 @@ import dkim
 from benchmarks import proxy
 from benchmarks.common import engine_in, free_port, load, row, server, taught, teach, unseen
 from benchmarks.conformance import as_mta_has_it
-from spamfilter.engine import MailParser, Purpose
+from spamfilter.engine import MailParser, MessageBytes, Purpose
 from spamfilter.mail import people
 from spamfilter.mail.message import parse
 from spamfilter.mail.stamp import stamp
 from spamfilter.verdict import Envelope
 from tests.support import senders
-from tests.support.opendkim import key
+from tests.support.opendkim import OpenDkim, key
 from tests.support.resolvers import Scripted, Unbound, txt
 
 HOSTS, DOMAINS = "hosts.example", "domains.example"
@@ -116,6 +116,46 @@ def forgeries(index):
             print(f"{way.__name__:28} of 50 junked: {junked}")
 
 
+def bounds():
+    """The time for one message: that of the clock, and the processor's."""
+    letter, domain = senders.letter, "evil.example"
+    signature = f"DKIM-Signature: v=1; a=rsa-sha256; d={domain}; s=s%d; h=from; bh=AAAA; b=AAAA\n"
+    links = b"".join(b"https://link%d.example/\n" % n for n in range(1_000))
+    records = {
+        f"{x}._domainkey.{domain}": txt(key("rsa")[1])
+        for x in ["rsa", *map("s{}".format, range(100))]
+    }
+    records |= {domain: txt(f"v=spf1 include:{domain}")}
+    with OpenDkim.signer(domain, "rsa", "Canonicalization relaxed/relaxed\n") as signer:
+        cases = {
+            "a silent resolver": (letter(domain), 5),
+            "an SPF record that loops": (letter(domain), 0.05),
+            "and 1,000 links": (letter(domain, links), 0.05),
+            "and 100 signatures": (
+                letter(domain, fields="".join(signature % n for n in range(100))),
+                0.05,
+            ),
+            "and 50 MB of signed spaces": (
+                signer.signed(letter(domain, b"a" + b" " * 50_000_000 + b"a")),
+                0.05,
+            ),
+        }
+    for name, (raw, delay) in cases.items():
+        with Scripted(records | PROBES, delay) as resolver:
+            flags = {"address_blocklists": [HOSTS], "domain_blocklists": [DOMAINS]}
+            with taught([], dns=resolver.address, **flags) as engine:
+                mail, started = (
+                    engine.reader.examine(raw),
+                    (time.perf_counter(), time.process_time()),
+                )
+                envelope = Envelope(sender=f"a@{domain}", client=host(1), hides_hop=True)
+                engine.lookups.wait_for([(mail, MessageBytes([raw]))], envelope)
+                clock, own = time.perf_counter() - started[0], time.process_time() - started[1]
+                print(
+                    f"{name:28} {len(resolver.asked)} queries, {clock:.2f} s, {own:.2f} s of work"
+                )
+
+
 def _resolve(resolver):
     """In a process of its own, and quickly: an answer is made once, and then only gets its ID."""
     answers, answer = {}, resolver.answer
@@ -173,11 +213,13 @@ def _rates(store, wire, resolver, clients):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=("lists", "forgeries", "rate"))
-    parser.add_argument("indexes", type=Path, nargs="+", metavar="INDEX")
+    parser.add_argument("measure", choices=("lists", "forgeries", "rate", "bounds"))
+    parser.add_argument("indexes", type=Path, nargs="*", metavar="INDEX")
     parser.add_argument("--every", type=int, default=1, help="for lists: take every Nth message")
     args = parser.parse_args()
     measures = {"lists": partial(lists, every=args.every), "forgeries": forgeries, "rate": rate}
+    if args.measure == "bounds":
+        return bounds()
     for index in args.indexes:
         measures[args.measure](index)
 

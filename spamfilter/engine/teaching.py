@@ -119,9 +119,9 @@ def lesson_of(
         )
     label = check_label(label)
     kind = "spam" if label == "spam" else "ham"
-    # What a list broke says nothing of how the sender's own mail fares.
-    if ours.check is Check.PASS or (ours.is_checkable and not mail.route(Envelope()).is_relayed):
-        found[checks.OURS] = ours.check
+    if ours.check is Check.PASS or ours.is_checkable:
+        is_broken = ours.is_checkable and mail.route(Envelope()).is_relayed
+        found[checks.OURS] = checks.BROKEN if is_broken else ours.check
     witnesses = findings.of_witnesses(mail.findings or ())
     return Lesson(
         owner,

@@ -13,6 +13,7 @@ from spamfilter.mail.authentication import MethodResult
 from spamfilter.mail.reports import Report, believed, is_among
 
 OURS = ".dns"  # among a lesson's servers. A list's name gets a dot too, which no server's has.
+BROKEN = "broken"  # by a list or a forwarder, which says nothing of how the sender's own mail fares
 _MOST_SERVERS = 3
 _PASSES = ("pass", "bestguesspass")  # Microsoft's word, where a domain has no DMARC record
 _SUBJECTS = {Method.SPF: ("smtp.mailfrom",), Method.DKIM: ("header.d", "header.i")}

@@ -63,10 +63,8 @@ class Conversation:
     def reset(self) -> None:
         self._sender = ""
         self._recipients: list[str] = []
-        self._head, self._rest = (
-            bytearray(),
-            list[bytes](),
-        )  # what is scored, and what only DKIM needs
+        self._head = bytearray()  # what is scored
+        self._rest: list[bytes] = []  # what only DKIM needs
         self.size = 0  # of what is kept
         self._header_bytes = 0
         self._verdicts: list[tuple[bytes, bytes, int]] = []

@@ -30,8 +30,8 @@ class MailRoute(NamedTuple):
     helo: str
     sender: str | None  # in MAIL FROM: empty for a bounce, and None if it is not known
     own_hops: int  # the `Received` fields that our own servers wrote
-    is_rewritten: bool  # the sender is a forwarder's
     is_readdressed: bool  # an earlier hop had it for a recipient at another domain
+    is_rewritten: bool  # the sender is a forwarder's
     is_forwarded: bool
     is_relayed: bool  # it shows some sign of a list or a forwarder
 
@@ -55,11 +55,8 @@ def route_of(
     is_named = bool(envelope.client) and not envelope.is_from_ours
     is_named &= not _is_among(envelope.client, relays)
     is_unwritten = is_named and (envelope.hides_hop or envelope.is_direct)
-    path = enumerate(map(hops.hop_of, received), 1)
-    ends = (at for at, hop in path if _is_the_door(hop, relays))
-    own_hops = 0 if is_unwritten else next(ends, len(received))
-    written = received[own_hops - 1] if own_hops else b""
-    door = hops.hop_of(written)
+    own = [] if is_unwritten else _own_hops(received, relays)
+    door = own[-1] if own else Hop("", False)
     client, helo = _client(door) if _is_the_door(door, relays) else ("", "")
     if is_named and not door.is_logged_in:  # if it is inside, it may have written any hop below
         client, helo = hops.public(envelope.client), envelope.helo or helo
@@ -67,29 +64,52 @@ def route_of(
     for each in (x for x in found if x.method is Method.SPF):
         client, sender = each.detail, each.subject
 
-    first, results = message.first, authentication.results(message)
-    paths = (sender or "").lower() + "".join(x.rest for x in results if x.method == "spf")
-    is_rewritten = any(mark in paths for mark in _REWRITTEN)
     to = people.domain_of("".join(envelope.recipients[:1]).lower())
-    here = hops.recipients_domain(written) or to
-    earlier = filter(None, map(hops.recipients_domain, received[own_hops:] if here else ()))
+    here = (hops.recipients_domain(received[len(own) - 1]) if own else "") or to
+    is_sent_anew = not is_named and any("smtp" in hop.protocol for hop in own[:-1])
+    if (
+        is_sent_anew
+        and _is_of_a_list(message)
+        and sites.is_same_site(people.domain_of(sender or ""), here)
+    ):
+        client = ""  # the list is on our own server, and its return path is not that host's
+    earlier = filter(None, map(hops.recipients_domain, received[len(own) :] if here else ()))
     is_readdressed = not all(sites.is_same_site(domain, here) for domain in earlier)
-    is_of_a_list = not first.keys().isdisjoint(_OF_A_LIST)
-    if is_of_a_list and not is_named and sites.is_same_site(people.domain_of(sender or ""), here):
-        inner = map(hops.hop_of, received[: max(own_hops - 1, 0)])
-        if any("smtp" in hop.protocol for hop in inner):  # a list of ours has sent it anew
-            client = ""
+    signs = _signs(message, sender or "", door, is_readdressed=is_readdressed)
+    return MailRoute(client, helo, sender, len(own), is_readdressed, *signs)
+
+
+def _signs(
+    message: Message, sender: str, door: Hop, *, is_readdressed: bool
+) -> tuple[bool, bool, bool]:
+    """Whether it is rewritten, forwarded and relayed, as `MailRoute` has them."""
+    first, results = message.first, authentication.results(message)
+    paths = sender.lower() + "".join(x.rest for x in results if x.method == "spf")
+    is_rewritten = any(mark in paths for mark in _REWRITTEN)
     is_forwarded = is_rewritten or not first.keys().isdisjoint(_OF_A_FORWARDER)
-    is_forwarded |= is_readdressed and not is_of_a_list
+    is_forwarded |= is_readdressed and not _is_of_a_list(message)
     is_relayed = (
         is_forwarded
-        or is_of_a_list
+        or _is_of_a_list(message)
         or first.get(b"precedence", b"").strip().lower() == b"list"
         or any((result.method, result.result) == ("arc", "pass") for result in results)
         or _was_sealed(message, door)
     )
-    facts = is_rewritten, is_readdressed, is_forwarded, is_relayed
-    return MailRoute(client, helo, sender, own_hops, *facts)
+    return is_rewritten, is_forwarded, is_relayed
+
+
+def _is_of_a_list(message: Message) -> bool:
+    return not message.first.keys().isdisjoint(_OF_A_LIST)
+
+
+def _own_hops(received: Sequence[bytes], relays: Sequence[str]) -> list[Hop]:
+    """From the top down to the one at which the message came in."""
+    own = []
+    for hop in map(hops.hop_of, received):
+        own.append(hop)
+        if _is_the_door(hop, relays):
+            break
+    return own
 
 
 def _is_the_door(hop: Hop, relays: Sequence[str]) -> bool:

@@ -73,6 +73,13 @@ def test_mail_from_before_the_look_ups_shows_the_usual_routes(world, engine, way
     assert verdict(engine, senders.with_the_usual_lists_fields(world, KNOWN[0])).reason == "forged"
 
 
+@pytest.mark.parametrize("way", [plain_forgery, senders.through_the_forgers_own_list])
+def test_junking_a_forgery_costs_the_real_sender_no_trust(world, engine, way):
+    teach_usual(engine, world, [direct])
+    engine.teach("spam", delivered(engine, way(world, "bare.example", b"Pay this supplier today.")))
+    assert verdict(engine, direct(world, "bare.example")).reason == "known"
+
+
 def test_behind_a_gateway_of_ours_the_host_before_it_is_checked(world, engine_with):
     engine = engine_with(dns=world.address, trusted_relays=[ELSEWHERE])
     mail = (way(world, "reject.example") for way in (senders.unsigned, plain_forgery))

@@ -171,7 +171,7 @@ class SenderLookup:
                 writers.add(writer)
                 failures += check in (Check.FAIL, Check.NONE)
                 good += [(writer, lesson.name)] if check == Check.PASS and lesson.is_an_act else []
-            elif lesson.is_an_act and check not in (Check.FAIL, Check.NONE):  # or it was forged
+            elif lesson.is_an_act and check in (Check.PASS, Check.UNKNOWN):  # else it was forged
                 spam.append((writer, lesson.decided))
         writer, name = digest(sender.writer), senders.name_digest(sender.name)
         own_spam = [when for whose, when in spam if whose in ("", writer)]
