@@ -107,18 +107,16 @@ def lesson_of(
 
     `arrival` counts only where there is no `Received` field, since copying a folder resets it.
     """
+    own, *former = mail.identities
+    if label is None:
+        return Lesson(owner, own, None, None, "told", time.time(), former=(*former,))
     from spamfilter.engine.senders import routes  # `check` is spared it
 
-    (own, *former), sender = mail.identities, mail.author
+    label, sender = check_label(label), mail.author
+    kind = "spam" if label == "spam" else "ham"
     found = checks.by_server(sender.reports, sender.domain) if sender.addresses else {}
     ours = findings.proof_of(mail.findings or (), sender.domain)
-    route = routes.keys_in(mail, next(iter(found.values()), ours.check))
-    if label is None:
-        return Lesson(
-            owner, own, None, None, "told", time.time(), former=(*former,), keys=(*route,)
-        )
-    label = check_label(label)
-    kind = "spam" if label == "spam" else "ham"
+    route = routes.keys_in(mail, next(iter(found.values()), ours.check)) if kind == "ham" else []
     if ours.check is Check.PASS or ours.is_checkable:
         is_broken = ours.is_checkable and mail.route(Envelope()).is_relayed
         found[checks.OURS] = checks.BROKEN if is_broken else ours.check
@@ -180,8 +178,11 @@ class Batch(ExitStack):
         outcomes = self._store.record(lessons) if lessons else []
         for lesson, outcome in zip(lessons, outcomes, strict=True):
             self._changes.note(lesson, outcome, is_alone=self._offered == 1, is_mark=is_mark)
-        taken = (x for x, outcome in zip(lessons, outcomes, strict=True) if outcome != "overruled")
-        _keep(self._store, sent.notes_of_lessons(self._store.local, taken), if_later=False)
+        pairs, ledger = [*zip(lessons, outcomes, strict=True)], self._store.local
+        changed = (x for x, outcome in pairs if outcome in ("relabelled", "forgotten"))
+        _keep(self._store, sent.notes_taken_back(ledger, changed), if_later=False)
+        taken = (x for x, outcome in pairs if outcome != "overruled")
+        _keep(self._store, sent.notes_of_lessons(ledger, taken), if_later=False)
         return outcomes
 
     def __exit__(self, *details: object) -> None:

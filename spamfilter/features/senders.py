@@ -61,8 +61,8 @@ def neighbours(address: str) -> list[str]:
 
 
 def sender_of(message: Message) -> Sender:
-    found = people.addresses(message, b"from")
-    addresses = tuple(dict.fromkeys(people.authors(message)))
+    found = people.authors(message)
+    addresses = tuple(dict.fromkeys(address for _, address in found))
     name, address = found[0] if found else ("", "")
     replies = (each for _, each in people.addresses(message, b"reply-to"))
     writer = next((each for each in replies if not _is_within(each, address)), "")

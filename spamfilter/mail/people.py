@@ -24,13 +24,14 @@ def addresses(message: Message, *names: bytes) -> list[tuple[str, str]]:
     return [pair for value in values for pair in in_field(value)][:_MOST]
 
 
-def authors(message: Message) -> list[str]:
-    """The addresses in From. If one is too long or too odd to parse, all that look like one."""
-    found: list[str] = []
+def authors(message: Message) -> list[tuple[str, str]]:
+    """Those in From. Of a field too long or too odd to parse, whatever looks like an address."""
+    found: list[tuple[str, str]] = []
     for value in [value for name, value in message.fields if name == b"from"][:5]:
-        parsed = [address for _, address in in_field(value)] if len(value) <= _LONGEST else []
-        loose = (canonical(x[0].decode()) for x in _LOOSE.finditer(value))
-        found += parsed or islice(loose, _MOST)
+        parsed = in_field(value) if len(value) <= _LONGEST else []
+        found += parsed or [
+            ("", canonical(x[0].decode())) for x in islice(_LOOSE.finditer(value), _MOST)
+        ]
     return found[:_MOST]
 
 

@@ -62,7 +62,7 @@ def usual(
     relays = _keys([mail.list_id], parties)
     relays += _keys([_FORWARDER], parties if route.is_forwarded else [route.network])
     found = notes.find(ledger, owners, relays + _keys([proof.domain], parties))
-    confirmed = {note.key for note in found if not (note.value or "").endswith(sent.WEAKLY)}
+    confirmed = {note.key for note in found if not sent.is_weak(note)}
     return Usual(bool(found), bool(confirmed), not confirmed.isdisjoint(relays))
 
 
