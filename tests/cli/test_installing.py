@@ -116,7 +116,7 @@ def test_a_config_file_that_is_in_use_keeps_its_meaning(empty_store, folder, enc
 
 def test_lessons_stay_with_a_person_whose_mailbox_has_another_name(empty_store, folder):
     run("train", "--user", "ada@localhost", "--spam", "-", stdin=SPAM)
-    need("postconf"), site(folder, "--maildir", folder / "{user}")
+    need("postconf"), site(folder, "--maildir", folder / "{user}", "--dns", "none")
     assert counts("--config", folder / "c.toml", "--user", "ada")["spam"] == 1
 
 

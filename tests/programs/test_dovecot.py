@@ -158,7 +158,7 @@ def test_an_exemption_is_for_the_address_that_the_mail_was_sent_to(site, folder)
     (kims,), (sams,) = (stored_in(site.mail / place) for place in ("kim", "sam/.Junk"))
     assert header(kims, "X-Spam-Reason") == "exempt" and b"Exempt:" not in kims + sams
     log = ("log", "--json", "--user", "kim")
-    eventually(lambda: b'"exempt"' in run(*log).stdout)
+    eventually(lambda: b'"exempt"' in run(*log, status=None).stdout)  # until there is a history
     assert json.loads(run(*log).stdout)["recipient"] == "abuse@example.net"
 
 

@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 
 import spamfilter
+from spamfilter.lookups import resolver
 from spamfilter.mail import sites
 from spamfilter.models.starter import files
 from spamfilter.web import pages
@@ -14,6 +15,12 @@ OF_ONE_DAEMON = """listeners.proxy.proxy listeners.proxy.session listeners.proxy
 _LIBRARIES = """Stemmer webencodings hashlib tomllib platformdirs shutil locale email.parser queue
     numpy.ma encodings.cp1252 encodings.idna aiosmtpd.smtp""".split()
 
+
+def _refuse(_minute):
+    raise AssertionError("no test may ask the system's resolver; give --dns")
+
+
+resolver._of_the_system = _refuse
 for name in _LIBRARIES:
     importlib.import_module(name)
 for module in pkgutil.walk_packages(spamfilter.__path__, "spamfilter."):
