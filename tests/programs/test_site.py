@@ -131,7 +131,8 @@ def test_only_mailboxes_that_dovecot_would_store_in_the_same_place_are_handed_to
         home = machine.path(f"/var/vmail/{DOMAIN}")
         places = ("ada/Maildir", "ada/Maildir/.Junk", "ada-lee/Maildir", "eve/Maildir")
         assert [len(stored_in(home / place)) for place in places] == [2, 1, 1, 1]
-        machine.run(DOCTOR)  # by which time the watcher has seen the spam that was not filed
+        machine.run(DOCTOR)
+        eventually(lambda: "nothing files spam" in machine.run("spamfilter status").stdout)
         said = machine.run("spamfilter status").stdout
         assert "Learned: 0 spam, 0 ham" in said and "nothing files spam" in said
 
