@@ -1,6 +1,7 @@
 """An ADDRESS is `HOST:PORT` or `unix:PATH`. A next hop may have `lmtp:` before it."""
 
-from ipaddress import ip_address
+from collections.abc import Sequence
+from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
 
@@ -25,6 +26,15 @@ class Address(NamedTuple):
         host = f"[{self.host}]" if ":" in self.host else self.host
         place = f"unix:{self.path}" if self.path else f"{host}:{self.port}"
         return f"lmtp:{place}" if self.lmtp else place
+
+
+def is_in(host: str, networks: Sequence[str]) -> bool:
+    """False for a host that is no IP address."""
+    try:
+        address = ip_address(host.lower().removeprefix("::ffff:"))
+    except ValueError:
+        return False
+    return any(address in ip_network(each, strict=False) for each in networks)
 
 
 def is_loopback(host: str) -> bool:

@@ -33,8 +33,8 @@ from spamfilter.config.kinds import (
 )
 
 MODELS: tuple[str, ...] = get_args(get_args(ModelName)[0])
-# The settings that every command takes as flags.
 LOOKUPS = ("dns", "address_blocklists", "domain_blocklists", "trusted_filter", "trusted_relays")
+# The settings that every command takes as flags.
 COMMON = ("data_dir", "model", "starter", "meaning", "pool", "trial", "trusted_authserv", *LOOKUPS)
 LISTENERS = ("listen", "lmtp", "milter", "spamd", "sieve", "web")  # each names a listener
 

@@ -25,13 +25,15 @@ class Lookups:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
-    def is_due(self, mail: Mail, envelope: Envelope) -> bool:
+    def _is_due(self, mail: Mail, envelope: Envelope) -> bool:
         """Mail that comes by SMTP is new whatever it bears. Other mail may bear what we found."""
         is_new = envelope.sender is not None or mail.findings is None
         is_on = bool(self._settings.dns or self._settings.trusted_filter)
         return is_on and is_new and not envelope.is_in_stamp
 
     async def add(self, mail: Mail, text: MessageBytes, envelope: Envelope) -> None:
+        if not self._is_due(mail, envelope):
+            return
         settings, found = self._settings, list[Finding]()
         mail.findings = None
         route = mail.route(envelope)
@@ -46,14 +48,14 @@ class Lookups:
             mail.new_fields = findings.fields(mail.findings, *signing, is_trial=settings.trial)
 
     def wait_for(self, mails: Sequence[tuple[Mail, MessageBytes]], envelope: Envelope) -> None:
-        """For a caller with no event loop: `add` for each that is due, all at once."""
+        """For a caller with no event loop: `add` for each, all at once."""
 
         async def add_all() -> None:
             import asyncio
 
             await asyncio.gather(*(self.add(*each, envelope) for each in due))
 
-        if due := [each for each in mails if self.is_due(each[0], envelope)]:
+        if due := [each for each in mails if self._is_due(each[0], envelope)]:
             _run(add_all())
 
     async def probe(self) -> dict[str, str]:

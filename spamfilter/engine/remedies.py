@@ -28,12 +28,10 @@ def why_and_remedy(engine: Engine, mail: Entry) -> dict[str, str]:
     if mail.model is not None and mail.reason != Reason.SHARED:
         why += f" It was judged for {mail.owner.shown}"
         why += ", who had no lessons of their own." if mail.model != mail.owner else "."
-    said = (
-        {"checks": " ".join(checks.sentences(found.findings))} if found and found.findings else {}
-    )
-    return (
-        {"why": why} | said | ({"remedy": _remedy(engine, mail)} if mail.verdict == "spam" else {})
-    )
+    said = {"why": why}
+    if found and found.findings:
+        said["checks"] = " ".join(checks.sentences(found.findings))
+    return said | ({"remedy": _remedy(engine, mail)} if mail.verdict == "spam" else {})
 
 
 def _remedy(engine: Engine, mail: Entry) -> str:

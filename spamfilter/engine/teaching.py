@@ -170,6 +170,8 @@ class Batch(ExitStack):
         self._is_locked = False
 
     def record(self, lessons: Sequence[Lesson], *, is_mark: bool = False) -> list[Outcome]:
+        from spamfilter.engine.senders import routes
+
         self._offered += len(lessons)
         if self._offered >= BULK and not (self._is_locked or self._store.has_keeper):
             self._is_locked = True  # others must not replay a ledger that is about to change again
@@ -180,7 +182,7 @@ class Batch(ExitStack):
             self._changes.note(lesson, outcome, is_alone=self._offered == 1, is_mark=is_mark)
         pairs, ledger = [*zip(lessons, outcomes, strict=True)], self._store.local
         changed = (x for x, outcome in pairs if outcome in ("relabelled", "forgotten"))
-        _keep(self._store, sent.notes_taken_back(ledger, changed), if_later=False)
+        _keep(self._store, routes.taken_back(ledger, changed), if_later=False)
         taken = (x for x, outcome in pairs if outcome != "overruled")
         _keep(self._store, sent.notes_of_lessons(ledger, taken), if_later=False)
         return outcomes

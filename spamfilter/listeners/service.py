@@ -31,7 +31,7 @@ Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]
 _T = TypeVar("_T")
 _INLINE_BYTES = 16_384  # reading this much takes about as long as handing it to a helper and back
 _INLINE_TAGS = 300
-_NAMED = re.compile(rb"name[*\d\s]*+=")
+_NAMED = re.compile(rb";\s*+(?:file)?name[*\d\s]*+=")  # a parameter, and not HTML's attribute
 _HELPERS = 3
 _THREADS = _HELPERS + 4  # to wait for the helpers, and for the disk
 _STUCK = 65  # seconds on one job, by which SQLite would have given up waiting
@@ -69,15 +69,14 @@ class Service:
     async def scan(self, message: bytes | MessageBytes, *envelopes: Envelope) -> list[Scan]:
         """`Scanner.scan` for each envelope, with each slow step where it holds up no other mail."""
         text = message if isinstance(message, MessageBytes) else MessageBytes([message])
-        raw, lookups = text.pieces[0], self.engine.lookups
+        raw = text.pieces[0]
         # Yielding before and after puts the scoring of messages that came together back to back,
         # while the processor's caches are warm.
         await asyncio.sleep(0)
         started, mark = time.perf_counter(), xxh32_intdigest(raw[-4_096:]) + 1
         try:
             mail = await self.examine(raw, self.reporter.purpose, mark)
-            if lookups.is_due(mail, envelopes[0]):
-                await lookups.add(mail, text, envelopes[0])
+            await self.engine.lookups.add(mail, text, envelopes[0])
         except Exception as error:
             return [self.reporter.give_up(error, envelope) for envelope in envelopes]
         reading = time.perf_counter() - started

@@ -5,11 +5,11 @@ Only the host that handed it to our own server is known for sure. All else here 
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from ipaddress import ip_address, ip_network
+from ipaddress import ip_network
 from itertools import islice
 from typing import NamedTuple
 
+from spamfilter.config.addresses import is_in
 from spamfilter.lookups.findings import Findings, Method
 from spamfilter.mail import authentication, hops, people, sites
 from spamfilter.mail.hops import Hop
@@ -53,7 +53,7 @@ def route_of(
     """`received` has the hops above our stamp too, and `found` is what that stamp holds."""
     received = received[:_MOST_HOPS]
     is_named = bool(envelope.client) and not envelope.is_from_ours
-    is_named &= not _is_among(envelope.client, relays)
+    is_named &= not (relays and is_in(envelope.client, relays))
     is_unwritten = is_named and (envelope.hides_hop or envelope.is_direct)
     own = [] if is_unwritten else _own_hops(received, relays)
     door = own[-1] if own else Hop("", False)
@@ -116,13 +116,7 @@ def _is_the_door(hop: Hop, relays: Sequence[str]) -> bool:
     """Whether the message came into the site here. LMTP is only ever spoken within one."""
     if not hop.is_from_outside or hop.protocol.startswith("lmtp"):
         return hop.is_logged_in
-    return not (relays and _is_among(hop.client()[0], relays))
-
-
-def _is_among(address: str, networks: Sequence[str]) -> bool:
-    with suppress(ValueError):
-        return any(ip_address(address) in ip_network(each, strict=False) for each in networks)
-    return False
+    return not (relays and is_in(hop.client()[0], relays))
 
 
 def _client(door: Hop) -> tuple[str, str]:

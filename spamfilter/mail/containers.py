@@ -49,7 +49,7 @@ def _kind(part: Part) -> str:
         return ""
     if part.media_type == RTF:
         return "rtf"
-    start = part._replace(body=part.body[:400]).content()
+    start = part.start(400)
     is_detached = part.media_type.endswith("-signature") or part.filename.lower().endswith(".p7s")
     if start.startswith(_TNEF):
         return "tnef"

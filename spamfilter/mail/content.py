@@ -96,7 +96,7 @@ def _opened(part: mime.Part) -> tuple[str, str]:
     kind = _SUFFIXES.get(part.filename.rpartition(".")[2].strip().lower()) if part.filename else ""
     kind = _TYPES.get(part.media_type) or kind or ("plain" if is_text else "")
     if kind in ("", "plain", "pdf") and (part.filename or not is_text):
-        start = part._replace(body=part.body[:2_000]).content()
+        start = part.start(2_000)
         if b"%PDF-" in start[:1_024]:
             return "pdf", ""
         if start.lstrip(b"\xef\xbb\xbf\r\n").startswith(b"BEGIN:VCALENDAR"):

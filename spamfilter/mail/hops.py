@@ -36,9 +36,8 @@ class Hop(NamedTuple):
 
     @property
     def is_logged_in(self) -> bool:
-        return (
-            bool(_LOGGED_IN.fullmatch(self.protocol)) or "(authenticated " in self.text
-        )  # Sendmail
+        """Sendmail says so in a comment, and others by the protocol."""
+        return bool(_LOGGED_IN.fullmatch(self.protocol)) or "(authenticated " in self.text
 
     def client(self) -> tuple[str, str, str]:
         """Its public address, its greeting, and the name that the server found for it."""

@@ -34,6 +34,10 @@ class Part(NamedTuple):
             return b"".join(data for data, _ in decoding.header_pieces(self.body))
         return decoding.content(self.body, self.encoding)
 
+    def start(self, size: int) -> bytes:
+        """The content of its first `size` bytes."""
+        return self._replace(body=self.body[:size]).content()
+
 
 def parts(fields: dict[bytes, bytes], body: bytes) -> list[Part]:
     """Containers and leaves in reading order. `body` has LF line ends."""
@@ -66,7 +70,7 @@ def is_message(fields: dict[bytes, bytes]) -> bool:
 
 
 def _with_message_id(part: Part) -> Part:
-    block = part._replace(body=part.body[: 8 * limits.FIELD_BYTES]).content().lstrip()
+    block = part.start(8 * limits.FIELD_BYTES).lstrip()
     fields = dict(headers.split(block, 0, len(block))[0])
     named = fields.get(b"original-message-id") or fields.get(b"message-id", b"")
     return part._replace(message_id=named)

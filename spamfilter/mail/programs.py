@@ -24,7 +24,7 @@ def first_in(parts: Iterable[Part]) -> str:
 
 
 def _programs(part: Part) -> Iterator[str]:
-    ending, start = _ending(part.filename), part._replace(body=part.body[:100]).content()
+    ending, start = _ending(part.filename), part.start(100)
     is_dos = ending == "com" and start.startswith(b"MZ")  # most such names are a domain's
     if ending in _PROGRAMS or ending in _ALSO_IN_PROJECTS or is_dos:
         yield part.filename

@@ -175,10 +175,8 @@ class Sorter:
 
     def _look_up(self, mail: Mail, raw: bytes, delivery: Delivery) -> None:
         """What is found is kept beside the delivery, for a lesson that comes later."""
-        database, text = (
-            self._watcher.database,
-            MessageBytes([raw], len(raw) != limits.MESSAGE_BYTES),
-        )
+        database = self._watcher.database
+        text = MessageBytes([raw], is_whole=len(raw) != limits.MESSAGE_BYTES)
         self._watcher.engine.lookups.wait_for([(mail, text)], Envelope())
         if mail.new_fields and mail.findings:
             with database.writing():

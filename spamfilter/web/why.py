@@ -52,8 +52,7 @@ class Why:
             raise UsageError(f"That is not a mail message: {mail.problem}.")
         if owner.is_site and not name:
             owner = self._recipient(mail)
-        if self._engine.lookups.is_due(mail, Envelope()):
-            await self._engine.lookups.add(mail, MessageBytes([raw]), Envelope())
+        await self._engine.lookups.add(mail, MessageBytes([raw]), Envelope())
         found = await asyncio.to_thread(_why, self._engine, mail, owner, access.viewer(request))
         return views.html("why.html", request, {"why": found})
 

@@ -10,19 +10,23 @@ that made it, so that taking the lesson back takes the note too. If no person ga
 value says so: a forger can earn such a note with one harmless message.
 """
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from spamfilter.engine.facts import Mail
-from spamfilter.engine.senders import sent
 from spamfilter.features.senders import digest
 from spamfilter.lookups.findings import Check, Method, SenderProof
 from spamfilter.lookups.route import MailRoute
 from spamfilter.mail import people, sites
 from spamfilter.store import notes
 from spamfilter.store.ledger import Ledger
+from spamfilter.store.lessons import Lesson
+from spamfilter.store.notes import Note
 from spamfilter.verdict import Envelope
 
+KINDS = "via:", "passed:", "failed:"
+_WEAKLY = " left"  # after the lesson, in a note's value
 _FORWARDER = "*"  # its mail may be from anyone
 
 
@@ -55,6 +59,27 @@ def keys_in(mail: Mail, check: str) -> list[str]:
     return keys
 
 
+def notes_of(lesson: Lesson, key: str, found: list[Note]) -> list[Note]:
+    """What a lesson adds to the notes that are `found` under its key. An act outranks a stay."""
+    is_an_act = lesson.origin != "left"
+    if lesson.label == "spam" or not all(is_an_act and _is_weak(note) for note in found):
+        return []
+    name = lesson.identity.hex() + ("" if is_an_act else _WEAKLY)
+    return [Note(lesson.owner, key, name, lesson.decided or time.time())]
+
+
+def taken_back(ledger: Ledger, lessons: Iterable[Lesson]) -> list[Note]:
+    """The removals of the notes that these lessons made while they were good."""
+    gone = {(x.owner, x.identity.hex()) for x in lessons if x.label in ("spam", None)}
+    return [
+        note._replace(value=None)
+        for owner in {owner for owner, _ in gone}
+        for kind in KINDS
+        for note in notes.starting(ledger, kind, owner)
+        if (owner, (note.value or "").removesuffix(_WEAKLY)) in gone
+    ]
+
+
 def usual(
     ledger: Ledger, owners: Sequence[str], mail: Mail, route: MailRoute, proof: SenderProof
 ) -> Usual:
@@ -62,7 +87,7 @@ def usual(
     relays = _keys([mail.list_id], parties)
     relays += _keys([_FORWARDER], parties if route.is_forwarded else [route.network])
     found = notes.find(ledger, owners, relays + _keys([proof.domain], parties))
-    confirmed = {note.key for note in found if not sent.is_weak(note)}
+    confirmed = {note.key for note in found if not _is_weak(note)}
     return Usual(bool(found), bool(confirmed), not confirmed.isdisjoint(relays))
 
 
@@ -72,6 +97,10 @@ def record_of(ledger: Ledger, owners: Sequence[str], domain: str) -> list[int]:
         len({x.key for owner in owners for x in notes.starting(ledger, prefix, owner)})
         for prefix in (_of_record("passed", domain), _of_record("failed", domain))
     ]
+
+
+def _is_weak(note: Note) -> bool:
+    return (note.value or "").endswith(_WEAKLY)
 
 
 def _of_record(kind: str, domain: str) -> str:

@@ -10,8 +10,8 @@ indexes, however many notes there are.
 import time
 from collections.abc import Iterator
 from functools import lru_cache
-from ipaddress import ip_address, ip_network
 
+from spamfilter.config.addresses import is_in
 from spamfilter.config.directory import Directory
 from spamfilter.config.owners import SITE, Owner
 from spamfilter.config.settings import Settings
@@ -223,10 +223,4 @@ def _is_exempt(settings: Settings, envelope: Envelope) -> bool:
         covering = (patterns.matching(people.canonical(x)) for x in envelope.recipients)
         if all(exempt.intersection(some) for some in covering):
             return True
-    if not (settings.exempt_clients and envelope.client):
-        return False
-    try:
-        client = ip_address(envelope.client.lower().removeprefix("::ffff:"))
-    except ValueError:
-        return False
-    return any(client in ip_network(each, strict=False) for each in settings.exempt_clients)
+    return bool(settings.exempt_clients) and is_in(envelope.client, settings.exempt_clients)

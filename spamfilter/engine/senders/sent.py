@@ -26,7 +26,6 @@ from spamfilter.store.lessons import Lesson
 from spamfilter.store.notes import Note
 
 _MOST_WRITTEN_TO = 25
-_WEAKLY = " left"  # after the lesson in a route's note; see routes.py
 _PUBLIC = "public"
 _ANY_DETAIL = " with any detail"
 
@@ -66,33 +65,18 @@ def keys_in(mail: Mail, *, is_spam: bool) -> tuple[str, ...]:
 
 def notes_of_lessons(ledger: Ledger, lessons: Iterable[Lesson]) -> list[Note]:
     """The notes to write for these lessons: new lists and routes, and leaked Message-IDs."""
+    from spamfilter.engine.senders import routes  # `check` is spared it
+
     new, acts_last = [], sorted(lessons, key=lambda lesson: lesson.origin != "left")
     for (owner, key), lesson in {(x.owner, key): x for x in acts_last for key in x.keys}.items():
-        found, is_an_act = notes.find(ledger, [owner, SITE], [key]), lesson.origin != "left"
-        if key.startswith("sent:"):
-            if lesson.label == "spam" and is_an_act:
-                new += [Note(owner, key, _PUBLIC, x.time) for x in found if x.value != _PUBLIC][:1]
-        elif lesson.label != "spam" and all(is_an_act and is_weak(x) for x in found):
-            name = lesson.identity.hex() + ("" if is_an_act else _WEAKLY)
-            new.append(Note(owner, key, name, lesson.decided or time.time()))
+        found = notes.find(ledger, [owner, SITE], [key])
+        if key.startswith(routes.KINDS):
+            new += routes.notes_of(lesson, key, found)
+        elif key.startswith("list:") and lesson.label != "spam" and not found:
+            new.append(Note(owner, key, "", lesson.decided or time.time()))
+        elif key.startswith("sent:") and lesson.label == "spam" and lesson.origin != "left":
+            new += [Note(owner, key, _PUBLIC, x.time) for x in found if x.value != _PUBLIC][:1]
     return new
-
-
-def is_weak(note: Note) -> bool:
-    """Of a route's note: whether no person gave its lesson."""
-    return (note.value or "").endswith(_WEAKLY)
-
-
-def notes_taken_back(ledger: Ledger, lessons: Iterable[Lesson]) -> list[Note]:
-    """The removals of the routes that these lessons showed while they were good."""
-    gone = {(x.owner, x.identity.hex()) for x in lessons if x.label in ("spam", None)}
-    return [
-        note._replace(value=None)
-        for owner in {owner for owner, _ in gone}
-        for kind in ("via:", "passed:", "failed:")
-        for note in notes.starting(ledger, kind, owner)
-        if (owner, (note.value or "").removesuffix(_WEAKLY)) in gone
-    ]
 
 
 def reply_key(message_id: str, address: str) -> str:
