@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
+from typing import NamedTuple
 
 from spamfilter.config.owners import Owner
 
@@ -37,6 +38,10 @@ class Reason(StrEnum):
     ERROR = auto()
 
     __repr__ = str.__repr__  # to users of `Filter`, a reason is a plain string
+
+
+BY_RULE = Reason.ALLOWED, Reason.BLOCKED
+BY_THRESHOLDS = Reason.MODEL, Reason.STARTER, Reason.CORRESPONDENT, Reason.ANSWER, Reason.KNOWN
 
 
 @dataclass(frozen=True)
@@ -130,6 +135,18 @@ def mildest(verdicts: list[Verdict]) -> Verdict:
     found = min(counted, key=lambda x: (order(x.verdict), x.reason != Reason.ALLOWED, x.score))
     is_shared = all(verdict.category == found.category for verdict in verdicts)
     return replace(found, user=None, category=found.category if is_shared else None)
+
+
+class Thresholds(NamedTuple):
+    """Probabilities, under the names of their settings."""
+
+    spam_threshold: float
+    ham_threshold: float
+
+    @property
+    def log_odds(self) -> tuple[float, float]:
+        """Where spam starts, and where ham ends."""
+        return log_odds(self.spam_threshold), log_odds(min(self))
 
 
 def by_thresholds(score: float, required: float, cleared: float) -> str:

@@ -14,6 +14,7 @@ import sys
 
 from spamfilter.cli import options
 from spamfilter.cli.quick_check import QUIET_STATUS, write_whole
+from spamfilter.config.settings import THRESHOLDS
 from spamfilter.engine import MessageBytes, Purpose
 from spamfilter.engine.wording import judgement
 from spamfilter.errors import SpamfilterError, UsageError
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("-q", "--quiet", action="store_true", help="answer by the exit status alone")
     mode.add_argument("--json", action="store_true", help="print a line of JSON for each message")
-    options.add_settings(parser, *options.THRESHOLDS)
+    options.add_settings(parser, *THRESHOLDS)
 
 
 def run(args: argparse.Namespace) -> int:

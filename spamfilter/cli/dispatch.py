@@ -18,6 +18,7 @@ COMMANDS = {
     "forget": "take lessons back",
     "lessons": "list lessons, or forget a selection of them",
     "senders": "allow or block senders, or list the rules",
+    "thresholds": "show or change where spam begins, and where good mail ends",
     "explain": "show what decided a message's score",
     "status": "show where the store is, what is learned and what is running",
     "serve": "run the daemon: SMTP or LMTP proxy, milter, spamd, review page",

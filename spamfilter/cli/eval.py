@@ -1,8 +1,10 @@
-"""Each message is scored and then taught, oldest first, in a store that is thrown
-away. Yours is not touched.
+"""Mail is scored oldest first, in a store that is thrown away. Yours is not touched.
+Folders, by default those in the config file, are learned as the daemon would:
+each mistake is corrected at once, other good mail is learned after settle_days,
+and spam that was caught teaches nothing. Of an INDEX, every message is taught.
 
 examples:
-  spamfilter eval --spam ~/Maildir/.Junk --ham ~/Maildir/.Archive --report report.html
+  spamfilter eval --spam ~/Maildir/.Junk --inbox ~/Maildir --report report.html
   spamfilter eval corpus/full/index --results results.txt --compare nb-count
   spamfilter eval corpus/full/index --mistakes-only --mislabel 0.05
 """
@@ -12,11 +14,11 @@ import sys
 from contextlib import ExitStack
 from dataclasses import replace
 
-from spamfilter import config
 from spamfilter.cli import options
-from spamfilter.config.settings import MODELS, Settings
+from spamfilter.config.owners import Owner
+from spamfilter.config.settings import MODELS, THRESHOLDS, Settings
 from spamfilter.errors import InputError, UsageError
-from spamfilter.evaluation import corpus, measures, simulation
+from spamfilter.evaluation import choices, corpus, measures, simulation
 from spamfilter.evaluation.measures import Result
 from spamfilter.system.terminal import safe, with_progress
 
@@ -24,16 +26,14 @@ from spamfilter.system.terminal import safe, with_progress
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     doc = "a TREC index: `spam PATH` or `ham PATH` on each line"
     options.add_paths(parser, "index", doc, nargs="?", metavar="INDEX")
-    for label in ("spam", "ham"):
-        how = {"action": "extend", "nargs": "+", "dest": f"{label}_paths", "default": []}
-        options.add_paths(parser, f"--{label}", f"your own {label}, in place of an index", **how)
+    options.add_sorted(parser)
     options.add_paths(parser, "--results", "write a line for each message", metavar="FILE")
     options.add_paths(parser, "--report", "write charts to this HTML file", metavar="FILE")
     doc = "other models to measure beside --model"
     parser.add_argument(
         "--compare", nargs="+", choices=MODELS, default=[], metavar="MODEL", help=doc
     )
-    options.add_settings(parser, *options.THRESHOLDS)
+    options.add_settings(parser, *THRESHOLDS)
     user = parser.add_argument_group("a user who...")
     doc = "stops teaching after N messages"
     user.add_argument("--learn-first", type=int, default=sys.maxsize, metavar="N", help=doc)
@@ -45,23 +45,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if not (args.index or (args.spam_paths and args.ham_paths)):
-        raise UsageError("nothing to measure on; give an INDEX, or both --spam and --ham")
-    if args.index and (args.spam_paths or args.ham_paths):
+    if (folders := options.sorted_paths(args)) and args.index:
         raise UsageError("give an INDEX or folders, not both")
     if not 0 <= args.mislabel <= 1 or args.learn_first < 0:
         raise UsageError("--mislabel is from 0 to 1, such as 0.05, and --learn-first is 0 or more")
-    settings = options.settings_of(args)
-    if args.index:
-        samples = corpus.from_index(args.index)
-    else:
-        folders = {"spam": args.spam_paths, "ham": args.ham_paths}
-        with options.engine_of(args) as engine:
+    with options.engine_of(args) as engine:
+        settings, owner = simulation.settings_of(engine), engine.owner
+        if args.index:
+            samples = corpus.from_index(args.index)
+        elif folders := folders or corpus.watched(engine):
             samples = corpus.from_folders(engine, folders)
+        else:
+            raise UsageError("nothing to measure on; give an INDEX, or both --spam and --ham")
     if len({sample.label == "spam" for sample in samples}) < 2:
         raise InputError("measuring needs both spam and ham; check the index or the folders")
 
-    teacher = simulation.Teacher(args.learn_first, args.mistakes_only, args.mislabel, args.seed)
+    habits = args.learn_first, args.mistakes_only, args.mislabel, args.seed
+    teacher = simulation.Teacher(*habits, only_sorts=not args.index)
     with ExitStack() as stack:  # opened first, so that a bad path does not waste a long run
         results_file, report_file = (
             path and stack.enter_context(open(path, "w", encoding="utf-8", errors="replace"))
@@ -71,18 +71,19 @@ def run(args: argparse.Namespace) -> None:
         for model in dict.fromkeys([settings.model, *args.compare]):
             stream = with_progress(samples, len(samples), model)
             runs[model] = list(simulation.simulate(replace(settings, model=model), stream, teacher))
-            _print(model, runs[model], config.file_for(settings))
+            _print(model, runs[model], settings, owner)
         if results_file:
             results_file.writelines(result.line() for result in runs[settings.model])
         if report_file:
             from spamfilter.web import report
 
-            report_file.write(report.render(runs, settings, _options_used(args, settings)))
+            report_file.write(report.render(runs, settings, owner, _options_used(args, settings)))
 
 
 def _options_used(args: argparse.Namespace, settings: Settings) -> list[str]:
     names = ("spam_threshold", "ham_threshold", "min_lessons", "max_lessons", "starter", "meaning")
     used = [f"{name} = {value}" for name in names if (value := getattr(settings, name))]
+    used.append("every message taught" if args.index else "learned as the daemon would")
     if args.learn_first < sys.maxsize:
         used.append(f"--learn-first {args.learn_first}")
     if args.mistakes_only:
@@ -92,12 +93,8 @@ def _options_used(args: argparse.Namespace, settings: Settings) -> list[str]:
     return used
 
 
-def _print(model: str, results: list[Result], config_file: str) -> None:
-    summary = measures.summarise(results)
-    advice = f"too few messages to say: {measures.shortage(results)}"
-    if suggested := measures.suggest(results):
-        lines = "spam_threshold = {}, ham_threshold = {}".format(*suggested)
-        advice = f"{lines}\n{'':32}(for {safe(config_file)})"
+def _print(model: str, results: list[Result], settings: Settings, owner: Owner) -> None:
+    summary, effects = measures.summarise(results), measures.effects(results, settings)
     warm_up = f"{summary.warm_ham:,} ham and {summary.warm_spam:,} spam"
     warm_up = warm_up if summary.warm_ham or summary.warm_spam else "none"
     print(
@@ -109,9 +106,11 @@ def _print(model: str, results: list[Result], config_file: str) -> None:
         f" (and {summary.ham_unsure - summary.warm_ham:,} called unsure)\n"
         f"  spam not called spam          {summary.spam_missed - summary.warm_spam:,}"
         f" ({summary.spam_unsure - summary.warm_spam:,} of them unsure)\n"
-        f"  suggested thresholds          {advice}\n"
         "  calibration                   messages  mean probability  really spam"
     )
     for band in measures.calibration(results):
         span = f"{band.low} to {band.high}"
         print(f"    {span:28}{band.size:8,}{band.said:18.2%}{band.found:13.2%}")
+    print("", *(f"  {effect.line}" for effect in effects), sep="\n")
+    advice = choices.advice(settings, owner, choices.better(effects)) or choices.KEEP
+    print(f"  Advice: {safe(advice)}.")

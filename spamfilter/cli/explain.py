@@ -50,7 +50,9 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps({**facts, "terms": summary, "features": features}))
         return
     print(judgement(verdict))
-    print(safe(sentence(verdict.verdict, verdict.reason, why, mail.sender, mail.address)))
+    print(
+        safe(sentence(verdict.verdict, verdict.reason, why, mail.sender, mail.address, scan.rule))
+    )
     if terms:  # a textbook model holds no lessons out
         print(standing(verdict.score, good))
     if stamped_for == owner and owner.is_site:

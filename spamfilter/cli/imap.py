@@ -11,6 +11,7 @@ import argparse
 from contextlib import closing
 
 from spamfilter.cli import options
+from spamfilter.config.settings import THRESHOLDS
 from spamfilter.daemon.supervisor import Daemon
 from spamfilter.engine.reporter import for_command
 from spamfilter.errors import ConfigError, SpamfilterError
@@ -23,7 +24,7 @@ _ACCOUNT = """server user password_file password_command token_command tls ca ju
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_account(parser, *_ACCOUNT)
-    options.add_settings(parser, "settle_days", "learn_guesses", "log_format", *options.THRESHOLDS)
+    options.add_settings(parser, "settle_days", "learn_guesses", "log_format", *THRESHOLDS)
     parser.add_argument("--once", action="store_true", help="make one pass, and exit")
     doc = "say what would be moved; learn and move nothing"
     parser.add_argument("--dry-run", action="store_true", help=doc)

@@ -14,7 +14,7 @@ from spamfilter.errors import SpamfilterError, UsageError
 from spamfilter.system.terminal import complain
 
 WATCHER = ("spam", "ham", "inbox", "sent", "settle_days", "learn_guesses")
-THRESHOLDS = ("spam_threshold", "ham_threshold")
+_SORTED = {"spam": "where spam ends up", "ham": "good mail", "inbox": "an inbox; read mail counts"}
 
 
 def add_common(parser: argparse.ArgumentParser) -> None:
@@ -64,6 +64,16 @@ def add_label(group: Any, doc: str) -> None:
 
 def add_paths(parser: Any, flag: str, doc: str, **how: Any) -> None:
     completes_paths(parser.add_argument(flag, help=doc, **{"metavar": "PATH", **how}))
+
+
+def add_sorted(parser: argparse.ArgumentParser) -> None:
+    """Flags for mail that people have sorted already."""
+    for name, doc in _SORTED.items():
+        add_paths(parser, f"--{name}", doc, action="extend", nargs="+", dest=f"{name}_paths")
+
+
+def sorted_paths(args: argparse.Namespace) -> dict[str, list[str]]:
+    return {name: paths for name in _SORTED if (paths := getattr(args, f"{name}_paths"))}
 
 
 def completes_paths(action: Any) -> None:

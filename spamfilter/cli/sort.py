@@ -12,6 +12,7 @@ import os
 from contextlib import closing
 
 from spamfilter.cli import options
+from spamfilter.config.settings import THRESHOLDS
 from spamfilter.engine.reporter import for_command
 from spamfilter.engine.wording import counted
 from spamfilter.errors import InputError
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     doc = "say what would be moved; learn and move nothing"
     parser.add_argument("--dry-run", action="store_true", help=doc)
     names = ("spam", "ham", "sent", "settle_days", "learn_guesses", "log_format")
-    options.add_settings(parser, *names, *options.THRESHOLDS)
+    options.add_settings(parser, *names, *THRESHOLDS)
 
 
 def run(args: argparse.Namespace) -> int:

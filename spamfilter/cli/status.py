@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
         "Waiting": unlearned.in_words(waiting, engine.settings.settle_days),
         "Needs": meanwhile and ("for a user with no lessons, " if is_apart else "") + meanwhile,
         **outlook.in_words(found),
-        "Choices": [*map(_effect, found.thresholds)],
+        "Choices": [effect.line for effect in found.thresholds],
         "To do": "set pool = true" if is_apart and meanwhile else found.advice,
         "Trial": engine.settings.trial and "on; no verdict is acted on",
         "Daemon": f"running as process {daemon['pid']}" if daemon else "not running",
@@ -68,12 +68,6 @@ def run(args: argparse.Namespace) -> None:
     for name, text in lines.items():
         for number, line in enumerate(text if isinstance(text, list) else filter(None, [text])):
             print(f"{'' if number else name + ':':9}{safe(line)}")
-
-
-def _effect(effect: outlook.Effect) -> str:
-    setting = f"spam_threshold = {effect.spam_threshold}{' (now)' if effect.is_in_force else ''}"
-    caught, lost = f"{effect.caught:,} of {effect.spam:,}", f"{effect.lost:,} of {effect.ham:,}"
-    return f"{setting:28} catches {caught} spam, and loses {lost} good"
 
 
 def _learned(status: dict[str, Any]) -> dict[str, str]:

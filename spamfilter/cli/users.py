@@ -12,8 +12,8 @@ examples:
 import argparse
 import json
 
-from spamfilter.cli import options
-from spamfilter.config import kinds, running
+from spamfilter.cli import options, thresholds
+from spamfilter.config import running
 from spamfilter.config.owners import EVERYONE, Owner
 from spamfilter.engine import Engine, whose
 from spamfilter.engine.wording import counted
@@ -29,12 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     one.add_argument("--revoke", metavar="NAME", help="make their link stop working")
     one.add_argument("--json", action="store_true", help="list the users as JSON")
     own = parser.add_argument_group("thresholds of the --user's own")
-    for kind in ("spam", "ham"):
-        doc = f"in place of the site's {kind}_threshold"
-        own.add_argument(
-            f"--{kind}-threshold", dest=f"own_{kind}", type=_probability, metavar="P", help=doc
-        )
-    own.add_argument("--reset-thresholds", action="store_true", help="return to the site's")
+    thresholds.add_flags(own, "--spam-threshold", "--ham-threshold", "--reset-thresholds")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -47,16 +42,11 @@ def run(args: argparse.Namespace) -> None:
                 if name == "link":
                     whose.demand_mail(engine, user, owner)
                 return action(engine, owner)
-        if args.reset_thresholds or (args.own_spam, args.own_ham) != (None, None):
-            return _set_thresholds(engine, args)
+        if args.reset or thresholds.given(args):
+            if engine.owner.is_site:
+                raise UsageError("say whose, with --user; `spamfilter thresholds` sets the site's")
+            return thresholds.set_and_show(engine, args)
         _list(engine, args.json)
-
-
-def _probability(text: str) -> float:
-    try:
-        return kinds.probability(text)
-    except ValueError as problem:
-        raise argparse.ArgumentTypeError(problem) from None
 
 
 def _named(engine: Engine, name: str) -> Owner:
@@ -90,19 +80,6 @@ def _revoke(engine: Engine, owner: Owner) -> None:
 
 
 _ACTIONS = {"add": _add, "erase": _erase, "link": _link, "revoke": _revoke}
-
-
-def _set_thresholds(engine: Engine, args: argparse.Namespace) -> None:
-    if (owner := engine.owner).is_site:
-        raise UsageError("say whose thresholds, with --user; the site's are in the config file")
-    if (args.own_spam, args.own_ham) != (None, None):
-        options.demand_user(engine, args.user)
-    kept = {} if args.reset_thresholds else engine.rules(owner).thresholds()
-    spam = kept.get("spam_threshold") if args.own_spam is None else args.own_spam
-    ham = kept.get("ham_threshold") if args.own_ham is None else args.own_ham
-    engine.rules(owner).set_thresholds(spam, ham)
-    spam, ham = spam or engine.settings.spam_threshold, ham or engine.settings.ham_threshold
-    print(f"For {safe(owner)}, mail is spam from {spam}, and ham up to {min(ham, spam)}.")
 
 
 def _list(engine: Engine, as_json: bool) -> None:

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import fields
+from contextlib import suppress
+from dataclasses import fields, replace
 from typing import Any
 
 from spamfilter.config import kinds
-from spamfilter.config.settings import Settings
+from spamfilter.config.settings import THRESHOLDS, Settings
 from spamfilter.errors import ConfigError, SpamfilterError, UsageError
-from spamfilter.system.data_folder import LEDGER_NAME
+from spamfilter.system.data_folder import LEDGER_NAME, signature
 
 FIELDS = {field.name: field for field in fields(Settings) if field.metadata}
 
@@ -38,7 +39,8 @@ def load(flags: Mapping[str, Any]) -> Settings:
     """Settings from `flags` (where None means not given), the environment and the file."""
     path = flags.get("config") or os.environ.get("SPAMFILTER_CONFIG")
     path = os.fspath(path or next(filter(os.path.exists, config_places()), ""))
-    text = b""
+    followed = os.path.abspath(path or config_places()[0])
+    text, state = b"", _state_of(followed)
     if path:
         try:
             with open(path, "rb") as file:
@@ -46,7 +48,34 @@ def load(flags: Mapping[str, Any]) -> Settings:
         except OSError as error:
             message = f"cannot read the config file {path}: {error.strerror}; check the path"
             raise ConfigError(message) from None
-    return combine(os.path.abspath(path) if path else "", text, os.environ, flags)
+    settings = combine(followed if path else "", text, os.environ, flags)
+    return replace(settings, followed=(followed, state))
+
+
+class SiteThresholds:
+    """They follow the config file, so that a change needs no reload, in any process."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._path, self._state = settings.followed
+        self._now = {name: getattr(settings, name) for name in THRESHOLDS}
+        self._fixed = {name: x for name, x in self._now.items() if name in settings.overridden}
+
+    def now(self) -> dict[str, float]:
+        """While the file is wrong or gone, or has no settings left, they stay as they were."""
+        if self._path and (state := _state_of(self._path)) != self._state:
+            with suppress(OSError), open(self._path, "rb") as file:
+                text = file.read()
+                with suppress(SpamfilterError):
+                    if (found := combine(self._path, text, {}, self._fixed)).in_file:
+                        self._now = {name: getattr(found, name) for name in THRESHOLDS}
+                self._state = state
+        return self._now
+
+
+def _state_of(path: str) -> object:
+    with suppress(OSError):
+        return signature(path)
+    return None
 
 
 def combine(
@@ -56,21 +85,22 @@ def combine(
     where = f"{path}: "
     try:
         values, where = kinds.table_of(Settings, _parse(path, text), os.path.dirname(path)), ""
-        in_file = frozenset(values)
+        given: dict[str, Any] = {}
         for name, field in FIELDS.items():
             if value := environment.get(variable := f"SPAMFILTER_{name.upper()}"):
-                values[name] = kinds.named(variable, field.type, value)
+                given[name] = kinds.named(variable, field.type, value)
         error = UsageError
         for name, field in FIELDS.items():
             if flags.get(name) is not None:
-                values[name] = kinds.named("--" + name.replace("_", "-"), field.type, flags[name])
+                given[name] = kinds.named("--" + name.replace("_", "-"), field.type, flags[name])
     except ValueError as problem:
         raise error(f"{where}{problem}") from None
-    for given, other in (("relay", "deliver"), ("deliver", "relay")):
-        if flags.get(given) and not flags.get(other):
+    in_file, values = frozenset(values), values | given
+    for one, other in (("relay", "deliver"), ("deliver", "relay")):
+        if flags.get(one) and not flags.get(other):
             values.pop(other, None)
     values["data_dir"] = values.get("data_dir") or _data_dir()
-    settings = Settings(**values, config=path, in_file=in_file)
+    settings = Settings(**values, config=path, in_file=in_file, overridden=frozenset(given))
     if settings.ham_threshold > settings.spam_threshold:
         raise ConfigError("ham_threshold is above spam_threshold; lower it")
     return settings

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
-from spamfilter.config.settings import Settings
+from spamfilter.config.settings import THRESHOLDS, Settings
 from spamfilter.errors import ConfigError
 from spamfilter.system import logs
 from spamfilter.system.data_folder import DataFolder
@@ -40,7 +40,18 @@ def announce(
     held.callback(_remove, folder.path(name))
     with open(folder.path(name), "w") as file:
         naming = {"ignore_domain": settings.has_bare_users, "postfix": settings.postfix}
-        json.dump({"pid": os.getpid(), "listeners": listeners, "naming": naming}, file)
+        facts = {"pid": os.getpid(), "listeners": listeners, "naming": naming}
+        json.dump(facts | {"thresholds": thresholds_from(settings)}, file)
+
+
+def thresholds_from(settings: Settings) -> dict[str, str]:
+    """The file that each of the site's thresholds follows, or "" if a flag or variable gives it."""
+    path = os.path.realpath(settings.followed[0])
+    return {name: "" if name in settings.overridden else path for name in THRESHOLDS}
+
+
+def daemons_thresholds_from(folder: DataFolder) -> list[dict[str, str]]:
+    return [daemon.get("thresholds", {}) for daemon in _running(folder)]
 
 
 def naming_users_alike(settings: Settings) -> Settings:

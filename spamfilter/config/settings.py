@@ -36,6 +36,7 @@ MODELS: tuple[str, ...] = get_args(get_args(ModelName)[0])
 LOOKUPS = ("dns", "address_blocklists", "domain_blocklists", "trusted_filter", "trusted_relays")
 # The settings that every command takes as flags.
 COMMON = ("data_dir", "model", "starter", "meaning", "pool", "trial", "trusted_authserv", *LOOKUPS)
+THRESHOLDS = ("spam_threshold", "ham_threshold")
 LISTENERS = ("listen", "lmtp", "milter", "spamd", "sieve", "web")  # each names a listener
 
 
@@ -81,6 +82,11 @@ class Account:
 class Settings:
     config: str = ""  # the file that was read
     in_file: frozenset[str] = frozenset()  # the settings that it names
+    overridden: frozenset[str] = frozenset()  # those that a flag or a variable gives
+    followed: tuple[str, object] = (
+        "",
+        None,
+    )  # the file for thresholds, and its state as it was read
 
     data_dir: Folder = _setting("", "where the store is")
     ledger: Url = _setting("", "a postgresql:// URL, where hosts share one ledger")

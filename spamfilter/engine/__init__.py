@@ -11,7 +11,7 @@ from spamfilter.engine.senders import patterns
 from spamfilter.engine.senders.rules import Rule
 from spamfilter.engine.teaching import Teaching, check_label, label_warning
 from spamfilter.lookups.findings import MessageBytes
-from spamfilter.store.history import SIEVE, Details, Entry, History, Search
+from spamfilter.store.history import SIEVE, Details, Entry, History, Judged, Named, Search
 from spamfilter.store.lessons import (
     CHANGES,
     Choice,
@@ -47,12 +47,14 @@ __all__ = [
     "Engine",
     "Entry",
     "History",
+    "Judged",
     "Known",
     "Lesson",
     "Listed",
     "Mail",
     "MailParser",
     "MessageBytes",
+    "Named",
     "Note",
     "Origin",
     "Outcome",

@@ -10,6 +10,7 @@ which owner a name means, and `roster` whether there is such a user.
 from typing import Self
 
 from spamfilter import models
+from spamfilter.config import SiteThresholds
 from spamfilter.config.directory import Directory
 from spamfilter.config.owners import Owner, Scope
 from spamfilter.config.settings import Settings
@@ -24,6 +25,7 @@ from spamfilter.engine.senders.rules import Rules
 from spamfilter.engine.teaching import Teaching
 from spamfilter.store.history import History
 from spamfilter.store.store import Store
+from spamfilter.verdict import Thresholds
 
 
 class Engine:
@@ -41,7 +43,9 @@ class Engine:
         self.roster = Roster(self._store, settings, self.directory)
         self.reader = Reader(self._store, settings, self._model)
         self.lookups = Lookups(settings)
-        self.scanner = Scanner(self._store, settings, self.directory, self.reader, self.lookups)
+        self._site = SiteThresholds(settings)
+        helpers = self.directory, self.reader, self.lookups, self._site
+        self.scanner = Scanner(self._store, settings, *helpers)
         self.admin = Administration(self._store)
 
     def progress(self, owner: Owner) -> Progress:
@@ -52,6 +56,11 @@ class Engine:
 
     def rules(self, owner: Owner) -> Rules:
         return Rules(self._store, self.settings, self.directory, owner)
+
+    def thresholds(self, owner: Owner) -> Thresholds:
+        """Those in force: the owner's own, or else the site's."""
+        own = {} if owner.is_site else self.rules(owner).thresholds()
+        return Thresholds(**self._site.now() | own)
 
     def overview(self, scope: Scope) -> Overview:
         return Overview(self._store, scope)

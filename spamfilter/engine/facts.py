@@ -226,20 +226,23 @@ class Mail:
         marks = self._of_stamp(b"exempt").split()
         return bool(marks) and self.exemption(owner) in marks
 
-    @cached_property
-    def peers(self) -> dict[str, bool]:
-        """Whether each other filter that left its mark called it spam."""
-        found = peers.verdicts(self._message, with_ours=False)
-        return found | {"SpamAssassin": True} if self.wrapper else found
+    def marks(self, envelope: Envelope) -> list[peers.PeerMark]:
+        """What other filters are said to have made of it."""
+        if not peers.has_marks(self._message):  # most mail is spared finding its route
+            return []
+        hidden = len(self._received) - sum(x == b"received" for x, _ in self._message.fields)
+        were_renamed = self.signed is not None and not self.signed.startswith("trial ")
+        hops = max(self.route(envelope).own_hops - hidden, 0)
+        return peers.marks(self._message, hops, were_renamed=were_renamed)
 
     @property
     def is_flagged(self) -> bool:
         """Whether some filter seems to have called it spam."""
-        return bool(self.wrapper) or any(peers.verdicts(self._message).values())
+        return bool(self.wrapper) or peers.is_flagged(self._message)
 
-    def is_flagged_by(self, peer: str, route: "MailRoute") -> bool:
-        """Whether this filter on our own server called it spam. A stamp of ours looks the same."""
-        return not self.signed and peers.calls_it_spam(self._message, peer, route.own_hops)
+    def is_flagged_by(self, peer: str, envelope: Envelope) -> bool:
+        """Whether this filter on our own server called it spam."""
+        return not self.signed and peers.calls_it_spam(self.marks(envelope), peer)
 
     def _addresses(self, *fields: bytes) -> list[str]:
         return [address for _, address in people.addresses(self._message, *fields)]

@@ -40,7 +40,7 @@ class Lookups:
         if settings.dns:
             found = await self._asker.ask(text, route, mail.author.addresses, mail.domains)
         if peer := settings.trusted_filter:
-            said = LISTED if mail.is_flagged_by(peer, route) else CLEAR
+            said = LISTED if mail.is_flagged_by(peer, envelope) else CLEAR
             found.append(Finding(Method.FILTER, said, "", peer))
         mail.findings = (*found,)
         if mail.identities:

@@ -10,7 +10,7 @@ from spamfilter.config.settings import Settings
 from spamfilter.lookups.findings import Check, Findings
 from spamfilter.models import NearCopy, Score
 from spamfilter.models.explanation import Term, Weight
-from spamfilter.verdict import REQUIRED_POINTS, Reason, Verdict, by_thresholds, log_odds
+from spamfilter.verdict import REQUIRED_POINTS, Reason, Thresholds, Verdict, by_thresholds
 
 _CERTAIN = 9.2  # the log odds given to a verdict that a rule decides
 _TRUST, _IMITATION = -6.0, 1.5
@@ -28,6 +28,7 @@ class SenderFacts(NamedTuple):
     is_digest: bool = False
     has_program: bool = False
     rule: str = ""  # "block" or "allow", if a rule holds for it
+    ruled_by: str = ""  # that rule's `Rule.name`
     findings: Findings = ()  # of our look-ups, or a trusted server's
     check: Check = Check.UNKNOWN
     is_relayed: bool = False  # it came by a way that breaks honest signatures
@@ -48,17 +49,19 @@ class SenderFacts(NamedTuple):
     has_brought_spam: bool = False  # from whichever writer
     has_good_mail: bool = False
     imitates: tuple[Term, ...] = ()  # how it imitates a correspondent
-    spam_threshold: float | None = None  # the user's own
-    ham_threshold: float | None = None
 
 
 def decide(
-    found: Score, lessons: dict[str, int], settings: Settings, known: SenderFacts, has_starter: bool
+    found: Score,
+    lessons: dict[str, int],
+    settings: Settings,
+    thresholds: Thresholds,
+    known: SenderFacts,
+    has_starter: bool,
 ) -> tuple[Verdict, list[Weight]]:
     """The verdict, and the adjustments that were added to the model's score."""
     score, label = found.log_odds, found.label
-    required = log_odds(known.spam_threshold or settings.spam_threshold)
-    cleared = min(log_odds(known.ham_threshold or settings.ham_threshold), required)
+    required, cleared = thresholds.log_odds
     is_taught = not any(lessons_needed(lessons, settings).values())
     reason, can_judge = _reason(known), is_taught or has_starter
     if reason in _ORDERED_HAM:
@@ -79,10 +82,10 @@ def decide(
             added.append(Weight(Term.STRANGER if is_a_risk else Term.UNPROVEN, doubt - final))
             final = doubt
         copy = _copy(found, known, is_trusted=bool(reason)) if can_judge else NearCopy.OF_NOTHING
-        if (settled := _settled(final, copy, required, cleared)) != final:
-            term = Term.COPY_OF_SPAM if settled > final else Term.COPY_OF_HAM
-            added.append(Weight(term, settled - final))
-            final, reason = settled, Reason.CORRECTED
+        if (moved := settled(final, copy, required, cleared)) != final:
+            term = Term.COPY_OF_SPAM if moved > final else Term.COPY_OF_HAM
+            added.append(Weight(term, moved - final))
+            final, reason = moved, Reason.CORRECTED
         verdict = by_thresholds(final, required, cleared)
         reason = reason or (Reason.MODEL if is_taught else Reason.STARTER)
         if not can_judge:
@@ -117,7 +120,7 @@ def _copy(found: Score, known: SenderFacts, *, is_trusted: bool) -> NearCopy:
     return NearCopy.OF_NOTHING if is_beside_the_point else found.near_copy
 
 
-def _settled(score: float, copy: NearCopy, required: float, cleared: float) -> float:
+def settled(score: float, copy: NearCopy, required: float, cleared: float) -> float:
     """The score, moved just past the threshold that a near copy calls for."""
     if copy is NearCopy.OF_NOTHING:
         return score

@@ -1,13 +1,15 @@
 """How far one owner's model has come, and what that owner may expect of it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from spamfilter.config.owners import EVERYONE, SITE, Owner
 from spamfilter.config.settings import Settings
 from spamfilter.engine import policy
 from spamfilter.engine.overview import Overview
-from spamfilter.models import HeldOut, Model
+from spamfilter.features import record
+from spamfilter.models import HeldOut, Model, NearCopy
 from spamfilter.store.store import Store
 
 _FEW = 10  # held-out lessons
@@ -49,6 +51,11 @@ class Progress:
             own = model.held_out()
             site = model.base.held_out() if model.base else own
         return site if self._settings.pool or len(own.ham) < min(len(site.ham), _FEW) else own
+
+    def near_copies(self, lessons: Iterable[bytes]) -> list[NearCopy]:
+        """What each message, given by its lesson's features, is now a near copy of."""
+        with self._store.model(self._owner) as (model, _):
+            return [model.near_copy(record.unpack(features)) for features in lessons]
 
     def _learned(self) -> dict[str, Any]:
         own = Overview(self._store, self._owner).by_label()

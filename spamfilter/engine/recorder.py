@@ -5,6 +5,7 @@ writes them, so they take no time from the process that handles mail, and nothin
 When the queue is full, rows are dropped.
 """
 
+import json
 import pickle
 import queue
 import threading
@@ -27,6 +28,7 @@ from spamfilter.store.lessons import Lesson
 from spamfilter.system import logs
 from spamfilter.system.data_folder import DataFolder
 from spamfilter.system.pool import Pool
+from spamfilter.verdict import BY_RULE
 
 Rows = list[tuple[Entry, Scan]]  # one message's, for each of its recipients
 
@@ -121,13 +123,13 @@ def _completed(
 ) -> Iterator[tuple[Entry, Explanation, Lesson, Findings]]:
     lesson = lesson_of(mail, SITE, "ham", settings.meaning)
     sender, subject, address, to = mail.sender, mail.subject, mail.address[:254], mail.to
+    marks = json.dumps(mail.marks(rows[0][1].envelope))
     reasons: dict[object, Explanation] = {}  # recipients who share a model mostly share these
     for entry, scan in rows:
-        envelope, said = scan.envelope, [*mail.peers.values()]
+        envelope = scan.envelope
         if (judged := (scan.model, *scan.adjustments)) not in reasons:
             reasons[judged] = scan.explanation(_KEPT_EVIDENCE)
-        if entry.outcome == "junked" or (entry.door == "imap" and settings.trial):
-            said.append(entry.outcome == "junked")  # the provider's filing is its verdict
+        is_passed = entry.door == "imap" and settings.trial  # its provider left it in the inbox
         before_us = envelope.queue_id or ("" if envelope.hides_hop else mail.queue_id)
         entry = entry._replace(
             sender=sender,
@@ -135,7 +137,9 @@ def _completed(
             address=address,
             recipient=", ".join(filter(None, envelope.recipients[:20])) or to,
             model=scan.model,
-            peer="spam" if any(said) else "ham" if said else "",
+            peer="spam" if entry.outcome == "junked" else "ham" if is_passed else "",
+            marks=marks,
+            rule=scan.rule if entry.reason in BY_RULE else "",
             queue_ids=f"{before_us} {entry.queue_ids}".strip(),
         )
         yield entry, reasons[judged], lesson, scan.findings

@@ -24,7 +24,7 @@ _BEYOND_RULES: dict[str, str] = {
 def why_and_remedy(engine: Engine, mail: Entry) -> dict[str, str]:
     found = engine.history(mail.owner).one(mail.id)
     weights = found.why if found else Explanation([], [])
-    why = sentence(mail.verdict, mail.reason, weights, mail.sender, mail.address)
+    why = sentence(mail.verdict, mail.reason, weights, mail.sender, mail.address, mail.rule)
     if mail.model is not None and mail.reason != Reason.SHARED:
         why += f" It was judged for {mail.owner.shown}"
         why += ", who had no lessons of their own." if mail.model != mail.owner else "."

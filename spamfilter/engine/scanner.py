@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from spamfilter.config import SiteThresholds
 from spamfilter.config.directory import Directory
 from spamfilter.config.owners import SITE, Owner
 from spamfilter.config.settings import Settings
@@ -29,7 +30,7 @@ from spamfilter.mail import stamp
 from spamfilter.models import Model, Score
 from spamfilter.models.explanation import Explanation, Weight
 from spamfilter.store.store import Store
-from spamfilter.verdict import Envelope, Reason, Verdict, mildest
+from spamfilter.verdict import BY_THRESHOLDS, Envelope, Reason, Thresholds, Verdict, mildest
 
 _BARE = Envelope()
 _MOST_MARKS = 35  # which fill a header's line
@@ -47,6 +48,14 @@ class Scan(NamedTuple):
     seconds: float = 0
     each: "tuple[Scan, ...]" = ()  # every recipient's own, if this one stamp serves several
     findings: Findings = ()  # those that counted: our own, and a trusted server's
+    rule: str = ""  # the name of the sender rule that holds for it
+
+    @property
+    def is_weighed(self) -> bool:
+        """Whether other thresholds could have given it another verdict."""
+        copy = self.score.near_copy if self.score else 0
+        follows_a_copy = copy > 0 if self.verdict.verdict == "spam" else copy < 0
+        return self.verdict.reason in BY_THRESHOLDS and not follows_a_copy
 
     def explanation(self, most: int | None = None) -> Explanation:
         """With `most`, the evidence is cut short, and no longer adds up to the score."""
@@ -66,7 +75,9 @@ class Scanner:
         directory: Directory,
         reader: Reader,
         lookups: Lookups,
+        site: SiteThresholds,
     ) -> None:
+        self._site = site
         self._store = store
         self._settings = settings
         self._directory = directory
@@ -100,15 +111,16 @@ class Scanner:
             whose = SITE if model.base is None else owner
         # All evidence from outside the message joins here, as `SenderFacts`.
         lookup = SenderLookup(ledger, settings, self._directory, self._lookups, owner, envelope)
-        scans = []
+        thresholds, scans = Thresholds(**self._site.now() | lookup.own_thresholds()), []
         for mail, score in zip(mails, scores, strict=True):
             known = lookup.facts(mail)
             has_starter = is_whole and model.has_starter
-            verdict, added = policy.decide(score, lessons, settings, known, has_starter)
+            verdict, added = policy.decide(score, lessons, settings, thresholds, known, has_starter)
             verdict = self._signed(verdict, mail, owner)
             identity, spent = self._identity(mail, owner), time.perf_counter() - started
             how = score, added, whose, identity, spent
-            scans.append(Scan(mail, envelope, owner, verdict, *how, findings=known.findings))
+            facts = known.findings, known.ruled_by
+            scans.append(Scan(mail, envelope, owner, verdict, *how, (), *facts))
         return scans
 
     def together(self, scans: list[Scan], envelope: Envelope) -> Scan:

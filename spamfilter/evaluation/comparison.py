@@ -1,15 +1,19 @@
 """Our verdicts beside another filter's, judged by what people did with the mail afterwards."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from spamfilter.config.owners import EVERYONE, SITE, Scope
-from spamfilter.engine import Choice, Engine, Entry, Search
+from spamfilter.config.owners import Owner, seen_by
+from spamfilter.engine import Engine, Entry, Search
 from spamfilter.engine.wording import counted
 from spamfilter.evaluation import simulation
-from spamfilter.evaluation.corpus import Sample
+from spamfilter.evaluation.corpus import Heading, Sample
+from spamfilter.evaluation.labels import Labels
+from spamfilter.mail import peers
+from spamfilter.mail.peers import PeerMark
 from spamfilter.sorting.life import State
 from spamfilter.verdict import Reason
 
@@ -27,10 +31,17 @@ def interval(count: int, of: int, errors: float) -> tuple[float, float]:
 class Pair(NamedTuple):
     is_spam: bool | None  # None until a person's handling of it shows which it is
     ours: bool  # whether it was called spam
-    theirs: bool | None  # the other filter's verdict, or None if it left no header
+    theirs: bool
     sender: str
     subject: str
     mail: Entry | None = None  # its row, if it is from the history
+
+
+class _Seen(NamedTuple):
+    label: str  # "spam", "ham" or nothing
+    heading: Heading  # with our verdict, if we gave one
+    filed: str = ""  # "spam" or "ham", by a provider. That beats any header.
+    mail: Entry | None = None
 
 
 class Errors(NamedTuple):
@@ -64,64 +75,67 @@ class Comparison(NamedTuple):
     missed: Errors
     disagreements: list[Pair]  # the good mail first
     unjudged: int
-    left_out: int  # messages that came too early to judge, or that the other filter missed
+    left_out: int  # messages that we gave no verdict
+    unmarked: int  # those that are counted, though the other filter left no verdict on them
     advice: str
+
+    @property
+    def remarks(self) -> list[str]:
+        """What the counts leave out or assume."""
+        said = {
+            "Not counted, until it is marked, sorted or has stayed put for days": self.unjudged,
+            "Left out, as it has no verdict of spamfilter's, or was deferred": self.left_out,
+            f"Counted as let through by {self.peer}, which left no verdict on it": self.unmarked,
+        }
+        return [f"{text}: {counted(x, 'message')}." for text, x in said.items() if x]
 
 
 def of_samples(engine: Engine, samples: Sequence[Sample], shown: Iterable[Sample]) -> Comparison:
     """Compare by a trial's stamps, or else by simulating on `shown`, the same samples."""
-    verdicts = [sample.marks.trial for sample in samples]
-    if not any(verdicts):
-        results = simulation.simulate(engine.settings, shown, simulation.Teacher())
-        verdicts = ["" if result.is_warm_up else result.verdict for result in results]
-    pairs = [
-        Pair(
-            x.label == "spam",
-            verdict == "spam",
-            _said(x.marks.peers),
-            x.marks.sender,
-            x.marks.subject,
-        )
-        for x, verdict in zip(samples, verdicts, strict=True)
-        if verdict
-    ]
-    names = Counter(name for sample in samples for name, _ in sample.marks.peers)
-    return _compared(max(names, key=names.__getitem__, default=""), pairs, len(samples))
+    headings = [sample.heading for sample in samples]
+    if not any(heading.verdict for heading in headings):
+        teacher = simulation.Teacher(only_sorts=True)
+        results = simulation.simulate(simulation.settings_of(engine), shown, teacher)
+        verdicts = ("" if result.is_warm_up else result.verdict for result in results)
+        headings = [x._replace(verdict=y) for x, y in zip(headings, verdicts, strict=True)]
+    return _of([_Seen(x.label, y) for x, y in zip(samples, headings, strict=True)])
 
 
-def of_history(engine: Engine, scope: Scope) -> Comparison:
+def of_history(engine: Engine, owner: Owner) -> Comparison:
     """Compare the mail in the history that has a lesson, or was read and left in the inbox."""
-    history = engine.history(scope)
+    history = engine.history(seen_by(owner))
     rows = history.recent(Search(limit=_MOST_ROWS)) if history.exists() else []
-    pairs, overview = [], engine.overview(scope)
-    lessons = overview.lessons(Choice())
-    lessons += [] if scope in (EVERYONE, SITE) else engine.overview(SITE).lessons(Choice())
-    labels = {(lesson.owner, lesson.identity): lesson.label for lesson in lessons}
     # Doubted mail that stays in the inbox has no lesson. Omitting it would hide our own mistakes.
-    left = overview.in_state(State.LEFT)
-    for row in (row for row in rows if row.reason != Reason.LEARNING and row.outcome != "deferred"):
-        label = labels.get(key := (row.owner, row.identity)) or labels.get((SITE, row.identity))
-        label = label or ("ham" if key in left else None)
-        is_spam, theirs = (x == "spam" if x else None for x in (label, row.peer))
-        pairs.append(Pair(is_spam, row.verdict == "spam", theirs, row.sender, row.subject, row))
-    return _compared("the old filter" if any(row.peer for row in rows) else "", pairs, len(rows))
+    labels, left = Labels(engine, owner), engine.overview(seen_by(owner)).in_state(State.LEFT)
+    seen = []
+    for row in rows:
+        label = labels.of(row.owner, row.identity) or "ham" * ((row.owner, row.identity) in left)
+        has_verdict = row.reason != Reason.LEARNING and row.outcome != "deferred"
+        marks = [PeerMark(*each) for each in json.loads(row.marks)]
+        heading = Heading(row.sender, row.subject, marks, row.verdict if has_verdict else "")
+        seen.append(_Seen(label, heading, row.peer, row))
+    return _of(seen)
 
 
-def _said(peers: tuple[tuple[str, bool], ...]) -> bool | None:
-    return any(is_spam for _, is_spam in peers) if peers else None
+def _of(seen: list[_Seen]) -> Comparison:
+    """Mail that the old filter did not call spam got past it, whether or not it left a mark."""
+    old = peers.usual([each.heading.marks for each in seen if not each.filed])
+    pairs, unmarked = [], 0
+    for label, (sender, subject, marks, ours), filed, mail in seen:
+        if ours:
+            theirs = filed == "spam" if filed else old and peers.verdict_of(old, marks)
+            is_spam = label == "spam" if label else None
+            pairs.append(Pair(is_spam, ours == "spam", bool(theirs), sender, subject, mail))
+            unmarked += bool(label) and theirs is None
+    peer = "the old filter" if any(each.filed for each in seen) else old.writer if old else ""
+    return _compared(peer, pairs, len(seen) - len(pairs), unmarked)
 
 
-def _compared(peer: str, pairs: list[Pair], total: int) -> Comparison:
-    # Rspamd by default marks only spam. If a filter marks all mail, it never saw unmarked mail.
-    marks_all = any(pair.theirs is False for pair in pairs)
-    pairs = [
-        x._replace(theirs=bool(x.theirs)) for x in pairs if x.theirs is not None or not marks_all
-    ]
+def _compared(peer: str, pairs: list[Pair], left_out: int = 0, unmarked: int = 0) -> Comparison:
     differing = [pair for pair in pairs if pair.ours != pair.theirs]
     differing.sort(key=lambda pair: (pair.is_spam is None, pair.is_spam, not pair.ours))
-    unjudged = sum(pair.is_spam is None for pair in pairs)
-    lost, missed = _of_both_kinds(pairs)
-    return Comparison(peer, lost, missed, differing, unjudged, total - len(pairs), _advice(pairs))
+    counts = sum(pair.is_spam is None for pair in pairs), left_out, unmarked
+    return Comparison(peer, *_of_both_kinds(pairs), differing, *counts, _advice(pairs))
 
 
 def _advice(pairs: list[Pair]) -> str:

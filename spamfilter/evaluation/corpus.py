@@ -6,25 +6,28 @@ from typing import NamedTuple
 
 from spamfilter.engine import Engine, Purpose, in_order_of_arrival
 from spamfilter.errors import InputError
+from spamfilter.evaluation.labels import Labels
+from spamfilter.mail.peers import PeerMark
 from spamfilter.mailboxes import labelling, reading
 from spamfilter.mailboxes.folders import INBOX, SENT
 from spamfilter.sorting.patterns import Maildirs
+from spamfilter.verdict import Envelope
 
 
-class Marks(NamedTuple):
+class Heading(NamedTuple):
     """What a message's headers say, including each filter's verdict."""
 
     sender: str = ""
     subject: str = ""
-    peers: tuple[tuple[str, bool], ...] = ()  # each other filter, and whether it said spam
-    trial: str = ""  # our verdict, if a trial stamped it
+    marks: Sequence[PeerMark] = ()
+    verdict: str = ""  # ours, if a trial stamped it
 
 
 class Sample(NamedTuple):
     name: str
     label: str
     source: str | bytes  # a path, or the message itself where it has no file of its own
-    marks: Marks = Marks()
+    heading: Heading = Heading()
 
     def read(self) -> bytes:
         return reading.whole(self.source) if isinstance(self.source, str) else self.source
@@ -45,44 +48,50 @@ def from_index(index: str) -> list[Sample]:
     return samples
 
 
-def sorted_by_people(engine: Engine, paths: dict[str, list[str]]) -> dict[str, list[str]] | None:
-    """Paths of spam and of ham, from those of "spam", "ham" and "inbox", or else the settings'.
-
-    In an inbox, only mail that has been read counts as ham.
-    """
-    if not any(paths.values()):
-        for folder in Maildirs(engine).current():
-            is_theirs = engine.owner.is_site or folder.owner == engine.owner
-            if is_theirs and folder.role != SENT and os.path.isdir(folder.name):
-                kind = {INBOX: "inbox", "spam": "spam"}.get(folder.role, "ham")
-                paths = paths | {kind: [*paths[kind], os.fsdecode(folder.name)]}
-    label_of, _ = labelling.by_file(paths)
-    inbox = [file for file, label in label_of.items() if label == "inbox"]
-    is_in_maildir = {x: os.path.basename(os.path.dirname(x)) in ("cur", "new") for x in inbox}
-    read = [path for path in inbox if "S" in reading.flags_of(path) or not is_in_maildir[path]]
-    return {"ham": [*read, *paths["ham"]], "spam": paths["spam"]} if any(paths.values()) else None
+def watched(engine: Engine) -> dict[str, list[str]]:
+    """The owner's folders in the settings, as `from_folders` takes them."""
+    found: dict[str, list[str]] = {}
+    for folder in Maildirs(engine).current():
+        is_theirs = engine.owner.is_site or folder.owner == engine.owner
+        if is_theirs and folder.role != SENT and os.path.isdir(folder.name):
+            kind = {INBOX: "inbox", "spam": "spam"}.get(folder.role, "ham")
+            found.setdefault(kind, []).append(os.fsdecode(folder.name))
+    return found
 
 
 def from_folders(
     engine: Engine, folders: Mapping[str, Sequence[str]], newest: int | None = None
 ) -> list[Sample]:
-    """Read labelled folders. Copies are dropped, since scoring them would flatter the filter."""
+    """Read the paths of "spam", "ham" and "inbox". What a person said beats a message's folder.
+
+    Unread mail in an inbox is left out. So are copies, since they would flatter the filter.
+    """
     samples: list[Sample] = []
-    rows = {}
-    label_of, _ = labelling.by_file(folders)
-    for label in folders:
-        files = [file for file in label_of if label_of[file] == label]
+    rows, labels = {}, Labels(engine, engine.owner)
+    kind_of, _ = labelling.by_file(folders)
+    for kind in sorted(folders, key=lambda kind: kind == "spam"):
+        files = [file for file in kind_of if kind_of[file] == kind]
         if newest:
             files = sorted(files, key=os.path.getmtime)[-newest:]
         for found in (found for file in files for found in reading.messages(file)):
             mail = engine.reader.examine(found.raw, Purpose.TEACH)
-            if not (found.problem or found.is_deleted or mail.unteachable):
-                name = mail.identities[0]
+            if found.problem or found.is_deleted or mail.unteachable:
+                continue
+            outer, name = mail.as_arrived, mail.identities[0]
+            said = labels.of(engine.owner, *mail.identities, *outer.identities, is_weak_too=False)
+            if label := said or _by_folder(kind, found.file):
                 rows[name] = (len(samples), name, label, mail.arrival or found.arrival)
                 has_file = not found.number and found.file != "-"
-                trial = (mail.signed or "").partition("trial ")[2]
-                marks = Marks(mail.sender, mail.subject, (*mail.peers.items(),), trial)
+                trial = (outer.signed or "").partition("trial ")[2]
+                heading = Heading(mail.sender, mail.subject, outer.marks(Envelope()), trial)
                 source = found.file if has_file else found.raw
-                samples.append(Sample(found.name, label, source, marks))
+                samples.append(Sample(found.name, label, source, heading))
     ordered = [samples[index] for index in in_order_of_arrival(rows.values())]
-    return ordered[-newest * len(folders) :] if newest else ordered
+    return ordered[-2 * newest :] if newest else ordered
+
+
+def _by_folder(kind: str, path: str) -> str:
+    if kind != "inbox":
+        return kind
+    is_in_maildir = os.path.basename(os.path.dirname(path)) in ("cur", "new")
+    return "ham" if "S" in reading.flags_of(path) or not is_in_maildir else ""

@@ -1,6 +1,5 @@
 """The TREC spam track's measures (Cormack and Lynam, 2005)."""
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from spamfilter.config.settings import Settings
+from spamfilter.evaluation import choices
+from spamfilter.evaluation.choices import Effect
 from spamfilter.verdict import log_odds
 
 Floats = NDArray[np.float64]
 _BANDS = (0, 0.01, 0.2, 0.5, 0.9, 0.97, 0.999, 1)
-_ENOUGH_HAM, _ENOUGH_SPAM = 1_000, 100
-_WIDEST_THRESHOLD = 20  # log odds; a probability further out cannot be written in a few digits
 
 
 class Result(NamedTuple):
@@ -24,6 +24,7 @@ class Result(NamedTuple):
     sender: str = ""
     subject: str = ""
     is_warm_up: bool = False  # too little was learned for a verdict
+    is_weighed: bool = True  # if not, an order or a correction decided, as under any thresholds
 
     def line(self) -> str:
         judged = "spam" if self.is_spam else "ham"
@@ -52,11 +53,6 @@ class Band(NamedTuple):
     size: int
     said: float  # their mean probability
     found: float  # the share of them that was spam
-
-
-class Cost(NamedTuple):
-    ham_above: int
-    spam_below: int
 
 
 def after_warm_up(results: Sequence[Result]) -> list[Result]:
@@ -107,35 +103,14 @@ def calibration(results: Sequence[Result]) -> list[Band]:
     ]
 
 
-def cost(results: Sequence[Result], threshold: float) -> Cost:
-    """The mail on the wrong side of a threshold, after the warm-up."""
-    ham, spam = scores_of(after_warm_up(results))
-    return Cost(int((ham >= log_odds(threshold)).sum()), int((spam < log_odds(threshold)).sum()))
-
-
-def suggest(results: Sequence[Result]) -> tuple[float, float] | None:
-    """The spam_threshold that loses 0.1% of ham, and the ham_threshold that clears 1% of spam.
-
-    Returns None if there are too few messages for those shares to amount to one message.
-    """
-    ham, spam = scores_of(_settled(results))
-    if len(ham) < _ENOUGH_HAM or len(spam) < _ENOUGH_SPAM:
-        return None
-    upper = max(ham[-1 - len(ham) // _ENOUGH_HAM] + 0.1, 0)
-    lower = min(spam[len(spam) // _ENOUGH_SPAM] - 0.1, 0)
-    return round(1 - _small_probability(upper), 12), _small_probability(-lower)
-
-
-def shortage(results: Sequence[Result]) -> str:
-    """Why `suggest` returned None, in words."""
-    ham, spam = map(len, scores_of(_settled(results)))
-    needed = f"that takes {_ENOUGH_HAM:,} ham and {_ENOUGH_SPAM} spam"
-    return f"{needed} after the first tenth and the warm-up, and there are {ham:,} and {spam:,}"
-
-
-def _settled(results: Sequence[Result]) -> list[Result]:
-    return after_warm_up(results[len(results) // 10 :])
-
-
-def _small_probability(log_odds_against: float) -> float:
-    return float(f"{1 / (1 + math.exp(min(log_odds_against, _WIDEST_THRESHOLD))):.2g}")
+def effects(results: Sequence[Result], now: Settings) -> list[Effect]:
+    """Of the `spam_threshold` in force and the usual others, after the warm-up."""
+    judged, found = after_warm_up(results), []
+    spam = sum(result.is_spam for result in judged)
+    for step in sorted({now.spam_threshold, *(x for x in choices.STEPS if x > now.ham_threshold)}):
+        line = log_odds(step)
+        junked = [x for x in judged if (x.score >= line if x.is_weighed else x.verdict == "spam")]
+        caught = sum(result.is_spam for result in junked)
+        counts = caught, spam, len(junked) - caught, len(judged) - spam
+        found.append(Effect(step, step == now.spam_threshold, *counts))
+    return found

@@ -10,20 +10,22 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from spamfilter.config.owners import SITE, Owner, seen_by
-from spamfilter.engine import Choice, Engine
+from spamfilter.config.owners import Owner, seen_by
+from spamfilter.engine import Engine, Judged, hindsight
 from spamfilter.engine.wording import counted
+from spamfilter.evaluation import choices
+from spamfilter.evaluation.choices import Effect
 from spamfilter.evaluation.comparison import interval
-from spamfilter.verdict import log_odds
+from spamfilter.evaluation.labels import Labels
+from spamfilter.verdict import Thresholds, log_odds
 
 _DAYS = 30
 _FEWEST = 10  # messages of each kind, to go by
-_THRESHOLDS = (0.5, 0.8, 0.97, 0.999, 0.99999, 0.9999999)
 _SURENESS = 2  # standard errors, at each end of a forecast
 _NEW_KINDS = 0.4  # the share of later spam that may be unlike all lessons, and so be missed
 _ENOUGH_GOOD, _ENOUGH_SPAM = 200, 300  # beyond these, one more lesson adds little
-_TOO_MANY = 0.01  # of the good mail
-_WORTH_A_CHANGE = 0.1  # of the spam
+_UNTIDY = 0.01  # of the good lessons, that score as spam
+Junked = list[list[bool]]  # for each message, whether each of the thresholds would call it spam
 
 
 class Lately(NamedTuple):
@@ -35,22 +37,12 @@ class Lately(NamedTuple):
     unsure: int
 
 
-class Effect(NamedTuple):
-    """What one `spam_threshold` would have done."""
-
-    spam_threshold: float
-    is_in_force: bool
-    caught: int
-    spam: int
-    lost: int
-    ham: int
-
-
 class Outlook(NamedTuple):
     lately: Lately | None
     forecast: tuple[float, float] | None  # the least and the most share of spam to expect caught
     thresholds: list[Effect]  # a lower one, the one in force, and a higher one
     advice: str
+    better: Effect | None  # the threshold that it advises, if any
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -62,30 +54,32 @@ class Outlook(NamedTuple):
 
 
 def of(engine: Engine, owner: Owner, status: Mapping[str, Any]) -> Outlook:
-    """`status` is that of the owner's `Judging`."""
-    progress, settings = engine.progress(owner), engine.settings
-    own = engine.rules(owner).thresholds()
-    now = own.get("spam_threshold", settings.spam_threshold)
-    least = own.get("ham_threshold", settings.ham_threshold)
-    lower, higher = [x for x in _THRESHOLDS if least < x < now], [x for x in _THRESHOLDS if x > now]
-    lately, ham, spam = _from_history(engine, owner)
+    """`status` is that of the owner's `Progress`."""
+    progress, now = engine.progress(owner), engine.thresholds(owner)
+    steps = choices.around(*now)
+    lately, ham, spam = _from_history(
+        engine, owner, [now._replace(spam_threshold=x) for x in steps]
+    )
     is_history = min(len(ham), len(spam)) >= _FEWEST
     if not is_history:
-        ham, spam = progress.held_out()
+        ham, spam = (
+            [[x >= log_odds(y) for y in steps] for x in some] for some in progress.held_out()
+        )
     can_judge = status["starter"] or not any(status["needs"].values())
     is_known = can_judge and min(len(ham), len(spam)) >= _FEWEST
     # The site's good mail does not stand in for that of a user who has taught only spam.
     lessons = status["messages"] if any(status["messages"].values()) else progress.lessons()
-    effects = {
-        each: Effect(
-            each, each == now, _reaching(spam, each), len(spam), _reaching(ham, each), len(ham)
-        )
-        for each in [*lower[-1:], now, *higher[:1]]
-        if is_known
-    }
-    forecast = _range(effects[now]) if effects and not is_history else None
-    advice = _about_mistakes(effects, now, is_history) or _about_lessons(lessons)
-    return Outlook(lately, forecast, [*effects.values()], advice)
+    caught, lost = ([*map(sum, zip(*some, strict=True))] for some in (spam, ham))
+    effects = [
+        Effect(x, x == now.spam_threshold, caught[at], len(spam), lost[at], len(ham))
+        for at, x in enumerate(steps if is_known else ())
+    ]
+    forecast, better, advice = None, None, ""
+    if here := next((each for each in effects if each.is_in_force), None):
+        forecast = None if is_history else _range(here)
+        better = choices.better(effects) if is_history else None
+        advice = choices.advice(engine.settings, owner, better) or _about_mistakes(here, is_history)
+    return Outlook(lately, forecast, effects, advice or _about_lessons(lessons), better)
 
 
 def in_words(found: Outlook) -> dict[str, str]:
@@ -105,33 +99,35 @@ def in_words(found: Outlook) -> dict[str, str]:
     }
 
 
-def _from_history(engine: Engine, owner: Owner) -> tuple[Lately | None, list[float], list[float]]:
-    """And the scores of good mail and of spam. A verdict that nobody corrected counts as right."""
-    scope, days = seen_by(owner), min(engine.settings.history_days, _DAYS)
-    history, since = engine.history(scope), time.time() - days * 86_400
-    if not (rows := history.judged(since) if history.exists() else []):
+def _from_history(
+    engine: Engine, owner: Owner, steps: list[Thresholds]
+) -> tuple[Lately | None, Junked, Junked]:
+    """And of good mail and of spam. A verdict that nobody corrected counts as right."""
+    days, mails = recent(engine, owner)
+    if not mails:
         return None, [], []
-    lessons = engine.overview(scope).lessons(Choice(since=since))
-    lessons += [] if owner.is_site else engine.overview(SITE).lessons(Choice(since=since))
-    labels = {(each.owner, each.identity): each.label for each in lessons}
-    anyones = {each.identity: each.label for each in reversed(lessons)}
-    counts, scores = Counter[tuple[str, bool]](), {False: list[float](), True: list[float]()}
-    for whose, identity, verdict, score, is_weighed in rows:
-        # Mail for several people is the site's, and any of them may correct it.
-        others = anyones.get(identity) if whose == SITE else labels.get((SITE, identity))
-        is_spam = (labels.get((whose, identity)) or others or verdict) == "spam"
-        counts[verdict, is_spam] += 1
-        fixed = math.inf if verdict == "spam" else -math.inf
-        scores[is_spam].append(score if is_weighed else fixed)
+    labels, counts = Labels(engine, owner, start_of(days)), Counter[tuple[str, bool]]()
+    junked: dict[bool, Junked] = {False: [], True: []}
+    for mail, by_score, verdicts in hindsight.rejudged(engine, owner, mails, steps):
+        is_spam = (labels.of(mail.owner, mail.identity) or mail.verdict) == "spam"
+        counts[mail.verdict, is_spam] += 1
+        # What was said of a message could not have decided that very message.
+        is_marked = labels.of(mail.owner, mail.identity, is_weak_too=False)
+        junked[is_spam].append([x == "spam" for x in (by_score if is_marked else verdicts)])
     missed = counts["ham", True] + counts["unsure", True]
     unsure = counts["unsure", False] + counts["unsure", True]
-    lately = Lately(days, len(rows), counts["spam", True], missed, counts["spam", False], unsure)
-    return lately, scores[False], scores[True]
+    lately = Lately(days, len(mails), counts["spam", True], missed, counts["spam", False], unsure)
+    return lately, junked[False], junked[True]
 
 
-def _reaching(scores: list[float], threshold: float) -> int:
-    required = log_odds(threshold)
-    return sum(score >= required for score in scores)
+def recent(engine: Engine, owner: Owner) -> tuple[int, list[Judged]]:
+    """The days that are looked back on, and their mail."""
+    days = min(engine.settings.history_days, _DAYS)
+    return days, engine.history(seen_by(owner)).judged(start_of(days))
+
+
+def start_of(days: int) -> float:
+    return time.time() - days * 86_400
 
 
 def _range(effect: Effect) -> tuple[float, float]:
@@ -140,20 +136,11 @@ def _range(effect: Effect) -> tuple[float, float]:
     return round(max(least, 0) * (1 - _NEW_KINDS), 2), round(most, 2)
 
 
-def _about_mistakes(effects: dict[float, Effect], now: float, is_history: bool) -> str:
-    if not effects:
-        return ""
-    lower, here, higher = effects[min(effects)], effects[now], effects[max(effects)]
-    if here.lost > max(1, _TOO_MANY * here.ham):
-        if not is_history:
-            return "look for spam among the mail taught as good, and junk it; much of it scores so"
-        if 2 * higher.lost <= here.lost:
-            return f"set spam_threshold = {higher.spam_threshold}, which would have lost less"
+def _about_mistakes(here: Effect, is_history: bool) -> str:
+    if is_history and here.loses_too_much:
         return "teach more good mail of the kinds that you rescue, or allow their senders"
-    gain = lower.caught - here.caught
-    is_free = is_history and not lower.lost and here.ham >= _ENOUGH_GOOD
-    if is_free and gain > max(1, _WORTH_A_CHANGE * here.spam):
-        return f"set spam_threshold = {lower.spam_threshold}, which would have lost no good mail"
+    if here.lost > max(1, _UNTIDY * here.ham):
+        return "look for spam among the mail taught as good, and junk it; much of it scores so"
     return ""
 
 

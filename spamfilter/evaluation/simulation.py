@@ -1,5 +1,6 @@
 """Classify, then learn, through the engine that serves mail, in a store that is thrown away."""
 
+import heapq
 import os
 import random
 import sys
@@ -10,11 +11,15 @@ from typing import NamedTuple
 
 from spamfilter.config.owners import SITE
 from spamfilter.config.settings import Settings
-from spamfilter.engine import Engine, Purpose
+from spamfilter.engine import Engine, Mail, Purpose
 from spamfilter.errors import ConfigError
 from spamfilter.evaluation.corpus import Sample
 from spamfilter.evaluation.measures import Result
-from spamfilter.verdict import Reason
+from spamfilter.sorting import life
+from spamfilter.sorting.life import State
+from spamfilter.verdict import Reason, Verdict
+
+_DAY = 86_400
 
 
 class Teacher(NamedTuple):
@@ -24,6 +29,13 @@ class Teacher(NamedTuple):
     mistakes_only: bool = False
     mislabel: float = 0.0
     seed: int = 0
+    only_sorts: bool = False  # they move what is misfiled, and the watcher does all the teaching
+
+
+def settings_of(engine: Engine) -> Settings:
+    """For a simulation with the thresholds of the engine's owner, which then stay as they are."""
+    spam, ham = engine.thresholds(engine.owner)
+    return replace(engine.settings, followed=("", None), spam_threshold=spam, ham_threshold=ham)
 
 
 def simulate(settings: Settings, samples: Iterable[Sample], teacher: Teacher) -> Iterator[Result]:
@@ -37,14 +49,56 @@ def simulate(settings: Settings, samples: Iterable[Sample], teacher: Teacher) ->
             os.symlink(fetched, f"{folder}/meaning")
         if trouble := engine.reader.fetch_meaning():
             raise ConfigError(trouble)
-        teaching = engine.teaching(SITE)
+        teaching, inbox = engine.teaching(SITE), _Inbox(engine)
         for position, sample in enumerate(samples):
             mail, label = engine.reader.examine(sample.read(), Purpose.TEACH), sample.label
-            verdict = engine.scanner.scan(mail).verdict
+            inbox.wait_until(mail.arrival)
+            verdict = (scan := engine.scanner.scan(mail)).verdict
             judged = verdict.verdict, verdict.score, mail.sender, mail.subject
-            yield Result(sample.name, label == "spam", *judged, verdict.reason == Reason.LEARNING)
+            how = verdict.reason == Reason.LEARNING, scan.is_weighed
+            yield Result(sample.name, label == "spam", *judged, *how)
             if chance.random() < teacher.mislabel:
                 label = "ham" if label == "spam" else "spam"
             is_noticed = not teacher.mistakes_only or verdict.verdict != label
-            if position < teacher.learn_first and is_noticed:
+            if not (position < teacher.learn_first and is_noticed):
+                continue
+            if teacher.only_sorts and not teacher.mistakes_only:
+                inbox.sort(position, sample._replace(label=label), mail, verdict)
+            else:
                 teaching.record([teaching.lesson(mail, label)._replace(arrival=position)])
+
+
+class _Inbox:
+    """The lessons that the watcher draws, by sorting/life.py, on the clock of the mail itself."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._now = 0.0
+        self._staying: list[tuple[float, int, bool, Sample]] = []  # a heap, by when each is due
+
+    def sort(self, position: int, sample: Sample, mail: Mail, verdict: Verdict) -> None:
+        """Spam that we filed teaches nothing. Mail with no time of arrival does not wait."""
+        if (verdict.verdict == "spam") != (sample.label == "spam"):
+            self._teach(position, mail, State.JUNKED if sample.label == "spam" else State.RESCUED)
+        elif sample.label != "spam" and mail.arrival is None:
+            self._teach(position, mail, State.KEPT)
+        elif sample.label != "spam":
+            is_doubted = life.is_doubt(verdict.verdict, verdict.reason)
+            days = self._engine.settings.settle_days + is_doubted * life.DAYS_OF_DOUBT
+            heapq.heappush(self._staying, (self._now + days * _DAY, position, is_doubted, sample))
+
+    def wait_until(self, moment: float | None) -> None:
+        self._now = max(self._now, moment or 0)
+        while self._staying and self._staying[0][0] <= self._now:
+            due, position, was_doubted, sample = heapq.heappop(self._staying)
+            mail = self._engine.reader.examine(sample.read(), Purpose.TEACH)
+            verdict = self._engine.scanner.scan(mail).verdict
+            if was_doubted or not life.is_doubt(verdict.verdict, verdict.reason):
+                self._teach(position, mail, State.KEPT)
+            else:
+                later = due + life.DAYS_OF_DOUBT * _DAY
+                heapq.heappush(self._staying, (later, position, True, sample))
+
+    def _teach(self, position: int, mail: Mail, state: State) -> None:
+        (label, origin), teaching = life.LESSONS[state], self._engine.teaching(SITE)
+        teaching.record([teaching.lesson(mail, label)._replace(arrival=position, origin=origin)])

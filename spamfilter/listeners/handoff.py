@@ -11,6 +11,7 @@ import asyncio
 from contextlib import suppress
 
 from spamfilter import __version__, config
+from spamfilter.config.owners import SITE
 from spamfilter.config.settings import LOOKUPS
 from spamfilter.errors import SpamfilterError
 from spamfilter.listeners.service import Service
@@ -19,15 +20,15 @@ from spamfilter.mailboxes import compression
 from spamfilter.verdict import Envelope
 
 SOCKET_NAME = "check.sock"
-_MUST_AGREE = """model ledger spam_threshold ham_threshold min_lessons aliases meaning pool trial
-    trusted_authserv starter postfix ignore_domain""".split()
+_MUST_AGREE = """model ledger min_lessons aliases meaning pool trial trusted_authserv
+    starter postfix ignore_domain""".split()
 _MOST_CONTEXT = 1 << 20
 
 
 class Handoff:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._last_agreed: list[bytes] | None = None
+        self._last_agreed: object = None
 
     async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         settings = self._service.settings
@@ -59,7 +60,8 @@ class Handoff:
             self._service.reporter.report("check", scan, "scored")
 
     def _agrees(self, context: list[bytes]) -> bool:
-        if context == self._last_agreed:
+        thresholds = self._service.engine.thresholds(SITE)
+        if (context, thresholds) == self._last_agreed:
             return True
         model, text, *variables = context
         environment = dict(variable.decode().split("=", 1) for variable in variables)
@@ -68,5 +70,7 @@ class Handoff:
         theirs = config.combine("", text, environment, flags)
         if any(getattr(theirs, name) != getattr(ours, name) for name in (*_MUST_AGREE, *LOOKUPS)):
             return False
-        self._last_agreed = context
+        if thresholds != (theirs.spam_threshold, theirs.ham_threshold):
+            return False
+        self._last_agreed = context, thresholds
         return True

@@ -1,7 +1,10 @@
 """What other filters wrote in a message. Any of it may be the sender's own invention."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from itertools import takewhile
+from typing import NamedTuple
 
 from spamfilter.mail import regexes
 from spamfilter.mail.headers import Field
@@ -21,43 +24,100 @@ _FIELDS = {
     b"x-dspam-result": ("DSPAM", regexes.lazy(rb"\s*(?:(Spam)|\w)")),
     b"x-ms-exchange-organization-scl": ("Exchange", regexes.lazy(rb"\s*(?:([5-9])|[-\d])")),
 }
+_RENAMED_TOO = {prefix + name[2:]: name for name in _FIELDS for prefix in (b"x-", b"x-old-")}
 _TAGGED = regexes.lazy(rb"\s*[*\[{(]+\s*(?:\w+ )?spam\b", re.I)
-_OURS = b"x-spam-probability"
-_OF_A_FILTER = b"x-spam", b"x-rspamd", b"x-virus", b"authentication-", b"arc-", b"dkim-"
+_OUR_STAMP = regexes.lazy(
+    rb" x-spam(?: x-spam-flag)? x-spam-status x-spam-level x-spam-probability"
+)
+_AFTER_THE_SENDER = (
+    *b"x-spam x-old-spam x-rspamd x-virus x-bogosity x-dspam x-scanned x-ms-".split(),
+    *b"authentication- arc- dkim-".split(),
+    *b"status x-status x-keywords x-uid x-tuid x-mozilla content-length lines".split(),  # readers'
+)
+_OVERWRITING = "SpamAssassin", "bogofilter"  # they replace a sender's fields, perhaps in place
+_NEARLY_ALL = 0.9
+_TAG = "a subject tag"
+TOP, WITHIN, END = "top", "within", "end"
 
 
-def verdicts(message: Message, *, with_ours: bool = True) -> dict[str, bool]:
-    """Whether each filter called it spam, also where a later stamp of ours renamed its fields."""
-    first = message.first
-    found: dict[str, bool] = {}
-    for prefix in (b"x-", b"x-old-"):
-        is_ours = prefix + _OURS[2:] in first
-        for field, (name, pattern) in _FIELDS.items():
-            value = first.get(prefix + field[2:])
-            if is_ours and field in (b"x-spam", b"x-spam-flag", b"x-spam-status"):
-                name = "spamfilter" if with_ours else ""
-            if name and value is not None and (said := pattern.match(value)):
-                found[name] = found.get(name, False) or bool(said[1])
-    if _TAGGED.match(first.get(b"subject", b"")) and not any(found.values()):
-        found["a subject tag"] = True
-    return found
+class PeerMark(NamedTuple):
+    writer: str  # the filter that uses such a field
+    place: str  # among the fields. A filter writes above the sender's or, as a milter, after them.
+    is_spam: bool
 
 
-def calls_it_spam(message: Message, peer: str, hops_above: int) -> bool:
-    """Whether this filter, on our own server, says so. `hops_above` are that server's `Received`.
+def marks(message: Message, hops_above: int = 0, *, were_renamed: bool = False) -> list[PeerMark]:
+    """Other filters' verdicts. `hops_above` are our own server's `Received` fields."""
+    fields = _less_our_stamps(message.fields)
+    hops = [at for at, (name, _) in enumerate(fields) if name == b"received"][:hops_above]
+    top, end = hops[-1] if hops else _added(fields), len(fields) - _added(fields[::-1])
+    found = [PeerMark(_TAG, WITHIN, True)] if _is_tagged(message) else []
+    for at, (name, value) in enumerate(fields):
+        if said := _said(_RENAMED_TOO.get(name, name) if were_renamed else name, value):
+            found.append(
+                PeerMark(said[0], TOP if at < top else END if at >= end else WITHIN, said[1])
+            )
+    return [*dict.fromkeys(found)]
 
-    Such a filter writes above the sender's fields, or as a milter, after them all. A sender can
-    write there too, but only a verdict of spam counts, so that would gain them nothing.
-    """
-    hops = [at for at, (name, _) in enumerate(message.fields) if name == b"received"][:hops_above]
-    top = message.fields[: hops[-1]] if hops else _of_filters(message.fields)
+
+def has_marks(message: Message) -> bool:
+    return not message.first.keys().isdisjoint(_RENAMED_TOO) or _is_tagged(message)
+
+
+def is_flagged(message: Message) -> bool:
+    """Whether any filter, ours too, seems to have called it spam."""
+    said = (_said(_RENAMED_TOO[x], message.first[x]) for x in message.first.keys() & _RENAMED_TOO)
+    return any(each and each[1] for each in said) or _is_tagged(message)
+
+
+def calls_it_spam(found: list[PeerMark], peer: str) -> bool:
+    """Whether this filter on our own server says so. To forge that would gain a sender nothing."""
     writers = {peer, "spamassassin"}  # Rspamd can also write SpamAssassin's fields
-    return any(
-        (said := _FIELDS[name][1].match(value)) and said[1]
-        for name, value in top + _of_filters(message.fields[::-1])
-        if name in _FIELDS and _FIELDS[name][0].lower() in writers
-    )
+    return any(x.is_spam and x.place != WITHIN and x.writer.lower() in writers for x in found)
 
 
-def _of_filters(fields: list[Field]) -> list[Field]:
-    return [*takewhile(lambda field: field[0].startswith(_OF_A_FILTER), fields)]
+def usual(messages: Sequence[Sequence[PeerMark]]) -> PeerMark | None:
+    """The old filter, among senders' marks, and the place where it writes.
+
+    It is one that marks nearly all the mail, or else the one that most often says spam.
+    """
+    writers = Counter(name for marks in messages for name in {x.writer for x in marks})
+    every = Counter(x for marks in messages for x in {y._replace(is_spam=True) for y in marks})
+    spam = Counter(x for marks in messages for x in marks if x.is_spam)
+
+    def rank(mark: PeerMark) -> tuple[bool, int, bool, int, PeerMark]:
+        marks_all = mark.place != WITHIN and writers[mark.writer] >= _NEARLY_ALL * len(messages)
+        return marks_all, spam[mark], mark.place != WITHIN, every[mark], mark
+
+    likely = (x for x in every if spam[x] or writers[x.writer] >= _NEARLY_ALL * len(messages))
+    return max(likely, key=rank, default=None)
+
+
+def verdict_of(old: PeerMark, marks: Sequence[PeerMark]) -> bool | None:
+    """Whether the filter that `usual` found called this message spam; None if it did not say."""
+    its = [x for x in marks if x.writer == old.writer]
+    its = [x for x in its if x.place == old.place] or (its if old.writer in _OVERWRITING else [])
+    return any(x.is_spam for x in its) if its else None
+
+
+def _said(name: bytes, value: bytes) -> tuple[str, bool] | None:
+    said = _FIELDS[name][1].match(value) if name in _FIELDS else None
+    return (_FIELDS[name][0], bool(said[1])) if said else None
+
+
+def _is_tagged(message: Message) -> bool:
+    return bool(_TAGGED.match(message.first.get(b"subject", b"")))
+
+
+def _less_our_stamps(fields: list[Field]) -> list[Field]:
+    """A stamp shares names with other filters' fields, and is known by their order."""
+    ours = set[int]()
+    for at in (at for at, (name, _) in enumerate(fields) if name == b"x-spam"):
+        if stamp := _OUR_STAMP.match(b"".join(b" " + name for name, _ in fields[at : at + 5])):
+            ours.update(range(at, at + stamp[0].count(b" ")))
+    return [field for at, field in enumerate(fields) if at not in ours]
+
+
+def _added(fields: list[Field]) -> int:
+    """How many of the first fields are of kinds that are added after a message is written."""
+    return len([*takewhile(lambda field: field[0].startswith(_AFTER_THE_SENDER), fields)])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,12 +10,14 @@ from spamfilter.engine import (
     Engine,
     Lesson,
     Mail,
+    Named,
     Note,
     Purpose,
     Teaching,
     check_label,
     label_warning,
 )
+from spamfilter.errors import SpamfilterError
 from spamfilter.mail import wrappers
 from spamfilter.mailboxes import bulk, labelling, reading
 from spamfilter.mailboxes.folders import SENT
@@ -29,6 +32,7 @@ class _Prepared(NamedTuple):
     complaint: str = ""
     lesson: Lesson | None = None
     notes: Sequence[Note] = ()
+    named: Named | None = None
 
 
 def teach_paths(
@@ -48,14 +52,15 @@ def teach_paths(
         complain(str(warning))
 
     parser = engine.reader.parser(Purpose.TEACH)._replace(keeps_names=False)
-    teaching = engine.teaching(engine.owner)
+    teaching, history = engine.teaching(engine.owner), engine.history(engine.owner, patience=5)
+    is_named = history.is_kept()
 
     def prepare(some: list[Found]) -> list[_Prepared]:
         if unwrap:
             some = [x for each in some for x in _unwrapped(each, label_of[each.file])]
         mails = parser.examine([each.raw for each in some])
         pairs = zip(some, mails, strict=True)
-        return [_prepared(teaching, each, mail, label_of[each.file]) for each, mail in pairs]
+        return [_prepared(teaching, x, mail, label_of[x.file], is_named) for x, mail in pairs]
 
     engine.before_fork()
     prepared = bulk.each_message(prepare, _skipped, list(label_of))
@@ -68,6 +73,9 @@ def teach_paths(
             outcomes.update(item.tally for item in batch if item.tally)
             outcomes.update(commits.record([item.lesson for item in batch if item.lesson]))
             teaching.note_sent([note for item in batch for note in item.notes])
+            if named := [item.named for item in batch if item.named]:
+                with suppress(SpamfilterError):  # a history in trouble stops no lesson
+                    history.name(named)
     return outcomes
 
 
@@ -78,7 +86,9 @@ def _unwrapped(found: Found, label: str | None) -> list[Found]:
     return inner or [found._replace(raw=b"", problem="no message is attached to it")]
 
 
-def _prepared(teaching: Teaching, found: Found, mail: Mail, label: str | None) -> _Prepared:
+def _prepared(
+    teaching: Teaching, found: Found, mail: Mail, label: str | None, is_named: bool
+) -> _Prepared:
     if label and found.is_deleted:
         return _Prepared("deleted")
     if cause := found.problem or mail.unteachable:
@@ -90,7 +100,9 @@ def _prepared(teaching: Teaching, found: Found, mail: Mail, label: str | None) -
         notes = teaching.notes_of_sent(mail)
         return _Prepared("sent" if notes else "not to a person", notes=notes)
     tally = "report" if label == "spam" and mail.has_attached_mail else ""
-    return _Prepared(tally, lesson=teaching.lesson(mail, label, found.arrival))
+    lesson = teaching.lesson(mail, label, found.arrival)
+    named = Named(lesson.identity, mail.sender, mail.subject) if label and is_named else None
+    return _Prepared(tally, lesson=lesson, named=named)
 
 
 def _skipped(found: Found, cause: str) -> _Prepared:

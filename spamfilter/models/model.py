@@ -97,6 +97,9 @@ class Model(ABC):
         """What decides how much a lesson teaches; 0 in a model that only counts."""
         return 0
 
+    def near_copy(self, features: Features) -> NearCopy:
+        return NearCopy.OF_NOTHING
+
     def held_out(self) -> HeldOut:
         return HeldOut([], [])
 

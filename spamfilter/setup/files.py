@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from spamfilter import config
+from spamfilter.config import editing
 from spamfilter.config.settings import COMMON, Settings
 from spamfilter.setup.request import InitRequest
 from spamfilter.setup.site import changes
@@ -48,7 +49,7 @@ def set_config(
 ) -> None:
     """`defaults` are for the settings that the file does not name. Its remarks are kept."""
     if os.path.exists(request.config):
-        written = _change_config(request.config, values, defaults)
+        written = editing.change(request.config, values, defaults)
         path = safe(request.config)
         print(f"Changed {path}:" if written else f"Keeping {path} as it is.")
     else:
@@ -56,28 +57,6 @@ def set_config(
         write_config(request, request.config, written)
     for name, value in written.items():
         print(f"    {name} = {safe(toml(value))}")
-
-
-def _change_config(
-    path: str, values: Mapping[str, object], defaults: Mapping[str, object]
-) -> dict[str, object]:
-    import tomlkit
-
-    document = tomlkit.parse(config.decoded(Path(path).read_bytes()))
-    wanted = {x: value for x, value in defaults.items() if value and x not in document} | {**values}
-    now = config.combine(path, document.as_string().encode(), {}, {})
-    changed = {
-        x: value for x, value in wanted.items() if x not in values or value != getattr(now, x)
-    }
-    for name, value in changed.items():
-        if value == "" and name in document:
-            del document[name]
-        else:
-            document[name] = value
-    if changed:
-        config.combine(path, document.as_string().encode(), {}, {})
-        changes.write({path: document.as_string()})
-    return changed
 
 
 def nearest(path: str) -> str:

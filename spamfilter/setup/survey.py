@@ -28,7 +28,7 @@ class Survey:
     def __init__(self, raws: Iterable[bytes]) -> None:
         messages = [parse(raw[:65_536]) for raw in raws]
         self._reports = [reports.of(message) for message in messages]
-        filters = Counter(x for each in messages for x in peers.verdicts(each, with_ours=False))
+        filters = Counter(x for each in messages for x in {y.writer for y in peers.marks(each)})
         usual = (name for name, times in filters.most_common(1) if 10 * times >= len(messages))
         self.peer = next(usual, None)
         # Senders can forge reports, but only the user's own server is topmost in most mail.

@@ -20,12 +20,17 @@ from spamfilter.system import logs
 
 _LONGEST_SEARCH = 20  # seconds to search for a message, which may have been deleted
 _GONE = "it has been deleted, or put in another folder"
+_UNREACHABLE, _REFUSED = "its mailbox cannot be reached", "its mailbox refused"
 
 
 class Refiled(NamedTuple):
     problem: str = ""  # completes "It was not moved, since"
     folder: str = ""  # where it is now, by name
     before: tuple[Delivery, ...] = ()  # the earlier state of each copy that was moved
+
+    @property
+    def may_work_later(self) -> bool:
+        return self.problem in (_UNREACHABLE, _REFUSED)
 
 
 def is_misplaced(role: str, label: str) -> bool:
@@ -87,7 +92,7 @@ def movable(engine: Engine, identity: bytes, spot: Whereabouts) -> Sought | None
 def _for_each(
     locator: Locator, some: Sequence[Sought], job: Callable[[TrackedMailbox, Sought], Refiled]
 ) -> dict[Sought, Refiled]:
-    results = dict.fromkeys(some, Refiled("its mailbox cannot be reached"))
+    results = dict.fromkeys(some, Refiled(_UNREACHABLE))
     for group in locating.by_mailbox([*results]):
         try:
             with locator.opened(group[0]) as mailbox:
@@ -104,7 +109,7 @@ def _move(mailbox: TrackedMailbox, copy: Copy, target: Folder) -> Refiled:
     tracker, source = mailbox.tracker, mailbox.tracker.folders[copy.folder]
     before = tracker.database.delivery(copy.delivery)
     if not (before and sorter.move(tracker, copy, target)):
-        return Refiled("its mailbox refused", _name(source))
+        return Refiled(_REFUSED, _name(source))
     return Refiled("", _name(target), (before._replace(folder=copy.folder),))
 
 

@@ -10,7 +10,6 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain
 from typing import Any, NamedTuple
 
 from spamfilter.config.owners import Owner, Scope, only
@@ -30,6 +29,7 @@ FILE = "history.sqlite"
 SIEVE = "sieve"  # the door at which a recipient's own verdict replaces a shared one
 _FACTS = ("meaning", "sender", "name", "checks", "keys")  # of a lesson, beside its features
 _CAUSES: dict[object, Cause] = {x.value: x for kind in (Term, Reason, Group) for x in kind}
+_OF_A_VERDICT = ("verdict", "probability", "score", "reason", "rule")
 _MOST_ROWS = 250_000
 
 
@@ -49,9 +49,11 @@ class Entry(NamedTuple):
     place: str = ""  # the maildir or account where we filed it
     recipient: str = ""
     model: Owner | None = None  # whose model scored it; unknown in rows from format 1
-    peer: str = ""  # "spam" or "ham", if another filter had said so
+    peer: str = ""  # "spam" or "ham": where a provider filed it
     address: str = ""  # of the sender, as it was parsed
     queue_ids: str = ""  # what the mail servers before and after us call it, with a space between
+    marks: str = "[]"  # the `PeerMark`s of other filters in its headers, as JSON
+    rule: str = ""  # the one that decided: its owner, a space, and its pattern
 
     @classmethod
     def stored(cls, row: tuple[Any, ...]) -> "Entry":
@@ -69,7 +71,7 @@ class Entry(NamedTuple):
         return f"/mail/{self.id}?message={self.name}"
 
     def as_json(self) -> dict[str, object]:
-        hidden = ("owner", "identity", "model", "peer", "address", "queue_ids")
+        hidden = ("owner", "identity", "model", "peer", "address", "queue_ids", "marks", "rule")
         facts = {name: value for name, value in self._asdict().items() if name not in hidden}
         return {"user": self.owner.user, **facts, "queue_id": self.queue_ids.partition(" ")[0]}
 
@@ -79,6 +81,26 @@ class Details(NamedTuple):
     why: Explanation  # its terms and its strongest evidence
     lesson: Lesson  # which has no label yet
     findings: Findings
+
+
+class Judged(NamedTuple):
+    """As much of an `Entry` as counting needs."""
+
+    id: int
+    owner: Owner
+    identity: bytes
+    verdict: str
+    score: float
+    reason: str
+    address: str
+
+
+class Named(NamedTuple):
+    """A message that was taught from a file, and so may have no row."""
+
+    identity: bytes
+    sender: str
+    subject: str
 
 
 class Search(NamedTuple):
@@ -93,7 +115,6 @@ class Search(NamedTuple):
 
 _MINE = "+owner = coalesce(?, owner)"
 _RECENT = f"time >= ? AND {_MINE}"
-_WEIGHED = "reason IN ('model', 'starter', 'correspondent', 'answer', 'known')"
 _SELECT = f"SELECT {', '.join(Entry._fields)} FROM mail"
 
 
@@ -111,10 +132,12 @@ class History:
     def exists(self) -> bool:
         return os.path.exists(self._path)
 
+    def is_kept(self) -> bool:
+        return self.exists() or self._settings.history or bool(self._settings.web)
+
     def demand(self) -> bool:
         """Whether a history exists yet. Raises if the settings keep none."""
-        settings = self._settings
-        if not (self.exists() or settings.history or settings.web):
+        if not self.is_kept():
             remedy = "set history = true in the config file, or serve with --web"
             raise InputError(f"there is no history; {remedy}")
         return self.exists()
@@ -131,11 +154,14 @@ class History:
 
     def expire(self) -> None:
         """Delete old rows. Where there are none, that takes no lock."""
-        where = f"time < ? OR id <= (SELECT max(id) FROM mail) - {_MOST_ROWS}"
-        if self.exists() and self._query(
-            f"SELECT 1 FROM mail WHERE {where} LIMIT 1", self._oldest()
-        ):
-            self._query(f"DELETE FROM mail WHERE {where}", self._oldest())
+        if not self.exists():
+            return
+        with self.open() as database:
+            for table in ("mail", "names"):
+                last = f"(SELECT max(rowid) FROM {table})"
+                old = f"FROM {table} WHERE time < ? OR rowid <= {last} - {_MOST_ROWS}"
+                if database.execute(f"SELECT 1 {old} LIMIT 1", (self._oldest(),)).fetchall():
+                    database.execute(f"DELETE {old}", (self._oldest(),))
 
     def erase(self) -> int:
         """Delete one person's rows, shared ones included; or for everyone, the whole file."""
@@ -146,7 +172,8 @@ class History:
         with self.open() as database:
             sql = f"DELETE FROM mail WHERE owner = ? OR {formats.IS_SHARED_WITH}"
             count = database.execute(sql, (self._only, self._only)).rowcount
-            database.execute("DELETE FROM digests WHERE owner = ?", (self._only,))
+            for table in ("digests", "names"):
+                database.execute(f"DELETE FROM {table} WHERE owner = ?", (self._only,))
             database.commit()
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return count
@@ -181,30 +208,40 @@ class History:
         found = findings.parsed(facts.pop("findings", ""))
         return Details(mail, _explanation(json.loads(evidence)), lesson._replace(**facts), found)
 
+    def features(self, numbers: Iterable[int]) -> dict[int, bytes]:
+        """As a lesson would have them."""
+        sql = f"SELECT id, features FROM mail JOIN details USING (id) WHERE id = ? AND {_RECENT}"
+        return dict(self._for_each(sql, numbers))
+
     def about(self, identities: Iterable[bytes]) -> dict[bytes, Entry]:
         """A row for each of these messages that has one."""
         sql = f"{_SELECT} INDEXED BY by_identity WHERE identity = ? AND {_RECENT}"
-        if not self.exists():
-            return {}
+        return {x.identity: x for x in map(Entry.stored, self._for_each(sql, identities))}
+
+    def name(self, some: Sequence[Named]) -> None:
+        """Remember the owner's messages, so that their lessons can be told apart."""
+        now = time.time()
+        rows = [(x, self._only, now, *text, "\n".join(text).casefold()) for x, *text in some]
         with self.open() as database:
-            rows = (database.execute(sql, (x, *self._recent())) for x in identities)
-            return {entry.identity: entry for entry in map(Entry.stored, chain.from_iterable(rows))}
+            database.executemany("REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def names(self, identities: Iterable[bytes]) -> dict[bytes, Named]:
+        """Those of these messages that `name` was told of."""
+        sql = f"SELECT identity, sender, subject FROM names WHERE identity = ? AND {_RECENT}"
+        return {row[0]: Named(*row) for row in self._for_each(sql, identities)}
 
     def identities(self, text: str) -> set[bytes]:
         """The identities of the messages that a search for these words finds."""
         where, values = self._matching(Search(text))
-        return {row[0] for row in self._query(f"SELECT identity FROM mail WHERE {where}", *values)}
+        sql = " UNION ".join(f"SELECT identity FROM {x} WHERE {where}" for x in ("mail", "names"))
+        return {identity for (identity,) in self._query(sql, *values, *values)}
 
-    def weighed(self, since: float) -> list[tuple[int, Owner, str, float]]:
-        """The id, owner, verdict and score of each message that thresholds decided."""
-        where = f"{_RECENT} AND {_WEIGHED} AND outcome != 'deferred'"
-        sql = f"SELECT id, owner, verdict, score FROM mail WHERE {where}"
-        return self._query(sql, max(since, self._oldest()), self._only)
-
-    def judged(self, since: float) -> list[tuple[Owner, bytes, str, float, bool]]:
-        """Each message's owner, identity, verdict and score, and whether thresholds decided."""
-        select = f"SELECT owner, identity, verdict, score, {_WEIGHED} FROM mail"
-        return self._query(f"{select} WHERE {_RECENT} AND outcome != 'deferred'", since, self._only)
+    def judged(self, since: float) -> list[Judged]:
+        """All that was not deferred, the newest first."""
+        select = f"SELECT {', '.join(Judged._fields)} FROM mail"
+        sql = f"{select} WHERE {_RECENT} AND outcome != 'deferred'"
+        rows = self._query(sql, max(since, self._oldest()), self._only) if self.exists() else []
+        return [Judged(x, Owner(owner), *rest) for x, owner, *rest in sorted(rows, reverse=True)]
 
     def numbered(self, numbers: Sequence[int]) -> list[Entry]:
         where = f"id IN ({', '.join('?' * len(numbers))}) AND {_RECENT} ORDER BY id DESC"
@@ -259,6 +296,13 @@ class History:
     def _entries(self, sql: str, *values: object) -> list[Entry]:
         return [*map(Entry.stored, self._query(sql, *values))]
 
+    def _for_each(self, sql: str, keys: Iterable[object]) -> list[Any]:
+        """`sql` takes a key, and then the values of `_RECENT`."""
+        if not self.exists():
+            return []
+        with self.open() as database:
+            return [row for x in keys for row in database.execute(sql, (x, *self._recent()))]
+
     def _query(self, sql: str, *values: object) -> list[Any]:
         with self.open() as database:
             return database.execute(sql, values).fetchall()
@@ -295,7 +339,7 @@ def insert(
     select = f"{_SELECT} {same} AND {test} ORDER BY id DESC"
     if twin := database.execute(select, (*its, SIEVE, mail.time)).fetchone():
         arrived, judged = sorted([Entry.stored(twin), mail], key=lambda x: x.door == SIEVE)
-        verdict = {x: getattr(judged, x) for x in ("verdict", "probability", "score", "reason")}
+        verdict = {x: getattr(judged, x) for x in _OF_A_VERDICT}
         mail = arrived._replace(id=twin[0], **verdict)
     logged = mail.queue_ids.replace(" ", ": ") + ":"  # as copied from Postfix's log
     words = f"{mail.sender}\n{mail.subject}\n{mail.recipient} {mail.owner} {logged}".casefold()

@@ -96,6 +96,19 @@ class DataFolder:
             os.close(descriptor)
 
 
+def rewrite(path: str, text: str, mode: int = 0o644, like: str = "") -> None:
+    """Write any file atomically, with the owner and mode that it or `like` has, or else `mode`."""
+    folder, name = os.path.split(path)
+    with DataFolder(folder).draft(name, replace=True) as draft, open(draft, "wb") as file:
+        file.write(os.fsencode(text))
+        try:
+            status = os.stat(like or path)
+            os.chmod(draft, status.st_mode & 0o777)
+            os.chown(draft, status.st_uid, status.st_gid)
+        except FileNotFoundError:
+            os.chmod(draft, mode)
+
+
 def sync_folder(path: str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:

@@ -29,9 +29,10 @@ HEADERS = {
 }
 _PAGE = re.compile(r"/(?:mail/[0-9]+|why|rules|lessons|trends|trial)?(?:[?#].*)?")
 _HOW_TO_SIGN_IN = (
-    "Paste the link that your administrator gave you, or the token in it. "
+    "Sign in with the link that your administrator gave you, or the token in it. "
     "The administrator's own link is printed by `spamfilter status`."
 )
+FOR_ANOTHER = "To see another user's mail, sign in with their link."
 _COOKIE_DAYS = 90
 _VIEWER: "web.RequestKey[Scope]" = web.RequestKey("viewer")
 
@@ -56,7 +57,7 @@ def owner(request: web.Request, engine: Engine, name: str | None = None) -> Owne
     if (own := viewer(request)) is EVERYONE:
         return engine.directory.person(name)
     if name and name != own and engine.directory.person(name) != own:
-        raise web.HTTPForbidden(text="This link is for your own mail only.")
+        raise web.HTTPForbidden(text=f"Your link is for your own mail only. {FOR_ANOTHER}")
     return own
 
 
@@ -84,7 +85,9 @@ def guard(service: Service, token: str) -> Middleware:
     def sign_in(request: web.Request) -> web.Response:
         given = request.query["token"].strip().rpartition("token=")[2]  # a whole link is fine too
         if holder(given) is None:
-            raise web.HTTPUnauthorized(text="That token is wrong, or has been revoked.")
+            raise web.HTTPUnauthorized(
+                text=f"That link is wrong, or has been revoked. {_HOW_TO_SIGN_IN}"
+            )
         place = own_page(str(request.rel_url.without_query_params("token")))
         response, age = web.Response(status=303, headers={"Location": place}), _COOKIE_DAYS * 86_400
         is_secure = request.headers.get("X-Forwarded-Proto") == "https"

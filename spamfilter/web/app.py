@@ -73,4 +73,6 @@ def _problem(request: web.Request, status: int, problem: str) -> web.Response:
     if request.path.startswith("/api/"):
         return web.json_response({"error": problem}, status=status)
     values = {"status": status, "problem": problem, "message": request.query.get("message")}
-    return views.html("problem.html", request, values | {"back": "/"}, status)
+    may_sign_in = status == 401 or problem.endswith(access.FOR_ANOTHER)
+    values |= {"back": "/", "may_sign_in": may_sign_in}
+    return views.html("problem.html", request, values, status)

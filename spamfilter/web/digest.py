@@ -17,6 +17,7 @@ from spamfilter.config.owners import SITE, Owner
 from spamfilter.config.settings import Settings
 from spamfilter.engine import Engine, Entry
 from spamfilter.engine.wording import counted, percent, shortened, visible
+from spamfilter.engine.wording.why import by_rule
 from spamfilter.errors import UsageError
 from spamfilter.mail import seal
 from spamfilter.sorting.locating import Locator, Sought
@@ -80,7 +81,8 @@ def compose(
     lines = [f"Taken for spam: {total}. The likeliest to be good mail comes first.", ""]
     for mail in mails[:most]:
         facts = [time.strftime("%a %d %b %H:%M", time.localtime(mail.time))]
-        facts += [f"{percent(mail.probability)} chance of spam"]
+        chance = f"{percent(mail.probability)} chance of spam"
+        facts += [_inert(by_rule(mail.reason, mail.rule), 2) if mail.rule else chance]
         facts += [_NOT_BY_US[mail.outcome]] if mail.outcome in _NOT_BY_US else []
         facts += [f"for {_inert(mail.owner)}"] if reader.is_site and mail.owner else []
         lines += [f"* {_inert(mail.subject) or '(no subject)'}"]
@@ -106,6 +108,6 @@ def _was_junked(mail: Entry) -> bool:
     return mail.outcome not in ("deferred", "would move")
 
 
-def _inert(text: str) -> str:
-    line = shortened(" ".join(visible(text).split()), _WIDEST)
+def _inert(text: str, lines: int = 1) -> str:
+    line = shortened(" ".join(visible(text).split()), lines * _WIDEST)
     return _LINKING.sub(r"[\g<0>]", line)

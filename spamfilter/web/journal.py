@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from spamfilter.config.owners import Owner, Scope
 from spamfilter.engine import Entry
-from spamfilter.errors import UsageError
+from spamfilter.errors import TemporaryError, UsageError
 
 _REMEMBERED = 50  # actions that each viewer can undo
 _SHOWN_FOR = 900  # seconds
@@ -29,7 +29,7 @@ class Offer(NamedTuple):
 class Done:
     text: str
     mail: Entry | None = None
-    undo: Callable[[], str] | None = None  # returns a report; None if nothing was changed
+    undo: Callable[[], str] | None = None  # None if nothing was changed; see `Journal.undo`
     offer: Offer | None = None
     is_undoing: bool = False
     key: str = field(default_factory=lambda: os.urandom(8).hex())
@@ -76,12 +76,17 @@ class Journal:
             self._show(viewer, done)
 
     def undo(self, viewer: Scope, key: str) -> None:
+        """An action's `undo` returns a report, or raises `TemporaryError` to be tried again."""
         with self._lock:
             undoable = self._undoable.get(viewer, [])
             if not ((done := next((x for x in undoable if x.key == key), None)) and done.undo):
                 raise UsageError("That was undone already, or the daemon has restarted since.")
-            self._show(viewer, Done(done.undo(), done.mail, is_undoing=True))
-            self._undoable[viewer] = [each for each in undoable if each is not done]
+            try:
+                text = done.undo()
+                self._undoable[viewer] = [each for each in undoable if each is not done]
+            except TemporaryError as error:
+                text = f"Not undone yet: {error}. Undo again later."
+            self._show(viewer, Done(text, done.mail, is_undoing=True))
 
     def accept(self, viewer: Scope, key: str) -> None:
         """Carry out the follow-up that an action offered."""

@@ -4,7 +4,7 @@ import re
 
 from aiohttp import web
 
-from spamfilter.config.owners import EVERYONE, Owner, seen_by
+from spamfilter.config.owners import EVERYONE, SITE, Owner, seen_by
 from spamfilter.engine import Choice, Engine
 from spamfilter.sorting import locating
 from spamfilter.web import access, rows, views
@@ -45,11 +45,16 @@ class Lessons:
             found = overview.search(choice, history.identities(text), text)
         else:
             found = overview.lessons(choice if origin else choice._replace(limit=_SHOWN + 1))
-        marks = overview.marks()
+        if not owner.is_site:  # the administrator's lessons about their mail are theirs to see
+            mine = engine.history(owner).identities(text)
+            found += [x for x in engine.overview(SITE).lessons(choice) if x.identity in mine]
+            found.sort(key=lambda lesson: -lesson.taught)
+        marks = overview.marks() | engine.overview(SITE).marks()
         named = [(x, "page" if (x.owner, x.decided) in marks else x.origin) for x in found]
         named = [(lesson, how) for lesson, how in named if origin in ("", how)]
         shown = [lesson for lesson, _ in named[:_SHOWN]]
-        mails = history.about(lesson.identity for lesson in shown)
+        identities = [lesson.identity for lesson in shown]
+        mails = history.names(identities) | history.about(identities)
         places = locating.recall(engine, [locating.Sought((x.owner,), x.identity) for x in shown])
         return {
             "lessons": [

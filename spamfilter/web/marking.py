@@ -7,7 +7,7 @@ import time
 from typing import NamedTuple
 
 from spamfilter.config.owners import EVERYONE, Owner, Scope
-from spamfilter.engine import Engine, Entry, Known, Lesson
+from spamfilter.engine import Engine, Entry, Known, Lesson, Rule
 from spamfilter.engine.wording import counted
 from spamfilter.sorting.locating import Sought
 from spamfilter.web.journal import Done, whose
@@ -46,14 +46,16 @@ class Marking:
         def undo() -> str:
             if not self._stands(change):
                 return "Not undone, since it has been marked or moved again. Nothing was changed."
+            moved_back = moved.undo() if moved.undo else ""  # first, as it may have to wait
             if not is_known:
                 self._put_back([change])
             said = f"it is {before.label} again" if before.label else "it is not learned"
             said = "Undone." if is_known else f"Undone: {said}."
-            return f"{said} {moved.undo()}" if moved.undo else said
+            return f"{said} {moved_back}".strip()
 
         has_changed = moved.undo or not is_known
-        return Done(f"{text} {moved.text}", mail, undo if has_changed else None, moved.offer)
+        text = f"{text} {moved.text} {_overruled(self._engine, mail, label, viewer)}".strip()
+        return Done(text, mail, undo if has_changed else None, moved.offer)
 
     def forget(self, ticked: list[tuple[Owner, bytes]], viewer: Scope) -> Done:
         engine, now = self._engine, time.time()
@@ -93,6 +95,18 @@ class Marking:
     def _put_back(self, changes: list[_Change]) -> None:
         with self._engine.admin.batch() as batch:
             batch.record([change.before for change in changes])
+
+
+def _overruled(engine: Engine, mail: Entry, label: str, viewer: Scope) -> str:
+    """What to say if a rule will go on deciding the sender's mail the other way."""
+    rules = engine.rules(mail.owner)
+    rule = rules.deciding(mail.address) if mail.address else None
+    rule = rule or (rules.deciding(Rule.named(mail.rule).pattern) if mail.rule else None)
+    if not rule or (rule.action == "block") == (label == "spam"):
+        return ""
+    name = f"{whose(rule.owner, viewer)} rule for {rule.shown}"
+    other = "Allow" if rule.action == "block" else "Block"
+    return f"But {name} still {rule.action}s such mail; press {other}, or change it under Rules."
 
 
 def taught(engine: Engine, mail: Entry) -> Labelled | None:

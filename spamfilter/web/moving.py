@@ -59,9 +59,15 @@ class Mover:
     def _move(self, some: Sequence[Sought], label: str, mail: Entry | None) -> Done:
         results = refiling.refile(self._locator, some, label)
         moved = {sought: result.before for sought, result in results.items() if result.before}
+        back: dict[Sought, refiling.Refiled] = {}
 
         def undo() -> str:
-            return _report(refiling.move_back(self._locator, moved), "Moved back")
+            back.update(refiling.move_back(self._locator, moved))
+            for sought in (x for x, result in back.items() if not result.may_work_later):
+                moved.pop(sought, None)
+            if moved:
+                raise TemporaryError(back[next(iter(moved))].problem)
+            return _report(back, "Moved back")
 
         return Done(_report(results, "Moved"), mail, undo if moved else None)
 

@@ -13,6 +13,10 @@ def _when(seconds: float) -> str:
     return time.strftime("%H:%M" if is_today else "%d %b %H:%M", time.localtime(seconds))
 
 
+def _date(seconds: float) -> str:
+    return time.strftime("%d %b %Y at %H:%M", time.localtime(seconds))
+
+
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("spamfilter.web"),
     autoescape=True,
@@ -21,7 +25,7 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
 )
 _environment.filters |= {"visible": wording.visible, "when": _when, "percent": wording.percent}
-_environment.filters |= {"counted": wording.counted}
+_environment.filters |= {"counted": wording.counted, "date": _date}
 
 
 def render(template: str, **values: object) -> str:

@@ -6,17 +6,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from spamfilter import config
+from spamfilter.config.owners import Owner
 from spamfilter.config.settings import Settings
-from spamfilter.evaluation import measures
+from spamfilter.evaluation import choices, measures
+from spamfilter.evaluation.choices import Effect
 from spamfilter.evaluation.measures import Result, scores_of, summarise
-from spamfilter.verdict import log_odds
 from spamfilter.web import charts, pages
 
 _WORST = 10
 _WIDEST_SCORE = 15
 
 
-def render(runs: Mapping[str, Sequence[Result]], settings: Settings, used: list[str]) -> str:
+def render(
+    runs: Mapping[str, Sequence[Result]], settings: Settings, owner: Owner, used: list[str]
+) -> str:
     """The report's HTML. Thresholds are compared for the first model. `used` lists the options.
 
     The warm-up gave no verdicts, so only the learning curve includes it.
@@ -24,11 +27,8 @@ def render(runs: Mapping[str, Sequence[Result]], settings: Settings, used: list[
     thresholds = settings.ham_threshold, settings.spam_threshold
     judged = {model: measures.after_warm_up(results) for model, results in runs.items()}
     model, first = next(iter(judged.items()))
-    suggested, shortage = measures.suggest(runs[model]), measures.shortage(runs[model])
-    for_spam = _choices(
-        first, settings.spam_threshold, suggested and suggested[0], 0.9, 0.99, 0.999
-    )
-    dots = [(*_at(first, x), str(x)) for x, *_ in for_spam] if _has_both(first) else []
+    effects = measures.effects(first, settings)
+    dots = [*map(_dot, effects)] if _has_both(first) else []
     drawn = [
         charts.lines(
             "ROC curve: spam missed",
@@ -56,28 +56,18 @@ def render(runs: Mapping[str, Sequence[Result]], settings: Settings, used: list[
         used=used,
         config=config.file_for(settings),
         has_config=bool(settings.config),
-        shortage=shortage,
-        suggested=suggested,
-        for_spam=for_spam,
-        for_ham=_choices(first, settings.ham_threshold, suggested and suggested[1], 0.05, 0.5),
+        effects=effects,
+        suggested=(suggested := choices.better(effects)),
+        advice=choices.advice(settings, owner, suggested) or choices.KEEP,
         bands=measures.calibration(first),
         charts=drawn,
         mistakes={model: _worst(results) for model, results in judged.items()},
     )
 
 
-def _choices(
-    results: Sequence[Result], current: float, suggested: float | None, *others: float
-) -> list[tuple[float, str, measures.Cost]]:
-    notes = dict.fromkeys(others, "") | {suggested or current: "suggested"}
-    notes[current] = "current, and suggested" if current == suggested else "current"
-    return [(value, note, measures.cost(results, value)) for value, note in sorted(notes.items())]
-
-
-def _at(results: Sequence[Result], threshold: float) -> tuple[float, float]:
-    ham, spam = scores_of(results)
-    cut = log_odds(threshold)
-    return 100 * float((ham >= cut).mean()), 100 * float((spam < cut).mean())
+def _dot(effect: Effect) -> tuple[float, float, str]:
+    lost, missed = effect.lost / effect.ham, 1 - effect.caught / effect.spam
+    return 100 * lost, 100 * missed, str(effect.spam_threshold)
 
 
 def _has_both(results: Sequence[Result]) -> bool:

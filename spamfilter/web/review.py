@@ -55,10 +55,11 @@ class Review:
 
     def _message(self, request: web.Request) -> Values:
         mail, weights, _, findings = self._find(request, request.query.get("message"))
+        sender = mail.sender, mail.address, mail.rule
         return {
             **self._rows.of(request, own=[mail]),
             "scorer": mail.model is not None and whose(mail.model, viewer(request)),
-            "sentence": why.sentence(mail.verdict, mail.reason, weights, mail.sender, mail.address),
+            "sentence": why.sentence(mail.verdict, mail.reason, weights, *sender),
             "checks": checks.sentences(findings),
             "terms": evidence.terms(weights.terms, mail.score),
             "evidence": evidence.rows(weights.evidence, mail.score, _SHOWN_EVIDENCE),
@@ -90,5 +91,8 @@ class Review:
         """Find a history row. Its number may have been reused, so `name` is checked too."""
         found = self._engine.history(viewer(request)).one(int(request.match_info["id"]))
         if not found or name not in (None, found.entry.name):
-            raise web.HTTPNotFound(text="That message is no longer in the history.")
+            gone = "That message is no longer in the history"
+            # A user gets one answer for both, so as not to learn what mail others have.
+            other = f", or is not yours. {access.FOR_ANOTHER}" if access.user(request) else "."
+            raise web.HTTPNotFound(text=gone + other)
         return found

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from spamfilter.engine import Entry, Whereabouts
 from spamfilter.engine.wording import listed
+from spamfilter.engine.wording.why import by_rule
 from spamfilter.sorting.locating import Locator, Sought, name_of
 from spamfilter.web import access, marking, views
 from spamfilter.web.journal import whose
@@ -71,9 +72,8 @@ class Rows:
             facts.append(f"{taught.label} in {whose(taught.owner, viewer)} model")
         if mail.outcome == "junked":
             facts.append("junked by another filter")
-        elif mail.peer and engine.settings.trial:
-            facts.append(f"the old filter said {mail.peer}")
-        facts += [_REASONS[mail.reason]] if mail.reason in _REASONS else []
+        if mail.reason in _REASONS:
+            facts.append(by_rule(mail.reason, mail.rule) if mail.rule else _REASONS[mail.reason])
         facts += [f"for {mail.owner}"] if mail.owner and mail.owner != viewer else []
         rule = engine.rules(mail.owner).deciding(mail.address) if mail.address else None
         learner = whose(marking.learner(engine, mail, viewer), viewer)

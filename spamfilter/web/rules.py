@@ -1,12 +1,15 @@
 """The page of rules for senders and of thresholds, and changing a rule from any page."""
 
+from contextlib import suppress
 from urllib.parse import urlencode
 
 from aiohttp import web
 
 from spamfilter.config.owners import SITE, Owner, Scope, seen_by
+from spamfilter.config.settings import THRESHOLDS
 from spamfilter.engine import Engine, Entry
 from spamfilter.engine.senders import patterns
+from spamfilter.errors import UsageError
 from spamfilter.mail.people import without_detail
 from spamfilter.web import access, thresholds, views
 from spamfilter.web.journal import Done, Journal, whose
@@ -33,11 +36,14 @@ class RulesPage:
         owner = access.owner(request, engine, request.query.get("user", "").strip())
         listed = engine.overview(seen_by(owner)).rules()
         listed += [] if owner.is_site else engine.overview(SITE).rules()
-        found = [rule for rule in listed if text in rule.pattern or text in rule.shown]
+        covering = _covering(text)
+        found = [x for x in listed if text in x.pattern or text in x.shown or x.pattern in covering]
+        found.sort(key=lambda rule: rule.pattern not in covering)
         deciding = engine.rules(owner).deciding
         return {
             "user": owner,
             "text": text,
+            "sender": request.query.get("sender", ""),
             "rules": [
                 (x, bool(owner) and x.owner.is_site and (deciding(x.pattern) or x).owner == owner)
                 for x in found[:_SHOWN]
@@ -49,7 +55,9 @@ class RulesPage:
     def _set_rule(self, request: web.Request, form: Form) -> str | None:
         engine, viewer = self._engine, access.viewer(request)
         owner = access.owner(request, engine, form.get("user", "").strip())
-        chosen = views.choice(form, "rule", "allow", "block", "remove")
+        chosen = views.choice(form, "rule", "allow", "block", "remove", "ask")
+        if chosen == "ask":
+            return self._ask(owner, patterns.pattern_of(form.get("sender", "")), viewer)
         action = None if chosen == "remove" else chosen
         if action:
             access.demand_user(request, engine, form.get("user", "").strip())
@@ -57,16 +65,32 @@ class RulesPage:
         self._journal.do(viewer, lambda: change(engine, owner, pattern, action, viewer))
         return f"/rules?{urlencode({'user': owner})}" if action or "back" not in form else None
 
+    def _ask(self, owner: Owner, pattern: str, viewer: Scope) -> str:
+        """Enter names no action. To guess one might let a pest in, or junk a friend."""
+        shown, rule = patterns.shown(pattern), self._engine.rules(owner).deciding(pattern)
+        now = f"No rule covers {shown} yet."
+        if rule:
+            now = f"So far {whose(rule.owner, viewer)} rules {rule.action} {rule.shown}."
+        self._journal.do(viewer, lambda: Done(f"{now} Press Allow or Block."))
+        return f"/rules?{urlencode({'user': owner, 'sender': shown})}"
+
     def _set_thresholds(self, request: web.Request, form: Form) -> str:
         engine, viewer = self._engine, access.viewer(request)
         owner = access.owner(request, engine, form.get("user", "").strip())
-        typed = {name: form.get(name, "") for name in thresholds.NAMES}
+        typed = {name: form.get(name, "") for name in THRESHOLDS}
         values, faults = thresholds.read(engine, typed)
         if values:
             access.demand_user(request, engine, form.get("user", "").strip())
         if not faults:
-            self._journal.do(viewer, lambda: thresholds.change(engine, owner, values, viewer))
+            self._journal.do(viewer, lambda: thresholds.save(engine, owner, values, viewer))
         return f"/rules?{urlencode({'user': owner} | (typed if faults else {}))}"
+
+
+def _covering(text: str) -> list[str]:
+    """The patterns of the rules that would cover what was searched for."""
+    with suppress(UsageError):
+        return patterns.matching(patterns.pattern_of(text))
+    return []
 
 
 def change(

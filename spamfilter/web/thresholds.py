@@ -1,34 +1,31 @@
-"""Thresholds as a person types them, and what they would have done to recent mail."""
+"""Thresholds as a person types them, and what they would do to mail like that of late."""
 
-import time
 from collections import Counter
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Mapping, Sequence
 
-from spamfilter import config
 from spamfilter.config import kinds
 from spamfilter.config.owners import Owner, Scope, seen_by
-from spamfilter.engine import Engine
-from spamfilter.verdict import by_thresholds, log_odds
+from spamfilter.config.settings import THRESHOLDS
+from spamfilter.engine import Engine, hindsight, thresholds
+from spamfilter.errors import ConfigError
+from spamfilter.evaluation import outlook
+from spamfilter.evaluation.labels import Labels
 from spamfilter.web import marking
 from spamfilter.web.journal import Done, whose
 from spamfilter.web.views import Values
 
-NAMES = ("spam_threshold", "ham_threshold")
-_DAYS = 30
-_LISTED = 10  # messages that would have crossed the line, each way
-Thresholds = dict[str, float]  # by setting name; a missing one means the site's value
+_LISTED = 10  # messages that would cross the line, each way
 
 
-def read(engine: Engine, typed: Mapping[str, str]) -> tuple[Thresholds, dict[str, str]]:
+def read(engine: Engine, typed: Mapping[str, str]) -> tuple[dict[str, float], dict[str, str]]:
     """Parse the typed thresholds. Returns the values, and an error for each invalid field."""
     values, faults = {}, {}
-    for name in (name for name in NAMES if typed.get(name, "").strip()):
+    for name in (name for name in THRESHOLDS if typed.get(name, "").strip()):
         try:
             values[name] = kinds.probability(typed[name])
         except ValueError as problem:
             faults[name] = f"This {problem}."
-    spam, ham = _in_force(engine, values)
+    spam, ham = thresholds.resulting(engine, values)
     if ham > spam and not faults:
         if "ham_threshold" in values:
             faults["ham_threshold"] = (
@@ -41,68 +38,69 @@ def read(engine: Engine, typed: Mapping[str, str]) -> tuple[Thresholds, dict[str
 
 def shown(engine: Engine, owner: Owner, query: Mapping[str, str]) -> Values:
     """The form's values: the saved thresholds, or those in the query with their preview."""
-    typed = {name: _percent(value) for name, value in engine.rules(owner).thresholds().items()}
-    is_asked = any(name in query for name in NAMES)
-    typed = {name: (query if is_asked else typed).get(name, "") for name in NAMES}
+    saved = {name: _percent(value) for name, value in thresholds.of(engine, owner).items()}
+    typed = {name: query.get(name, saved.get(name, "")) for name in THRESHOLDS}
     values, faults = read(engine, typed)
+    is_asked = any(name in query for name in THRESHOLDS)
     return {
         "typed": typed,
-        "site": dict(zip(NAMES, map(_percent, _in_force(engine, {})), strict=True)),
+        "site": {
+            name: _percent(x) for name, x in thresholds.resulting(engine, {})._asdict().items()
+        },
         "faults": faults if is_asked else {},
         "preview": _preview(engine, owner, values) if is_asked and not faults else None,
     }
 
 
-def change(engine: Engine, owner: Owner, values: Thresholds, viewer: Scope) -> Done:
-    rules = engine.rules(owner)
-    before = rules.thresholds()
-
-    def save(some: Thresholds) -> str:
-        rules.set_thresholds(*map(some.get, NAMES))
-        spam, ham = map(_percent, _in_force(engine, some))
+def save(engine: Engine, owner: Owner, values: dict[str, float], viewer: Scope) -> Done:
+    def put(some: dict[str, float]) -> str:
+        thresholds.change(engine, owner, some)
+        spam, ham = map(_percent, engine.thresholds(owner))
         return f"{whose(owner, viewer)} new mail is spam from {spam}, and good up to {ham}."
 
     def undo() -> str:
-        if rules.thresholds() != values:
+        if thresholds.of(engine, owner) != after:
             return "Not undone, since the thresholds have been changed again."
-        return f"Undone: {save(before)}"
+        return f"Undone: {put(before)}"
 
-    return Done(f"Saved: {save(values)}", undo=undo if values != before else None)
+    before = thresholds.of(engine, owner)
+    try:
+        text, after = f"Saved: {put(values)}", thresholds.of(engine, owner)
+    except ConfigError as error:
+        return Done(f"Not saved: {error}")
+    return Done(text, undo=undo if after != before else None)
 
 
-def _preview(engine: Engine, owner: Owner, values: Thresholds) -> Values:
-    """How recent mail would be judged. Mail decided by a rule or correction is left out."""
-    history, days = engine.history(seen_by(owner)), min(engine.settings.history_days, _DAYS)
+def _preview(engine: Engine, owner: Owner, values: dict[str, float]) -> Values:
+    """Both sides are worked out anew, so all that differs is due to these values."""
+    days, mails = outlook.recent(engine, owner)
+    choices = engine.thresholds(owner), thresholds.resulting(engine, values)
+    found = hindsight.rejudged(engine, owner, mails, choices)
+    crossing: dict[tuple[bool, bool], list[int]] = {}  # by whether it would be spam, and is marked
+    settled = [x for x in found if _crosses(x.by_score) and not _crosses(x.verdicts)]
+    labels = Labels(engine, owner, outlook.start_of(days)) if settled else None
+    for mail, by_score, verdicts in (x for x in found if _crosses(x.by_score)):
+        if _crosses(verdicts):
+            crossing.setdefault((by_score[1] == "spam", False), []).append(mail.id)
+        elif labels and labels.of(mail.owner, mail.identity, is_weak_too=False):
+            crossing.setdefault((by_score[1] == "spam", True), []).append(mail.id)
 
-    @cache
-    def lines(user: Owner) -> list[float]:
-        own = {} if user == owner else engine.rules(Owner(user)).thresholds()
-        return [*map(log_odds, _in_force(engine, values | own))]
+    def listed(numbers: list[int]) -> list[object]:
+        newest = engine.history(seen_by(owner)).numbered(numbers[:_LISTED])
+        return [(mail, marking.taught(engine, mail)) for mail in newest]
 
-    were, would = Counter[str](), Counter[str]()
-    crossing: dict[bool, list[int]] = {True: [], False: []}  # by whether it would be spam
-    for number, user, verdict, score in history.weighed(time.time() - days * 86_400):
-        were[verdict] += 1
-        would[new := by_thresholds(score, *lines(user))] += 1
-        if (new == "spam") != (verdict == "spam"):
-            crossing[new == "spam"].append(number)
-    newest = {kind: history.numbered(sorted(ids)[-_LISTED:]) for kind, ids in crossing.items()}
     return {
         "days": days,
-        "config": config.file_for(engine.settings),
-        "settings": dict(zip(NAMES, _in_force(engine, values), strict=True)),
-        "percents": [*map(_percent, _in_force(engine, values))],
-        "were": were,
-        "would": would,
-        "crossing": [
-            (kind, len(ids), [(mail, marking.taught(engine, mail)) for mail in newest[kind]])
-            for kind, ids in crossing.items()
-        ],
+        "percents": [*map(_percent, choices[1])],
+        "counts": [Counter(x.verdicts[side] for x in found) for side in (0, 1)],
+        "settled": len(settled),
+        "crossing": [(*kind, len(ids), listed(ids)) for kind, ids in sorted(crossing.items())],
+        "obstacle": owner.is_site and thresholds.obstacle(engine, values),
     }
 
 
-def _in_force(engine: Engine, values: Thresholds) -> list[float]:
-    return [values.get(name) or getattr(engine.settings, name) for name in NAMES]
+def _crosses(verdicts: Sequence[str]) -> bool:
+    return verdicts.count("spam") == 1
 
 
 def _percent(probability: float) -> str:

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from aiohttp import web
 
-from spamfilter.config.owners import Owner, Scope
+from spamfilter.config.owners import SITE, Owner, Scope, only
 from spamfilter.engine import Engine, wording
 from spamfilter.evaluation import comparison, outlook
 from spamfilter.web import access, charts, views
@@ -35,10 +35,12 @@ class Trends:
         return _of(self._engine, viewer(request), access.owner(request, self._engine))
 
     def _trial(self, request: web.Request) -> views.Values:
-        found = comparison.of_history(self._engine, viewer(request))
+        found = comparison.of_history(self._engine, only(viewer(request)) or SITE)
         pairs = sorted(found.disagreements, key=lambda pair: pair.is_spam is not None)
-        mails = [pair.mail for pair in pairs[:_DISAGREEMENTS] if pair.mail]
-        return {"found": found, **self._rows.of(request, disputed=mails)}
+        verdicts = {True: "spam", False: "not spam"}
+        said = {x.mail: f"The old filter said {verdicts[x.theirs]}" for x in pairs if x.mail}
+        rows = self._rows.of(request, disputed=[*said][:_DISAGREEMENTS])
+        return {"found": found, "said": said, **rows}
 
 
 def _of(engine: Engine, scope: Scope, owner: Owner) -> views.Values:
@@ -52,17 +54,14 @@ def _of(engine: Engine, scope: Scope, owner: Owner) -> views.Values:
     corrections = Counter(_monday(date.fromtimestamp(seconds)) for seconds in times)
     by_week = {"corrected": [corrections[week] for week in weeks]}
 
-    own = engine.rules(owner).thresholds()
-    thresholds = (
-        own.get("ham_threshold", settings.ham_threshold),
-        own.get("spam_threshold", settings.spam_threshold),
-    )
+    thresholds = engine.thresholds(owner)[::-1]
     found = outlook.of(engine, owner, engine.progress(owner).status())
     scores = history.scores(_WIDEST_SCORE)
     meaning = "Lessons about mail that the filter got wrong, or was unsure of."
     return {
         "outlook": "; expect ".join(outlook.in_words(found).values()),
         "advice": found.advice,
+        "better": found.better,
         "figures": [
             (f"Mail in {wording.counted(len(days), 'day')}", sum(map(sum, by_day.values()))),
             ("Called spam", sum(by_day["spam"])),

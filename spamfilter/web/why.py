@@ -74,7 +74,7 @@ def _why(engine: Engine, mail: Mail, owner: Owner, viewer: Scope) -> views.Value
     sender = mail.sender, mail.address
     return {
         "verdict": verdict,
-        "sentence": why.sentence(verdict.verdict, verdict.reason, weights, *sender),
+        "sentence": why.sentence(verdict.verdict, verdict.reason, weights, *sender, scan.rule),
         "checks": checks.sentences(scan.findings),
         "user": owner,
         "scorer": whose(scan.model, viewer),

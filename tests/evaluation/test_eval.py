@@ -1,13 +1,22 @@
 import random
 import re
+from contextlib import closing
+from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
+from spamfilter import Filter, config
+from spamfilter.config.owners import SITE
 from spamfilter.config.settings import Settings
-from spamfilter.evaluation.measures import Result, suggest, summarise
+from spamfilter.engine import Engine
+from spamfilter.evaluation.measures import Result, effects, summarise
+from spamfilter.sorting.patterns import Maildirs
+from spamfilter.sorting.watcher import Watcher
 from spamfilter.web import report
-from tests.support.mail import SAMPLES
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, header, maildir
 from tests.support.running import run
 
 
@@ -55,22 +64,75 @@ def test_the_simulated_users_differ_as_they_should(scores):
     assert ["judge=ham", "class=spam"] in contrary and ["judge=spam", "class=spam"] not in contrary
 
 
-def test_eval_takes_folders(empty_store):
-    output = run("eval", "--spam", SAMPLES / "Spam", "--ham", SAMPLES / "Ham").stdout.decode()
-    assert "32 ham and 32 spam" in output and "too few messages to say" in output
-    assert "spam_threshold" not in output
+def test_eval_takes_folders_and_what_a_person_said_beats_them(store, folder):
+    flags = ("--spam", SAMPLES / "Spam", "--ham", SAMPLES / "Ham")
+    output = run("eval", *flags).stdout.decode()
+    assert "32 ham and 32 spam" in output and "Advice: keep the present thresholds" in output
+    inbox = maildir(folder / "inbox")
+    for name, raw in {"cur/read:2,S": HAM, "new/marked": SPAM, "new/unread": DOUBTFUL}.items():
+        (inbox / name).write_bytes(raw)
+    run("train", "--spam", "-", stdin=SPAM)
+    assert b"33 ham and 33 spam" in run("eval", *flags, "--inbox", inbox).stdout
 
 
-def test_the_report_leaves_out_the_warm_up_and_suggests_only_from_enough_mail():
-    def page(results):
-        return report.render({"default": results}, Settings(config="/etc/own.toml"), [])
+@pytest.mark.parametrize("settle_days", [0, 999])
+def test_eval_learns_what_the_daemon_does(empty_store, folder, monkeypatch, settle_days):
+    """Beside real deliveries, a person who moves what is misfiled, and the real watcher."""
+    monkeypatch.setenv("SPAMFILTER_SETTLE_DAYS", str(settle_days))
+    flags = ("--spam", SAMPLES / "Spam", "--ham", SAMPLES / "Ham", "--results", folder / "results")
+    run("eval", *flags)
+    places = {"ham": maildir(folder / "Maildir"), "spam": maildir(folder / "Maildir/.Junk")}
+    settings = config.load({"inbox": [str(places["ham"])], "spam": [str(places["spam"])]})
+    with Filter() as spamfilter, Engine(settings) as engine, closing(Watcher(engine)) as watcher:
+        engine.admin.create()
+        for number, line in enumerate((folder / "results").read_text().splitlines()[:40]):
+            path, label, called, _ = (word.rpartition("=")[2] for word in line.split())
+            stamped = spamfilter.stamp(Path(path).read_bytes())
+            assert (header(stamped, "X-Spam") == "Yes") == (called == "spam"), number
+            (file := places[called] / f"new/{number}").write_bytes(stamped)
+            watcher.catch_up(Maildirs(engine).current())
+            file.rename(places[label] / f"cur/{number}:2,S")
+            watcher.catch_up(Maildirs(engine).current())
+        assert 0 < spamfilter.counts()["spam"] < 15
+        assert (spamfilter.counts()["ham"] > 0) == (settle_days == 0)
 
+
+def page(results, **settings):
+    return report.render({"default": results}, Settings(config="own.toml", **settings), SITE, [])
+
+
+def test_the_report_leaves_out_the_warm_up():
     draw = random.Random(0)
     results = [Result("", n % 5 == 0, "ham", draw.gauss(9 * (n % 5 == 0) - 4)) for n in range(1500)]
     warm_up = [Result("", n % 2 == 0, "unsure", 9 * (n % 2), is_warm_up=True) for n in range(20)]
     alone, warmed = page(results), page(warm_up + results)
-    for part in (r"ROC curve.*?</svg>", r"<table>.*?</table>", r"Scores from.*?</svg>"):
+    parts = (
+        r"ROC curve.*?</svg>",
+        r"<table>.*?Calibration",
+        r"Scores from.*?</svg>",
+        "1,200 ham and",
+    )
+    for part in parts:
         assert re.search(part, alone, re.S)[0] == re.search(part, warmed, re.S)[0]
-    assert re.search(r"/etc/own.toml</code>:</p>\s*<pre>spam_threshold = 0\.", alone)
-    assert "there are 936 and 234" in page(results[:1300]) and not suggest(results[:1300])
     assert "Too few messages came after the warm-up" in page(warm_up)
+
+
+@settings(max_examples=30)
+@given(st.integers(), st.floats(-9, 6), st.sampled_from([0.8, 0.97, 0.999, 0.99999]))
+def test_the_advice_repeats_a_row_of_the_table_and_never_loses_more(seed, usual, now):
+    draw = random.Random(seed)
+    scores = [draw.gauss(usual + 9 * (n % 5 == 0), 3) + 6 * (n < 9) for n in range(200)]
+    text = page(
+        [Result("", n % 5 == 0, "ham", x) for n, x in enumerate(scores)], spam_threshold=now
+    )
+    rows = re.findall(r"<td>([\d.]+) <small>(\w+)</small></td>\D+(\d+)\D+(\d+)", text)
+    rows = {note: (value, int(lost), int(caught)) for value, note, lost, caught in rows}
+    value, lost, caught = rows.get("suggested", rows["current"])
+    assert lost <= rows["current"][1] and float(value) >= min(now, 0.97)
+    said = f"--spam {value} .* catches {caught} of 40 spam, and loses {lost} of 160 good"
+    assert re.search(said if "suggested" in rows else "keep the present", text)
+
+
+def test_no_threshold_is_said_to_change_what_a_correction_decided():
+    results = [Result("", True, "spam", 4, is_weighed=False), Result("", True, "spam", 4)]
+    assert [x.caught for x in effects(results, Settings())] == [2, 2, 2, 1, 1, 1]

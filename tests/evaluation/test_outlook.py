@@ -5,8 +5,8 @@ import json
 import pytest
 
 from spamfilter import Filter
-from spamfilter.evaluation import outlook
-from spamfilter.evaluation.outlook import Effect
+from spamfilter.evaluation import choices, outlook
+from spamfilter.evaluation.choices import Effect
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, note
 from tests.support.running import eventually, run
 
@@ -65,21 +65,27 @@ def test_with_a_history_it_reports_what_happened(store, serve, sink, monkeypatch
 
 
 @pytest.mark.parametrize(
-    ("caught", "lost", "is_history", "advice"),
+    ("now", "caught", "lost", "better"),
     [
-        ((60, 50, 40), (30, 20, 5), True, "spam_threshold = 0.999"),
-        ((60, 50, 40), (30, 20, 19), True, "kinds that you rescue"),
-        ((60, 50, 40), (30, 20, 5), False, "look for spam among"),
-        ((80, 50, 40), (0, 0, 0), True, "spam_threshold = 0.8"),
-        ((80, 50, 40), (1, 0, 0), True, ""),
-        ((80, 50, 40), (0, 0, 0), False, ""),
+        (0.97, (60, 50, 40), (30, 20, 5), 0.999),
+        (0.97, (60, 50, 40), (30, 20, 19), None),
+        (0.97, (80, 50, 40), (0, 0, 0), None),
+        (0.999, (80, 50, 40), (0, 0, 0), 0.97),
+        (0.999, (80, 50, 40), (1, 0, 0), None),
+        (0.999, (52, 50, 40), (0, 0, 0), None),
     ],
 )
-def test_lost_mail_comes_first_in_the_advice(caught, lost, is_history, advice):
-    rows = zip((0.8, 0.97, 0.999), caught, lost, strict=True)
-    effects = {x: Effect(x, x == 0.97, got, 100, gone, 500) for x, got, gone in rows}
-    found = outlook._about_mistakes(effects, 0.97, is_history)
-    assert advice in found and bool(found) == bool(advice)
+def test_lost_mail_comes_first_in_the_advice(now, caught, lost, better):
+    rows = zip(choices.around(now, 0.2), caught, lost, strict=True)
+    found = choices.better([Effect(x, x == now, got, 100, gone, 500) for x, got, gone in rows])
+    assert (found and found.spam_threshold) == better
+
+
+def test_where_no_threshold_helps_the_advice_is_about_lessons():
+    here = Effect(0.97, True, 50, 100, 20, 500)
+    assert "kinds that you rescue" in outlook._about_mistakes(here, is_history=True)
+    assert "look for spam among" in outlook._about_mistakes(here, is_history=False)
+    assert not outlook._about_mistakes(here._replace(lost=1), is_history=True)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spamfilter import Filter
 from spamfilter.evaluation.comparison import Errors, Pair, _compared, _errors
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, header, maildir, stored_in
 from tests.support.programs import need
@@ -86,6 +87,43 @@ def test_folders_are_compared_with_no_trial_and_init_proposes_one(empty_store, f
         assert 'trusted_authserv = ["mx.example.net"]' in text and "removes forged" in text
 
 
+@pytest.mark.parametrize(
+    "claim",
+    [
+        b"X-Spam-Status: No\n",
+        b"X-Spam: No\n",
+        b"X-Spam: Yes\n",
+        FLAGGED,
+        b"X-Old-Spam: Yes\n",
+        b"X-Spam-Probability: 1\n",
+        b"X-Bogosity: Spam\n",
+        b"Subject: ***SPAM***\n",
+    ],
+)
+@pytest.mark.parametrize("above", [b"Received:", b"From:"])
+def test_no_senders_header_changes_the_comparison(store, folder, claim, above):
+    """The old filter is a milter that marks only spam, as Rspamd is."""
+
+    def compared(claim):
+        for name, raw, mark in [
+            *((f"junk/{n}", SPAM + b"%d\n" % n, b"X-Spam: Yes\n" * (n < 4)) for n in range(6)),
+            ("good/1", HAM.replace(above, claim + above, 1), b""),
+            ("good/2", HAM + b"2\n", b""),
+        ]:
+            raw = raw.replace(above, claim + above, 1) if name in ("junk/0", "junk/5") else raw
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_bytes(spamfilter.stamp(raw.replace(b"\n\n", b"\n%s\n" % mark, 1)))
+        flags = ("--spam", folder / "junk", "--ham", folder / "good")
+        found = json.loads(run("compare", "--json", *flags).stdout)
+        return found | {"disagreements": len(found["disagreements"])}
+
+    (folder / "c").write_text("trial = true\n")
+    with Filter(config=folder / "c") as spamfilter:
+        plain = compared(b"")
+        assert compared(claim) == plain
+    assert (plain["peer"], plain["missed"]["theirs"], plain["unmarked"]) == ("Rspamd", 2, 4)
+
+
 def test_how_sure_the_counts_are():
     found = _errors([Pair(False, n < 1, 1 <= n < 10, "", "") for n in range(1_000)])
     assert found == Errors(1_000, 1, 9, pytest.approx(2 * 11 / 1_024))
@@ -97,10 +135,10 @@ def test_how_sure_the_counts_are():
 def test_advice_never_contradicts_the_counts_whatever_open_mail_turns_out_to_be(counts):
     kinds = product((False, True, None), (False, True), (False, True))
     pairs = [Pair(*x, "", "") for x, count in zip(kinds, counts, strict=True) for _ in range(count)]
-    advice = _compared("old", pairs, len(pairs)).advice
+    advice = _compared("old", pairs).advice
     for truth in (None, False, True):
         judged = [x._replace(is_spam=truth) if x.is_spam is None else x for x in pairs]
-        _, lost, missed, *_ = _compared("old", judged, len(pairs))
+        _, lost, missed, *_ = _compared("old", judged)
         if advice.startswith("Switch"):
             assert lost.ours <= lost.theirs and "worse" not in lost.finding
         if advice.startswith("Switch:"):
@@ -126,4 +164,4 @@ def test_the_advice(lost, missed, start):
     for is_spam, (ours, theirs) in ((False, lost), (True, missed)):
         pairs += [Pair(is_spam, not is_spam, is_spam, "", "")] * ours
         pairs += [Pair(is_spam, is_spam, not is_spam, "", "")] * theirs
-    assert _compared("old", pairs, len(pairs)).advice.startswith(start)
+    assert _compared("old", pairs).advice.startswith(start)

@@ -13,6 +13,7 @@ from spamfilter.models import NearCopy, Score, Taught
 from spamfilter.models.default.model import DefaultModel
 from spamfilter.models.knowledge import Knowledge, Shape
 from spamfilter.models.starter import files
+from spamfilter.verdict import Thresholds
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, examined, header, note
 
 
@@ -62,7 +63,9 @@ def test_categories_are_told_apart_and_move_no_spam_score(spamfilter):
 )
 def test_headers_say_spam_exactly_for_spam(score, lessons, has_starter, copy):
     found = Score(score, "ham", None, near_copy=copy)
-    verdict, _ = decide(found, lessons, Settings(), SenderFacts(), has_starter)
+    verdict, _ = decide(
+        found, lessons, Settings(), Thresholds(0.97, 0.2), SenderFacts(), has_starter
+    )
     fields = dict(verdict.headers)
     printed = float(fields["X-Spam-Status"].split("score=")[1].split()[0])
     is_spam = verdict.verdict == "spam"

@@ -8,7 +8,8 @@ import pytest
 
 from benchmarks import fortnight
 from tests.support.machine import ACCOUNTS, DOMAIN, LMTP, VIRTUAL, Machine
-from tests.support.mail import DOUBTFUL, GTUBE, SAMPLES, crlf, note, sent_by, stored_in
+from tests.support.mail import DOUBTFUL, GTUBE, SAMPLES, crlf, note, recipe, sent_by, stored_in
+from tests.support.programs import need
 from tests.support.running import eventually
 
 ADA = f"ada@{DOMAIN}"
@@ -52,11 +53,37 @@ def each_gets_their_own_verdict(machine, domain):
         assert ("Reunion" in digest) == (place == "Junk")
 
 
+def cron_mails_the_digest(machine):
+    """By the manual's script and crontab line. Only the time is changed."""
+    machine.run(f"spamfilter senders --user {ADA} --block pest@example.com")
+    machine.send(crlf(sent_by("pest@example.com", note(subject="Windfall"))), ["ada"])
+    eventually(lambda: newest(machine)["subject"] == "Windfall")
+    script, line = (recipe("docs/web.md", "The digest", x) for x in ("sendmail", "/etc/cron.d"))
+    machine.path("/usr/local/bin/mail-digest").write_text(script)
+    machine.path("/etc/cron.d/spamfilter").write_text(line.replace("0 7 * * *", "@reboot"))
+    machine.run("chmod +x /usr/local/bin/mail-digest; systemctl start cron")
+    fetch = f"doveadm fetch -u {ADA} text mailbox INBOX subject Junked"
+    text = eventually(lambda: machine.run(fetch).stdout)
+    assert "* Windfall" in text and f"To: {ADA}" in text and "Cron" not in text
+
+
+def the_page_names_the_command_that_sets_the_threshold(machine):
+    """The unit keeps the daemon from writing its own config file."""
+    page = machine.run("spamfilter status").stdout.split("Page:")[1].strip()
+    address, _, token = page.partition("/?token=")
+    for value in ("0.999", "0.3"):
+        curl = f"curl -sH 'Authorization: Bearer {token}' {address}/rules?spam_threshold={value}"
+        machine.run(re.search("<code>sudo (.*?)</code>", machine.run(curl).stdout)[1])
+    assert "spam from 30%" in machine.run(curl).stdout and "<code>" not in machine.run(curl).stdout
+    machine.run("systemctl restart spamfilter")
+
+
 def test_a_site_catches_spam_from_the_first_day_and_one_users_move_protects_all():
     runs = [
         [(label, path.read_bytes()) for path in sorted(SAMPLES.glob(f"{label.title()}/cur/*"))]
         for label in ("spam", "ham")
     ]
+    need("cron")
     with Machine(VIRTUAL, LMTP) as machine:
         assert fortnight.set_up(machine, seconds_a_day=1) == 3
         counts = fortnight.tally(
@@ -86,6 +113,8 @@ def test_a_site_catches_spam_from_the_first_day_and_one_users_move_protects_all(
         eventually(lambda: '"reply"' in machine.run(f"{answer} --user bob@{DOMAIN}").stdout)
         assert '"reply"' not in machine.run(f"{answer} --user {ADA}").stdout
         each_gets_their_own_verdict(machine, f"@{DOMAIN}")
+        cron_mails_the_digest(machine)
+        the_page_names_the_command_that_sets_the_threshold(machine)
 
 
 @pytest.mark.parametrize(

@@ -29,4 +29,4 @@ for module in pkgutil.walk_packages(spamfilter.__path__, "spamfilter."):
 sites.registered("mail.example.org")
 files.in_use("")
 frame = {"notice": None, "touched": [], "here": "", "back": "", "is_signed_in": False}
-pages.render("problem.html", status=400, problem="", **frame)
+pages.render("problem.html", status=400, problem="", may_sign_in=False, **frame)

@@ -241,13 +241,72 @@ def test_a_trials_disagreements_are_judged_on_the_spot(store, folder, serve, pag
     sign_in(page), slow_down(page, 200)
     page.get_by_role("link", name="Trial").click()
     expect(page.locator(".sentence")).to_contain_text("Judge the 2 open disagreements")
-    expect(page.locator("li").first).to_contain_text("the old filter said ham")
+    expect(page.locator("li").first).to_contain_text("The old filter said not spam")
     type_keys(page, "jsjh")
     expect(page.locator(".sentence")).to_contain_text("spamfilter is ahead")
     assert page.locator(".sentence").inner_text().encode() in run("compare").stdout
     with Filter() as spamfilter:
         assert not spamfilter.learn(SPAM, "spam") and not spamfilter.learn(HAM, "ham")
     assert len(stored_in(folder / "mail")) == 2
+
+
+def test_no_row_moves_when_the_banner_goes(empty_store, folder, serve, page, monkeypatch):
+    monkeypatch.setenv("SPAMFILTER_MIN_LESSONS", "1")
+    run("train", "--ham", "-", stdin=HAM)
+    daemon = serve("--listen", "127.0.0.1:0", "--deliver", folder / "mail", *WEB)
+    daemon.send(crlf(letter("Apples"))), daemon.send(crlf(letter("Beans"))), wait_for_rows(2)
+    sign_in(page)
+    place = row(page, "Beans").bounding_box()
+    press(page, "Beans", "Spam", "Learned as spam")
+    expect(page.locator("#meanwhile")).to_be_empty()
+    assert row(page, "Beans").bounding_box() == place
+    type_keys(page, "u")
+    expect(page.locator("#meanwhile")).to_contain_text("For now")
+    assert row(page, "Beans").bounding_box() == place
+
+
+def test_undo_stays_while_the_mailbox_is_down(store, folder, serve, page):
+    with Dovecot() as dovecot:
+        (sam := dovecot.client("sam")).append("INBOX", crlf(HAM))
+        (password := folder / "password").write_text("secret")
+        login = f'server = "127.0.0.1:{dovecot.plain_port}"\npassword_file = "{password}"'
+        (folder / "c").write_text(f'[[accounts]]\n{login}\ntls = "none"\nuser = "sam"\n')
+        serve("--config", folder / "c", *WEB), wait_for_rows(1)
+        sign_in(page), press(page, "Priya", "Spam", "Moved to Junk")
+        password.write_text("wrong"), type_keys(page, "u")
+        expect(page.locator(".latest")).to_contain_text("Not undone yet: its mailbox cannot be")
+        assert counts()["spam"] == 33
+        password.write_text("secret"), type_keys(page, "u")
+        expect(page.locator(".latest")).to_contain_text("not learned. Moved back to the inbox.")
+        assert (sam.folder_status("INBOX")[b"MESSAGES"], counts()["spam"]) == (1, 32)
+
+
+@pytest.mark.parametrize("pattern", ["@.example.org", "list:pears.example.org"])
+def test_the_rule_that_decided_is_named_and_is_said_to_outlast_a_rescue(home, page, pattern):
+    run("senders", "--block", pattern)
+    home.send(crlf(note(headers="List-Id: <pears.example.org>\n"))), wait_for_rows(6)
+    named = f"blocked by the site's rule for {pattern}"
+    assert named.replace(".", "") in re.sub(r"[].[]", "", run("digest").stdout.decode())
+    assert named.encode() in run("log", "--why").stdout
+    sign_in(page)
+    press(page, "Orchard", "Ham", f"But the site's rule for {pattern} still blocks such mail")
+    row(page, "Orchard").get_by_role("link").click()
+    expect(page.locator(".sentence")).to_have_text(f"It is {named}.")
+
+
+def test_nothing_in_a_row_is_cut_off_on_a_phone(store, folder, serve, page):
+    daemon = serve("--listen", "127.0.0.1:0", "--deliver", folder / "mail", "--trial", *WEB)
+    run("senders", "--block", "@.example.org")
+    (
+        daemon.send(crlf(b"X-Spam-Status: No\n" + letter("the long row of pears " * 4))),
+        wait_for_rows(1),
+    )
+    page.set_viewport_size({"width": 340, "height": 640}), sign_in(page)
+    page.get_by_role("link", name="Trial").click()
+    page.get_by_role("button", name="Ham").click()
+    expect(page.locator(".fate")).to_contain_text("ham in the site's model")
+    is_cut = "x => x.scrollWidth > x.clientWidth || x.scrollHeight > x.clientHeight + 1"
+    assert not page.locator("main, li, li > *").evaluate_all(f"all => all.some({is_cut})")
 
 
 def test_a_mark_makes_a_weak_lesson_a_firm_one(site, store):

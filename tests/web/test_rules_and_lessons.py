@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
 
 import pytest
 from aiohttp.test_utils import make_mocked_request
@@ -11,9 +12,9 @@ from playwright.sync_api import expect
 
 from spamfilter.config.kinds import probability
 from spamfilter.web import app
-from tests.support.mail import DOUBTFUL, HAM, SPAM, crlf, sent_by
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, header, note, sent_by
 from tests.support.running import counts, judged, run
-from tests.support.web import administrator, ask, sign_in, slow_down, wait_for_rows
+from tests.support.web import Visitor, administrator, ask, sign_in, slow_down, wait_for_rows
 
 SAM = "sam@example.net"
 
@@ -73,7 +74,8 @@ def test_what_is_typed_or_ticked_before_a_slow_answer_is_kept(site, page):
     sign_in(page), slow_down(page, 700)
     page.get_by_role("link", name="Rules").click()
     field = page.get_by_label("Address, @domain")
-    field.fill("a@c.org"), field.press("Enter")  # which must not allow it
+    field.fill("a@c.org"), field.press("Enter")
+    said(page, "No rule covers a@c.org yet. Press Allow or Block.")
     page.get_by_role("button", name="Block").click()
     field.fill("b@")
     said(page, "block a@c.org.")
@@ -123,12 +125,16 @@ def test_thresholds_are_explained_and_previewed_before_they_are_saved(site, page
         preview(spam, ham)
         expect(page.get_by_label(field)).to_have_accessible_description(re.compile(fault))
         expect(page.get_by_label(field)).to_have_value(spam or ham)
-        expect(page.get_by_role("button", name="Save")).to_have_count(0)
+        expect(page.locator("#preview")).to_have_count(0)
     preview("50,5%", "")
     expect(page.locator("#preview tr")).to_contain_text(["30 days", "Spam01", "Unsure10", "Ham11"])
-    expect(page.locator("#preview")).to_contain_text("1 message would also have been called spam")
+    expect(page.locator("#preview")).to_contain_text("1 message would also be called spam")
     expect(page.locator("#preview li")).to_contain_text(["Invitation to speak"])
     assert verdict() == "unsure"
+    preview("99%", "")
+    expect(page.locator("#preview")).to_contain_text("spam from 99%")
+    page.get_by_label("Spam from").fill("50,5%")
+    expect(page.locator("#preview")).to_have_count(0)
     page.get_by_role("button", name="Save").click()
     said(page, "your new mail is spam from 50.5%, and good up to 20%")
     assert verdict() == "spam" and b"spam threshold 0.505" in run("users").stdout
@@ -137,9 +143,99 @@ def test_thresholds_are_explained_and_previewed_before_they_are_saved(site, page
     assert verdict() == "unsure"
 
     visitor = administrator(site)
-    assert "spam_threshold = 0.999\n" in visitor.get("/rules?spam_threshold=99.9%25")[1]
     visitor.post("/thresholds", user=SAM, ham_threshold="99%")
     assert "above where spam starts" in visitor.page and b"threshold" not in run("users").stdout
+
+
+def table(visitor, query):
+    """Of a preview: for spam, Unsure and ham, the counts now and then."""
+    return [*map(int, re.findall(r'<td class="number">(\d+)', visitor.get(f"/rules?{query}")[1]))]
+
+
+def test_the_administrator_saves_the_sites_thresholds_in_the_file(store, folder, serve, sink):
+    (path := folder / "c").write_text("spam_threshold = 0.98  # Ada chose it\n")
+    flags = ("--listen", "127.0.0.1:0", "--relay", sink.address, "--web", "127.0.0.1:0")
+    visitor = administrator(daemon := serve("--config", path, *flags))
+    for typed in ("99.9%", "40%"):
+        assert visitor.post("/thresholds", spam_threshold=typed).startswith("Saved: the site's")
+        daemon.send(crlf(DOUBTFUL))
+    assert [header(raw, "X-Spam") for raw in sink.messages] == ["Unsure", "Yes"]
+    assert "spam from 99.9%" in visitor.post("/notice", undo=visitor.undo)
+    assert path.read_text() == "spam_threshold = 0.999  # Ada chose it\n"
+
+
+def test_unchanged_thresholds_change_nothing_whatever_users_have_set(site):
+    run("users", "--user", "lee@example.net", "--spam-threshold", "1e-30")
+    site.send(crlf(DOUBTFUL)), wait_for_rows(5)
+    run("users", "--user", SAM, "--spam-threshold", 0.3)
+    visitor = administrator(site)
+    assert table(visitor, "spam_threshold=0.97") == table(visitor, "spam_threshold=0.999")
+    assert table(visitor, "spam_threshold=0.97") == [5, 5, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("threshold", [0.000_001, 0.999_999_999])
+@pytest.mark.parametrize("is_marked_first", [True, False])
+def test_the_preview_is_what_then_happens(site, sink, threshold, is_marked_first):
+    def mark():
+        run("train", "--user", SAM, "--spam", "-", stdin=SPAM)
+        run("train", "--user", SAM, "--ham", "-", stdin=HAM)
+
+    def send():
+        for raw in mails:
+            site.send(crlf(raw))
+        return [header(raw, "X-Spam") for raw in sink.messages[-len(mails) :]]
+
+    mails = [raw + b"%d\n" % n for raw in (SPAM, HAM) for n in range(3)]
+    mails += [
+        DOUBTFUL,
+        sent_by("pal@pals.example", (SAMPLES / "untaught/spam-phish.eml").read_bytes()),
+    ]
+    for step in (mark, send) if is_marked_first else (send, mark):
+        step()
+    run("senders", "--user", SAM, "--block", "@pals.example"), wait_for_rows(12)
+    visitor, form = administrator(site), {"spam_threshold": threshold, "ham_threshold": threshold}
+    spam, _, ham = table(visitor, urlencode(form | {"user": SAM}))[1::2]
+    visitor.post("/thresholds", user=SAM, **form)
+    said = send()
+    assert (spam, ham) == (said.count("Yes"), said.count("No")) and said[:6:3] == ["Yes", "No"]
+
+
+def test_a_search_for_an_address_finds_the_rules_that_cover_it(site):
+    run("senders", "--block", "@.pest.example", "ada@mail.pest.example", "@other.example")
+    page = administrator(site).get("/rules?q=Ada%2B1@Mail.pest.example")[1]
+    assert re.findall(r"</span> <bdi>(.*?)<", page) == ["@.pest.example", "ada@mail.pest.example"]
+
+
+def test_lessons_from_train_are_told_apart(site, store):
+    run("train", "--spam", "-", stdin=note(subject="Medlars"))
+    visitor = administrator(site)
+    rows = re.findall(r"<li>\s*<input.*?>(.*?)</li>", visitor.get("/lessons")[1], re.S)
+    assert len({*rows}) == len(rows) == 65 and "Medlars" in rows[0] and "came on" in rows[1]
+    assert visitor.get("/lessons?q=medlars")[1].count("<li>") == 1
+    run("train", "--user", SAM, "--spam", "-", stdin=note(subject="Quinces"))
+    assert b"Quinces" in run("lessons").stdout
+    run("users", "--erase", SAM)
+    assert b"Quinces" not in b"".join(x.read_bytes() for x in store.glob("history*"))
+
+
+def test_a_user_sees_the_administrators_lessons_about_their_own_mail_alone(site):
+    visitor = administrator(site)
+    for subject in ("WON", "Invitation"):
+        visitor.post(visitor.row(subject), label="spam")
+    site.send(crlf(DOUBTFUL)), wait_for_rows(5)
+    page = Visitor(site, run("users", "--link", SAM).stdout).get("/lessons")[1]
+    assert page.count("<li>") == 1 and re.search("disabled.*Invitation.*the site&#39;s", page, re.S)
+
+
+def test_a_link_that_leads_nowhere_says_to_sign_in(site, page):
+    theirs, link = administrator(site).row("WON"), run("users", "--link", SAM).stdout.decode()
+    page.goto(link.strip()), page.goto(page.url + theirs[1:])
+    expect(page.locator("#problem")).to_contain_text("sign in with their link")
+    run("users", "--revoke", SAM)
+    page.get_by_label("Token").fill(link), page.keyboard.press("Enter")
+    expect(page.locator("#problem")).to_contain_text("has been revoked. Sign in")
+    page.get_by_label("Token").fill(site.token), page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("WON")
 
 
 def test_lessons_are_searched_named_and_keep_their_filter(site, page):

@@ -86,10 +86,9 @@ def test_the_report_is_one_file_with_its_charts(empty_store, folder, page):
     expect(page.locator("polyline")).to_have_count(4)
     expect(page.get_by_role("heading", name="The worst mistakes")).to_have_count(2)
     expect(page.locator("#spam_threshold")).to_contain_text("0.97 current")
-    expect(page.locator("main")).to_contain_text("too few messages to suggest any")
+    expect(page.locator("main")).to_contain_text("keep the present thresholds")
     expect(page.locator("main")).to_contain_text(os.environ["SPAMFILTER_CONFIG"])
-    expect(page.locator("pre")).to_have_count(0)
-    expect(page.locator("main")).to_contain_text("held 10 ham and 1")
+    expect(page.locator("main")).to_contain_text("held another ")
     expect(page.locator("svg", has_text="spam_threshold 0.97")).to_have_count(2)
     expect(page.locator("[src], link[rel=stylesheet]")).to_have_count(0)
 
@@ -260,7 +259,7 @@ def test_senders_rules_and_lessons_are_managed_on_the_page(site, page):
 def test_signing_in_and_out_beside_another_daemon(site, folder, serve, page):
     other = serve("--data-dir", folder / "other", "--web", "127.0.0.1:0")
     page.goto(f"http://127.0.0.1:{site.port('web')}/")
-    for token, shown in (("quince", "token is wrong"), (f"{site.token} ", "Recent mail")):
+    for token, shown in (("quince", "link is wrong"), (f"{site.token} ", "Recent mail")):
         page.get_by_label("Token").fill(token), page.keyboard.press("Enter")
         expect(page.locator("main")).to_contain_text(shown)
     page.goto(

@@ -12,9 +12,9 @@ from spamfilter.config.owners import SITE, Owner
 from spamfilter.config.settings import Settings
 from spamfilter.engine.senders import own_addresses, patterns
 from spamfilter.engine.senders.caveats import Caveats
-from spamfilter.errors import UsageError
 from spamfilter.mail import people
 from spamfilter.store import notes
+from spamfilter.store.ledger import Ledger
 from spamfilter.store.notes import Note
 from spamfilter.store.store import Store
 
@@ -31,6 +31,16 @@ class Rule(NamedTuple):
     @property
     def shown(self) -> str:
         return patterns.shown(self.pattern)
+
+    @property
+    def name(self) -> str:
+        """What tells it from any other, as the history keeps it."""
+        return f"{self.owner} {self.pattern}"
+
+    @classmethod
+    def named(cls, name: str, action: str = "") -> "Rule":
+        owner, _, pattern = name.rpartition(" ")
+        return cls(Owner(owner), pattern, action)
 
 
 def ranked(
@@ -91,18 +101,13 @@ class Rules:
         return next(iter(ranked(by_place, owners, some)), None)
 
     def thresholds(self) -> dict[str, float]:
-        return thresholds_of(self._store, self._owner)
+        """Those that a user has in place of the site's, by the settings' names."""
+        return thresholds_of(self._store.local, self._owner)
 
-    def set_thresholds(self, spam: float | None, ham: float | None) -> None:
-        """Set the user's thresholds. None restores the site's value."""
-        values = {"spam": spam, "ham": ham}
-        if self._owner.is_site:
-            raise UsageError("the site's thresholds are in the config file; name a user")
-        if not all(value is None or 0 < value < 1 for value in values.values()):
-            raise UsageError("a threshold is a probability between 0 and 1, such as 0.97")
-        if (ham or 0) > (spam or 1):
-            raise UsageError("the ham threshold is above the spam threshold; lower it")
-        self._set({f"threshold:{k}": str(v) if v else None for k, v in values.items()})
+    def set_thresholds(self, values: Mapping[str, float]) -> None:
+        """A user's, all at once. For one that is missing they have the site's."""
+        given = {kind: values.get(f"{kind}_threshold") for kind in ("spam", "ham")}
+        self._set({f"threshold:{kind}": str(x) if x else None for kind, x in given.items()})
 
     def issue_link(self) -> str:
         """Issue a sign-in token that replaces any earlier one. Only its hash is stored."""
@@ -139,6 +144,6 @@ def link_key(token: str) -> str:
     return "link:" + sha256(token.encode(errors="replace")).hexdigest()
 
 
-def thresholds_of(store: Store, owner: Owner) -> dict[str, float]:
-    found = notes.starting(store.local, "threshold:", owner)
+def thresholds_of(ledger: Ledger, owner: Owner) -> dict[str, float]:
+    found = notes.find(ledger, [owner], ["threshold:spam", "threshold:ham"])
     return {f"{x.key.partition(':')[2]}_threshold": float(x.value or 0) for x in found}

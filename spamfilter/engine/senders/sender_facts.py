@@ -1,7 +1,6 @@
 """Looking up what the ledger knows of a message's sender.
 
-    rule:PATTERN                    "allow" or "block"; see patterns.py
-    threshold:spam, threshold:ham   a user's own
+    rule:PATTERN    "allow" or "block"; see patterns.py
 
 sent.py, routes.py and own_addresses.py describe the other notes. A look-up is a few steps through
 indexes, however many notes there are.
@@ -10,6 +9,7 @@ indexes, however many notes there are.
 import time
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 from spamfilter.config.addresses import is_in
 from spamfilter.config.directory import Directory
@@ -38,7 +38,6 @@ from spamfilter.store.notes import Note
 from spamfilter.verdict import Envelope
 
 _RECENT = 30 * 86_400  # seconds; an old Message-ID has had time to leak
-_THRESHOLDS = "threshold:spam", "threshold:ham"
 Found = dict[tuple[str, str], Note]  # by owner and key
 
 
@@ -63,6 +62,10 @@ class SenderLookup:
         self._is_exempt = _is_exempt(settings, envelope)
         self._kinds = notes.kinds(ledger, ("rule", "threshold", "to", "sent"))
 
+    def own_thresholds(self) -> dict[str, float]:
+        has_any = "threshold" in self._kinds
+        return rules.thresholds_of(self._ledger, self._owners[0]) if has_any else {}
+
     def facts(self, mail: Mail) -> SenderFacts:
         is_in_stamp = self._envelope.is_in_stamp
         is_exempt = mail.was_exempt(self._owners[0]) if is_in_stamp else self._is_exempt
@@ -75,20 +78,16 @@ class SenderLookup:
         own = digest(sender.address)
         replies = [sent.reply_key(each, sender.address) for each in thread]
         written = sent.keys_of_correspondent(sender.whole_address)
-        keys = [*_THRESHOLDS, *written, *replies]
+        keys = [*written, *replies]
         if "rule" in self._kinds:
             keys += [f"rule:{pattern}" for some in covering for pattern in some]
         found = self._find(keys)
-        latest = {key: note for (_, key), note in sorted(found.items())}  # the user's note wins
         written_to = max((n.time for n in found.values() if n.key in written), default=0)
-        spam, ham = map(latest.get, _THRESHOLDS)
         known = known._replace(
             findings=findings,
             check=proof.check,
-            is_reply=any(key in latest for key in replies),
+            is_reply=any(key in replies for _, key in found),
             written_to=written_to,
-            spam_threshold=float(spam.value or 0) if spam else None,
-            ham_threshold=float(ham.value or 0) if ham else None,
         )
         known = self._with_answers(known, mail) if "sent" in self._kinds else known
         if own and (proof.check or written_to or known.answers or mail.program):
@@ -141,9 +140,10 @@ class SenderLookup:
                 return known.check is Check.PASS
             return bool(sender.address) and known.check is not Check.FAIL
 
-        actions = {next((x.action for x in some if holds(x)), "") for some in said}
-        rule = "block" if "block" in actions else max(actions)
-        return known._replace(rule=rule, claims_own_address=claims_own_address)
+        known = known._replace(claims_own_address=claims_own_address)
+        firsts = [x for some in said for x in islice(filter(holds, some), 1)]
+        rule = max(firsts, key=lambda x: x.action == "block", default=None)
+        return known._replace(rule=rule.action, ruled_by=rule.name) if rule else known
 
     def _with_answers(self, known: SenderFacts, mail: Mail) -> SenderFacts:
         if mail.is_of_a_list:

@@ -8,11 +8,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from spamfilter.engine.senders.rules import Rule
 from spamfilter.engine.wording import listed, names, shortened
 from spamfilter.features.groups import Group
 from spamfilter.features.signs import Sign
 from spamfilter.models.explanation import Cause, Explanation, Term
-from spamfilter.verdict import Reason
+from spamfilter.verdict import BY_RULE, Reason
 
 Clause = tuple[float, str]  # a weight, which is above 0 for spam, and the text
 _DECISIVE: dict[str, str] = {
@@ -77,8 +78,12 @@ _STRONG = 1.0  # log odds; a clause this strong is worth saying beside any other
 _WIDEST = 48  # characters of a name that is quoted whole
 
 
-def sentence(verdict: str, reason: str, why: Explanation, sender: str, address: str) -> str:
+def sentence(
+    verdict: str, reason: str, why: Explanation, sender: str, address: str, rule: str = ""
+) -> str:
     """`sender` is the From field as it is shown, and `address` the one address in it, if any."""
+    if rule and reason in BY_RULE:
+        return f"It is {by_rule(reason, rule)}."
     if reason in _DECISIVE:
         text = _DECISIVE[reason]
     elif reason == Reason.CORRECTED:
@@ -87,6 +92,12 @@ def sentence(verdict: str, reason: str, why: Explanation, sender: str, address: 
     else:
         text = _weighed(verdict, [*_clauses(why, sender, address)])
     return f"{text[0].upper()}{text[1:]}."
+
+
+def by_rule(reason: str, name: str) -> str:
+    """Such as "blocked by the site's rule for @pest.example". `name` is a `Rule`'s."""
+    rule = Rule.named(name)
+    return f"{reason} by {rule.owner.shown}'s rule for {rule.shown}"
 
 
 def _weighed(verdict: str, clauses: list[Clause]) -> str:

@@ -120,6 +120,12 @@ def read(knowledge: Knowledge, keys: Keys) -> Reading:
     return Reading(groups, each * sizes, rows[:, _WEIGHT], each * ratios, energy, *of_sender)
 
 
+def sender_in(keys: Keys) -> list[int]:
+    """As a `Reading` has it."""
+    found: list[int] = keys.compress(keys & GROUPS - 1 == _SENDER).tolist()
+    return found
+
+
 def leanings(knowledge: Knowledge, keys: Keys) -> Floats:
     """Bayes' log ratio for each key."""
     return _ratios(knowledge, _rows(knowledge, keys))

@@ -31,7 +31,7 @@ from spamfilter.models.default.grounds import Fit, Terms, Weighing
 from spamfilter.models.default.margins import Reading
 from spamfilter.models.default.threshold import Scale
 from spamfilter.models.knowledge import Knowledge
-from spamfilter.models.model import HeldOut, Score, Taught
+from spamfilter.models.model import HeldOut, NearCopy, Score, Taught
 from spamfilter.models.starter import Opinion, Starter
 from spamfilter.models.table_model import TableModel
 
@@ -122,6 +122,9 @@ class DefaultModel(TableModel):
 
     def margin(self, features: Features) -> float:
         return margins.read(self.knowledge, features.keys).margin()
+
+    def near_copy(self, features: Features) -> NearCopy:
+        return corrections.recall(self.knowledge, features, margins.sender_in(features.keys))
 
     def held_out(self) -> HeldOut:
         fit = self._fit()

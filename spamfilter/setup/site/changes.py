@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from spamfilter.config import postfix
 from spamfilter.errors import ConfigError
-from spamfilter.system.data_folder import DataFolder
+from spamfilter.system.data_folder import rewrite
 
 COPY = ".before-spamfilter"
 Files = dict[str, str | None]  # the text of each path, or None for no file
@@ -122,12 +122,6 @@ def _write(path: str, text: str | None) -> None:
     if not os.path.isdir(folder):
         os.makedirs(folder)
         os.chmod(folder, 0o755)
-    with DataFolder(folder).draft(name, replace=True) as draft:
-        Path(draft).write_bytes(os.fsencode(text))
-        try:  # a backup holds its original's secrets, and the journal holds those of every file
-            like = os.stat(path.removesuffix(COPY))
-            os.chmod(draft, like.st_mode & 0o777)
-            os.chown(draft, like.st_uid, like.st_gid)
-        except FileNotFoundError:
-            usual = 0o755 if text.startswith("#!") else 0o644
-            os.chmod(draft, 0o600 if name.endswith(".json") else usual)
+    # A backup holds its original's secrets, and the journal holds those of every file.
+    mode = 0o600 if name.endswith(".json") else 0o755 if text.startswith("#!") else 0o644
+    rewrite(path, text, mode, like=path.removesuffix(COPY))

@@ -36,6 +36,12 @@ STEPS = [
     f"""CREATE INDEX by_dispute ON mail (score) WHERE {DISPUTED};
     CREATE TABLE digests (owner TEXT PRIMARY KEY, last INTEGER)""",
     "ALTER TABLE mail ADD queue_ids TEXT DEFAULT ''",
+    """ALTER TABLE mail ADD marks TEXT DEFAULT '[]';
+    ALTER TABLE mail ADD rule TEXT DEFAULT '';
+    CREATE TABLE names (
+        identity BLOB, owner TEXT, time REAL, sender TEXT, subject TEXT, words TEXT,
+        PRIMARY KEY (identity, owner));
+    CREATE INDEX by_naming ON names (time)""",
 ]
 # Mail for several people had one row, the site's, and `sharers` named them.
 IS_SHARED_WITH = "instr(char(10) || sharers || char(10), char(10) || ? || char(10))"

@@ -19,7 +19,10 @@ function move(step) {
 }
 
 document.addEventListener("focusin", () => (lastRow = currentRow() ?? lastRow));
-document.addEventListener("input", (event) => edited.add(event.target));
+document.addEventListener("input", (event) => {
+  edited.add(event.target);
+  if (event.target.name.endsWith("_threshold")) document.querySelector("#preview")?.remove();
+});
 
 addEventListener("pagehide", () => {
   const place = lastRow ? [lastRow.id, lastRow.dataset.mail] : [];
@@ -83,7 +86,7 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("submit", (event) => {
   const [form, button] = [event.target, event.submitter];
-  if (!form.matches(".act")) return holdBack(event, () => form.submit());
+  if (!(form.matches(".act") || button?.matches(".act"))) return holdBack(event, () => form.submit());
   event.preventDefault();
   const [request, row] = [requestOf(button), form.closest("[data-mail]")];
   const doing = button.dataset.doing ?? "One moment…";
@@ -108,7 +111,7 @@ function holdBack(event, go) {
 
 function requestOf(button) {
   const body = new URLSearchParams(new FormData(button.form, button));
-  return { address: button.form.action, body };
+  return { address: button.getAttribute("formaction") ?? button.form.action, body };
 }
 
 async function enqueue(row, doing, prepare) {
@@ -189,12 +192,24 @@ function say(text, state = "") {
 function setState(row, state, text) {
   row.className = state;
   row.ariaBusy = state === "busy";
+  keepHeights(all(".fate", row));
   if (text) Object.assign(row.querySelector(".fate"), { textContent: text, title: text });
 }
 
+// Scrolling makes up for what grows above a row. It cannot for what shrinks, at the top of the
+// page, so nothing may.
 function keepingPlace(change) {
   const row = currentRow() ?? document.querySelector("[data-mail]");
-  const top = row?.getBoundingClientRect().top;
+  if (!row) return change();
+  const top = row.getBoundingClientRect().top;
+  keepHeights(all("main [data-live], .fate"));
   change();
-  if (row) scrollBy(0, row.getBoundingClientRect().top - top);
+  const growth = row.getBoundingClientRect().top - top;
+  document.body.style.minHeight = `${scrollY + growth + innerHeight}px`;
+  scrollBy(0, growth);
+}
+
+function keepHeights(parts) {
+  const heights = parts.map((part) => part.getBoundingClientRect().height);
+  parts.forEach((part, index) => (part.style.minHeight = `${heights[index]}px`));
 }

@@ -1,0 +1,52 @@
+"""Changing settings in a config file. Its comments stay, and it is never left wrong."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import tomlkit
+
+from spamfilter import config
+from spamfilter.system.data_folder import rewrite
+
+_TABLE = re.compile(r"^\s*\[", re.M)
+
+
+def is_writable(path: str) -> bool:
+    folder = os.path.dirname(path := os.path.realpath(path))
+    while not os.path.exists(folder):
+        folder = os.path.dirname(folder)
+    return all(os.access(each, os.W_OK) for each in filter(os.path.exists, (path, folder)))
+
+
+def change(
+    path: str, values: Mapping[str, object], defaults: Mapping[str, object]
+) -> dict[str, object]:
+    """Returns what was written. `defaults` are for the settings that the file does not name."""
+    raw = b""
+    with suppress(FileNotFoundError):
+        raw = Path(path).read_bytes()
+    now, text = config.combine(path, raw, {}, {}), config.decoded(raw)
+    changed = {name: x for name, x in defaults.items() if x and name not in {*now.in_file, *values}}
+    changed |= {name: x for name, x in values.items() if x != getattr(now, name)}
+    for name, value in changed.items():
+        text = _with(text, name, value)
+    if changed:
+        config.combine(path, os.fsencode(text), {}, {})
+        rewrite(os.path.realpath(path), text.replace("\n", "\r\n") if b"\r\n" in raw else text)
+    return changed
+
+
+def _with(text: str, name: str, value: object) -> str:
+    """A new setting goes under the comment that shows its default, if there is one."""
+    document = tomlkit.parse(text)
+    shown = re.search(rf"^#{name} = .*\n", _TABLE.split(text, maxsplit=1)[0], re.M)
+    if value == "":
+        document.pop(name, None)
+    elif shown and name not in document and isinstance(value, str | float | int):
+        return text[: shown.end()] + tomlkit.dumps({name: value}) + text[shown.end() :]
+    else:
+        document[name] = value
+    return document.as_string()
