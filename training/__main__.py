@@ -31,7 +31,7 @@ def main() -> None:
     args = parser.parse_args()
     needed = {*corpora.SOURCES, *PANEL, "domains"} - written.FILES.keys()
     if missing := sorted(name for name in needed if not (args.root / name).is_dir()):
-        parser.error(f"{args.root} lacks {', '.join(missing)}; docs/starter.md names the corpora")
+        parser.error(f"{args.root} lacks {', '.join(missing)}; see training/corpora.py")
     # A starter must come out the same on a slow or busy machine, so no file's time runs out.
     limits.FILE_SECONDS = limits.MOST_FILE_SECONDS = 4
     notice = Path(files.SHIPPED).with_name("NOTICE").read_text(encoding="utf-8")

@@ -1,4 +1,16 @@
-"""The named corpora as examples, and what is known of the world without some of them."""
+"""The named corpora as examples, and what is known of the world without some of them.
+
+The folder of corpora holds:
+
+    MAILBOXES, SPAM and GOOD below   each with a TREC index at full/index
+    turkish                          the same; only its good mail is used, for the panel
+    20news                           20news-bydate-train and -test, for wording alone
+    domains                          established.tsv (a domain, a tab, and NAME|NAME...),
+                                     free-mail.txt and open-hosts.txt
+
+The corpora have few shops' promotions and few languages. So household.txt, here, adds 120
+model-written good messages, and abroad.txt adds 48 in twelve languages to the panel.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator

@@ -5,57 +5,65 @@ and corrections are today's, as they are what its like will meet.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from spamfilter.config.owners import Owner, seen_by
 from spamfilter.engine import Engine, Judged, policy
 from spamfilter.models import NearCopy
 from spamfilter.verdict import BY_THRESHOLDS, Reason, Thresholds, by_thresholds
 
+Verdicts = tuple[str, ...]  # one for each choice of thresholds
 _MOST_CHECKED = 5_000  # of the messages that the choices disagree on; older ones go by score
 
 
-class Rejudged(NamedTuple):
-    """Each list has a verdict for each choice of thresholds."""
+class Hindsight:
+    def __init__(self, engine: Engine, owner: Owner, choices: Sequence[Thresholds]) -> None:
+        """`choices` are for the owner. Under the site, a user's own thresholds still hold."""
+        self._engine = engine
+        self._owner = owner
+        self._choices = choices
+        self._lines = cache(self._lines_of)
+        self._always = {x: (x,) * len(choices) for x in ("spam", "unsure", "ham")}
 
-    mail: Judged
-    by_score: Sequence[str]
-    verdicts: Sequence[str]  # with the rules and corrections
+    def of(self, mails: Sequence[Judged]) -> Iterator[tuple[Judged, Verdicts, Verdicts]]:
+        """Each message, its verdicts by score alone, and those with the rules and corrections."""
+        by_score = [*map(self._weighed, mails)]
+        at_stake = [x for x, y in zip(mails, by_score, strict=True) if y != self._always[y[0]]]
+        by_user = defaultdict[str, list[Judged]](list)
+        for mail in at_stake[:_MOST_CHECKED]:
+            by_user[mail.user].append(mail)
+        ordered = dict(
+            x for user, some in by_user.items() for x in self._ordered(Owner(user), some)
+        )
+        return ((x, y, ordered.get(x.id, y)) for x, y in zip(mails, by_score, strict=True))
 
-
-def rejudged(
-    engine: Engine, owner: Owner, mails: Sequence[Judged], choices: Sequence[Thresholds]
-) -> list[Rejudged]:
-    """`choices` are for the owner. Under the site, a user's own thresholds still hold."""
-
-    @cache
-    def lines(user: Owner) -> list[tuple[float, float]]:
-        own = {} if user == owner else engine.rules(user).thresholds()
-        return [choice._replace(**own).log_odds for choice in choices]
-
-    def weighed(mail: Judged, copy: NearCopy = NearCopy.OF_NOTHING) -> list[str]:
-        if mail.reason not in BY_THRESHOLDS:
-            return [mail.verdict] * len(choices)
-        return [by_thresholds(policy.settled(mail.score, copy, *x), *x) for x in lines(mail.owner)]
-
-    found = {mail: Rejudged(mail, x := weighed(mail), x) for mail in mails}
-    at_stake = defaultdict[Owner, list[Judged]](list)
-    for mail in [x.mail for x in found.values() if len({*x.by_score}) > 1][:_MOST_CHECKED]:
-        at_stake[mail.owner].append(mail)
-    for user, some in at_stake.items():
-        kept = engine.history(seen_by(owner)).features(mail.id for mail in some)
+    def _ordered(self, user: Owner, mails: list[Judged]) -> Iterator[tuple[int, Verdicts]]:
+        engine = self._engine
+        kept = engine.history(seen_by(self._owner)).features(mail.id for mail in mails)
         copies = dict(zip(kept, engine.progress(user).near_copies(kept.values()), strict=True))
         deciding = cache(engine.rules(user).deciding)
-        for mail in some:
-            copy, is_trusted = (
-                copies.get(mail.id),
-                mail.reason not in (Reason.MODEL, Reason.STARTER),
-            )
+        for mail in mails:
+            copy = copies.get(mail.id)
+            is_trusted = mail.reason not in (Reason.MODEL, Reason.STARTER)
             if mail.address and (rule := deciding(mail.address)):
-                verdicts = ["spam" if rule.action == "block" else "ham"] * len(choices)
-                found[mail] = found[mail]._replace(verdicts=verdicts)
+                yield mail.id, self._always["spam" if rule.action == "block" else "ham"]
             elif copy and not (is_trusted and copy is NearCopy.OF_ANOTHERS_SPAM):
-                found[mail] = found[mail]._replace(verdicts=weighed(mail, copy))
-    return [*found.values()]
+                lines = self._lines(mail.user)[1]
+                yield (
+                    mail.id,
+                    (*(by_thresholds(policy.settled(mail.score, copy, *x), *x) for x in lines),),
+                )
+
+    def _weighed(self, mail: Judged) -> Verdicts:
+        lowest, lines = self._lines(mail.user)
+        if mail.reason not in BY_THRESHOLDS:
+            return self._always[mail.verdict]
+        if mail.score < lowest:  # as most is, of up to a quarter of a million
+            return self._always["ham"]
+        return tuple(by_thresholds(mail.score, *x) for x in lines)
+
+    def _lines_of(self, user: str) -> tuple[float, list[tuple[float, float]]]:
+        own = {} if user == self._owner else self._engine.rules(Owner(user)).thresholds()
+        lines = [choice._replace(**own).log_odds for choice in self._choices]
+        return min(map(min, lines)), lines

@@ -14,11 +14,13 @@ class Labels:
             for lesson in engine.overview(scope).lessons(Choice(since=since)):
                 self._lessons[lesson.identity].append(lesson)
 
-    def of(self, recipient: Owner, *identities: bytes, is_weak_too: bool = True) -> str:
+    def of(self, recipient: str, *identities: bytes, is_weak_too: bool = True) -> str:
         """Spam, ham or nothing. A person's latest act beats mail being left where it was.
 
         Mail for several people is the site's, and any of them may judge it.
         """
+        if self._lessons.keys().isdisjoint(identities):
+            return ""
         said = [
             (x.origin != "left", x.decided, "spam" if x.label == "spam" else "ham")
             for identity in identities

@@ -7,17 +7,18 @@ scored before it was learned.
 import math
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from spamfilter.config.owners import Owner, seen_by
-from spamfilter.engine import Engine, Judged, hindsight
+from spamfilter.engine import Engine, Judged
+from spamfilter.engine.hindsight import Hindsight, Verdicts
 from spamfilter.engine.wording import counted
 from spamfilter.evaluation import choices
 from spamfilter.evaluation.choices import Effect
 from spamfilter.evaluation.comparison import interval
 from spamfilter.evaluation.labels import Labels
-from spamfilter.verdict import Thresholds, log_odds
+from spamfilter.verdict import Thresholds, by_thresholds
 
 _DAYS = 30
 _FEWEST = 10  # messages of each kind, to go by
@@ -25,7 +26,7 @@ _SURENESS = 2  # standard errors, at each end of a forecast
 _NEW_KINDS = 0.4  # the share of later spam that may be unlike all lessons, and so be missed
 _ENOUGH_GOOD, _ENOUGH_SPAM = 200, 300  # beyond these, one more lesson adds little
 _UNTIDY = 0.01  # of the good lessons, that score as spam
-Junked = list[list[bool]]  # for each message, whether each of the thresholds would call it spam
+Outcomes = Sequence[Sequence[str]]  # for each message, its verdict under each of the thresholds
 
 
 class Lately(NamedTuple):
@@ -56,24 +57,22 @@ class Outlook(NamedTuple):
 def of(engine: Engine, owner: Owner, status: Mapping[str, Any]) -> Outlook:
     """`status` is that of the owner's `Progress`."""
     progress, now = engine.progress(owner), engine.thresholds(owner)
-    steps = choices.around(*now)
-    lately, ham, spam = _from_history(
-        engine, owner, [now._replace(spam_threshold=x) for x in steps]
-    )
+    steps = [now._replace(spam_threshold=x) for x in choices.around(*now)]
+    lately, ham, spam = _from_history(engine, owner, steps)
     is_history = min(len(ham), len(spam)) >= _FEWEST
     if not is_history:
+        lines = [step.log_odds for step in steps]
         ham, spam = (
-            [[x >= log_odds(y) for y in steps] for x in some] for some in progress.held_out()
+            [[by_thresholds(x, *y) for y in lines] for x in some] for some in progress.held_out()
         )
     can_judge = status["starter"] or not any(status["needs"].values())
     is_known = can_judge and min(len(ham), len(spam)) >= _FEWEST
     # The site's good mail does not stand in for that of a user who has taught only spam.
     lessons = status["messages"] if any(status["messages"].values()) else progress.lessons()
-    caught, lost = ([*map(sum, zip(*some, strict=True))] for some in (spam, ham))
-    effects = [
-        Effect(x, x == now.spam_threshold, caught[at], len(spam), lost[at], len(ham))
-        for at, x in enumerate(steps if is_known else ())
-    ]
+    effects = []
+    for at, step in enumerate(steps if is_known else ()):
+        caught, lost = ([x[at] for x in some].count("spam") for some in (spam, ham))
+        effects.append(Effect(step.spam_threshold, step == now, caught, len(spam), lost, len(ham)))
     forecast, better, advice = None, None, ""
     if here := next((each for each in effects if each.is_in_force), None):
         forecast = None if is_history else _range(here)
@@ -101,23 +100,23 @@ def in_words(found: Outlook) -> dict[str, str]:
 
 def _from_history(
     engine: Engine, owner: Owner, steps: list[Thresholds]
-) -> tuple[Lately | None, Junked, Junked]:
-    """And of good mail and of spam. A verdict that nobody corrected counts as right."""
+) -> tuple[Lately | None, Outcomes, Outcomes]:
+    """With the outcomes of good mail and of spam. An uncorrected verdict counts as right."""
     days, mails = recent(engine, owner)
     if not mails:
         return None, [], []
     labels, counts = Labels(engine, owner, start_of(days)), Counter[tuple[str, bool]]()
-    junked: dict[bool, Junked] = {False: [], True: []}
-    for mail, by_score, verdicts in hindsight.rejudged(engine, owner, mails, steps):
-        is_spam = (labels.of(mail.owner, mail.identity) or mail.verdict) == "spam"
-        counts[mail.verdict, is_spam] += 1
+    found: dict[bool, list[Verdicts]] = {False: [], True: []}
+    for mail, by_score, verdicts in Hindsight(engine, owner, steps).of(mails):
+        label = labels.of(mail.user, mail.identity)
+        counts[mail.verdict, is_spam := (label or mail.verdict) == "spam"] += 1
         # What was said of a message could not have decided that very message.
-        is_marked = labels.of(mail.owner, mail.identity, is_weak_too=False)
-        junked[is_spam].append([x == "spam" for x in (by_score if is_marked else verdicts)])
+        is_marked = label and labels.of(mail.user, mail.identity, is_weak_too=False)
+        found[is_spam].append(by_score if is_marked else verdicts)
     missed = counts["ham", True] + counts["unsure", True]
     unsure = counts["unsure", False] + counts["unsure", True]
     lately = Lately(days, len(mails), counts["spam", True], missed, counts["spam", False], unsure)
-    return lately, junked[False], junked[True]
+    return lately, found[False], found[True]
 
 
 def recent(engine: Engine, owner: Owner) -> tuple[int, list[Judged]]:

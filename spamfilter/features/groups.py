@@ -1,7 +1,10 @@
-"""The default model's evidence, in groups. docs/accuracy.md says what each group is worth.
+"""The default model's evidence, in groups. `benchmarks.accuracy --groups` measures each.
 
 Only the fields named here are read. What filters, delivery agents and mail readers add is not
 among them, so it cannot move a score or leak a label.
+
+Word pairs, and a variance for each weight (AROW), gain too little for the time that they take. Line
+lengths show which source a message came from, and not whether it is spam. So none of those is used.
 """
 
 import re
@@ -20,17 +23,17 @@ class Group(IntEnum):
     """These numbers are stored. Add new ones; never reuse one."""
 
     OPENING = 0  # the first words, which are weighed apart so that padding cannot drown them
-    WORD = 1
+    WORD = 1  # the rest, with the text of attached files
     SUBJECT = 2
-    FIELD = 3
-    ROUTE = 4
-    HEADER_SHAPE = 5
-    STRUCTURE = 6
-    LETTERS = 7
-    TEXT_SHAPE = 8
-    LINKS = 9  # from recipe 2 on, and never empty
-    DISGUISE = 10
-    CONDUCT = 11  # these three are from recipe 3 on
+    FIELD = 3  # words in From, To, List-Id and the like
+    ROUTE = 4  # hosts in Received, and SPF, DKIM and DMARC results
+    HEADER_SHAPE = 5  # the order and punctuation of fields
+    STRUCTURE = 6  # MIME types, HTML traits, and parts of links
+    LETTERS = 7  # runs of four bytes at the start of the text
+    TEXT_SHAPE = 8  # the case and punctuation of those bytes
+    LINKS = 9  # whether they lead where they should; from recipe 2 on, and never empty
+    DISGUISE = 10  # look-alike letters, or a plain alternative that says something else
+    CONDUCT = 11  # these three are from recipe 3 on, and the learner does not weigh them
     CLAIM = 12
     SENDER = 13  # exactly one feature, in every message that has a From
 

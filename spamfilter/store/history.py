@@ -87,7 +87,7 @@ class Judged(NamedTuple):
     """As much of an `Entry` as counting needs."""
 
     id: int
-    owner: Owner
+    user: str  # its `Owner`
     identity: bytes
     verdict: str
     score: float
@@ -133,7 +133,8 @@ class History:
         return os.path.exists(self._path)
 
     def is_kept(self) -> bool:
-        return self.exists() or self._settings.history or bool(self._settings.web)
+        settings = self._settings
+        return bool(self.exists() or settings.history or settings.web or settings.trial)
 
     def demand(self) -> bool:
         """Whether a history exists yet. Raises if the settings keep none."""
@@ -238,10 +239,10 @@ class History:
 
     def judged(self, since: float) -> list[Judged]:
         """All that was not deferred, the newest first."""
-        select = f"SELECT {', '.join(Judged._fields)} FROM mail"
-        sql = f"{select} WHERE {_RECENT} AND outcome != 'deferred'"
+        select = "SELECT id, owner, identity, verdict, score, reason, address FROM mail"
+        sql = f"{select} WHERE +{_RECENT} AND outcome != 'deferred' ORDER BY id DESC"
         rows = self._query(sql, max(since, self._oldest()), self._only) if self.exists() else []
-        return [Judged(x, Owner(owner), *rest) for x, owner, *rest in sorted(rows, reverse=True)]
+        return [*map(Judged._make, rows)]
 
     def numbered(self, numbers: Sequence[int]) -> list[Entry]:
         where = f"id IN ({', '.join('?' * len(numbers))}) AND {_RECENT} ORDER BY id DESC"

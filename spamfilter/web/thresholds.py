@@ -1,12 +1,13 @@
 """Thresholds as a person types them, and what they would do to mail like that of late."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from spamfilter.config import kinds
 from spamfilter.config.owners import Owner, Scope, seen_by
 from spamfilter.config.settings import THRESHOLDS
-from spamfilter.engine import Engine, hindsight, thresholds
+from spamfilter.engine import Engine, thresholds
+from spamfilter.engine.hindsight import Hindsight
 from spamfilter.errors import ConfigError
 from spamfilter.evaluation import outlook
 from spamfilter.evaluation.labels import Labels
@@ -75,15 +76,17 @@ def _preview(engine: Engine, owner: Owner, values: dict[str, float]) -> Values:
     """Both sides are worked out anew, so all that differs is due to these values."""
     days, mails = outlook.recent(engine, owner)
     choices = engine.thresholds(owner), thresholds.resulting(engine, values)
-    found = hindsight.rejudged(engine, owner, mails, choices)
+    labels, settled = Labels(engine, owner, outlook.start_of(days)), 0
+    now, then = Counter[str](), Counter[str]()
     crossing: dict[tuple[bool, bool], list[int]] = {}  # by whether it would be spam, and is marked
-    settled = [x for x in found if _crosses(x.by_score) and not _crosses(x.verdicts)]
-    labels = Labels(engine, owner, outlook.start_of(days)) if settled else None
-    for mail, by_score, verdicts in (x for x in found if _crosses(x.by_score)):
-        if _crosses(verdicts):
-            crossing.setdefault((by_score[1] == "spam", False), []).append(mail.id)
-        elif labels and labels.of(mail.owner, mail.identity, is_weak_too=False):
-            crossing.setdefault((by_score[1] == "spam", True), []).append(mail.id)
+    for mail, by_score, verdicts in Hindsight(engine, owner, choices).of(mails):
+        now[verdicts[0]] += 1
+        then[verdicts[1]] += 1
+        if by_score.count("spam") == 1:
+            is_settled = verdicts.count("spam") != 1
+            settled += is_settled
+            if not is_settled or labels.of(mail.user, mail.identity, is_weak_too=False):
+                crossing.setdefault((by_score[1] == "spam", is_settled), []).append(mail.id)
 
     def listed(numbers: list[int]) -> list[object]:
         newest = engine.history(seen_by(owner)).numbered(numbers[:_LISTED])
@@ -92,15 +95,11 @@ def _preview(engine: Engine, owner: Owner, values: dict[str, float]) -> Values:
     return {
         "days": days,
         "percents": [*map(_percent, choices[1])],
-        "counts": [Counter(x.verdicts[side] for x in found) for side in (0, 1)],
-        "settled": len(settled),
+        "counts": [now, then],
+        "settled": settled,
         "crossing": [(*kind, len(ids), listed(ids)) for kind, ids in sorted(crossing.items())],
         "obstacle": owner.is_site and thresholds.obstacle(engine, values),
     }
-
-
-def _crosses(verdicts: Sequence[str]) -> bool:
-    return verdicts.count("spam") == 1
 
 
 def _percent(probability: float) -> str:

@@ -32,8 +32,8 @@ def deliver(store, folder):
 @pytest.mark.parametrize(
     ("command", "source"),
     [
-        (["procmail", "-m"], ("README.md", "A maildir", ":0fw")),
-        (["maildrop"], ("docs/procmail.md", "maildrop", "xfilter")),
+        (["procmail", "-m"], ("docs/maildir.md", "Procmail", ":0fw")),
+        (["maildrop"], ("docs/maildir.md", "maildrop", "xfilter")),
     ],
 )
 def test_the_recipe_stamps_and_sorts(deliver, command, source):
@@ -43,14 +43,16 @@ def test_the_recipe_stamps_and_sorts(deliver, command, source):
 
 
 def test_procmail_sorts_by_exit_status(deliver):
-    rules = recipe("docs/procmail.md", "Procmail", ":0HB")
+    rules = recipe("docs/maildir.md", "Procmail", ":0HB")
     assert deliver([need("procmail"), "-m"], rules) == [[SPAM], [HAM]]
 
 
-def test_the_readmes_swaks_example(store, serve, sink):
+def test_the_swaks_example(store, serve, sink):
     need("swaks")
     ports = {"10025": free_port(), "10026": sink.server_address[1], " &": ""}
-    daemon, swaks = map(shlex.split, recipe("README.md", "Try it", "swaks", ports).splitlines())
+    daemon, swaks = map(
+        shlex.split, recipe("docs/running.md", "The proxy", "swaks", ports).splitlines()
+    )
     serve(*daemon[2:])
     assert b"250 Queued as 7Q" in run(command=swaks).stdout
     assert header(sink.messages[0], "X-Spam") in ("No", "Unsure")
@@ -58,7 +60,9 @@ def test_the_readmes_swaks_example(store, serve, sink):
 
 def test_fetchmail_hands_mail_to_procmail(store, folder):
     fetchmail, inbox = need("fetchmail"), maildir(folder / "Maildir")
-    rules = recipe("README.md", "A maildir", ":0fw", {"spamfilter check": f"{SPAMFILTER} check"})
+    rules = recipe(
+        "docs/maildir.md", "Procmail", ":0fw", {"spamfilter check": f"{SPAMFILTER} check"}
+    )
     variables = [f'{x}="{os.environ[x]}"\n' for x in ("SPAMFILTER_DATA_DIR", "SPAMFILTER_CONFIG")]
     (folder / "rules").write_text(f"{''.join(variables)}HOME={folder}\nDEFAULT={inbox}/\n{rules}")
     with Dovecot() as dovecot:
@@ -69,7 +73,7 @@ def test_fetchmail_hands_mail_to_procmail(store, folder):
             '"ada"': f'"sam" password secret sslcertfile {dovecot.ca} no sslcertck',
             "-d %T": f"-m {folder}/rules",
         }
-        (folder / "rc").write_text(recipe("docs/procmail.md", "fetchmail", "poll", changes))
+        (folder / "rc").write_text(recipe("docs/maildir.md", "fetchmail", "poll", changes))
         (folder / "rc").chmod(0o600)
         run(
             "-f",
@@ -89,7 +93,7 @@ def test_the_mutt_macros_teach_and_file(store, folder):
     mutt, inbox, junk = need("mutt"), maildir(folder / "inbox"), maildir(folder / "Junk")
     (inbox / "new/a").write_bytes(SPAM)
     settings = f"set folder={folder} spoolfile={inbox} mbox_type=Maildir delete=yes move=no\n"
-    (folder / "rc").write_text(settings + recipe("docs/procmail.md", "mutt", "macro"))
+    (folder / "rc").write_text(settings + recipe("docs/maildir.md", "mutt", "macro"))
     environment = {
         **os.environ,
         "PATH": f"{Path(SPAMFILTER).parent}:/bin",

@@ -430,7 +430,7 @@ def test_sort_moves_spam_in_the_way_that_mbsync_needs(account, folder):
     need("mbsync")
     (folder / "Mail").mkdir()
     (folder / ".mbsyncrc").write_text(MBSYNC.format(port=account.dovecot.plain_port, home=folder))
-    script = recipe("docs/imap.md", "mbsync and offlineimap", "sort")
+    script = recipe("docs/maildir.md", "mbsync and offlineimap", "sort")
     account.add("Junk", note()), account.add("INBOX", SPAM, HAM)
     assert b"moved 1" in shell(script, folder).stdout and b"moved 0" in shell(script, folder).stdout
     on_server = [
@@ -479,7 +479,7 @@ def test_the_notmuch_hook_tags_spam(store, folder):
         f"[database]\npath={folder}/Mail\n[new]\ntags=inbox;new\n"
     )
     (folder / "Mail/a").write_bytes(SPAM), (folder / "Mail/b").write_bytes(HAM)
-    (hooks / "post-new").write_text(recipe("docs/imap.md", "notmuch", "tag:new"))
+    (hooks / "post-new").write_text(recipe("docs/maildir.md", "notmuch", "tag:new"))
     (hooks / "post-new").chmod(0o755)
     found = shell(
         "notmuch new >&2; notmuch search --output=files tag:spam or tag:new", folder
