@@ -66,7 +66,7 @@ def dealt(runs, draw, days=DAYS):
 
 def set_up(machine, seconds_a_day):
     """Returns how many commands it took, with the installing that the machine stands in for."""
-    section = (ROOT / "README.md").read_text().partition("### A mail server")[2]
+    section = (ROOT / "README.md").read_text().partition("### [A mail server]")[2]
     install, *commands = section.split("```")[1].strip().splitlines()[1:]
     assert "pipx install" in install
     for command in commands:
