@@ -90,9 +90,8 @@ def test_links_in_the_docs_lead_somewhere():
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), (page, target)
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in re.sub(
-                "[.']", "", path.read_text().lower()
-            )
+            headings = re.findall("^#+ (.*)", path.read_text().lower(), re.M) if anchor else [""]
+            assert anchor in [re.sub("[.,']", "", x).replace(" ", "-") for x in headings], page
 
 
 def test_the_python_example_runs_on_the_whole_public_api(store, folder):
