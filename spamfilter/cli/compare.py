@@ -20,14 +20,14 @@ from spamfilter.engine.wording import counted
 from spamfilter.errors import InputError
 from spamfilter.evaluation import comparison, corpus
 from spamfilter.evaluation.comparison import Comparison
-from spamfilter.system.terminal import safe, with_progress
+from spamfilter.system.terminal import complain, safe, with_progress
 
 _TRUTHS = {False: "good", True: "spam", None: "unjudged"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_sorted(parser)
-    doc = "the newest N messages of each kind (10,000)"
+    doc = "in folders, the newest N messages of each kind (10,000)"
     parser.add_argument("--newest", type=int, default=10_000, metavar="N", help=doc)
     parser.add_argument("--limit", type=int, default=20, metavar="N", help="messages to list (20)")
     parser.add_argument("--json", action="store_true", help="print JSON")
@@ -37,8 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     with options.engine_of(args) as engine:
         given = options.sorted_paths(args)
-        found = None if given else comparison.of_history(engine, engine.owner)
+        is_what_if = any(getattr(args, name) for name in THRESHOLDS)
+        found = None if given or is_what_if else comparison.of_history(engine, engine.owner)
         source = "the history"
+        if found and found.peer and engine.settings.has_folders:
+            complain("this is the history; for older mail, name folders with --spam and --inbox")
         if not (found and found.peer):
             samples = corpus.from_folders(
                 engine, given or corpus.watched(engine), max(args.newest, 1)

@@ -19,6 +19,7 @@ from spamfilter.config.owners import Owner
 from spamfilter.config.settings import MODELS, THRESHOLDS, Settings
 from spamfilter.errors import InputError, UsageError
 from spamfilter.evaluation import choices, corpus, measures, simulation
+from spamfilter.evaluation.choices import Effect
 from spamfilter.evaluation.measures import Result
 from spamfilter.system.terminal import safe, with_progress
 
@@ -56,7 +57,9 @@ def run(args: argparse.Namespace) -> None:
         elif folders := folders or corpus.watched(engine):
             samples = corpus.from_folders(engine, folders)
         else:
-            raise UsageError("nothing to measure on; give an INDEX, or both --spam and --ham")
+            remedy = "give an INDEX, or both --spam and --ham"
+            remedy += "; copy an account's folders here first" if settings.all_accounts() else ""
+            raise UsageError(f"nothing to measure on; {remedy}")
     if len({sample.label == "spam" for sample in samples}) < 2:
         raise InputError("measuring needs both spam and ham; check the index or the folders")
 
@@ -71,13 +74,18 @@ def run(args: argparse.Namespace) -> None:
         for model in dict.fromkeys([settings.model, *args.compare]):
             stream = with_progress(samples, len(samples), model)
             runs[model] = list(simulation.simulate(replace(settings, model=model), stream, teacher))
-            _print(model, runs[model], settings, owner)
+            _print(model, runs[model])
+        stream = with_progress(samples, len(samples), "trying another threshold")
+        effects = simulation.effects(settings, stream, teacher, runs[settings.model])
+        _advise(settings, owner, effects)
         if results_file:
             results_file.writelines(result.line() for result in runs[settings.model])
         if report_file:
             from spamfilter.web import report
 
-            report_file.write(report.render(runs, settings, owner, _options_used(args, settings)))
+            report_file.write(
+                report.render(runs, effects, settings, owner, _options_used(args, settings))
+            )
 
 
 def _options_used(args: argparse.Namespace, settings: Settings) -> list[str]:
@@ -93,8 +101,8 @@ def _options_used(args: argparse.Namespace, settings: Settings) -> list[str]:
     return used
 
 
-def _print(model: str, results: list[Result], settings: Settings, owner: Owner) -> None:
-    summary, effects = measures.summarise(results), measures.effects(results, settings)
+def _print(model: str, results: list[Result]) -> None:
+    summary = measures.summarise(results)
     warm_up = f"{summary.warm_ham:,} ham and {summary.warm_spam:,} spam"
     warm_up = warm_up if summary.warm_ham or summary.warm_spam else "none"
     print(
@@ -111,6 +119,10 @@ def _print(model: str, results: list[Result], settings: Settings, owner: Owner) 
     for band in measures.calibration(results):
         span = f"{band.low} to {band.high}"
         print(f"    {span:28}{band.size:8,}{band.said:18.2%}{band.found:13.2%}")
-    print("", *(f"  {effect.line}" for effect in effects), sep="\n")
+
+
+def _advise(settings: Settings, owner: Owner, effects: list[Effect]) -> None:
+    print(f"Thresholds, for model {settings.model}. {choices.ESTIMATES}")
+    print(*(f"  {effect.line}" for effect in effects), sep="\n")
     advice = choices.advice(settings, owner, choices.better(effects)) or choices.KEEP
     print(f"  Advice: {safe(advice)}.")

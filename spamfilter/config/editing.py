@@ -11,7 +11,7 @@ import tomlkit
 from spamfilter import config
 from spamfilter.system.data_folder import rewrite
 
-_TABLE = re.compile(r"^\s*\[", re.M)
+_TABLE = re.compile(r"^(?:[ \t]*+(?:#.*)?\n)*+[ \t]*+\[", re.M)  # with the comments above it
 
 
 def is_writable(path: str) -> bool:
@@ -40,13 +40,16 @@ def change(
 
 
 def _with(text: str, name: str, value: object) -> str:
-    """A new setting goes under the comment that shows its default, if there is one."""
+    """A new setting goes under the comment that shows its default, or else after the last one."""
     document = tomlkit.parse(text)
-    shown = re.search(rf"^#{name} = .*\n", _TABLE.split(text, maxsplit=1)[0], re.M)
     if value == "":
         document.pop(name, None)
-    elif shown and name not in document and isinstance(value, str | float | int):
-        return text[: shown.end()] + tomlkit.dumps({name: value}) + text[shown.end() :]
-    else:
+    elif name in document or isinstance(value, dict):
         document[name] = value
+    else:
+        table = _TABLE.search(text)
+        shown = re.search(rf"^#{name} = .*\n", text[: table.end()] if table else text, re.M)
+        before = text[: shown.end() if shown else table.start() if table else None]
+        newline = "\n" if before and not before.endswith("\n") else ""
+        return before + newline + tomlkit.dumps({name: value}) + text[len(before) :]
     return document.as_string()

@@ -1,7 +1,8 @@
 """The verdicts that mail in the history would get under other thresholds.
 
 A message keeps the score that it came with, since the model has learned from it since. The rules
-and corrections are today's, as they are what its like will meet.
+and corrections are today's, as they are what its like will meet. Mail that one of them decided on
+arrival has no score of its own, and keeps its verdict.
 """
 
 from collections import defaultdict
@@ -40,16 +41,16 @@ class Hindsight:
 
     def _ordered(self, user: Owner, mails: list[Judged]) -> Iterator[tuple[int, Verdicts]]:
         engine = self._engine
-        kept = engine.history(seen_by(self._owner)).features(mail.id for mail in mails)
-        copies = dict(zip(kept, engine.progress(user).near_copies(kept.values()), strict=True))
+        kept = engine.history(seen_by(self._owner)).with_features(mail.id for mail in mails)
+        copies = engine.progress(user).near_copies(features for _, features in kept)
         deciding = cache(engine.rules(user).deciding)
-        for mail in mails:
-            copy = copies.get(mail.id)
+        for (mail, _), copy in zip(kept, copies, strict=True):
+            rule = deciding(mail.address, mail.list_id)
             is_trusted = mail.reason not in (Reason.MODEL, Reason.STARTER)
-            if mail.address and (rule := deciding(mail.address)):
+            if rule and rule.time > mail.time:  # an older one did not hold for it
                 yield mail.id, self._always["spam" if rule.action == "block" else "ham"]
             elif copy and not (is_trusted and copy is NearCopy.OF_ANOTHERS_SPAM):
-                lines = self._lines(mail.user)[1]
+                lines = self._lines(user)[1]
                 yield (
                     mail.id,
                     (*(by_thresholds(policy.settled(mail.score, copy, *x), *x) for x in lines),),

@@ -139,6 +139,7 @@ def _completed(
             model=scan.model,
             peer="spam" if entry.outcome == "junked" else "ham" if is_passed else "",
             marks=marks,
+            list_id=mail.list_id[:255],
             rule=scan.rule if entry.reason in BY_RULE else "",
             queue_ids=f"{before_us} {entry.queue_ids}".strip(),
         )

@@ -9,6 +9,7 @@ from spamfilter.engine import thresholds
 
 STEPS = (0.5, 0.8, 0.97, 0.999, 0.99999, 0.9999999)
 KEEP = "keep the present thresholds"
+ESTIMATES = "All but the present one and any that is advised are estimates."
 _BEARABLE = 1 / 500  # of the good mail
 _WORTH_A_CHANGE = 0.1  # of the spam
 
@@ -60,7 +61,8 @@ def better(effects: Sequence[Effect]) -> Effect | None:
     at = [each.is_in_force for each in effects].index(True)
     lower, here, higher = (effects[min(max(at + x, 0), len(effects) - 1)] for x in (-1, 0, 1))
     if here.loses_too_much:
-        return higher if 2 * higher.lost <= here.lost else None
+        helps = 2 * higher.lost <= here.lost and 2 * higher.caught >= here.caught
+        return higher if helps else None
     is_safe = lower.lost == here.lost and lower.spam_threshold >= Settings.spam_threshold
     is_worth_it = lower.caught - here.caught > max(1, _WORTH_A_CHANGE * here.spam)
     return lower if is_safe and is_worth_it else None

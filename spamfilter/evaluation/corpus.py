@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from spamfilter.engine import Engine, Purpose, in_order_of_arrival
+from spamfilter.engine.wording import counted
 from spamfilter.errors import InputError
 from spamfilter.evaluation.labels import Labels
 from spamfilter.mail.peers import PeerMark
 from spamfilter.mailboxes import labelling, reading
 from spamfilter.mailboxes.folders import INBOX, SENT
 from spamfilter.sorting.patterns import Maildirs
+from spamfilter.system.terminal import complain
 from spamfilter.verdict import Envelope
 
 
@@ -67,7 +69,7 @@ def from_folders(
     Unread mail in an inbox is left out. So are copies, since they would flatter the filter.
     """
     samples: list[Sample] = []
-    rows, labels = {}, Labels(engine, engine.owner)
+    rows, labels, overruled = {}, Labels(engine, engine.owner), 0
     kind_of, _ = labelling.by_file(folders)
     for kind in sorted(folders, key=lambda kind: kind == "spam"):
         files = [file for file in kind_of if kind_of[file] == kind]
@@ -79,6 +81,7 @@ def from_folders(
                 continue
             outer, name = mail.as_arrived, mail.identities[0]
             said = labels.of(engine.owner, *mail.identities, *outer.identities, is_weak_too=False)
+            overruled += bool(said) and (said == "spam") != (kind == "spam")
             if label := said or _by_folder(kind, found.file):
                 rows[name] = (len(samples), name, label, mail.arrival or found.arrival)
                 has_file = not found.number and found.file != "-"
@@ -86,6 +89,11 @@ def from_folders(
                 heading = Heading(mail.sender, mail.subject, outer.marks(Envelope()), trial)
                 source = found.file if has_file else found.raw
                 samples.append(Sample(found.name, label, source, heading))
+    if overruled:
+        problem = (
+            f"for {counted(overruled, 'message')}, a person's lesson counts and not the folder"
+        )
+        complain(f"{problem}; if the folders are right, `train` them again")
     ordered = [samples[index] for index in in_order_of_arrival(rows.values())]
     return ordered[-2 * newest :] if newest else ordered
 

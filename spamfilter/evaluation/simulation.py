@@ -5,14 +5,16 @@ import os
 import random
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from spamfilter.config.owners import SITE
-from spamfilter.config.settings import Settings
+from spamfilter.config.settings import THRESHOLDS, Settings
 from spamfilter.engine import Engine, Mail, Purpose
 from spamfilter.errors import ConfigError
+from spamfilter.evaluation import choices, measures
+from spamfilter.evaluation.choices import Effect
 from spamfilter.evaluation.corpus import Sample
 from spamfilter.evaluation.measures import Result
 from spamfilter.sorting import life
@@ -33,9 +35,11 @@ class Teacher(NamedTuple):
 
 
 def settings_of(engine: Engine) -> Settings:
-    """For a simulation with the thresholds of the engine's owner, which then stay as they are."""
-    spam, ham = engine.thresholds(engine.owner)
-    return replace(engine.settings, followed=("", None), spam_threshold=spam, ham_threshold=ham)
+    """With the thresholds that flags give, or else the owner's, which then stay as they are."""
+    settings = engine.settings
+    given = {name: getattr(settings, name) for name in THRESHOLDS if name in settings.overridden}
+    spam, ham = engine.thresholds(engine.owner)._replace(**given)
+    return replace(settings, followed=("", None), spam_threshold=spam, ham_threshold=ham)
 
 
 def simulate(settings: Settings, samples: Iterable[Sample], teacher: Teacher) -> Iterator[Result]:
@@ -66,6 +70,19 @@ def simulate(settings: Settings, samples: Iterable[Sample], teacher: Teacher) ->
                 inbox.sort(position, sample._replace(label=label), mail, verdict)
             else:
                 teaching.record([teaching.lesson(mail, label)._replace(arrival=position)])
+
+
+def effects(
+    settings: Settings, samples: Iterable[Sample], teacher: Teacher, results: Sequence[Result]
+) -> list[Effect]:
+    """What each threshold does. That changes what is learned too, so one to advise is replayed."""
+    found = measures.effects(results, settings)
+    if not (better := choices.better(found)):
+        return found
+    other = replace(settings, spam_threshold=better.spam_threshold)
+    tried = measures.effects([*simulate(other, samples, teacher)], other)
+    (really,) = (each._replace(is_in_force=False) for each in tried if each.is_in_force)
+    return [really if each == better else each for each in found]
 
 
 class _Inbox:

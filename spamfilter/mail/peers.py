@@ -79,18 +79,16 @@ def calls_it_spam(found: list[PeerMark], peer: str) -> bool:
 def usual(messages: Sequence[Sequence[PeerMark]]) -> PeerMark | None:
     """The old filter, among senders' marks, and the place where it writes.
 
-    It is one that marks nearly all the mail, or else the one that most often says spam.
+    It is one that marks nearly all the mail above or after the sender's fields, or else the one
+    that most often says spam. Within those fields, only one that marks nearly all can be it.
     """
-    writers = Counter(name for marks in messages for name in {x.writer for x in marks})
+    most = _NEARLY_ALL * len(messages)
+    anywhere = Counter(x for marks in messages for x in {y.writer for y in marks})
+    apart = Counter(x for marks in messages for x in {y.writer for y in marks if y.place != WITHIN})
     every = Counter(x for marks in messages for x in {y._replace(is_spam=True) for y in marks})
     spam = Counter(x for marks in messages for x in marks if x.is_spam)
-
-    def rank(mark: PeerMark) -> tuple[bool, int, bool, int, PeerMark]:
-        marks_all = mark.place != WITHIN and writers[mark.writer] >= _NEARLY_ALL * len(messages)
-        return marks_all, spam[mark], mark.place != WITHIN, every[mark], mark
-
-    likely = (x for x in every if spam[x] or writers[x.writer] >= _NEARLY_ALL * len(messages))
-    return max(likely, key=rank, default=None)
+    likely = (x for x in every if anywhere[x.writer] >= most or (spam[x] and x.place != WITHIN))
+    return max(likely, key=lambda x: (apart[x.writer] >= most, spam[x], every[x], x), default=None)
 
 
 def verdict_of(old: PeerMark, marks: Sequence[PeerMark]) -> bool | None:

@@ -54,6 +54,7 @@ class Entry(NamedTuple):
     queue_ids: str = ""  # what the mail servers before and after us call it, with a space between
     marks: str = "[]"  # the `PeerMark`s of other filters in its headers, as JSON
     rule: str = ""  # the one that decided: its owner, a space, and its pattern
+    list_id: str = ""
 
     @classmethod
     def stored(cls, row: tuple[Any, ...]) -> "Entry":
@@ -71,7 +72,17 @@ class Entry(NamedTuple):
         return f"/mail/{self.id}?message={self.name}"
 
     def as_json(self) -> dict[str, object]:
-        hidden = ("owner", "identity", "model", "peer", "address", "queue_ids", "marks", "rule")
+        hidden = (
+            "owner",
+            "identity",
+            "model",
+            "peer",
+            "address",
+            "queue_ids",
+            "marks",
+            "rule",
+            "list_id",
+        )
         facts = {name: value for name, value in self._asdict().items() if name not in hidden}
         return {"user": self.owner.user, **facts, "queue_id": self.queue_ids.partition(" ")[0]}
 
@@ -92,7 +103,6 @@ class Judged(NamedTuple):
     verdict: str
     score: float
     reason: str
-    address: str
 
 
 class Named(NamedTuple):
@@ -209,10 +219,11 @@ class History:
         found = findings.parsed(facts.pop("findings", ""))
         return Details(mail, _explanation(json.loads(evidence)), lesson._replace(**facts), found)
 
-    def features(self, numbers: Iterable[int]) -> dict[int, bytes]:
-        """As a lesson would have them."""
-        sql = f"SELECT id, features FROM mail JOIN details USING (id) WHERE id = ? AND {_RECENT}"
-        return dict(self._for_each(sql, numbers))
+    def with_features(self, numbers: Iterable[int]) -> list[tuple[Entry, bytes]]:
+        """The features are as a lesson would have them."""
+        select = f"SELECT features, {', '.join(Entry._fields)} FROM mail JOIN details USING (id)"
+        rows = self._for_each(f"{select} WHERE id = ? AND {_RECENT}", numbers)
+        return [(Entry.stored(row[1:]), row[0]) for row in rows]
 
     def about(self, identities: Iterable[bytes]) -> dict[bytes, Entry]:
         """A row for each of these messages that has one."""
@@ -239,7 +250,7 @@ class History:
 
     def judged(self, since: float) -> list[Judged]:
         """All that was not deferred, the newest first."""
-        select = "SELECT id, owner, identity, verdict, score, reason, address FROM mail"
+        select = "SELECT id, owner, identity, verdict, score, reason FROM mail"
         sql = f"{select} WHERE +{_RECENT} AND outcome != 'deferred' ORDER BY id DESC"
         rows = self._query(sql, max(since, self._oldest()), self._only) if self.exists() else []
         return [*map(Judged._make, rows)]

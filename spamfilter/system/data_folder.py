@@ -104,7 +104,8 @@ def rewrite(path: str, text: str, mode: int = 0o644, like: str = "") -> None:
         try:
             status = os.stat(like or path)
             os.chmod(draft, status.st_mode & 0o777)
-            os.chown(draft, status.st_uid, status.st_gid)
+            with suppress(PermissionError):
+                os.chown(draft, status.st_uid if os.geteuid() == 0 else -1, status.st_gid)
         except FileNotFoundError:
             os.chmod(draft, mode)
 

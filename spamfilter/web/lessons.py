@@ -5,7 +5,7 @@ import re
 from aiohttp import web
 
 from spamfilter.config.owners import EVERYONE, SITE, Owner, seen_by
-from spamfilter.engine import Choice, Engine
+from spamfilter.engine import Choice, Engine, Listed
 from spamfilter.sorting import locating
 from spamfilter.web import access, rows, views
 from spamfilter.web.journal import Journal
@@ -45,9 +45,8 @@ class Lessons:
             found = overview.search(choice, history.identities(text), text)
         else:
             found = overview.lessons(choice if origin else choice._replace(limit=_SHOWN + 1))
-        if not owner.is_site:  # the administrator's lessons about their mail are theirs to see
-            mine = engine.history(owner).identities(text)
-            found += [x for x in engine.overview(SITE).lessons(choice) if x.identity in mine]
+        if not owner.is_site:
+            found += _of_the_administrator(engine, owner, choice, text)
             found.sort(key=lambda lesson: -lesson.taught)
         marks = overview.marks() | engine.overview(SITE).marks()
         named = [(x, "page" if (x.owner, x.decided) in marks else x.origin) for x in found]
@@ -55,7 +54,8 @@ class Lessons:
         shown = [lesson for lesson, _ in named[:_SHOWN]]
         identities = [lesson.identity for lesson in shown]
         mails = history.names(identities) | history.about(identities)
-        places = locating.recall(engine, [locating.Sought((x.owner,), x.identity) for x in shown])
+        sought = [locating.Sought((owner or x.owner,), x.identity) for x in shown]
+        places = locating.recall(engine, sought)
         return {
             "lessons": [
                 (lesson, _ORIGINS[how], mails.get(lesson.identity), rows.where(there))
@@ -74,3 +74,15 @@ class Lessons:
             ticked.append((owner, bytes.fromhex(identity)))
         self._journal.do(viewer, lambda: self._marks.forget(ticked, viewer))
         return None if "back" in form else "/lessons"
+
+
+def _of_the_administrator(engine: Engine, user: Owner, choice: Choice, text: str) -> list[Listed]:
+    """Those about a user's mail. The site's folders and categories are not the user's to see."""
+    if "told" not in choice.origins:
+        return []
+    mine = engine.history(user).identities(text)
+    told = engine.overview(SITE).lessons(choice._replace(label=None, origins=("told",)))
+    found = (
+        x._replace(label="spam" if x.label == "spam" else "ham") for x in told if x.identity in mine
+    )
+    return [lesson for lesson in found if choice.label in (None, lesson.label)]

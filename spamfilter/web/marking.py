@@ -7,7 +7,7 @@ import time
 from typing import NamedTuple
 
 from spamfilter.config.owners import EVERYONE, Owner, Scope
-from spamfilter.engine import Engine, Entry, Known, Lesson, Rule
+from spamfilter.engine import Engine, Entry, Known, Lesson
 from spamfilter.engine.wording import counted
 from spamfilter.sorting.locating import Sought
 from spamfilter.web.journal import Done, whose
@@ -99,9 +99,7 @@ class Marking:
 
 def _overruled(engine: Engine, mail: Entry, label: str, viewer: Scope) -> str:
     """What to say if a rule will go on deciding the sender's mail the other way."""
-    rules = engine.rules(mail.owner)
-    rule = rules.deciding(mail.address) if mail.address else None
-    rule = rule or (rules.deciding(Rule.named(mail.rule).pattern) if mail.rule else None)
+    rule = engine.rules(mail.owner).deciding(mail.address, mail.list_id)
     if not rule or (rule.action == "block") == (label == "spam"):
         return ""
     name = f"{whose(rule.owner, viewer)} rule for {rule.shown}"

@@ -18,16 +18,19 @@ _WIDEST_SCORE = 15
 
 
 def render(
-    runs: Mapping[str, Sequence[Result]], settings: Settings, owner: Owner, used: list[str]
+    runs: Mapping[str, Sequence[Result]],
+    effects: Sequence[Effect],
+    settings: Settings,
+    owner: Owner,
+    used: list[str],
 ) -> str:
-    """The report's HTML. Thresholds are compared for the first model. `used` lists the options.
+    """The report's HTML. `effects` are of the first model. `used` lists the options.
 
     The warm-up gave no verdicts, so only the learning curve includes it.
     """
     thresholds = settings.ham_threshold, settings.spam_threshold
     judged = {model: measures.after_warm_up(results) for model, results in runs.items()}
     model, first = next(iter(judged.items()))
-    effects = measures.effects(first, settings)
     dots = [*map(_dot, effects)] if _has_both(first) else []
     drawn = [
         charts.lines(
@@ -57,6 +60,7 @@ def render(
         config=config.file_for(settings),
         has_config=bool(settings.config),
         effects=effects,
+        estimates=choices.ESTIMATES,
         suggested=(suggested := choices.better(effects)),
         advice=choices.advice(settings, owner, suggested) or choices.KEEP,
         bands=measures.calibration(first),

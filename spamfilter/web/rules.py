@@ -81,8 +81,10 @@ class RulesPage:
         values, faults = thresholds.read(engine, typed)
         if values:
             access.demand_user(request, engine, form.get("user", "").strip())
-        if not faults:
-            self._journal.do(viewer, lambda: thresholds.save(engine, owner, values, viewer))
+        refused = Done(" ".join(["Not saved.", *faults.values()]))
+        self._journal.do(
+            viewer, lambda: refused if faults else thresholds.save(engine, owner, values, viewer)
+        )
         return f"/rules?{urlencode({'user': owner} | (typed if faults else {}))}"
 
 

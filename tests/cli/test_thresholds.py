@@ -49,6 +49,13 @@ def test_a_file_is_made_where_there_is_none_and_a_link_stays_one(store, folder, 
     assert tomllib.loads(made.read_text()) == {"spam_threshold": 0.5, "ham_threshold": 0.1}
 
 
+@pytest.mark.parametrize("top", ["", "workers = 1\n", "# Mine\nworkers = 1\n"])
+def test_a_new_setting_leaves_a_table_its_comment(path, top):
+    path.write_text(top + (rest := '\n# Who is who\n[aliases]\ninfo = "ada"'))
+    run("thresholds", "--spam", 0.5)
+    assert path.read_text() == f"{top}spam_threshold = 0.5\n{rest}"
+
+
 def test_a_users_own_leave_the_file_alone(path):
     run("train", "--user", "kim", "--ham", "-", stdin=b"Subject: a\n\nb\n")
     assert b"For kim, mail is spam from 0.3" in run("thresholds", "--user=kim", "--spam=.3").stdout

@@ -72,7 +72,17 @@ def test_eval_takes_folders_and_what_a_person_said_beats_them(store, folder):
     for name, raw in {"cur/read:2,S": HAM, "new/marked": SPAM, "new/unread": DOUBTFUL}.items():
         (inbox / name).write_bytes(raw)
     run("train", "--spam", "-", stdin=SPAM)
-    assert b"33 ham and 33 spam" in run("eval", *flags, "--inbox", inbox).stdout
+    said = run("eval", *flags, "--inbox", inbox)
+    assert b"33 ham and 33 spam" in said.stdout and b"for 1 message, a person's" in said.stderr
+
+
+def test_following_the_advice_gives_the_counts_that_it_promised(store):
+    run("users", "--add", "ada"), run("thresholds", "--user", "ada", "--spam", 0.99999)
+    flags = ("--spam", SAMPLES / "Spam", "--ham", SAMPLES / "Ham", "--user", "ada")
+    said = run("eval", *flags).stdout.decode()
+    value, promised = re.search(r"--spam (\S+) .*--user=ada.* on that mail (.*)\.", said).groups()
+    said = run("eval", *flags, "--spam-threshold", value).stdout.decode()
+    assert re.search(rf"= {value} \(now\) +{promised}", said)
 
 
 @pytest.mark.parametrize("settle_days", [0, 999])
@@ -98,7 +108,8 @@ def test_eval_learns_what_the_daemon_does(empty_store, folder, monkeypatch, sett
 
 
 def page(results, **settings):
-    return report.render({"default": results}, Settings(config="own.toml", **settings), SITE, [])
+    settings = Settings(config="own.toml", **settings)
+    return report.render({"default": results}, effects(results, settings), settings, SITE, [])
 
 
 def test_the_report_leaves_out_the_warm_up():

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from spamfilter import Filter
 from spamfilter.evaluation.comparison import Errors, Pair, _compared, _errors
+from spamfilter.mail import peers
+from spamfilter.mail.peers import PeerMark
 from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, header, maildir, stored_in
 from tests.support.programs import need
 from tests.support.running import counts, run
@@ -122,6 +124,27 @@ def test_no_senders_header_changes_the_comparison(store, folder, claim, above):
         plain = compared(b"")
         assert compared(claim) == plain
     assert (plain["peer"], plain["missed"]["theirs"], plain["unmarked"]) == ("Rspamd", 2, 4)
+
+
+SAYS_NO, SAYS_YES = (PeerMark("SpamAssassin", "within", x) for x in (False, True))
+RSPAMD = PeerMark("Rspamd", "end", True)
+
+
+@pytest.mark.parametrize(
+    ("messages", "writer"),
+    [
+        ([[PeerMark("a subject tag", "within", True)], *[[]] * 9], None),
+        ([[RSPAMD]] * 3 + [[SAYS_YES]] * 4, "Rspamd"),
+        ([[RSPAMD]] * 2 + [[SAYS_NO]] * 27 + [[SAYS_NO._replace(place="end")]], "Rspamd"),
+        ([[SAYS_NO]] * 20 + [[SAYS_YES]] * 5 + [[RSPAMD, SAYS_NO]], "SpamAssassin"),
+        (
+            [[SAYS_NO._replace(place="top"), RSPAMD], [SAYS_NO._replace(place="top")]] * 5,
+            "SpamAssassin",
+        ),
+    ],
+)
+def test_senders_do_not_outvote_the_old_filter(messages, writer):
+    assert getattr(peers.usual(messages), "writer", None) == writer
 
 
 def test_how_sure_the_counts_are():

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from spamfilter.config.kinds import probability
 from spamfilter.web import app
-from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, header, note, sent_by
+from tests.support.mail import DOUBTFUL, HAM, SAMPLES, SPAM, crlf, header, maildir, note, sent_by
 from tests.support.running import counts, judged, run
 from tests.support.web import Visitor, administrator, ask, sign_in, slow_down, wait_for_rows
 
@@ -200,6 +200,15 @@ def test_the_preview_is_what_then_happens(site, sink, threshold, is_marked_first
     assert (spam, ham) == (said.count("Yes"), said.count("No")) and said[:6:3] == ["Yes", "No"]
 
 
+def test_the_preview_knows_a_rule_for_a_list_and_one_that_does_not_hold(site):
+    run("senders", "--user", SAM, "--allow", SAM)
+    for raw in (b"List-Id: <talks.example>\n" + DOUBTFUL, sent_by(SAM, DOUBTFUL)):
+        site.send(crlf(raw))
+    wait_for_rows(6), run("senders", "--user", SAM, "--allow", "list:talks.example")
+    query = f"user={SAM}&spam_threshold=0.00001&ham_threshold=0.00001"
+    assert table(administrator(site), query)[1::2] == [1, 0, 1]
+
+
 def test_a_search_for_an_address_finds_the_rules_that_cover_it(site):
     run("senders", "--block", "@.pest.example", "ada@mail.pest.example", "@other.example")
     page = administrator(site).get("/rules?q=Ada%2B1@Mail.pest.example")[1]
@@ -218,13 +227,22 @@ def test_lessons_from_train_are_told_apart(site, store):
     assert b"Quinces" not in b"".join(x.read_bytes() for x in store.glob("history*"))
 
 
-def test_a_user_sees_the_administrators_lessons_about_their_own_mail_alone(site):
+def test_a_user_sees_the_administrators_lessons_about_their_own_mail_alone(site, folder):
     visitor = administrator(site)
     for subject in ("WON", "Invitation"):
         visitor.post(visitor.row(subject), label="spam")
-    site.send(crlf(DOUBTFUL)), wait_for_rows(5)
-    page = Visitor(site, run("users", "--link", SAM).stdout).get("/lessons")[1]
-    assert page.count("<li>") == 1 and re.search("disabled.*Invitation.*the site&#39;s", page, re.S)
+    site.send(crlf(DOUBTFUL)), site.send(crlf(HAM)), site.send(crlf(note())), wait_for_rows(7)
+    for number, raw in enumerate((note(), HAM)):
+        (maildir(folder / ".Secret") / f"cur/{number}:2,S").write_bytes(raw)
+    (
+        run("train", "--label", "secret", "-", stdin=HAM),
+        run("watch", "--once", "--ham", folder / ".Secret"),
+    )
+    sam = Visitor(site, run("users", "--link", SAM).stdout)
+    page = sam.get("/lessons")[1]
+    assert re.search("disabled.*Invitation.*the site&#39;s", page, re.S)
+    assert "secret" not in page.lower() and "Orchard" not in page and "WON" not in page
+    assert "<li>" not in sam.get("/lessons?label=secret")[1]
 
 
 def test_a_link_that_leads_nowhere_says_to_sign_in(site, page):

@@ -23,10 +23,11 @@ class Rule(NamedTuple):
     owner: Owner
     pattern: str
     action: str  # "allow" or "block"
+    time: float = 0  # when it was set
 
     @classmethod
     def of(cls, note: Note) -> "Rule":
-        return cls(Owner(note.owner), note.key.removeprefix("rule:"), note.value or "")
+        return cls(Owner(note.owner), note.key.removeprefix("rule:"), note.value or "", note.time)
 
     @property
     def shown(self) -> str:
@@ -38,9 +39,9 @@ class Rule(NamedTuple):
         return f"{self.owner} {self.pattern}"
 
     @classmethod
-    def named(cls, name: str, action: str = "") -> "Rule":
+    def named(cls, name: str) -> "Rule":
         owner, _, pattern = name.rpartition(" ")
-        return cls(Owner(owner), pattern, action)
+        return cls(Owner(owner), pattern, "")
 
 
 def ranked(
@@ -92,10 +93,11 @@ class Rules:
         given = people.canonical(text)
         return given if action is None and self.action(given) else patterns.pattern_of(text)
 
-    def deciding(self, pattern: str) -> Rule | None:
+    def deciding(self, pattern: str, list_id: str = "") -> Rule | None:
         """The rule, this owner's or the site's, that would decide mail matching `pattern`."""
         is_list = pattern.startswith(patterns.LIST)
-        some, owners = [pattern] if is_list else patterns.matching(pattern), [self._owner, SITE]
+        some = [pattern] if is_list else patterns.matching(pattern, list_id)
+        owners = [self._owner, SITE]
         found = notes.find(self._store.local, owners, [f"rule:{each}" for each in some])
         by_place = {(note.owner, note.key): note for note in found}
         return next(iter(ranked(by_place, owners, some)), None)

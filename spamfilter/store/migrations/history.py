@@ -38,6 +38,7 @@ STEPS = [
     "ALTER TABLE mail ADD queue_ids TEXT DEFAULT ''",
     """ALTER TABLE mail ADD marks TEXT DEFAULT '[]';
     ALTER TABLE mail ADD rule TEXT DEFAULT '';
+    ALTER TABLE mail ADD list_id TEXT DEFAULT '';
     CREATE TABLE names (
         identity BLOB, owner TEXT, time REAL, sender TEXT, subject TEXT, words TEXT,
         PRIMARY KEY (identity, owner));
