@@ -34,9 +34,9 @@ class Hindsight:
         by_user = defaultdict[str, list[Judged]](list)
         for mail in at_stake[:_MOST_CHECKED]:
             by_user[mail.user].append(mail)
-        ordered = dict(
-            x for user, some in by_user.items() for x in self._ordered(Owner(user), some)
-        )
+        ordered: dict[int, Verdicts] = {}
+        for user, some in by_user.items():
+            ordered.update(self._ordered(Owner(user), some))
         return ((x, y, ordered.get(x.id, y)) for x, y in zip(mails, by_score, strict=True))
 
     def _ordered(self, user: Owner, mails: list[Judged]) -> Iterator[tuple[int, Verdicts]]:
@@ -50,11 +50,8 @@ class Hindsight:
             if rule and rule.time > mail.time:  # an older one did not hold for it
                 yield mail.id, self._always["spam" if rule.action == "block" else "ham"]
             elif copy and not (is_trusted and copy is NearCopy.OF_ANOTHERS_SPAM):
-                lines = self._lines(user)[1]
-                yield (
-                    mail.id,
-                    (*(by_thresholds(policy.settled(mail.score, copy, *x), *x) for x in lines),),
-                )
+                scores = ((policy.settled(mail.score, copy, *x), x) for x in self._lines(user)[1])
+                yield mail.id, tuple(by_thresholds(score, *line) for score, line in scores)
 
     def _weighed(self, mail: Judged) -> Verdicts:
         lowest, lines = self._lines(mail.user)

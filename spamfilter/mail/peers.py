@@ -54,9 +54,8 @@ def marks(message: Message, hops_above: int = 0, *, were_renamed: bool = False) 
     found = [PeerMark(_TAG, WITHIN, True)] if _is_tagged(message) else []
     for at, (name, value) in enumerate(fields):
         if said := _said(_RENAMED_TOO.get(name, name) if were_renamed else name, value):
-            found.append(
-                PeerMark(said[0], TOP if at < top else END if at >= end else WITHIN, said[1])
-            )
+            place = TOP if at < top else END if at >= end else WITHIN
+            found.append(PeerMark(said[0], place, said[1]))
     return [*dict.fromkeys(found)]
 
 
