@@ -75,8 +75,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _list(engine: Engine, lessons: list[Listed], as_json: bool) -> None:
-    history, identities = engine.history(EVERYONE), [lesson.identity for lesson in lessons]
-    rows = history.names(identities) | history.about(identities)
+    rows = engine.history(EVERYONE).described([lesson.identity for lesson in lessons])
     places = engine.overview(EVERYONE).whereabouts([(x.owner, x.identity) for x in lessons])
     for lesson, found in zip(lessons, places, strict=True):
         names = [os.fsdecode(each.folder + b"/" + each.key) for each in found if each.key]

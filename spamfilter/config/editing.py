@@ -6,18 +6,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import tomlkit
-
 from spamfilter import config
-from spamfilter.system.data_folder import rewrite
+from spamfilter.system.data_folder import nearest, rewrite
 
 _TABLE = re.compile(r"^(?:[ \t]*+(?:#.*)?\n)*+[ \t]*+\[", re.M)  # with the comments above it
 
 
 def is_writable(path: str) -> bool:
-    folder = os.path.dirname(path := os.path.realpath(path))
-    while not os.path.exists(folder):
-        folder = os.path.dirname(folder)
+    folder = nearest(os.path.dirname(path := os.path.realpath(path)))
     return all(os.access(each, os.W_OK) for each in filter(os.path.exists, (path, folder)))
 
 
@@ -41,6 +37,8 @@ def change(
 
 def _with(text: str, name: str, value: object) -> str:
     """A new setting goes under the comment that shows its default, or else after the last one."""
+    import tomlkit  # slow to import
+
     document = tomlkit.parse(text)
     if value == "":
         document.pop(name, None)

@@ -83,10 +83,7 @@ class Settings:
     config: str = ""  # the file that was read
     in_file: frozenset[str] = frozenset()  # the settings that it names
     overridden: frozenset[str] = frozenset()  # those that a flag or a variable gives
-    followed: tuple[str, object] = (
-        "",
-        None,
-    )  # the file for thresholds, and its state as it was read
+    followed: tuple[str, object] = ("", None)  # the file for thresholds, and its state when read
 
     data_dir: Folder = _setting("", "where the store is")
     ledger: Url = _setting("", "a postgresql:// URL, where hosts share one ledger")

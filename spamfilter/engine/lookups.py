@@ -36,8 +36,8 @@ class Lookups:
             return
         settings, found = self._settings, list[Finding]()
         mail.findings = None
-        route = mail.route(envelope)
         if settings.dns:
+            route = mail.route(envelope)
             found = await self._asker.ask(text, route, mail.author.addresses, mail.domains)
         if peer := settings.trusted_filter:
             said = LISTED if mail.is_flagged_by(peer, envelope) else CLEAR

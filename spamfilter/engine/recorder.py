@@ -22,7 +22,7 @@ from spamfilter.engine.teaching import lesson_of
 from spamfilter.errors import TemporaryError
 from spamfilter.lookups.findings import Findings
 from spamfilter.models.explanation import Explanation
-from spamfilter.store import history
+from spamfilter.store import history_writing
 from spamfilter.store.history import Entry, History
 from spamfilter.store.lessons import Lesson
 from spamfilter.system import logs
@@ -115,7 +115,7 @@ class Recorder:
         rows = [row for packed in batch for row in _completed(settings, *pickle.loads(packed))]
         with History(DataFolder(settings.data_dir), settings, EVERYONE, _PATIENCE).open() as file:
             for row in rows:
-                history.insert(file, *row)
+                history_writing.insert(file, *row)
 
 
 def _completed(

@@ -109,12 +109,15 @@ class _Inbox:
         while self._staying and self._staying[0][0] <= self._now:
             due, position, was_doubted, sample = heapq.heappop(self._staying)
             mail = self._engine.reader.examine(sample.read(), Purpose.TEACH)
-            verdict = self._engine.scanner.scan(mail).verdict
-            if was_doubted or not life.is_doubt(verdict.verdict, verdict.reason):
+            if was_doubted or not self._is_doubted(mail):
                 self._teach(position, mail, State.KEPT)
             else:
                 later = due + life.DAYS_OF_DOUBT * _DAY
                 heapq.heappush(self._staying, (later, position, True, sample))
+
+    def _is_doubted(self, mail: Mail) -> bool:
+        verdict = self._engine.scanner.scan(mail).verdict
+        return life.is_doubt(verdict.verdict, verdict.reason)
 
     def _teach(self, position: int, mail: Mail, state: State) -> None:
         (label, origin), teaching = life.LESSONS[state], self._engine.teaching(SITE)

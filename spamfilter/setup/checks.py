@@ -19,12 +19,13 @@ from spamfilter.errors import SpamfilterError
 from spamfilter.listeners.proxy.proxy import Proxy
 from spamfilter.listeners.proxy.relay import Relay
 from spamfilter.mailboxes.folders import Folder
-from spamfilter.setup import files, survey, unattended
+from spamfilter.setup import survey, unattended
 from spamfilter.setup.site import chain
 from spamfilter.setup.site.chain import Findings
 from spamfilter.sorting import accounts, unfiled, unlearned
 from spamfilter.sorting.patterns import Maildirs
 from spamfilter.system import side_file
+from spamfilter.system.data_folder import nearest
 
 _LEAST_ROOM = 1 << 17  # bytes, for a lesson or a message
 
@@ -202,7 +203,7 @@ def _listeners(engine: Engine) -> Findings:
 def _next_hop(engine: Engine) -> Findings:
     settings = engine.settings
     if settings.deliver:
-        if cause := _why_unwritable(files.nearest(settings.deliver)):
+        if cause := _why_unwritable(nearest(settings.deliver)):
             yield "wrong", f"cannot store mail in {settings.deliver}: {cause}"
         else:
             yield "ok", f"mail can be stored in {settings.deliver}"

@@ -59,13 +59,6 @@ def set_config(
         print(f"    {name} = {safe(toml(value))}")
 
 
-def nearest(path: str) -> str:
-    """The path, or the closest folder above it that is there."""
-    while not os.path.exists(path):
-        path = os.path.dirname(path)
-    return path
-
-
 def toml(value: object) -> str:
     return json.dumps("" if value is None else value, ensure_ascii=False)
 

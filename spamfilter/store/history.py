@@ -1,7 +1,8 @@
 """Recent mail, for the review page and `spamfilter log`.
 
 It holds senders, subjects and the strongest words, so it is written only for the setting
-`history`, a page or a trial, and rows expire. Losing it loses no lesson.
+`history`, a page or a trial, and rows expire. Losing it loses no lesson. New mail
+is added by history_writing.py.
 """
 
 import json
@@ -27,10 +28,9 @@ from spamfilter.verdict import Reason
 
 FILE = "history.sqlite"
 SIEVE = "sieve"  # the door at which a recipient's own verdict replaces a shared one
-_FACTS = ("meaning", "sender", "name", "checks", "keys")  # of a lesson, beside its features
 _CAUSES: dict[object, Cause] = {x.value: x for kind in (Term, Reason, Group) for x in kind}
-_OF_A_VERDICT = ("verdict", "probability", "score", "reason", "rule")
 _MOST_ROWS = 250_000
+_HIDDEN = {"owner", "identity", "model", "peer", "address", "queue_ids", "marks", "rule", "list_id"}
 
 
 class Entry(NamedTuple):
@@ -72,18 +72,7 @@ class Entry(NamedTuple):
         return f"/mail/{self.id}?message={self.name}"
 
     def as_json(self) -> dict[str, object]:
-        hidden = (
-            "owner",
-            "identity",
-            "model",
-            "peer",
-            "address",
-            "queue_ids",
-            "marks",
-            "rule",
-            "list_id",
-        )
-        facts = {name: value for name, value in self._asdict().items() if name not in hidden}
+        facts = {name: value for name, value in self._asdict().items() if name not in _HIDDEN}
         return {"user": self.owner.user, **facts, "queue_id": self.queue_ids.partition(" ")[0]}
 
 
@@ -125,7 +114,7 @@ class Search(NamedTuple):
 
 _MINE = "+owner = coalesce(?, owner)"
 _RECENT = f"time >= ? AND {_MINE}"
-_SELECT = f"SELECT {', '.join(Entry._fields)} FROM mail"
+SELECT = f"SELECT {', '.join(Entry._fields)} FROM mail"
 
 
 class History:
@@ -195,17 +184,17 @@ class History:
 
     def recent(self, search: Search) -> list[Entry]:
         where, values = self._matching(search)
-        sql = f"{_SELECT} WHERE {where} ORDER BY id DESC LIMIT ?"
+        sql = f"{SELECT} WHERE {where} ORDER BY id DESC LIMIT ?"
         return self._entries(sql, *values, search.limit)
 
     def doubtful(self, limit: int) -> list[Entry]:
         """What was junked against our verdict, the best first; then what we are least sure of."""
         where = f"{formats.DISPUTED} AND +{_RECENT} ORDER BY score"
-        disputed = self._entries(f"{_SELECT} WHERE {where} LIMIT ?", *self._recent(), limit)
+        disputed = self._entries(f"{SELECT} WHERE {where} LIMIT ?", *self._recent(), limit)
         where = (
             f"(verdict = 'unsure' OR abs(score) < 5) AND +{_RECENT} ORDER BY abs(score), id DESC"
         )
-        unsure = self._entries(f"{_SELECT} WHERE {where} LIMIT ?", *self._recent(), limit)
+        unsure = self._entries(f"{SELECT} WHERE {where} LIMIT ?", *self._recent(), limit)
         return [*dict.fromkeys(disputed + unsure)]
 
     def one(self, number: int) -> Details | None:
@@ -227,7 +216,7 @@ class History:
 
     def about(self, identities: Iterable[bytes]) -> dict[bytes, Entry]:
         """A row for each of these messages that has one."""
-        sql = f"{_SELECT} INDEXED BY by_identity WHERE identity = ? AND {_RECENT}"
+        sql = f"{SELECT} INDEXED BY by_identity WHERE identity = ? AND {_RECENT}"
         return {x.identity: x for x in map(Entry.stored, self._for_each(sql, identities))}
 
     def name(self, some: Sequence[Named]) -> None:
@@ -237,10 +226,11 @@ class History:
         with self.open() as database:
             database.executemany("REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?)", rows)
 
-    def names(self, identities: Iterable[bytes]) -> dict[bytes, Named]:
-        """Those of these messages that `name` was told of."""
+    def described(self, identities: Sequence[bytes]) -> dict[bytes, Entry | Named]:
+        """For each of these messages, its row, or else what `name` was told of it."""
         sql = f"SELECT identity, sender, subject FROM names WHERE identity = ? AND {_RECENT}"
-        return {row[0]: Named(*row) for row in self._for_each(sql, identities)}
+        named = {row[0]: Named(*row) for row in self._for_each(sql, identities)}
+        return named | self.about(identities)
 
     def identities(self, text: str) -> set[bytes]:
         """The identities of the messages that a search for these words finds."""
@@ -257,14 +247,14 @@ class History:
 
     def numbered(self, numbers: Sequence[int]) -> list[Entry]:
         where = f"id IN ({', '.join('?' * len(numbers))}) AND {_RECENT} ORDER BY id DESC"
-        return self._entries(f"{_SELECT} WHERE {where}", *numbers, *self._recent())
+        return self._entries(f"{SELECT} WHERE {where}", *numbers, *self._recent())
 
     def since_digest(self, is_all: bool) -> tuple[list[Entry], int]:
         """What was called spam or junked since `note_digest`, and the id to give that next."""
         marks = self._query("SELECT last FROM digests WHERE owner = ?", self._only or "")
         ((last,),) = self._query("SELECT coalesce(max(id), 0) FROM mail")
         where, values = self._matching(Search(before=last + 1, with_shared=True))
-        sql = f"{_SELECT} WHERE {where} AND id > ? AND (verdict = 'spam' OR outcome = 'junked')"
+        sql = f"{SELECT} WHERE {where} AND id > ? AND (verdict = 'spam' OR outcome = 'junked')"
         return self._entries(sql, *values, marks[0][0] if marks and not is_all else 0), last
 
     def note_digest(self, last: int) -> None:
@@ -328,39 +318,3 @@ def _explanation(kept: Any) -> Explanation:
         for some in kept["weights"]
     )
     return Explanation(terms, evidence)
-
-
-def insert(
-    database: sqlite3.Connection,
-    mail: Entry,
-    why: Explanation,
-    lesson: Lesson,
-    found: Findings = (),
-) -> None:
-    """A retry takes the place of the attempt that was deferred.
-
-    Sieve's verdict takes the place of the milter's, whichever of the two rows is written first.
-    """
-    same, its = (
-        "INDEXED BY by_identity WHERE identity = ? AND owner = ?",
-        (mail.identity, mail.owner),
-    )
-    deferred = "recipient = ? AND outcome = 'deferred'"
-    database.execute(f"DELETE FROM mail {same} AND {deferred}", (*its, mail.recipient))
-    test = "door != ? AND time <= ?" if mail.door == SIEVE else "door = ? AND time >= ?"
-    select = f"{_SELECT} {same} AND {test} ORDER BY id DESC"
-    if twin := database.execute(select, (*its, SIEVE, mail.time)).fetchone():
-        arrived, judged = sorted([Entry.stored(twin), mail], key=lambda x: x.door == SIEVE)
-        verdict = {x: getattr(judged, x) for x in _OF_A_VERDICT}
-        mail = arrived._replace(id=twin[0], **verdict)
-    logged = mail.queue_ids.replace(" ", ": ") + ":"  # as copied from Postfix's log
-    words = f"{mail.sender}\n{mail.subject}\n{mail.recipient} {mail.owner} {logged}".casefold()
-    columns = f"{', '.join(Entry._fields)}, words"
-    sql = f"REPLACE INTO mail ({columns}) VALUES (?, {', '.join('?' * len(mail))})"
-    number, *fields = mail
-    row = database.execute(sql, (number if twin else None, *fields, words))
-    facts = json.dumps(
-        {name: getattr(lesson, name) for name in _FACTS} | {"findings": findings.text(found)}
-    )
-    details = (row.lastrowid, json.dumps({"weights": why}), lesson.recipe, lesson.features, facts)
-    database.execute("REPLACE INTO details VALUES (?, ?, ?, ?, ?)", details)

@@ -110,6 +110,13 @@ def rewrite(path: str, text: str, mode: int = 0o644, like: str = "") -> None:
             os.chmod(draft, mode)
 
 
+def nearest(path: str) -> str:
+    """The path, or the closest folder above it that is there."""
+    while not os.path.exists(path):
+        path = os.path.dirname(path)
+    return path
+
+
 def sync_folder(path: str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:

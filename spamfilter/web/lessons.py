@@ -45,15 +45,15 @@ class Lessons:
             found = overview.search(choice, history.identities(text), text)
         else:
             found = overview.lessons(choice if origin else choice._replace(limit=_SHOWN + 1))
+        marks = overview.marks()
         if not owner.is_site:
+            marks |= engine.overview(SITE).marks()
             found += _of_the_administrator(engine, owner, choice, text)
             found.sort(key=lambda lesson: -lesson.taught)
-        marks = overview.marks() | engine.overview(SITE).marks()
         named = [(x, "page" if (x.owner, x.decided) in marks else x.origin) for x in found]
         named = [(lesson, how) for lesson, how in named if origin in ("", how)]
         shown = [lesson for lesson, _ in named[:_SHOWN]]
-        identities = [lesson.identity for lesson in shown]
-        mails = history.names(identities) | history.about(identities)
+        mails = history.described([lesson.identity for lesson in shown])
         sought = [locating.Sought((owner or x.owner,), x.identity) for x in shown]
         places = locating.recall(engine, sought)
         return {

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from spamfilter.config import kinds
-from spamfilter.config.owners import Owner, Scope, seen_by
+from spamfilter.config.owners import SITE, Owner, Scope, seen_by
 from spamfilter.config.settings import THRESHOLDS
 from spamfilter.engine import Engine, thresholds
 from spamfilter.engine.hindsight import Hindsight
@@ -45,9 +45,7 @@ def shown(engine: Engine, owner: Owner, query: Mapping[str, str]) -> Values:
     is_asked = any(name in query for name in THRESHOLDS)
     return {
         "typed": typed,
-        "site": {
-            name: _percent(x) for name, x in thresholds.resulting(engine, {})._asdict().items()
-        },
+        "site": {name: _percent(x) for name, x in thresholds.of(engine, SITE).items()},
         "faults": faults if is_asked else {},
         "preview": _preview(engine, owner, values) if is_asked and not faults else None,
     }

@@ -11,6 +11,7 @@ from tests.support.mail import crlf, header, maildir, recipe, stored_in
 from tests.support.programs import Postfix, need
 from tests.support.running import eventually, free_port, judged, run
 from tests.support.senders import EVIL, HOME, REPORTED, SAM, Sent, direct, letter, unchecked
+from tests.support.web import administrator
 
 DOMAIN = "reject.example"
 FORGED_RESULTS = b"authentication-results: (a) MX.example.net; dmarc=pass\n"
@@ -127,12 +128,5 @@ def test_explain_log_and_the_page_give_each_result_in_words(world, store, serve,
     row = json.loads(eventually(lambda: run("log", "--json", "--why", status=None).stdout))
     assert row["checks"] == " ".join(words) and "Move it out of Junk" in row["remedy"]
     assert json.loads(run("explain", "--json", stdin=sink.messages[0]).stdout)["checks"] == words
-    curl = [
-        need("curl"),
-        "-s",
-        "-H",
-        f"Authorization: Bearer {(store / 'web-token').read_text().strip()}",
-    ]
-    site = f"http://127.0.0.1:{daemon.port('web')}"
-    page = subprocess.check_output([*curl, f"{site}/mail/{row['id']}"], text=True)
+    page = administrator(daemon).get(f"/mail/{row['id']}")[1]
     assert [sentence for sentence in words if sentence not in page] == []

@@ -11,7 +11,8 @@ from spamfilter.engine import Lesson
 from spamfilter.engine.wording import why
 from spamfilter.engine.wording.names import name_of
 from spamfilter.models.explanation import Explanation
-from spamfilter.store.history import Entry, Search, insert
+from spamfilter.store.history import Entry, Search
+from spamfilter.store.history_writing import insert
 from tests.support.mail import HAM, maildir
 from tests.support.mailboxes import Mailboxes
 from tests.support.running import run

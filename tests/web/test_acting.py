@@ -297,10 +297,8 @@ def test_the_rule_that_decided_is_named_and_is_said_to_outlast_a_rescue(home, pa
 def test_nothing_in_a_row_is_cut_off_on_a_phone(store, folder, serve, page):
     daemon = serve("--listen", "127.0.0.1:0", "--deliver", folder / "mail", "--trial", *WEB)
     run("senders", "--block", "@.example.org")
-    (
-        daemon.send(crlf(b"X-Spam-Status: No\n" + letter("the long row of pears " * 4))),
-        wait_for_rows(1),
-    )
+    daemon.send(crlf(b"X-Spam-Status: No\n" + letter("the long row of pears " * 4)))
+    wait_for_rows(1)
     page.set_viewport_size({"width": 340, "height": 640}), sign_in(page)
     page.get_by_role("link", name="Trial").click()
     page.get_by_role("button", name="Ham").click()

@@ -234,10 +234,8 @@ def test_a_user_sees_the_administrators_lessons_about_their_own_mail_alone(site,
     site.send(crlf(DOUBTFUL)), site.send(crlf(HAM)), site.send(crlf(note())), wait_for_rows(7)
     for number, raw in enumerate((note(), HAM)):
         (maildir(folder / ".Secret") / f"cur/{number}:2,S").write_bytes(raw)
-    (
-        run("train", "--label", "secret", "-", stdin=HAM),
-        run("watch", "--once", "--ham", folder / ".Secret"),
-    )
+    run("train", "--label", "secret", "-", stdin=HAM)
+    run("watch", "--once", "--ham", folder / ".Secret")
     sam = Visitor(site, run("users", "--link", SAM).stdout)
     page = sam.get("/lessons")[1]
     assert re.search("disabled.*Invitation.*the site&#39;s", page, re.S)

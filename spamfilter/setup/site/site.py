@@ -16,7 +16,7 @@ from spamfilter.setup.site.applying import Server
 from spamfilter.setup.site.dovecot import Dovecot
 from spamfilter.sorting.patterns import Maildirs
 from spamfilter.system import programs
-from spamfilter.system.data_folder import DataFolder
+from spamfilter.system.data_folder import DataFolder, nearest
 from spamfilter.system.terminal import safe
 
 
@@ -24,7 +24,7 @@ def run(request: InitRequest) -> None:
     request.config = files.config_path(request, config.config_places()[-1])
     if request.user:
         raise UsageError("a site is for all its users; leave out --user")
-    if not os.access(files.nearest(request.config), os.W_OK):
+    if not os.access(nearest(request.config), os.W_OK):
         raise UsageError(f"cannot write {request.config}; run this as root, or give --config")
     known = (
         config.load({"config": request.config}) if os.path.exists(request.config) else Settings()
